@@ -40,15 +40,19 @@ def check_state(state: str | None) -> None:
 def outlines(workspace: Workspace, filters: Filters) -> Iterator[Outline]:
     """The episodes that pass the filters, oldest session first. `kind` and `failed` ask for one such event in them."""
     store, labels = workspace.store, Labels(workspace.store)
-    sieve = filters.resolve(store)
+    event_filter = filters.resolve(store)
     goals = {
         ref: goal
         for goal in entities(workspace, "goal", filters, evidence=False).entities
         for ref in goal.transitions[0].refs
     }
-    holding = {event.episode for event in store.select(*sieve.sql())} if sieve.kinds or sieve.failed else None
+    holding = (
+        {event.episode for event in store.select(*event_filter.sql())}
+        if event_filter.kinds or event_filter.failed
+        else None
+    )
     for session in reversed(filters.sessions(store)):
-        episodes = [e for e in store.episodes(session.id) if sieve.overlaps(e.started, e.ended)]
+        episodes = [e for e in store.episodes(session.id) if event_filter.overlaps(e.started, e.ended)]
         episodes = [episode for episode in episodes if holding is None or episode.id in holding]
         works = workspace.projection(WorkCache).many(store, episodes)
         dialogues = workspace.projection(DialogueCache).many(store, episodes)

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from sessionmem.errors import NotFoundError, UsageError
-from sessionmem.indexes.sieve import Sieve
 from sessionmem.model import Kind, Session, StoredEvent
 from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter
 from sessionmem.times import iso
 
 KINDS: tuple[str, ...] = get_args(Kind)
@@ -36,7 +36,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     until: When = None
     as_of: When = None
 
-    def resolve(self, store: Store) -> Sieve:
+    def resolve(self, store: Store) -> EventFilter:
         """The filters in the store's own terms. Raises an error that says what is unknown or makes no sense."""
         kinds = frozenset([self.kind] if isinstance(self.kind, str) else self.kind or ())
         if unknown := kinds.difference(KINDS):
@@ -45,7 +45,7 @@ class Filters(Struct, frozen=True, kw_only=True):
         since, until = _bound("since", self.since, as_of, end=False), _bound("until", self.until, as_of, end=True)
         if since and until and since > until:
             raise UsageError(f"since ({since}) is later than until ({until}). Swap them, or give the year.")
-        return Sieve(
+        return EventFilter(
             owner=store.owner,
             sessions=self._session_ids(store),
             kinds=kinds or None,
@@ -57,12 +57,12 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     def sessions(self, store: Store) -> list[Session]:
         """The sessions that pass and overlap the time asked for, newest first."""
-        sieve, ids = self.resolve(store), store.session_ids()
+        event_filter, ids = self.resolve(store), store.session_ids()
         return [
             session
             for session in store.sessions()
-            if (sieve.sessions is None or ids[session.id] in sieve.sessions)
-            and sieve.overlaps(session.started, session.ended)
+            if (event_filter.sessions is None or ids[session.id] in event_filter.sessions)
+            and event_filter.overlaps(session.started, session.ended)
         ]
 
     def _session_ids(self, store: Store) -> frozenset[int] | None:
@@ -81,9 +81,9 @@ class Filters(Struct, frozen=True, kw_only=True):
         return frozenset(row[0] for row in store.database.execute(sql, (store.owner, *conditions.values())))
 
 
-def as_known(event: StoredEvent, sieve: Sieve) -> StoredEvent:
-    """The event as it stood at the sieve's `as_of`: a call whose result came later has none yet."""
-    if sieve.as_of and event.ended and event.ended > sieve.as_of and event.output:
+def as_known(event: StoredEvent, event_filter: EventFilter) -> StoredEvent:
+    """The event as it stood at the filter's `as_of`: a call whose result came later has none yet."""
+    if event_filter.as_of and event.ended and event.ended > event_filter.as_of and event.output:
         return msgspec.structs.replace(event, text=event.call, ok=None, exit_code=None, pending=True)
     return event
 
@@ -107,7 +107,7 @@ def _bound(name: str, value: When, as_of: str | None, *, end: bool) -> str | Non
     """The first or last millisecond of what `value` names."""
     if not isinstance(value, str):
         return iso(value)
-    from sessionmem.derive.periods import parse_period
+    from sessionmem.text.periods import parse_period
 
     period = parse_period(value, clock(as_of))
     if period is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sessionmem.archive.base import ArchiveBase
-from sessionmem.indexes.protocol import Progress, quiet
+from sessionmem.progress import Progress, quiet
 
 if TYPE_CHECKING:
     from sessionmem.pipeline.check import Checked

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from sessionmem.archive import Archive
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.model import Result
+from sessionmem.progress import Progress, quiet
 from sessionmem.terminal import Printer
 
 if TYPE_CHECKING:

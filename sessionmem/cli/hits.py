@@ -2,9 +2,9 @@
 
 import re
 
-from sessionmem.answers.passages import highlights
 from sessionmem.model import Event
 from sessionmem.terminal import Printer, Span, folder_name, harmless
+from sessionmem.text.passages import highlights
 
 INDENT = 2
 _MOST_LINES = 6

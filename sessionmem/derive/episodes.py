@@ -1,7 +1,7 @@
 """Where one piece of work ends and the next begins."""
 
-from sessionmem.derive import words
 from sessionmem.derive.dialogue import cues, offers, picks, prose
+from sessionmem.text import words
 
 _READ = 1500  # characters of a message: its beginning says how it relates to what went before
 _REPLY_HEAD, _REPLY_TAIL = 800, 2400

@@ -11,8 +11,8 @@ from typing import ClassVar, Generic, TypeVar
 import msgspec
 import zstandard
 
-from sessionmem.indexes.protocol import Progress
 from sessionmem.model import Episode, Session, StoredEvent
+from sessionmem.progress import Progress
 from sessionmem.store import Database, Store
 
 T = TypeVar("T")

@@ -12,15 +12,15 @@ import msgspec
 from sessionmem import config
 from sessionmem.derive.experience import Account, Lesson, lessons
 from sessionmem.derive.experience.types import IMPORTED, RECORDED
-from sessionmem.derive.words import terms, words
 from sessionmem.derive.work import signature
 from sessionmem.derive.work.paths import language
 from sessionmem.indexes.dialogue import DialogueCache
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.indexes.semantic import Embedder, embedder
 from sessionmem.indexes.work import WorkCache
 from sessionmem.model import Episode, Note, Session
+from sessionmem.progress import Progress, quiet
 from sessionmem.store import Database, Store
+from sessionmem.text.words import terms, words
 
 _VERSION = 13
 _SCHEMA = """

@@ -16,12 +16,12 @@ import msgspec
 
 from sessionmem.derive.facts import Statement, Turn, extract
 from sessionmem.derive.facts.lexicon import topics
-from sessionmem.derive.words import terms
 from sessionmem.importers.application import audience
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.log.entries import ERASED_TEXT
 from sessionmem.model import Scope, StoredEvent
+from sessionmem.progress import Progress, quiet
 from sessionmem.store import Database, Store, rows
+from sessionmem.text.words import terms
 
 EXTRACTED = "extracted-fact"
 """The kind of note that holds a statement which another extractor found. It counts while its quote stands."""

@@ -1,17 +1,10 @@
 """What the runner asks of a projection that follows the event store."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from sessionmem.progress import Progress
 from sessionmem.store import Store
-
-Progress = Callable[[str, int, int], None]
-"""Called with a stage's name, the amount done and the total."""
-
-
-def quiet(stage: str, done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
 
 
 class Projection(Protocol):

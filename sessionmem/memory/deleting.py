@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from sessionmem.derive.experience.types import RECORDED
 from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.derive.facts.beliefs import gist
-from sessionmem.derive.words import terms
 from sessionmem.errors import NotFoundError
 from sessionmem.indexes.memory import EXTRACTED, KEPT, MemoryIndex
 from sessionmem.memory.facts import repetitions
@@ -14,6 +13,7 @@ from sessionmem.memory.results import Erased
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.erasure import Selection, forget
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text.words import terms
 
 _SHORTEST_TEXT = 6
 _KEPT_SUBJECT = "kept"  # not the conversation's id, whose notes go with it

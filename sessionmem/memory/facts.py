@@ -7,12 +7,12 @@ from typing import cast
 from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.derive.facts.beliefs import gist
 from sessionmem.derive.facts.clauses import sentences
-from sessionmem.derive.words import terms, words
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.memory import MemoryIndex
 from sessionmem.memory.results import Fact
 from sessionmem.memory.scopes import View
 from sessionmem.store import Store
+from sessionmem.text.words import terms, words
 
 _MOST_CITED = 5  # statements of one fact
 _ADDRESSED = re.compile(r"\byour?\b", re.IGNORECASE)

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from sessionmem.derive.words import terms
 from sessionmem.indexes.memory import FACT, Entry, MemoryIndex
 from sessionmem.model import Scope
+from sessionmem.text.words import terms
 
 _K1, _B = 0.9, 0.4
 _MOST_TERMS = 48

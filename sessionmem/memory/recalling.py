@@ -8,10 +8,8 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from sessionmem.answers.passages import passage as best_part
 from sessionmem.answers.recall import block, inert, tokens
 from sessionmem.derive.facts import Belief, Statement, resolve
-from sessionmem.derive.words import terms
 from sessionmem.indexes.memory import FACT, Entry, MemoryIndex
 from sessionmem.indexes.semantic import Embedder
 from sessionmem.log.entries import ERASED_TEXT
@@ -21,6 +19,8 @@ from sessionmem.memory.ranking import in_context, matches
 from sessionmem.memory.results import Fact, Passage, Recall
 from sessionmem.memory.scopes import View
 from sessionmem.store import Store
+from sessionmem.text.passages import passage as best_part
+from sessionmem.text.words import terms
 
 LABEL = "memory"
 _FACTS_HEADING = "The user stated:"

@@ -9,7 +9,6 @@ import zstandard
 from msgspec import Struct
 
 from sessionmem.errors import ArchiveDamagedError
-from sessionmem.indexes.protocol import Progress
 from sessionmem.log import frames
 from sessionmem.log.entries import Entry, source_digest
 from sessionmem.log.head import LOG_FILE, read_head
@@ -20,6 +19,7 @@ from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.rebuild import update_projections
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import writing
+from sessionmem.progress import Progress
 from sessionmem.store import Database, rows
 
 if TYPE_CHECKING:

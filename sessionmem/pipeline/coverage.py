@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from sessionmem import sources
 from sessionmem.errors import InputError
-from sessionmem.indexes.protocol import Progress
 from sessionmem.model import Problem
 from sessionmem.pipeline.matching import longer, on_disk, shared_length
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.progress import Progress
 from sessionmem.sources import Journal, Skipped
 from sessionmem.store.streams import Catalogue, File
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.log import frames, open_log
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.log.head import LOG_FILE
@@ -24,6 +23,7 @@ from sessionmem.pipeline.selection import Plan, Selection, plan
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import Writing, extend, new_note, replacement
+from sessionmem.progress import Progress, quiet
 from sessionmem.store import owners
 from sessionmem.store.streams import Catalogue
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from sessionmem import sources
 from sessionmem.errors import InputError
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.log.head import LOG_FILE
 from sessionmem.model import Origin, Problem, Result
 from sessionmem.pipeline.follower import Follower
@@ -20,6 +19,7 @@ from sessionmem.pipeline.rebuild import update_projections
 from sessionmem.pipeline.redaction import Redactor
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import create, importers_changed, writing
+from sessionmem.progress import Progress, quiet
 from sessionmem.sources import Found, Skipped
 from sessionmem.store.projects import repository_at
 from sessionmem.store.rows import storable

@@ -1,11 +1,11 @@
 """Running the projections: catching them up, and making them anew."""
 
 from sessionmem.errors import SessionmemError
-from sessionmem.indexes.protocol import Progress
 from sessionmem.pipeline import projections
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import writing
+from sessionmem.progress import Progress
 
 
 def update_projections(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:

@@ -13,11 +13,12 @@ import msgspec
 
 from sessionmem import config
 from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError
-from sessionmem.indexes.protocol import Progress, Projection, quiet
+from sessionmem.indexes.protocol import Projection
 from sessionmem.log import open_log
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head
 from sessionmem.model import Note, Origin, Scope, StoredEvent
 from sessionmem.pipeline.locks import lock
+from sessionmem.progress import Progress, quiet
 from sessionmem.store import Database, Store, schema
 from sessionmem.store.database import is_damage
 

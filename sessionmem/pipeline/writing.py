@@ -12,13 +12,13 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem.errors import UsageError
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.log import open_log
 from sessionmem.log.entries import Chunk, Entry, line_ends, source_digest
 from sessionmem.log.head import LOG_FILE, read_head, write_head
 from sessionmem.model import Note, Origin, Scope
 from sessionmem.pipeline import projections, projector
 from sessionmem.pipeline.locks import lock
+from sessionmem.progress import Progress, quiet
 from sessionmem.store.database import is_damage
 from sessionmem.store.streams import Catalogue, Stream
 from sessionmem.times import now

@@ -13,7 +13,6 @@ from msgspec import Struct
 from sessionmem.answers.blame.makers import Maker, maker
 from sessionmem.answers.blame.witnesses import Witness, seconds, witnesses
 from sessionmem.answers.blame.writers import Match, Writers
-from sessionmem.answers.passages import passage
 from sessionmem.answers.repository import Change, Repository, Revision, squeezed, weight
 from sessionmem.answers.trace import Decision, decision_for
 from sessionmem.derive.corrections import NOTE_KIND, Corrections
@@ -23,6 +22,7 @@ from sessionmem.indexes.dialogue import DialogueCache
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text.passages import passage
 from sessionmem.times import iso
 
 _MOST_EVIDENCE = 8

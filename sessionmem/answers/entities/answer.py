@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from sessionmem.answers.entities import done, said
 from sessionmem.answers.entities.life import KINDS, LADDER, STATES, EntityKind, Life
 from sessionmem.answers.filters import Filters
-from sessionmem.answers.passages import passage
 from sessionmem.derive.corrections import NOTE_KIND, Corrections
 from sessionmem.derive.work import Commit, Transition, Work
 from sessionmem.errors import UsageError
@@ -17,6 +16,7 @@ from sessionmem.indexes.work import WorkCache
 from sessionmem.model import Event, Result, Session
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store
+from sessionmem.text.passages import passage
 
 _CLIMBING: frozenset[EntityKind] = frozenset({"skill", "tool", "mcp_server"})
 _SPOKEN: frozenset[EntityKind] = frozenset({"goal", "task", "constraint"})

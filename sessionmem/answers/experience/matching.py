@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sessionmem.answers.experience.shelf import Shelf
-from sessionmem.derive.synonyms import synonyms
-from sessionmem.derive.words import STOPWORDS, stem, terms, words
 from sessionmem.derive.work import signature
 from sessionmem.indexes.experience import Entry
 from sessionmem.indexes.semantic import Embedder
+from sessionmem.text.synonyms import synonyms
+from sessionmem.text.words import STOPWORDS, stem, terms, words
 
 if TYPE_CHECKING:
     import numpy as np

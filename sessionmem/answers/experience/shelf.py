@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labels
-from sessionmem.answers.passages import excerpt
 from sessionmem.derive import work
 from sessionmem.derive.experience import Account, Experience, Lesson, Overturn, Recorded
 from sessionmem.derive.experience.types import IMPORTED, RECORDED, Citation, Confidence
 from sessionmem.indexes.experience import Entry, ExperienceIndex
 from sessionmem.model import Event, Note, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text.passages import excerpt
 
 if TYPE_CHECKING:
     from sessionmem.answers.trace.history import History
@@ -43,11 +43,11 @@ class Shelf:
 
     def within(self, filters: Filters) -> Iterator[Experience]:
         """The records of the sessions and the time asked for. A note belongs to no session."""
-        sieve, sessions = filters.resolve(self.store), {session.id for session in filters.sessions(self.store)}
+        event_filter, sessions = filters.resolve(self.store), {session.id for session in filters.sessions(self.store)}
         for entry in self.entries:
             lesson = self.index.lesson(entry.row)
-            wanted = lesson.session in sessions if lesson else sieve.sessions is None
-            if wanted and (record := self.open(entry)) and sieve.overlaps(record.time):
+            wanted = lesson.session in sessions if lesson else event_filter.sessions is None
+            if wanted and (record := self.open(entry)) and event_filter.overlaps(record.time):
                 yield record
 
     def get(self, name: str) -> Experience | None:

@@ -47,7 +47,7 @@ class Job:
     ) -> None:
         self.workspace, self.store, self.format = workspace, workspace.store, format
         self.filters, self.state, self.label = filters, state, label
-        self.sieve = filters.resolve(self.store)
+        self.event_filter = filters.resolve(self.store)
         self.selected: list[str] = []
         self.dropped: Counter[str] = Counter()
         self.files: list[ExportedFile] = []
@@ -74,7 +74,7 @@ class Job:
             reason = f"not {self.state}"
         elif verdict == "rejected" and self.label not in ("rejected", ANY) and self.format != "markdown":
             reason = "rejected in review"
-        elif self.is_dataset and self.sieve.as_of and ended and ended > self.sieve.as_of:
+        elif self.is_dataset and self.event_filter.as_of and ended and ended > self.event_filter.as_of:
             reason = "unfinished at the as-of date"
         elif self.is_dataset and not (self.state or self.label) and state != "verified" and verdict != "accepted":
             reason = "neither verified nor accepted"

@@ -23,7 +23,9 @@ def write(job: Job, folder: Path) -> None:
         outlines = list(group)
         session = outlines[0].session
         events = (event for outline in outlines for event in job.store.episode_events(outline.episode.id))
-        shown = filter(None, (job.shareable(as_known(e, job.sieve)) for e in events if job.sieve.admits(e)))
+        shown = filter(
+            None, (job.shareable(as_known(e, job.event_filter)) for e in events if job.event_filter.admits(e))
+        )
         name = _file_name(session)
         while (folder / name).exists():
             name = name.replace(".md", "_.md")

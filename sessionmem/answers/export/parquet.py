@@ -39,7 +39,7 @@ def write(job: Job, folder: Path) -> None:
             for position, event in enumerate(job.store.events(name), 1):
                 if event.episode not in taken:
                     withheld.add(event.ref)
-                elif job.sieve.admits(event) and (kept := job.shareable(as_known(event, job.sieve))):
+                elif job.event_filter.admits(event) and (kept := job.shareable(as_known(event, job.event_filter))):
                     yield readers.event_row(kept, sessions[name], taken[event.episode], position)
 
     tables: dict[str, Iterable[msgspec.Struct]] = {

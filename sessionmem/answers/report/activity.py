@@ -26,7 +26,7 @@ class _Tally:
 
 
 def activity(survey: Survey) -> Activity:
-    condition, parameters = survey.sieve.sql()
+    condition, parameters = survey.event_filter.sql()
     arguments = (survey.store.owner, json.dumps(list(survey.sessions)), *parameters)
     counted = survey.store.database.execute(_EVENTS.format(condition), arguments).fetchall()
     days = sorted({day for _, day, inherited, _ in counted if day and not inherited})
@@ -80,7 +80,7 @@ def _requests(survey: Survey) -> defaultdict[str, list[tuple[str, Cited]]]:
     found: defaultdict[str, list[tuple[str, Cited]]] = defaultdict(list)
     for name, session in survey.sessions.items():
         for event in survey.store.events(name, ("user",)):
-            if not event.inherited and survey.sieve.overlaps(event.time):
+            if not event.inherited and survey.event_filter.overlaps(event.time):
                 found[name].append(((event.time or session.started or "")[:10], (event.ref, "")))
     return found
 

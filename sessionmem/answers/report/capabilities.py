@@ -54,7 +54,7 @@ def funnels(survey: Survey) -> tuple[Funnel, ...]:
 
 def _built_in(survey: Survey) -> Iterator[Usage]:
     """Commands and patches as two more tools. A search that finds nothing is no failure."""
-    condition, parameters = survey.sieve.sql()
+    condition, parameters = survey.event_filter.sql()
     for session, work in survey.each():
         counted = survey.store.database.execute(_CALLS.format(condition), (survey.store.owner, session.id, *parameters))
         for kind, calls in counted.fetchall():

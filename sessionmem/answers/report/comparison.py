@@ -111,5 +111,5 @@ def _trials(survey: Survey, sessions: Collection[str], skill: str | None) -> Ite
     for chains in (chains for chains in survey.history.every() if chains.session in sessions):
         corrections = {quote.ref for quote in chains.dialogue.corrections}
         for said in filter(None, (turn.said for turn in chains.dialogue.turns)):
-            if said.by == "user" and survey.sieve.overlaps(time := survey.time(said.ref)):
+            if said.by == "user" and survey.event_filter.overlaps(time := survey.time(said.ref)):
                 yield _Trial("requests that were corrections", time, said.ref in corrections, (said.ref, said.text))

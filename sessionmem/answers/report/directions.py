@@ -121,7 +121,7 @@ def _left_to_do(survey: Survey, chains: Chains) -> Iterator[_Direction]:
     for _, group in groupby(dialogue.deferred, key=lambda quote: quote.ref):
         quotes = [quote for quote in group if not any(option.startswith(quote.text) for option in options)]
         event = survey.store.event(quotes[0].ref) if quotes else None
-        if event is None or not survey.sieve.overlaps(event.time):
+        if event is None or not survey.event_filter.overlaps(event.time):
             continue
         turn = chains.turn(event.id)
         if turn in settled and (event.kind == "user" or turn not in worked):

@@ -71,7 +71,7 @@ def _remarks(survey: Survey) -> Iterator[_Remark]:
         firm = (*dialogue.constraints, *dialogue.corrections)
         said = [turn.said for turn in dialogue.turns if turn.said and len(turn.said.text) < _TYPED]
         for quote in (*firm, *said):
-            if quote.by != "user" or not survey.sieve.overlaps(survey.time(quote.ref)):
+            if quote.by != "user" or not survey.event_filter.overlaps(survey.time(quote.ref)):
                 continue
             for sentence in prose.sentences(quote.text):
                 for clause, is_firm in _clauses(sentence, quote in firm):
@@ -128,7 +128,7 @@ def redone_work(survey: Survey) -> Section:
     found, compactions = [], 0
     for session, work in survey.each():
         marks = [event for event in survey.store.events(session.id, ("compaction",)) if not event.inherited]
-        marks = [event for event in marks if survey.sieve.overlaps(event.time)]
+        marks = [event for event in marks if survey.event_filter.overlaps(event.time)]
         compactions += len(marks)
         repeats = _repeats(survey, session, work) if marks else {}
         found += [(mark, session, repeats[mark.ref]) for mark in marks if repeats.get(mark.ref)]

@@ -7,7 +7,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
-from sessionmem.answers.passages import passage
 from sessionmem.answers.report.types import Figure, Finding, Section
 from sessionmem.answers.trace.history import History
 from sessionmem.answers.trace.telling import Telling
@@ -17,6 +16,7 @@ from sessionmem.derive.work import Action, Usage, Work
 from sessionmem.indexes.work import WorkCache
 from sessionmem.model import Event, Session
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text.passages import passage
 
 A = TypeVar("A", bound=Action)
 QUOTED = 6  # events behind one figure
@@ -30,7 +30,7 @@ class Survey:
     def __init__(self, workspace: Workspace, filters: Filters, limit: int) -> None:
         self.workspace, self.store, self.filters, self.limit = workspace, workspace.store, filters, limit
         self.history = History(workspace, filters, exhaustive=True)
-        self.sieve = self.history.sieve
+        self.event_filter = self.history.event_filter
         self.sessions = {session.id: session for session in reversed(filters.sessions(self.store))}
         self._tellings: dict[str, Telling] = {}
         self._deeds: dict[str, list[tuple[str, frozenset[str]]]] = {}
@@ -45,8 +45,10 @@ class Survey:
         """Of each session's work within the time asked for. What was on offer before still is."""
         found = []
         for name, work in self.works.items():
-            if self.sieve.is_timed:
-                signs = [sign for sign in work.skills if sign.rung == "available" or self.sieve.overlaps(sign.time)]
+            if self.event_filter.is_timed:
+                signs = [
+                    sign for sign in work.skills if sign.rung == "available" or self.event_filter.overlaps(sign.time)
+                ]
                 work = replace(work, skills=tuple(signs), tools=tuple(self.within(work.tools)))
             found += self.workspace.projection(WorkCache).usages(self.store, name, work)
         return found
@@ -59,7 +61,7 @@ class Survey:
             for chains in self.history.every()
             for chain in chains.all
             if chain.extracted and not self.history.corrections.rejects("decision", chain.id)
-            if self.sieve.overlaps(time := self.time(chain.choice.ref))
+            if self.event_filter.overlaps(time := self.time(chain.choice.ref))
         ]
         return [chain for _, chain in sorted(found, key=lambda pair: pair[0])]
 
@@ -67,7 +69,7 @@ class Survey:
         return ((self.sessions[name], work) for name, work in self.works.items())
 
     def within(self, actions: Iterable[A]) -> list[A]:
-        return [action for action in actions if self.sieve.overlaps(action.time)]
+        return [action for action in actions if self.event_filter.overlaps(action.time)]
 
     def time(self, ref: str) -> str | None:
         event = self.store.event(ref)

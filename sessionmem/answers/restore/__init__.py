@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from sessionmem.answers import recall
-from sessionmem.answers.passages import passage
 from sessionmem.answers.restore import results, standing
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.lineage import Lineage
@@ -17,6 +16,7 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import Session, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
+from sessionmem.text.passages import passage
 
 __all__ = ["DEFAULT_BUDGET", "Packet", "PacketItem", "restore", "resume", "warm"]
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from sessionmem.answers.passages import passage
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.derive.dialogue import prose
 from sessionmem.model import StoredEvent
+from sessionmem.text.passages import passage
 
 _MOST = 4
 _LENGTH = 240

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import msgspec
 
 from sessionmem.answers.filters import as_known
-from sessionmem.answers.passages import Term
 from sessionmem.answers.search.query import Query
 from sessionmem.answers.search.standing import seniority
-from sessionmem.derive.synonyms import synonyms
-from sessionmem.derive.words import is_slip
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.reader import Reader, Spelling
-from sessionmem.indexes.sieve import Match, Sieve
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter, Match
+from sessionmem.text.passages import Term
+from sessionmem.text.synonyms import synonyms
+from sessionmem.text.words import is_slip
 from sessionmem.times import iso
 
 _SHORTEST_STEMMED = 3
@@ -53,14 +53,14 @@ class Words:
         self.weights = [self._rarity(count) for count in self.frequencies]
         self.synonyms = list(self._synonyms(owner, terms)) if loosely else []
 
-    def matches(self, sieve: Sieve, copied: Sequence[int] | None, depth: int) -> tuple[list[Match], bool]:
+    def matches(self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int) -> tuple[list[Match], bool]:
         """The best messages, calls and copies, each cut apart so that none crowds out another; and if any were cut."""
         weighted = list(zip(self.weights, self.spellings, strict=True))
         weighted += [(_SYNONYM_SHARE * synonym.weight, synonym.spellings) for synonym in self.synonyms]
         shares = [([schema.MESSAGE], depth), ([schema.CALL, schema.OUTPUT], depth // 2), ([schema.COPIED], depth // 10)]
         matches, has_more = [], False
         for fields, kept in shares:
-            found = self._reader.best(weighted, fields, sieve, copied, kept * _ASKED_FOR_EACH_KEPT)
+            found = self._reader.best(weighted, fields, event_filter, copied, kept * _ASKED_FOR_EACH_KEPT)
             texts = set(list(Counter(match.digest for match in found))[:kept])
             matches += [match for match in found if match.digest in texts]
             has_more |= len(found) > kept
@@ -99,41 +99,43 @@ class Words:
                     yield Synonym(term, number, min(self.weights[number], self._rarity(count)), spellings)
 
 
-def within_period(query: Query, sieve: Sieve) -> Sieve | None:
-    """The sieve narrowed to the time that the query names, so that events of that time are among the candidates."""
+def within_period(query: Query, event_filter: EventFilter) -> EventFilter | None:
+    """The filter narrowed to the time that the query names, so that events of that time are among the candidates."""
     if query.period is None:
         return None
     start, end, rough = query.period
     since = None if query.side == "before" else iso(start - rough)
     until = None if query.side == "after" else iso(end + rough)
-    since = max(filter(None, (since, sieve.since)), default=None)
-    until = min(filter(None, (until, sieve.until)), default=None)
-    return None if since and until and since > until else msgspec.structs.replace(sieve, since=since, until=until)
+    since = max(filter(None, (since, event_filter.since)), default=None)
+    until = min(filter(None, (until, event_filter.until)), default=None)
+    return (
+        None if since and until and since > until else msgspec.structs.replace(event_filter, since=since, until=until)
+    )
 
 
-def load(store: Store, sieve: Sieve, ids: Collection[int]) -> list[StoredEvent]:
+def load(store: Store, event_filter: EventFilter, ids: Collection[int]) -> list[StoredEvent]:
     """Those of the events that pass."""
-    where, parameters = sieve.sql()
+    where, parameters = event_filter.sql()
     found = store.select(f"e.id IN (SELECT value FROM json_each(?)) AND {where}", [json.dumps(list(ids)), *parameters])
-    events = [as_known(event, sieve) for event in found]
-    return [event for event in events if event.ok is False or not sieve.failed]
+    events = [as_known(event, event_filter) for event in found]
+    return [event for event in events if event.ok is False or not event_filter.failed]
 
 
-def resolve(store: Store, sieve: Sieve, matches: Collection[Match]) -> list[StoredEvent]:
+def resolve(store: Store, event_filter: EventFilter, matches: Collection[Match]) -> list[StoredEvent]:
     """The events that the matches name. Where only a copy of the text passes, the first such copy."""
-    events = load(store, sieve, {match.event for match in matches})
+    events = load(store, event_filter, {match.event for match in matches})
     for digest in {match.digest for match in matches} - {event.digest for event in events}:
-        events += load(store, sieve, same_text(store, sieve, digest, 1))
+        events += load(store, event_filter, same_text(store, event_filter, digest, 1))
     return sorted({event.id: event for event in events}.values(), key=seniority)
 
 
-def same_text(store: Store, sieve: Sieve, digest: int, limit: int = -1) -> list[int]:
+def same_text(store: Store, event_filter: EventFilter, digest: int, limit: int = -1) -> list[int]:
     """The events that pass and have this text, the original first."""
-    where, parameters = sieve.sql()
+    where, parameters = event_filter.sql()
     sql = f"""SELECT e.id FROM events e CROSS JOIN sessions s ON s.id = e.session
               WHERE e.text = (SELECT id FROM texts WHERE digest = ?) AND s.owner = ? AND {where}
               ORDER BY e.inherited, e.undone, e.time IS NULL, e.time, e.ref LIMIT ?"""
-    return [event for (event,) in store.database.execute(sql, (digest, sieve.owner, *parameters, limit))]
+    return [event for (event,) in store.database.execute(sql, (digest, event_filter.owner, *parameters, limit))]
 
 
 def beside(store: Store, ids: Collection[int]) -> dict[int, tuple[list[int], list[int]]]:

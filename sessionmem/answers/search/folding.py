@@ -9,8 +9,8 @@ from sessionmem.answers.search import candidates
 from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.search.reading import WORK
 from sessionmem.answers.search.standing import seniority
-from sessionmem.indexes.sieve import Sieve
 from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter
 
 _ALIKE = 0.9
 _LOOKED_AHEAD = 20  # hits past the last one kept, for its original
@@ -38,10 +38,12 @@ def folded(hits: Iterable[Ranked], limit: int) -> list[Ranked]:
     return [_representative(members) for _, members in groups]
 
 
-def unfolded(store: Store, sieve: Sieve, hits: Sequence[Ranked], limit: int) -> Iterator[Ranked]:
+def unfolded(store: Store, event_filter: EventFilter, hits: Sequence[Ranked], limit: int) -> Iterator[Ranked]:
     """Each hit, followed by the other events that have its text."""
     for hit in hits:
-        events = candidates.load(store, sieve, candidates.same_text(store, sieve, hit.event.digest, limit))
+        events = candidates.load(
+            store, event_filter, candidates.same_text(store, event_filter, hit.event.digest, limit)
+        )
         yield from (replace(hit, event=event) for event in sorted(events, key=seniority))
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from sessionmem.indexes.sieve import Sieve
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter
 
 _NEAREST = 12  # edits and failures on either side of a match, within its episode
 _TELLING = 4000  # characters
@@ -15,11 +15,11 @@ _NEAR = """SELECT e.id FROM events e CROSS JOIN sessions s ON s.id = e.session
            WHERE e.episode = ? AND e.id != ? AND (e.kind = 'edit' OR e.ok = 0) AND {} ORDER BY abs(e.id - ?) LIMIT ?"""
 
 
-def near(store: Store, sieve: Sieve, match: StoredEvent) -> list[int]:
+def near(store: Store, event_filter: EventFilter, match: StoredEvent) -> list[int]:
     """The edits and failures around a match that could be linked to it."""
     if match.kind not in ("user", "assistant") and match.ok is not False:
         return []
-    where, parameters = sieve.sql()
+    where, parameters = event_filter.sql()
     values = (match.episode, match.id, *parameters, match.id, _NEAREST)
     return [event for (event,) in store.database.execute(_NEAR.format(where), values)]
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from sessionmem.answers.search.reading import Reading
 from sessionmem.indexes.semantic import SemanticIndex, models
 from sessionmem.indexes.semantic.chunks import chunks
-from sessionmem.indexes.sieve import Match, Sieve
 from sessionmem.model import Scope
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.store.event_filter import EventFilter, Match
 
 _CLEAR_WORDS = 0.5  # With less of the query's words in one place, the closest piece is the better passage.
 
@@ -49,8 +49,8 @@ class Meaning:
         self.is_partial = index.backlog(workspace.store) > 0
 
     @_readable()
-    def matches(self, sieve: Sieve, copied: Sequence[int] | None, depth: int) -> list[Match]:
-        return self._neighbours.nearest(self._vector, sieve, copied, depth)
+    def matches(self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int) -> list[Match]:
+        return self._neighbours.nearest(self._vector, event_filter, copied, depth)
 
     @_readable()
     def read(self, readings: Sequence[Reading]) -> None:

@@ -12,9 +12,9 @@ from sessionmem.answers.search.reading import WORK, Reading, TextReader
 from sessionmem.answers.search.standing import seniority
 from sessionmem.indexes.exact.reader import Reader
 from sessionmem.indexes.semantic import models
-from sessionmem.indexes.sieve import Match, Sieve
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.store.event_filter import EventFilter, Match
 
 _SEEDS = 10  # the best candidates, whose neighbours become candidates too
 _LINKING = 3
@@ -26,17 +26,17 @@ _NO_VECTORS = "Commands, edits and tool calls are found by their words only. Use
 
 class Pool:
     def __init__(
-        self, workspace: Workspace, reader: Reader, query: Query, sieve: Sieve, mode: str, *, copies: bool
+        self, workspace: Workspace, reader: Reader, query: Query, event_filter: EventFilter, mode: str, *, copies: bool
     ) -> None:
         self._workspace, self._store = workspace, workspace.store
-        self._query, self._sieve, self._mode, self._copies = query, sieve, mode, copies
-        self._words = candidates.Words(reader, sieve.owner, query.terms, loosely=not query.is_exact)
+        self._query, self._event_filter, self._mode, self._copies = query, event_filter, mode, copies
+        self._words = candidates.Words(reader, event_filter.owner, query.terms, loosely=not query.is_exact)
         self._reader = TextReader(query, self._words)
-        self._copied = sieve.copied_texts(self._store)
+        self._copied = event_filter.copied_texts(self._store)
         self._readings: dict[int, Reading] = {}
         self._neighbours: list[int] = []  # the readings that no index named
         self._meaning: Meaning | None = None
-        has_prose = not sieve.failed and not (sieve.kinds and sieve.kinds.issubset(WORK))
+        has_prose = not event_filter.failed and not (event_filter.kinds and event_filter.kinds.issubset(WORK))
         self._wants_meaning = mode in ("hybrid", "semantic") or (mode == "auto" and has_prose and not query.is_exact)
         self.warnings = [_NO_VECTORS] if mode == "semantic" and not has_prose else []
         self.is_exhausted = False
@@ -80,24 +80,24 @@ class Pool:
         return _in_order(self._ranked(reading, parts) for reading, parts in scored)
 
     def _gather(self, depth: int) -> None:
-        reaches = [(self._sieve, depth)]
-        if narrowed := candidates.within_period(self._query, self._sieve):
+        reaches = [(self._event_filter, depth)]
+        if narrowed := candidates.within_period(self._query, self._event_filter):
             reaches.append((narrowed, depth // 2))
         self.is_exhausted = True
         if self._mode == "semantic":
             self._open_meaning()
         if self.route != "semantic":
-            for sieve, kept in reaches:
-                matches, has_more = self._words.matches(sieve, self._copied, kept)
+            for event_filter, kept in reaches:
+                matches, has_more = self._words.matches(event_filter, self._copied, kept)
                 self.is_exhausted &= not has_more
                 self._admit(matches)
             for text in self._query.phrases or ([] if self._query.shape == "question" else [self._query.text]):
-                self._admit(self._words.holding(self._sieve.owner, text))
+                self._admit(self._words.holding(self._event_filter.owner, text))
             self._notice_paste()
             self._open_meaning()
         if self._meaning:
-            for sieve, kept in reaches:
-                matches = self._meaning.matches(sieve, self._copied, kept)
+            for event_filter, kept in reaches:
+                matches = self._meaning.matches(event_filter, self._copied, kept)
                 self._admit(matches)
             self._meaning.read(list(self._readings.values()))
             close = sum(scoring.is_close(self._query, reading) for reading in self._readings.values())
@@ -119,7 +119,7 @@ class Pool:
 
     def _admit(self, matches: Sequence[Match]) -> None:
         new = [match for match in matches if match.event not in self._readings]
-        self._read(candidates.resolve(self._store, self._sieve, new))
+        self._read(candidates.resolve(self._store, self._event_filter, new))
 
     def _read(self, events: Iterable[StoredEvent]) -> list[Reading]:
         new = [event for event in events if event.id not in self._readings and (self._copies or not event.echo)]
@@ -136,13 +136,13 @@ class Pool:
         around = {event for seed in seeds for side in beside.get(seed, ()) for event in side}
         linking = seeds[:_LINKING] if self._query.shape == "question" else []
         work, joined = self._linked([self._readings[seed].event for seed in linking])
-        added = self._read([*candidates.load(self._store, self._sieve, around - own.keys()), *work])
+        added = self._read([*candidates.load(self._store, self._event_filter, around - own.keys()), *work])
         self._neighbours = [reading.event.id for reading in added]
         beside |= candidates.beside(self._store, self._neighbours)
         episodes = {}
         if self._meaning:
             self._meaning.read(added)
-            if not self._sieve.as_of:
+            if not self._event_filter.as_of:
                 episodes = self._meaning.episodes({reading.event.episode for reading in self._readings.values()})
         return signals.Surroundings(self._reader.shares, beside, episodes, joined)
 
@@ -150,7 +150,7 @@ class Pool:
         """The work that is linked to the matches, and for each event of it the best such match."""
         work, joined = {}, {}
         for match in reversed(matches):
-            near = candidates.load(self._store, self._sieve, links.near(self._store, self._sieve, match))
+            near = candidates.load(self._store, self._event_filter, links.near(self._store, self._event_filter, match))
             for event in links.linked(match, near):
                 work[event.id], joined[event.id] = event, match.id
         return list(work.values()), joined

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sessionmem.answers.passages import Term, query_terms
-from sessionmem.derive.periods import Period, find_period
+from sessionmem.text.passages import Term, query_terms
+from sessionmem.text.periods import Period, find_period
 
 Shape = Literal["quoted", "token", "pasted", "question", "words"]
 """`token`: a hash, path or identifier. `pasted`: an error or code. `words`: keywords, or anything else."""

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sessionmem.answers.passages import excerpt
 from sessionmem.model import StoredEvent
+from sessionmem.text.passages import excerpt
 
 Route = Literal["literal", "regex", "lexical", "semantic", "hybrid"]
 

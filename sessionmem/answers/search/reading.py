@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from sessionmem.answers.passages import PASSAGE_LENGTH, densest, places
 from sessionmem.answers.search.candidates import Words
 from sessionmem.answers.search.query import Query
-from sessionmem.derive.words import fold
 from sessionmem.model import StoredEvent
+from sessionmem.text.passages import PASSAGE_LENGTH, densest, places
+from sessionmem.text.words import fold
 
 WORK = ("command", "edit", "tool")
 _SATURATION, _LENGTH_NORMALISATION = 0.9, 0.5  # BM25's k1 and b

@@ -14,9 +14,9 @@ from sessionmem.answers.search.standing import is_lookup, second_hand
 from sessionmem.errors import ArchiveDamagedError, UsageError
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.indexes.exact.reader import Reader
-from sessionmem.indexes.sieve import Sieve
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.store.event_filter import EventFilter
 
 Mode = Literal["auto", "literal", "regex", "lexical", "semantic", "hybrid"]
 Grouping = Literal["event", "episode", "session"]
@@ -67,7 +67,7 @@ def ranking(
 class _Search:
     def __init__(self, workspace: Workspace, text: str, filters: Filters, limit: int, by: str, copies: bool) -> None:
         self._workspace, self._text, self._limit, self._by, self._copies = workspace, text, limit, by, copies
-        self._sieve: Sieve = filters.resolve(workspace.store)
+        self._event_filter: EventFilter = filters.resolve(workspace.store)
 
     def run(self, mode: str, mend: bool) -> Ranking:
         reader = self._workspace.follow(ExactIndex).reader(self._workspace.store)
@@ -80,21 +80,21 @@ class _Search:
     def _rank(self, reader: Reader, mode: str, mend: bool) -> Ranking:
         from sessionmem.answers.search.pool import Pool  # A literal search starts sooner without it.
 
-        query = read_query(self._text, clock(self._sieve.as_of))
+        query = read_query(self._text, clock(self._event_filter.as_of))
         if (query.shape == "quoted" or not query.terms) and mode in ("auto", "lexical"):  # `=> {` has no terms.
             return self._scan_loosely(reader, query.text)
-        pool = Pool(self._workspace, reader, query, self._sieve, mode, copies=self._copies)
+        pool = Pool(self._workspace, reader, query, self._event_filter, mode, copies=self._copies)
         if mend and (meant := pool.corrections()):
             text = re.sub("[A-Za-z]+", lambda word: meant.get(word[0].lower(), word[0]), self._text)
             if text != self._text:
-                query = read_query(text, clock(self._sieve.as_of))
-                pool = Pool(self._workspace, reader, query, self._sieve, mode, copies=self._copies)
+                query = read_query(text, clock(self._event_filter.as_of))
+                pool = Pool(self._workspace, reader, query, self._event_filter, mode, copies=self._copies)
                 pool.warnings += [f"Nothing has {old!r}, so {new!r} was taken for it." for old, new in meant.items()]
         depth = max(_DEPTH, self._limit + self._limit // 2)
         while True:
             found = pool.ranked(depth)
             if self._copies:
-                hits = self._cut(unfolded(self._workspace.store, self._sieve, found, self._limit))
+                hits = self._cut(unfolded(self._workspace.store, self._event_filter, found, self._limit))
             else:
                 hits = folded(found, self._limit) if self._by == "event" else self._cut(found)
             if len(hits) == self._limit or pool.is_exhausted or depth > self._limit * _DEEPEST_FOR_EACH_HIT:
@@ -111,12 +111,12 @@ class _Search:
         pattern = scanning.spaced_anyhow(text)
         if self._copies:
             return self._scan(reader, pattern, "literal")
-        found = scanning.scan(self._workspace.store, reader, pattern, self._sieve)
+        found = scanning.scan(self._workspace.store, reader, pattern, self._event_filter)
         hits = (_scanned(event, match) for event, match in found if not event.echo)
         return Ranking(folded(hits, self._limit) if self._by == "event" else self._cut(hits), "literal")
 
     def _scan(self, reader: Reader | None, pattern: re.Pattern[str], route: Route) -> Ranking:
-        found = scanning.scan(self._workspace.store, reader, pattern, self._sieve)
+        found = scanning.scan(self._workspace.store, reader, pattern, self._event_filter)
         return Ranking(self._cut(_scanned(event, match) for event, match in found), route)
 
     def _cut(self, hits: Iterable[Ranked]) -> list[Ranked]:

@@ -11,9 +11,9 @@ from sessionmem.answers.filters import as_known
 from sessionmem.answers.search.standing import is_lookup
 from sessionmem.errors import UsageError
 from sessionmem.indexes.exact.reader import Holders, Reader
-from sessionmem.indexes.sieve import Sieve
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store, rows
+from sessionmem.store.event_filter import EventFilter
 
 _PAGE = 32
 _MOST_NEEDLES = 8
@@ -35,21 +35,21 @@ def spaced_anyhow(text: str) -> re.Pattern[str]:
 
 
 def scan(
-    store: Store, reader: Reader | None, pattern: re.Pattern[str], sieve: Sieve
+    store: Store, reader: Reader | None, pattern: re.Pattern[str], event_filter: EventFilter
 ) -> Iterator[tuple[StoredEvent, re.Match[str]]]:
     """Every event that passes and matches, newest first: originals, then searches for the text, then copies."""
-    holders = reader.may_hold(sieve.owner, _needs(pattern)) if reader else None
+    holders = reader.may_hold(event_filter.owner, _needs(pattern)) if reader else None
     matches: dict[int, bool] = {}  # for each text that was read
-    for candidates in (_first_hand(store, sieve, holders), _listed(store, sieve, _SECOND_HAND, holders)):
+    for candidates in (_first_hand(store, event_filter, holders), _listed(store, event_filter, _SECOND_HAND, holders)):
         lookups = []
         while page := dict(islice(candidates, _PAGE)):
-            if not sieve.as_of:  # With it, an event may have only a part of its text.
+            if not event_filter.as_of:  # With it, an event may have only a part of its text.
                 matches |= _matching(store, {text for text in page.values() if text not in matches}, pattern)
             wanted = [event for event, text in page.items() if matches.get(text, True)]
             events = store.events_by_id(wanted) if wanted else {}
-            for event in (as_known(events[number], sieve) for number in wanted if number in events):
+            for event in (as_known(events[number], event_filter) for number in wanted if number in events):
                 match = pattern.search(event.text)
-                if match is None or (sieve.failed and event.ok is not False):
+                if match is None or (event_filter.failed and event.ok is not False):
                     continue
                 if match.start() < event.call_length and is_lookup(event):
                     lookups.append((event, match))
@@ -64,25 +64,27 @@ def _matching(store: Store, texts: set[int], pattern: re.Pattern[str]) -> dict[i
     return {text: pattern.search(rows.unpack_text(body)) is not None for text, body in found}
 
 
-def _first_hand(store: Store, sieve: Sieve, holders: Holders | None) -> Iterator[tuple[int, int]]:
+def _first_hand(store: Store, event_filter: EventFilter, holders: Holders | None) -> Iterator[tuple[int, int]]:
     """The newest are listed apart, since listing all takes long for a common text and is seldom needed."""
     condition = f"NOT {_SECOND_HAND}"
     if newest := holders and holders.newest():
         time, digests = newest
-        yield from _listed(store, sieve, f"{condition} AND e.time > '{time}'", digests)
+        yield from _listed(store, event_filter, f"{condition} AND e.time > '{time}'", digests)
         condition += f" AND coalesce(e.time <= '{time}', 1)"
-    yield from _listed(store, sieve, condition, holders)
+    yield from _listed(store, event_filter, condition, holders)
 
 
-def _listed(store: Store, sieve: Sieve, condition: str, texts: Holders | set[int] | None) -> Iterator[tuple[int, int]]:
+def _listed(
+    store: Store, event_filter: EventFilter, condition: str, texts: Holders | set[int] | None
+) -> Iterator[tuple[int, int]]:
     """The row numbers of events and their texts, newest first."""
-    where, parameters = sieve.sql()
+    where, parameters = event_filter.sql()
     if texts is not None:
         where += " AND e.text IN (SELECT id FROM texts WHERE digest IN (SELECT value FROM json_each(?)))"
         parameters.append(json.dumps(list(texts.digests() if isinstance(texts, Holders) else texts)))
     sql = f"""SELECT e.id, e.text FROM events e CROSS JOIN sessions s ON s.id = e.session
               WHERE s.owner = ? AND {where} AND {condition} ORDER BY e.time DESC, e.ref"""
-    yield from store.database.execute(sql, (sieve.owner, *parameters)).fetchall()
+    yield from store.database.execute(sql, (event_filter.owner, *parameters)).fetchall()
 
 
 def _needs(pattern: re.Pattern[str]) -> list[list[str]]:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from sessionmem.answers.search.query import Query
 from sessionmem.answers.search.reading import WORK, Reading
 from sessionmem.answers.search.standing import is_lookup
-from sessionmem.derive.words import fold
-from sessionmem.indexes.sieve import milliseconds
 from sessionmem.model import StoredEvent
+from sessionmem.store.event_filter import milliseconds
+from sessionmem.text.words import fold
 
 _CONTRAST_RANGE = 0.6  # A contrast this far below the best counts for nothing.
 _USUAL_CONTRAST = 0.1

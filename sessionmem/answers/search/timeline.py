@@ -6,17 +6,17 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters, as_known, clock
-from sessionmem.answers.passages import excerpt
 from sessionmem.answers.search.query import read_query
 from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.search.results import shown, untimed_warning
 from sessionmem.answers.search.routing import ranking
 from sessionmem.answers.search.standing import is_lookup
 from sessionmem.errors import UsageError
-from sessionmem.indexes.sieve import Sieve
 from sessionmem.model import Event, Result, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter
+from sessionmem.text.passages import excerpt
 
 _ENOUGH_WORDS, _ENOUGH_SIMILARITY = 0.7, 0.45
 _TELLING_KINDS = ("user", "assistant", "edit")  # A long output holds most words somewhere.
@@ -45,17 +45,17 @@ class Timeline(Result, frozen=True, kw_only=True):
 def timeline(workspace: Workspace, subject: str | None, filters: Filters, limit: int) -> Timeline:
     if limit < 1:
         raise UsageError(f"limit is {limit}. Give a number from 1.")
-    store, sieve = workspace.store, filters.resolve(workspace.store)
+    store, event_filter = workspace.store, filters.resolve(workspace.store)
     subject = (subject or "").strip().encode(errors="replace").decode() or None
     follows: Literal["topic", "file", "requests"]
     warnings: tuple[str, ...] = ()
     if subject is None:
-        follows, (found, omitted) = "requests", _openings(store, sieve, limit)
-    elif edits := _edits(store, sieve, subject):
+        follows, (found, omitted) = "requests", _openings(store, event_filter, limit)
+    elif edits := _edits(store, event_filter, subject):
         follows, (found, omitted) = "file", _latest(edits, limit)
     else:
-        is_exact = read_query(subject, clock(sieve.as_of)).is_exact
-        is_narrowed = is_exact or sieve.kinds or sieve.failed
+        is_exact = read_query(subject, clock(event_filter.as_of)).is_exact
+        is_narrowed = is_exact or event_filter.kinds or event_filter.failed
         telling = filters if is_narrowed else replace(filters, kind=_TELLING_KINDS)
         ranked = ranking(workspace, subject, telling, max(_HITS_FOR_EACH_MOMENT * limit, _FEWEST_HITS))
         follows, warnings = "topic", ranked.warnings
@@ -82,32 +82,32 @@ def _is_about(hit: Ranked, is_exact: bool) -> bool:
     return is_close and hit.event.is_evidence and hit.event.kind != "context" and not is_lookup(hit.event)
 
 
-def _openings(store: Store, sieve: Sieve, limit: int) -> tuple[_Found, int]:
+def _openings(store: Store, event_filter: EventFilter, limit: int) -> tuple[_Found, int]:
     """The first request of each episode; or with a filter on events, the first event that passes."""
-    where, parameters = sieve.sql()
-    if sieve.kinds is None and not sieve.failed:
+    where, parameters = event_filter.sql()
+    if event_filter.kinds is None and not event_filter.failed:
         where += " AND e.kind = 'user'"
     sql = f"""SELECT min(e.id) FROM events e CROSS JOIN sessions s ON s.id = e.session
               WHERE s.owner = ? AND {_STANDING} AND {where} GROUP BY e.episode
               ORDER BY e.time IS NULL, e.time, s.name, e.id"""
-    ids = [event for (event,) in store.database.execute(sql, (sieve.owner, *parameters))]
-    events = [as_known(event, sieve) for event in store.events_by_id(ids[-limit:]).values()]
+    ids = [event for (event,) in store.database.execute(sql, (event_filter.owner, *parameters))]
+    events = [as_known(event, event_filter) for event in store.events_by_id(ids[-limit:]).values()]
     return _latest([(event, excerpt(event.text, 0, 0)) for event in events], limit)[0], max(len(ids) - limit, 0)
 
 
-def _edits(store: Store, sieve: Sieve, subject: str) -> _Found:
+def _edits(store: Store, event_filter: EventFilter, subject: str) -> _Found:
     """Each episode's first edit of a file whose path ends with `subject`, or is the end of it."""
     path = subject.replace("\\", "/").removeprefix("./")
     name = path.rpartition("/")[2]
     if not name or (path.isalpha() and path.islower()):  # A plain word is a topic.
         return []
-    where, parameters = sieve.sql()
+    where, parameters = event_filter.sql()
     where += f" AND e.kind = 'edit' AND e.ok IS NOT 0 AND {_STANDING} AND instr(e.extra, ?)"
     first: dict[int, tuple[StoredEvent, str]] = {}
     for whole in store.select(where, [*parameters, name.encode()], "ORDER BY e.id"):
         files = [f"/{file}".replace("\\", "/") for file in whole.files]
         if whole.episode not in first and any(file.endswith(f"/{path}") or path.endswith(file) for file in files):
-            event = as_known(whole, sieve)
+            event = as_known(whole, event_filter)
             start = event.text.rfind("\n", 0, max(event.text.find(name), 0)) + 1
             first[event.episode] = (event, excerpt(event.text[start:], 0, 0))
     return list(first.values())

@@ -146,11 +146,11 @@ def labels(workspace: Workspace, filters: Filters) -> Iterator[rows.LabelRow]:
 
 def usage(workspace: Workspace, filters: Filters) -> Iterator[rows.UsageRow]:
     store = workspace.store
-    sieve, numbers = filters.resolve(store), store.session_ids()
+    event_filter, numbers = filters.resolve(store), store.session_ids()
     sql = "SELECT time, model, input, cached, output FROM usage WHERE session = ? ORDER BY time"
     for session in reversed(filters.sessions(store)):
         for time, model, sent, cached, received in store.database.execute(sql, (numbers[session.id],)).fetchall():
-            if sieve.overlaps(time):
+            if event_filter.overlaps(time):
                 yield rows.UsageRow(
                     session=session.id,
                     project=session.project,

@@ -32,7 +32,7 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
         story=telling.story(),
         others=tuple(candidate(history, chain) for chain in found.chains[1 : 1 + _MOST_OTHERS]),
         unmatched=found.unmatched,
-        repository=presence(folder, edits) if edits and folder and not history.sieve.as_of else None,
+        repository=presence(folder, edits) if edits and folder and not history.event_filter.as_of else None,
         warnings=found.warnings,
     )
 
@@ -48,7 +48,7 @@ def graph_of(workspace: Workspace, target: str, filters: Filters | None = None, 
         except NotFoundError:
             pass
         else:
-            return graph.edges(workspace, Filters(session=session.id, as_of=history.sieve.as_of))
+            return graph.edges(workspace, Filters(session=session.id, as_of=history.event_filter.as_of))
     found = _find(history, target)
     return graph.neighbourhood(history, found.chains[0], depth) if found.chains else graph.Graph()
 
@@ -62,7 +62,7 @@ def decisions(workspace: Workspace, filters: Filters | None = None) -> list[Deci
         for chain in chains.all
         if chain.extracted
         and not history.corrections.rejects("decision", chain.id)
-        and history.sieve.overlaps((decision := Telling(history, chain).decision()).time)
+        and history.event_filter.overlaps((decision := Telling(history, chain).decision()).time)
     ]
 
 

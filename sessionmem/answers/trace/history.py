@@ -26,7 +26,7 @@ class History:
 
     def __init__(self, workspace: Workspace, filters: Filters | None = None, *, exhaustive: bool = False) -> None:
         self.workspace, self.store, self.filters = workspace, workspace.store, filters or Filters()
-        self.sieve = self.filters.resolve(self.store)
+        self.event_filter = self.filters.resolve(self.store)
         self.corrections = Corrections(self.store.notes(NOTE_KIND))
         self._exhaustive = exhaustive
         self._chains: dict[int, Chains] = {}
@@ -45,12 +45,12 @@ class History:
         return self._episodes[session]
 
     def is_known(self, time: str | None) -> bool:
-        return not (self.sieve.as_of and time and time > self.sieve.as_of)
+        return not (self.event_filter.as_of and time and time > self.event_filter.as_of)
 
     def event(self, ref: str) -> StoredEvent | None:
         if ref not in self._events:
             found = self.store.event(ref)
-            self._events[ref] = found and as_known(found, self.sieve)
+            self._events[ref] = found and as_known(found, self.event_filter)
         return self._events[ref]
 
     def cite(self, ref: str, passage: str) -> Event:
@@ -79,7 +79,7 @@ class History:
         """The chains of each episode that passes the filters, oldest session first."""
         for session in reversed(self.filters.sessions(self.store)):
             for episode in self.episodes(session.id):
-                if self.sieve.overlaps(episode.started, episode.ended):
+                if self.event_filter.overlaps(episode.started, episode.ended):
                     yield self.chains(episode.id)
 
     def fate(self, chain: Chain) -> fates.Fate:
@@ -119,7 +119,7 @@ class History:
             kind=kinds,
             since=time if later else None,
             until=None if later else time,
-            as_of=self.sieve.as_of,
+            as_of=self.event_filter.as_of,
         )
         return {hit.event.episode for hit in rank(self.workspace, text, filters, _SEARCHED, "lexical")}
 
@@ -142,7 +142,7 @@ class History:
 
     def _events_so_far(self, episode: Episode) -> list[StoredEvent]:
         events = self.store.episode_events(episode.id)
-        return [as_known(event, self.sieve) for event in events if self.is_known(event.time)]
+        return [as_known(event, self.event_filter) for event in events if self.is_known(event.time)]
 
     def _own_work(self, episode: Episode) -> work.Work:
         if episode.id not in self._work:

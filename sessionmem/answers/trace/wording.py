@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from math import ceil
 
-from sessionmem.answers.passages import Term, query_terms
 from sessionmem.answers.search.ranked import Rarity
-from sessionmem.derive import words
 from sessionmem.derive.dialogue import cues, prose
-from sessionmem.derive.synonyms import synonyms
+from sessionmem.text import words
+from sessionmem.text.passages import Term, query_terms
+from sessionmem.text.synonyms import synonyms
 
 _FRAME = cues.Cue(
     r"""reasons?(?: for| behind)?|rationale|decid\w+|decisions?|cho(?:o?se|osing|sen|ice)|pick(?:ed)?|settled? on

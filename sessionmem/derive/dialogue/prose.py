@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-from sessionmem.derive import words
 from sessionmem.derive.dialogue import cues
+from sessionmem.text import words
 
 LONGEST_QUOTE = 320
 _LONGEST_MESSAGE = 12_000

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from sessionmem.derive.facts import lexicon
 from sessionmem.derive.facts.types import Claim, Statement
-from sessionmem.derive.words import terms, words
+from sessionmem.text.words import terms, words
 
 _FILLERS = frozenset(terms("always never really like prefer use using get contacted reached things stuff new old lot"))
 # Slots among which "X instead of Y" or "no longer Y" can end a belief in Y.

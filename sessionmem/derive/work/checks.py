@@ -116,18 +116,18 @@ def _is_conclusive(step: Step, runner: Runner) -> bool:
     if not re.search(r"(?m)^(?:ok[ \t]+\S+[ \t]+[(\d]|test result: )", step.output):
         return True
     single = runner.name == "go test" and len(runner.targets) == 1 and "..." not in step.command.text
-    return single or all(_keeps_failures(words, step.output) for words in step.command.sieves)
+    return single or all(_keeps_failures(words, step.output) for words in step.command.piped_to)
 
 
-def _keeps_failures(sieve: Words, output: str) -> bool:
-    if sieve[0] == "head":
-        count = re.search(r"\d+", " ".join(sieve))
+def _keeps_failures(stage: Words, output: str) -> bool:
+    if stage[0] == "head":
+        count = re.search(r"\d+", " ".join(stage))
         return output.count("\n") + 1 < (int(count[0]) if count else 10)
-    return sieve[0] == "tail" or "-v" in sieve or bool(re.search(r"(?i)fail|test result", " ".join(sieve)))
+    return stage[0] == "tail" or "-v" in stage or bool(re.search(r"(?i)fail|test result", " ".join(stage)))
 
 
 def _is_silent(step: Step, runner: Runner) -> bool:
     """Whether a tool that prints only faults printed nothing, though nothing kept its faults from being shown."""
-    shown = all(words[0] in ("head", "tail") for words in step.command.sieves) and "/dev/null" not in step.event.call
+    shown = all(words[0] in ("head", "tail") for words in step.command.piped_to) and "/dev/null" not in step.event.call
     empty = step.output.strip() in ("", "(Bash completed with no output)")
     return runner.name in _SILENT and empty and shown and not step.command.writes and bool(line_result(step.event))

@@ -143,7 +143,7 @@ def _made_silently(step: Step, verb: str, arguments: Words) -> bool:
         return "Merge made by" in step.output
     if step.ok:
         return True
-    hidden = {"-q", "--quiet"} & set(arguments) or step.command.sieves or step.command.writes or step.event.pending
+    hidden = {"-q", "--quiet"} & set(arguments) or step.command.piped_to or step.command.writes or step.event.pending
     failed_first = step.command.gated and step.command.implied and step.event.ok is False
     return bool(hidden) and not (failed_first or _TROUBLE.search(step.output) or _NO_COMMIT.search(step.output))
 

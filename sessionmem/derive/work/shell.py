@@ -35,7 +35,7 @@ class Command(Struct, frozen=True):
     gated: bool  # it runs only if something that may well fail has worked
     optional: bool  # it may not have run, even if the line succeeded
     background: bool
-    sieves: tuple[Words, ...]  # the later commands of its pipeline, which may hide part of its output
+    piped_to: tuple[Words, ...]  # the later commands of its pipeline, which may hide part of its output
 
     @property
     def text(self) -> str:
@@ -59,7 +59,7 @@ class _Position:
     gated: bool = False
     optional: bool = False
     background: bool = False
-    sieves: tuple[Words, ...] = ()
+    piped_to: tuple[Words, ...] = ()
 
 
 def parse(line: str) -> tuple[Command, ...]:
@@ -168,9 +168,9 @@ class _Walk:
             here = at
             if number < len(stages):
                 later = (each.words if isinstance(each, Simple) else ("(",) for each in stages[number:])
-                sieves = tuple(words for words in later if words and words[0] not in ("tee", "cat"))
+                piped_to = tuple(words for words in later if words and words[0] not in ("tee", "cat"))
                 own = self._pipefail
-                here = replace(at, implied=at.implied and own, sole=at.sole and own and number == 1, sieves=sieves)
+                here = replace(at, implied=at.implied and own, sole=at.sole and own and number == 1, piped_to=piped_to)
             if isinstance(stage, Group):
                 self._group(stage, here)
                 piped = None
@@ -189,7 +189,7 @@ class _Walk:
 
     def _simple(self, simple: Simple, stdin: str | None, at: _Position) -> None:
         words, name = simple.words, program(simple.words[0])
-        position = (at.implied, at.sole, at.gated, at.optional, at.background, at.sieves)
+        position = (at.implied, at.sole, at.gated, at.optional, at.background, at.piped_to)
         self.commands.append(Command(words, name, self._folder, tuple(simple.writes), stdin, *position))
         if name in _CHANGE_FOLDER:
             target = next(iter(operands(words[1:])), "")

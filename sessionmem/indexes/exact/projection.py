@@ -13,9 +13,9 @@ import msgspec
 
 from sessionmem.errors import ArchiveDamagedError
 from sessionmem.indexes.exact.damage import damaged_files, reported_as_damage
-from sessionmem.indexes.protocol import Progress
-from sessionmem.indexes.sieve import COPY
+from sessionmem.progress import Progress
 from sessionmem.store import Store
+from sessionmem.store.event_filter import COPY
 
 if TYPE_CHECKING:
     from sessionmem.indexes.exact.reader import Reader

@@ -10,7 +10,7 @@ from tantivy import DocAddress, FieldType, Occur, Order, Query, Searcher
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.damage import reported_as_damage
 from sessionmem.indexes.exact.schema import TEXT_FIELDS, having
-from sessionmem.indexes.sieve import Match, Sieve, milliseconds
+from sessionmem.store.event_filter import EventFilter, Match, milliseconds
 from sessionmem.times import iso
 
 _MOST_FORMS = 12
@@ -80,7 +80,7 @@ class Reader:
         self,
         words: Sequence[tuple[float, Sequence[Spelling]]],
         fields: Collection[str],
-        sieve: Sieve,
+        event_filter: EventFilter,
         copied: Sequence[int] | None,
         limit: int,
     ) -> list[Match]:
@@ -92,7 +92,7 @@ class Reader:
             ]
             if ways:
                 scored.append(Query.disjunction_max_query(ways, 0.1))
-        query = _any(scored).and_must_match(Query.const_score_query(_passing(sieve, copied), 0.0))
+        query = _any(scored).and_must_match(Query.const_score_query(_passing(event_filter, copied), 0.0))
         found = [address for _, address in self._searcher.search(query, limit, False).hits]
         return list(map(Match, self._values("event", found), self._values("digest", found)))
 
@@ -162,20 +162,20 @@ def _spelled(spelling: Spelling, option: str) -> Query:
     return _all([Query.term_query(schema.schema(), spelling.field, token, option) for token in spelling.tokens])
 
 
-def _passing(sieve: Sieve, copied: Sequence[int] | None) -> Query:
+def _passing(event_filter: EventFilter, copied: Sequence[int] | None) -> Query:
     """The documents that pass; and those of the texts in `copied`, or if that is None, every stand-in."""
     conditions = []
-    if sieve.sessions is not None:
-        conditions.append(Query.term_set_query(schema.schema(), "session", list(sieve.sessions)))
-    if sieve.kinds is not None:
-        conditions.append(_any([having("tags", kind) for kind in sieve.kinds]))
-    if sieve.failed:
+    if event_filter.sessions is not None:
+        conditions.append(Query.term_set_query(schema.schema(), "session", list(event_filter.sessions)))
+    if event_filter.kinds is not None:
+        conditions.append(_any([having("tags", kind) for kind in event_filter.kinds]))
+    if event_filter.failed:
         conditions.append(having("tags", schema.FAILED))
-    if sieve.is_timed:
-        since, until = (milliseconds(time) if time else None for time in (sieve.since, sieve.until))
+    if event_filter.is_timed:
+        since, until = (milliseconds(time) if time else None for time in (event_filter.since, event_filter.until))
         between = Query.range_query(schema.schema(), "time", FieldType.Integer, since, until)
         conditions.append(_any([between, having("tags", schema.UNTIMED)]))
-    owned = having("owner", sieve.owner)
+    owned = having("owner", event_filter.owner)
     if not conditions:
         return owned
     if copied is None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tantivy import Filter, Index, Query, Schema, SchemaBuilder, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-from sessionmem.derive.words import COLOUR, HUMP, UNSPACED
+from sessionmem.text.words import COLOUR, HUMP, UNSPACED
 
 MESSAGE, CALL, OUTPUT, COPIED = TEXT_FIELDS = ("message", "call", "output", "copied")
 """An event's own document has `message`, or `call` and `output`. A stand-in for copies of a text has `copied`."""

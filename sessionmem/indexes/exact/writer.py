@@ -6,9 +6,9 @@ from tantivy import Document, Index, Order, Query
 
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.schema import having
-from sessionmem.indexes.sieve import COPY, is_copy, milliseconds
 from sessionmem.model import StoredEvent
 from sessionmem.store import Changes, Store, rows
+from sessionmem.store.event_filter import COPY, is_copy, milliseconds
 
 _HEAP_BYTES = 100_000_000
 _WORK = ("command", "edit", "tool")

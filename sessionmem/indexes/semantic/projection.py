@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, get_args
 
 from sessionmem.config import Config, load
-from sessionmem.indexes.protocol import Progress, quiet
 from sessionmem.indexes.semantic import models
 from sessionmem.indexes.semantic.chunks import Chunk, chunks, episode_digest
-from sessionmem.indexes.sieve import is_copy, milliseconds
 from sessionmem.model import Kind, Scope, StoredEvent
+from sessionmem.progress import Progress, quiet
 from sessionmem.store import Changes, Database, Store
+from sessionmem.store.event_filter import is_copy, milliseconds
 
 if TYPE_CHECKING:
     from sessionmem.indexes.semantic.vectors import Neighbours

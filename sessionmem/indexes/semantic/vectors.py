@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sessionmem.indexes.semantic.projection import KINDS, NO_TIME
-from sessionmem.indexes.sieve import Match, Sieve, milliseconds
+from sessionmem.store.event_filter import EventFilter, Match, milliseconds
 
 FACTS = [("event", "<i8"), ("digest", "<i8"), ("key", "<i8"), ("time", "<i8"), ("session", "<i4"), ("kind", "u1")]
 _ROW = np.dtype([*FACTS, ("is_episode", "?")])
@@ -62,9 +62,11 @@ class Neighbours:
     def __len__(self) -> int:
         return len(self._facts)
 
-    def nearest(self, query: Vector, sieve: Sieve, copied: Sequence[int] | None, limit: int) -> list[Match]:
+    def nearest(
+        self, query: Vector, event_filter: EventFilter, copied: Sequence[int] | None, limit: int
+    ) -> list[Match]:
         """The events that pass and have the closest pieces, or open the closest episodes."""
-        passing = np.flatnonzero(self._passing(sieve, copied))
+        passing = np.flatnonzero(self._passing(event_filter, copied))
         if len(passing) > (rescored := limit * _RESCORED_FOR_EACH_WANTED):
             distances = np.zeros(len(self), np.uint16)
             for column, word in zip(self._signs, np.frombuffer(signs(quantized(query)), "<u8"), strict=True):
@@ -102,19 +104,19 @@ class Neighbours:
         common: Vector = _units(sample.values()).mean(axis=0) * (_DISCOUNTED * len(sample) / (len(sample) + 20))
         return common
 
-    def _passing(self, sieve: Sieve, copied: Sequence[int] | None) -> NDArray[np.bool_]:
+    def _passing(self, event_filter: EventFilter, copied: Sequence[int] | None) -> NDArray[np.bool_]:
         facts = self._facts
-        passing = np.full(len(self), not sieve.failed)  # Only calls fail, and they are not embedded.
-        if sieve.sessions is not None:
-            passing &= np.isin(facts["session"], list(sieve.sessions))
-        if sieve.kinds is not None:
-            passing &= np.isin(facts["kind"], [KINDS.index(kind) for kind in sieve.kinds])
-        if sieve.since:
-            passing &= (facts["time"] >= milliseconds(sieve.since)) | (facts["time"] == NO_TIME)
-        if sieve.until:
-            passing &= facts["time"] <= milliseconds(sieve.until)
+        passing = np.full(len(self), not event_filter.failed)  # Only calls fail, and they are not embedded.
+        if event_filter.sessions is not None:
+            passing &= np.isin(facts["session"], list(event_filter.sessions))
+        if event_filter.kinds is not None:
+            passing &= np.isin(facts["kind"], [KINDS.index(kind) for kind in event_filter.kinds])
+        if event_filter.since:
+            passing &= (facts["time"] >= milliseconds(event_filter.since)) | (facts["time"] == NO_TIME)
+        if event_filter.until:
+            passing &= facts["time"] <= milliseconds(event_filter.until)
         if copied:
             passing |= np.isin(facts["digest"], copied)
-        if sieve.as_of:  # A digest tells how its episode ended.
+        if event_filter.as_of:  # A digest tells how its episode ended.
             passing[self._episodes] = False
         return passing

@@ -1,7 +1,7 @@
 import pytest
 
-from sessionmem.derive.synonyms import synonyms
-from sessionmem.derive.words import fold, is_slip, terms, words
+from sessionmem.text.synonyms import synonyms
+from sessionmem.text.words import fold, is_slip, terms, words
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-from sessionmem.answers.passages import highlights, passage
+from sessionmem.text.passages import highlights, passage
 
 
 def marked(text, query):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
-from sessionmem.derive.words import STOPWORDS, fold, forms, humps, is_unspaced, stem, written
+from sessionmem.text.words import STOPWORDS, fold, forms, humps, is_unspaced, stem, written
 
 PASSAGE_LENGTH = 400
 _MOST_TERMS = 40

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from sessionmem.derive.words import stem
+from sessionmem.text.words import stem
 
 _GROUPS = """
 crash panic segfault die abort, hang freeze stall stuck deadlock, slow sluggish latency lag

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from sessionmem.model import StoredEvent
-from sessionmem.store import Store
+from sessionmem.store.reader import Store
 
 COPY = "(e.inherited OR e.kind = 'context')"
 """The SQL condition for events whose text the indexes hold once, however many there are."""
@@ -28,7 +28,7 @@ class Match(NamedTuple):
     digest: int
 
 
-class Sieve(Struct, frozen=True, kw_only=True):
+class EventFilter(Struct, frozen=True, kw_only=True):
     """None lets everything through. `since` and `until` are inclusive, and `until` is never after `as_of`."""
 
     owner: int

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sessionmem.derive.periods import find_period, parse_period
+from sessionmem.text.periods import find_period, parse_period
 
 NOW = datetime(2026, 5, 13, 15, 30, tzinfo=UTC)  # a Wednesday
 
