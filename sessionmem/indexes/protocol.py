@@ -1,6 +1,5 @@
 """What the runner asks of a projection that follows the event store."""
 
-from pathlib import Path
 from typing import ClassVar, Protocol
 
 from sessionmem.progress import Progress
@@ -15,8 +14,6 @@ class Projection(Protocol):
     """
 
     name: ClassVar[str]
-
-    def __init__(self, folder: Path) -> None: ...
 
     def behind(self, store: Store) -> int:
         """How much is left to do; 0 when fresh. Cheap, since every query asks."""

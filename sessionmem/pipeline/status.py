@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sessionmem.indexes.projection import Projection
 from sessionmem.indexes.semantic.models import is_off
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head
 from sessionmem.model import Problem, Result
@@ -59,10 +60,16 @@ def status(workspace: Workspace) -> Status:
     sources, source_bytes = execute(sql, owner).fetchone()
     sql = "SELECT path, line, message FROM faults JOIN streams ON id = stream WHERE tenant = ? AND user = ? LIMIT ?"
     faults = tuple(Problem(*row) for row in execute(sql, (*owner, _FAULTS_SHOWN)))
-    behind = {"events": max(head.seq - store.database.get("seq", 0), 1) if head and stale else int(stale)}
+    behind = max(head.seq - store.database.get("seq", 0), 1) if head and stale else int(stale)
+    listed = [ProjectionStatus("events", behind, _size(root / "derived" / "events"))]
     for cls in projections.classes("always", "embed"):
         if cls.name != "semantic" or not is_off(workspace.config):
-            behind[cls.name] = workspace.projection(cls).behind(store)
+            projection = workspace.projection(cls)
+            parts = isinstance(projection, Projection) and {
+                name: projection.database.size(tables) for name, tables in projection.parts.items()
+            }
+            sizes = parts or {cls.name: _size(root / "derived" / cls.name)}
+            listed += [ProjectionStatus(name, projection.behind(store), size) for name, size in sizes.items()]
     return Status(
         path=str(root),
         exists=True,
@@ -75,7 +82,7 @@ def status(workspace: Workspace) -> Status:
         log_bytes=(root / LOG_FILE).stat().st_size,
         bytes=_size(root),
         latest=latest,
-        projections=tuple(ProjectionStatus(name, n, _size(root / "derived" / name)) for name, n in behind.items()),
+        projections=tuple(listed),
         faults=faults,
         hooks=hooks,
     )

@@ -7,12 +7,13 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import msgspec
 
 from sessionmem import config
 from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError
+from sessionmem.indexes import projection as base
 from sessionmem.indexes.protocol import Projection
 from sessionmem.log import open_log
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head
@@ -102,7 +103,12 @@ class Workspace:
 
     def projection(self, cls: type[P]) -> P:
         if cls not in self._projections:
-            self._projections.setdefault(cls, cls(self.root / "derived" / cls.name))
+            folder = self.root / "derived" / cls.name
+            if issubclass(cls, base.Projection):
+                source = self.projection(cls.follows) if cls.follows else None
+                self._projections.setdefault(cls, cls(folder, lambda: self.config, source))
+            else:
+                self._projections.setdefault(cls, cast(Any, cls)(folder))
         return cast(P, self._projections[cls])
 
     def follow(self, cls: type[P], progress: Progress = quiet, *, wait: bool = False) -> P:
@@ -118,6 +124,8 @@ class Workspace:
 
     def _follow(self, cls: type[Projection], progress: Progress, wait: bool) -> None:
         projection = self.projection(cls)
+        if source := getattr(cls, "follows", None):
+            self.follow(source, progress, wait=wait)
         if projection.behind(self.store):
             try:
                 with lock(self.root, cls.name, None if wait else 0):

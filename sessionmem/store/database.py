@@ -61,6 +61,9 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads inside the block see one moment, whatever other processes commit."""
+        if self.connection.in_transaction:
+            yield
+            return
         self.execute("BEGIN")
         try:
             yield
@@ -84,6 +87,14 @@ class Database:
             return [message for (message,) in self.execute("PRAGMA quick_check(3)") if message != "ok"]
         except sqlite3.DatabaseError as error:
             return [str(error)]
+
+    def size(self, tables: Sequence[str]) -> int:
+        """The bytes of these tables and their indexes, or 0 where SQLite was built without `dbstat`."""
+        if not self.path.exists() or ("ENABLE_DBSTAT_VTAB",) not in self.execute("PRAGMA compile_options").fetchall():
+            return 0
+        sql = f"""SELECT total(pgsize) FROM sqlite_schema s JOIN dbstat('main', 1) d ON d.name = s.name
+                  WHERE tbl_name IN ({", ".join("?" * len(tables))})"""
+        return int(self.execute(sql, tables).fetchone()[0])
 
     def close(self) -> None:
         """Close every thread's connection. The next use opens a new one."""

@@ -50,7 +50,6 @@ def update(db: sqlite3.Connection, session: int, dirt: Dirt, first_rev: int, nex
     )
     if dirt.first:
         _set_opening(db, session)
-    _set_project(db, session)
 
 
 def _cut_episodes(
@@ -115,18 +114,20 @@ def _set_opening(db: sqlite3.Connection, session: int) -> None:
     db.execute("UPDATE sessions SET opening = ? WHERE id = ?", (title or None, session))
 
 
-def _set_project(db: sqlite3.Connection, session: int) -> None:
-    """A session that names no repository takes that of another one in the same folder."""
+def set_project(db: sqlite3.Connection, session: int) -> list[int]:
+    """A session that names no repository takes that of another one in the same folder. Returns those that moved."""
     sql = "SELECT owner, cwd, coalesce(repository, given_project) FROM sessions WHERE id = ?"
     owner, cwd, own = db.execute(sql, (session,)).fetchone()
     db.execute("UPDATE sessions SET project = ? WHERE id = ?", (own, session))
-    if cwd:
-        db.execute(
-            """UPDATE sessions SET project = coalesce(
-                   (SELECT min(repository) FROM sessions WHERE owner = ?1 AND cwd = ?2), ?3)
-               WHERE owner = ?1 AND cwd = ?2 AND repository IS NULL AND given_project IS NULL""",
-            (owner, cwd, projects.of_folder(cwd)),
-        )
+    if not cwd:
+        return []
+    (shared,) = db.execute("SELECT min(repository) FROM sessions WHERE owner = ? AND cwd = ?", (owner, cwd)).fetchone()
+    moved = db.execute(
+        """UPDATE sessions SET project = ?3 WHERE owner = ?1 AND cwd = ?2 AND repository IS NULL
+           AND given_project IS NULL AND project IS NOT ?3 RETURNING id""",
+        (owner, cwd, projects.of_folder(cwd) if shared is None else shared),
+    )
+    return [number for (number,) in moved]
 
 
 def _text(db: sqlite3.Connection, number: int) -> str:

@@ -1,11 +1,63 @@
-"""Taking one tenant and user out of the store, so that their part alone can be derived again."""
+"""One tenant and user's part of the store: following its sessions and notes, and taking it out."""
 
 import os
 
+import msgspec
+
+from sessionmem.model import Note, Scope
 from sessionmem.store.reader import Store
 
 _OF_STREAMS = ("spans", "files", "holdings", "faults")
 _OF_SESSIONS = ("events", "episodes", "cuts", "spills", "usage")
+
+
+class OwnerChanges(msgspec.Struct, frozen=True):
+    """The sessions and notes that changed up to a cursor, in the order of their latest change.
+
+    A session is named when its events, its description or its project changed. It may have no events left, and
+    `Store.session` may not know it. Sessions and notes leave the store only when a new epoch begins.
+    """
+
+    sessions: list[str]
+    notes: list[Note]
+    cursor: int
+
+
+def latest_change(store: Store) -> int:
+    sql = "SELECT change FROM owners WHERE tenant = ? AND user = ?"
+    row = store.database.execute(sql, (store.scope.tenant, store.scope.user)).fetchone()
+    return int(row[0]) if row else 0
+
+
+def session_change(store: Store, session: str) -> int:
+    """The number of the session's latest change, or 0 if there is no such session."""
+    sql = "SELECT change FROM sessions WHERE owner = ? AND name = ?"
+    row = store.database.execute(sql, (store.owner, session)).fetchone()
+    return int(row[0]) if row else 0
+
+
+def owner_changes(store: Store, after: int, until: int, limit: int) -> OwnerChanges:
+    """The first `limit` sessions and notes whose latest change lies after one cursor and not after another."""
+    execute, owner, scope = store.database.execute, store.owner, store.scope
+    between = "WHERE owner = ?1 AND change > ?2 AND change <= ?3"
+    sql = f"SELECT change FROM sessions {between} UNION ALL SELECT change FROM notes {between} ORDER BY 1 LIMIT ?4"
+    found = execute(sql, (owner, after, until, limit + 1)).fetchall()
+    cursor = found[-2][0] if len(found) > limit else until
+    sessions = execute(f"SELECT name FROM sessions {between} ORDER BY change", (owner, after, cursor))
+    sql = f"SELECT id, kind, subject, time, author, body, agent FROM notes {between} ORDER BY change"
+    notes = [
+        Note(
+            id=name,
+            kind=kind,
+            subject=subject,
+            time=time,
+            author=author,
+            body=msgspec.json.decode(body),
+            scope=Scope(scope.tenant, scope.user, agent),
+        )
+        for name, kind, subject, time, author, body, agent in execute(sql, (owner, after, cursor))
+    ]
+    return OwnerChanges([name for (name,) in sessions], notes, cursor)
 
 
 def remove(store: Store) -> None:

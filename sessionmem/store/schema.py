@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 3
+VERSION = 4
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -31,15 +31,20 @@ CREATE TABLE holdings (session INT NOT NULL, stream INT NOT NULL, PRIMARY KEY (s
 CREATE TABLE faults (stream INT NOT NULL, line INT NOT NULL, message TEXT NOT NULL);
 
 -- A tenant and user. Every read is confined to one owner.
-CREATE TABLE owners (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, user TEXT NOT NULL, UNIQUE (tenant, user));
+-- `change` counts the changes to the owner's sessions and notes, each of which holds the number of its latest.
+CREATE TABLE owners (
+    id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, user TEXT NOT NULL, change INT NOT NULL DEFAULT 0,
+    UNIQUE (tenant, user)
+);
 
 CREATE TABLE sessions (
     id INTEGER PRIMARY KEY, owner INT NOT NULL, name TEXT NOT NULL, producer TEXT, parent TEXT, relation TEXT,
     title TEXT, opening TEXT, started TEXT, first_time TEXT, ended TEXT, cwd TEXT, repository TEXT,
     given_project TEXT, project TEXT, branch TEXT, "commit" TEXT, model TEXT, fork_part TEXT, fork_ordinal INT,
     revision REAL NOT NULL DEFAULT 0, events INT NOT NULL DEFAULT 0, rev INT NOT NULL DEFAULT 0,
-    UNIQUE (owner, name)
+    change INT NOT NULL DEFAULT 0, UNIQUE (owner, name)
 );
+CREATE INDEX sessions_change ON sessions (owner, change);
 CREATE INDEX sessions_cwd ON sessions (owner, cwd, repository);
 
 -- Each distinct text once, as a zstd frame or, when short, as it is.
@@ -85,6 +90,7 @@ CREATE TABLE usage (
 CREATE TABLE notes (
     id TEXT NOT NULL, owner INT NOT NULL, agent TEXT NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL,
     time TEXT NOT NULL, author TEXT NOT NULL, body BLOB NOT NULL, stream INT NOT NULL, record INT NOT NULL,
-    UNIQUE (owner, kind, id)
+    change INT NOT NULL DEFAULT 0, UNIQUE (owner, kind, id)
 );
+CREATE INDEX notes_change ON notes (owner, change);
 """

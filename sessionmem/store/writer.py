@@ -53,7 +53,7 @@ class Writer:
         if stream == self._stream:
             return
         self._flush()
-        self._db.execute("INSERT OR IGNORE INTO owners VALUES (NULL, ?, ?)", (scope.tenant, scope.user))
+        self._db.execute("INSERT OR IGNORE INTO owners VALUES (NULL, ?, ?, 0)", (scope.tenant, scope.user))
         sql = "SELECT id FROM owners WHERE tenant = ? AND user = ?"
         self._owner = self._db.execute(sql, (scope.tenant, scope.user)).fetchone()[0]
         self._scope, self._stream, self._sessions = scope, stream, {}
@@ -79,18 +79,24 @@ class Writer:
                 self._spill(item)
 
     def add_note(self, note: Note, record: int) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        added = self._db.execute(
+            "INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
             (
                 *(note.id, self._owner, self._scope.agent, note.kind, note.subject, note.time, note.author),
                 *(msgspec.json.encode(_masked(note.body)), self._stream, record),
             ),
         )
+        if added.rowcount:
+            self._count_change("notes", added.lastrowid or 0)
 
     def finish(self) -> None:
         self._flush()
+        changed = set(self._dirty)
         for session, dirt in self._dirty.items():
             outline.update(self._db, session, dirt, self._first_rev, self._next_rev)
+            changed.update(outline.set_project(self._db, session))
+        for session in sorted(changed):
+            self._count_change("sessions", session)
         self._db.execute("INSERT OR REPLACE INTO meta VALUES ('rev', ?)", (self._rev,))
 
     # Events
@@ -273,6 +279,13 @@ class Writer:
 
     def _ref(self, session: str, key: str) -> int:
         return rows.ref_number(self._scope.tenant, self._scope.user, session, key)
+
+    def _count_change(self, table: str, row: int) -> None:
+        """Give a session or a note the next number of its owner's changes."""
+        sql = f"UPDATE owners SET change = change + 1 WHERE id = (SELECT owner FROM {table} WHERE rowid = ?)"
+        self._db.execute(sql, (row,))
+        sql = f"UPDATE {table} SET change = (SELECT o.change FROM owners o WHERE o.id = owner) WHERE rowid = ?"
+        self._db.execute(sql, (row,))
 
     def _next_rev(self) -> int:
         self._rev += 1
