@@ -47,7 +47,7 @@ def outlines(workspace: Workspace, filters: Filters) -> Iterator[Outline]:
         for ref in goal.transitions[0].refs
     }
     holding = (
-        {event.episode for event in store.select(*event_filter.sql())}
+        {event.episode for event in store.query(event_filter).events()}
         if event_filter.kinds or event_filter.failed
         else None
     )

@@ -1,9 +1,8 @@
 """Narrowing an answer to some sessions, kinds of event or times."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import get_args
+from typing import TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +12,8 @@ from sessionmem.model import Kind, Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
 from sessionmem.times import iso
+
+T = TypeVar("T")
 
 KINDS: tuple[str, ...] = get_args(Kind)
 
@@ -38,7 +39,7 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     def resolve(self, store: Store) -> EventFilter:
         """The filters in the store's own terms. Raises an error that says what is unknown or makes no sense."""
-        kinds = frozenset([self.kind] if isinstance(self.kind, str) else self.kind or ())
+        kinds = frozenset(as_tuple(self.kind))
         if unknown := kinds.difference(KINDS):
             raise UsageError(f"{min(unknown)!r} is no kind of event. Choose from {', '.join(KINDS)}.")
         as_of = _bound("as-of", self.as_of, None, end=True)
@@ -66,19 +67,30 @@ class Filters(Struct, frozen=True, kw_only=True):
         ]
 
     def _session_ids(self, store: Store) -> frozenset[int] | None:
-        conditions: dict[str, str] = {}
-        if self.session is not None:
-            conditions["name = ?"] = store.find_session(self.session).id
+        if self.session is None and self.project is None and self.producer is None:
+            return None
+        projects = None
         if self.project is not None:
             from sessionmem.store.projects import resolve
 
-            conditions["project IN (SELECT value FROM json_each(?))"] = json.dumps(list(resolve(store, self.project)))
-        if self.producer is not None:
-            conditions["producer = ?"] = _producer(store, self.producer)
-        if not conditions:
-            return None
-        sql = f"SELECT id FROM sessions WHERE owner = ? AND {' AND '.join(conditions)}"
-        return frozenset(row[0] for row in store.database.execute(sql, (store.owner, *conditions.values())))
+            projects = resolve(store, self.project)
+        ids = store.session_ids(
+            name=None if self.session is None else store.find_session(self.session).id,
+            projects=projects,
+            producer=None if self.producer is None else _producer(store, self.producer),
+        )
+        return frozenset(ids.values())
+
+
+def check_limit(limit: int | None) -> None:
+    """Refuse a limit below 1. None means no limit."""
+    if limit is not None and limit < 1:
+        raise UsageError(f"The limit must be at least 1, not {limit}.")
+
+
+def as_tuple(given: str | Iterable[T] | None) -> tuple[str | T, ...]:
+    """An argument that may be one string, several items or None, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 def as_known(event: StoredEvent, event_filter: EventFilter) -> StoredEvent:
@@ -95,8 +107,7 @@ def clock(as_of: str | None) -> datetime:
 
 def _producer(store: Store, text: str) -> str:
     """The producer that is called `text`, or is the only one to begin so."""
-    sql = "SELECT DISTINCT producer FROM sessions WHERE owner = ? AND producer IS NOT NULL"
-    known: list[str] = sorted(name for (name,) in store.database.execute(sql, (store.owner,)))
+    known = store.producers()
     fitting = [name for name in known if name == text.lower()] or [n for n in known if n.startswith(text.lower())]
     if len(fitting) != 1:
         raise NotFoundError(f"The archive has no producer named {text!r}. It has: {', '.join(known) or 'none'}.")

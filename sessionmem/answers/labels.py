@@ -5,8 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from sessionmem.store import Store
-from sessionmem.store.rows import REF_LENGTH
+from sessionmem.store import REF_LENGTH, Store
 
 NOTE_KIND = "label"
 Verdict = Literal["accepted", "rejected"]

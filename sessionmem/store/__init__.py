@@ -2,5 +2,6 @@
 
 from sessionmem.store.database import Database
 from sessionmem.store.reader import Changes, Store
+from sessionmem.store.rows import REF_LENGTH
 
-__all__ = ["Changes", "Database", "Store"]
+__all__ = ["REF_LENGTH", "Changes", "Database", "Store"]

@@ -1,19 +1,23 @@
 """Which events a query may see, in terms that the store and every index can apply before they cut to the best."""
 
-import json
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from sessionmem.model import StoredEvent
-from sessionmem.store.reader import Store
 
+# SQL conditions on `events e`.
+OWN = "NOT (e.inherited OR e.undone OR e.echo)"
+"""The session's own work, not taken back. Less compaction summaries, this is `StoredEvent.is_evidence`."""
+REQUEST = "(e.kind = 'user' OR (e.kind = 'context' AND e.name IS 'task'))"
+"""A person's message, or one agent's task for another."""
 COPY = "(e.inherited OR e.kind = 'context')"
-"""The SQL condition for events whose text the indexes hold once, however many there are."""
+"""The same as `is_copy`."""
 
 
 def is_copy(event: StoredEvent) -> bool:
+    """Whether the indexes hold the event's text only once, however many such events have it."""
     return event.inherited or event.kind == "context"
 
 
@@ -57,28 +61,3 @@ class EventFilter(Struct, frozen=True, kw_only=True):
             and (not self.failed or event.ok is False)
             and self.overlaps(event.time)
         )
-
-    def sql(self) -> tuple[str, list[object]]:
-        """A condition for `Store.select`, and its parameters. An event with no time is judged by its session's."""
-        conditions: dict[str, object] = {}
-        if self.sessions is not None:
-            conditions["e.session IN (SELECT value FROM json_each(?))"] = json.dumps(list(self.sessions))
-        if self.kinds is not None:
-            conditions["e.kind IN (SELECT value FROM json_each(?))"] = json.dumps(list(self.kinds))
-        if self.failed:
-            conditions["e.ok = ?"] = 0
-        if self.since:
-            conditions["coalesce(coalesce(e.time, s.ended) >= ?, 1)"] = self.since
-        if self.until:
-            conditions["coalesce(coalesce(e.time, s.started) <= ?, 1)"] = self.until
-        return " AND ".join(conditions) or "1", list(conditions.values())
-
-    def copied_texts(self, store: Store) -> list[int] | None:
-        """The digests of the copies that pass, if the filters single some out. An index cannot tell these itself."""
-        if self.sessions is None and (self.kinds is None or "context" not in self.kinds):
-            return None
-        where, parameters = self.sql()
-        sql = f"""SELECT digest FROM texts WHERE id IN (
-                      SELECT e.text FROM events e JOIN sessions s ON s.id = e.session
-                      WHERE s.owner = ? AND {COPY} AND {where})"""
-        return [digest for (digest,) in store.database.execute(sql, (self.owner, *parameters))]

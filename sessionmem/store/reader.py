@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -10,6 +10,8 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import Episode, Note, Scope, Session, StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import Database
+from sessionmem.store.event_filter import EventFilter
+from sessionmem.store.event_query import EventQuery
 
 _SHORTEST_PREFIX = 4
 _PAGE = 500
@@ -31,6 +33,16 @@ class Changes(msgspec.Struct, frozen=True):
     events: list[tuple[int, StoredEvent]]  # new or changed, each with its owner's number
     removed: list[int]  # event ids
     cursor: int
+
+
+class TokenUsage(NamedTuple):
+    """The tokens of one model response."""
+
+    time: str | None
+    model: str | None
+    input: int
+    cached: int
+    output: int
 
 
 class Store:
@@ -88,9 +100,24 @@ class Store:
             raise NotFoundError(f"No session {text!r} is in the archive. `sessionmem sessions` lists them.")
         return found[0]
 
-    def session_ids(self) -> dict[str, int]:
-        """Each session's row number, as in `StoredEvent.session_id`."""
-        return dict(self.database.execute("SELECT name, id FROM sessions WHERE owner = ?", (self.owner,)))
+    def session_ids(
+        self, name: str | None = None, projects: Collection[str] | None = None, producer: str | None = None
+    ) -> dict[str, int]:
+        """The row number, as in `StoredEvent.session_id`, of each session that fits all the arguments given."""
+        sql = """SELECT name, id FROM sessions WHERE owner = ?1 AND (?2 IS NULL OR name = ?2)
+                 AND (?3 IS NULL OR project IN (SELECT value FROM json_each(?3))) AND (?4 IS NULL OR producer = ?4)"""
+        listed = None if projects is None else json.dumps(list(projects))
+        return dict(self.database.execute(sql, (self.owner, name, listed, producer)))
+
+    def producers(self) -> list[str]:
+        sql = "SELECT DISTINCT producer FROM sessions WHERE owner = ? AND producer IS NOT NULL ORDER BY 1"
+        return [name for (name,) in self.database.execute(sql, (self.owner,))]
+
+    def token_usage(self, session: str) -> list[TokenUsage]:
+        """Oldest first."""
+        sql = """SELECT time, model, input, cached, output FROM usage
+                 WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) ORDER BY time"""
+        return list(map(TokenUsage._make, self.database.execute(sql, (self.owner, session))))
 
     def projects(self) -> list[tuple[str, str | None]]:
         """Each project with each working directory that it was seen in."""
@@ -98,6 +125,20 @@ class Store:
         return self.database.execute(sql, (self.owner,)).fetchall()
 
     # Events
+
+    def query(self, event_filter: EventFilter | None = None) -> EventQuery:
+        """The owner's events, or those of them that pass a filter."""
+        query = EventQuery(self.database, self.owner)
+        return query.passing(event_filter) if event_filter else query
+
+    def texts(self, ids: Iterable[int]) -> Iterator[tuple[int, str]]:
+        """The texts that `EventQuery.text_ids` named, each with its id."""
+        sql = "SELECT id, body FROM texts WHERE id IN (SELECT value FROM json_each(?))"
+        return ((text, rows.unpack_text(body)) for text, body in self.database.execute(sql, (json.dumps(list(ids)),)))
+
+    def next_event_id(self) -> int:
+        """An id above that of every stored event."""
+        return int(self.database.execute("SELECT coalesce(max(id), 0) + 1 FROM events").fetchone()[0])
 
     def event(self, ref: str) -> StoredEvent | None:
         """The event whose ref is `ref`, or is the only one to begin with it."""
@@ -108,19 +149,14 @@ class Store:
         return found[0] if found else None
 
     def events_by_id(self, ids: Iterable[int]) -> dict[int, StoredEvent]:
-        found = self.select("e.id IN (SELECT value FROM json_each(?))", (json.dumps(list(ids)),))
-        return {event.id: event for event in found}
+        return {event.id: event for event in self.query().with_ids(ids).events()}
 
     def events(
         self, session: str, kinds: Collection[str] | None = None, *, reverse: bool = False
     ) -> Iterator[StoredEvent]:
         """A session's events in order, read as they are consumed."""
-        where = "e.session = (SELECT id FROM sessions WHERE owner = ? AND name = ?)"
-        parameters: list[object] = [self.owner, session]
-        if kinds is not None:
-            where += " AND e.kind IN (SELECT value FROM json_each(?))"
-            parameters.append(json.dumps(list(kinds)))
-        return self.select(where, parameters, "ORDER BY e.part DESC, e.id DESC" if reverse else "ORDER BY e.part, e.id")
+        query = self.query().in_session(session)
+        return (query if kinds is None else query.of_kind(*kinds)).events("session reversed" if reverse else "session")
 
     def around(self, event: StoredEvent, before: int, after: int) -> list[StoredEvent]:
         """The event between its neighbours in the session."""
@@ -135,7 +171,7 @@ class Store:
         return [*found, *self.select(f"e.session = ? AND e.part {side} {part}", (session, event.id), tail)]
 
     def select(self, where: str, parameters: Sequence[object] = (), tail: str = "") -> Iterator[StoredEvent]:
-        """The owner's events that meet an SQL condition on `e` (events) and `s` (sessions)."""
+        """The owner's events that meet an SQL condition on `e` (events) and `s` (sessions). Answers use `query`."""
         sql = f"{rows.SELECT_EVENTS} WHERE s.owner = ? AND ({where}) {tail}"
         return map(rows.to_event, self.database.execute(sql, (self.owner, *parameters)))
 
@@ -158,7 +194,7 @@ class Store:
         return next(iter(self._episodes("AND p.id = ?", episode)), None)
 
     def episode_events(self, episode: int) -> list[StoredEvent]:
-        return list(self.select("e.episode = ?", (episode,), "ORDER BY e.part, e.id"))
+        return list(self.query().in_episode(episode).events("session"))
 
     # Notes
 

@@ -62,9 +62,8 @@ def tasks(store: Store, session: str, dialogues: Iterable[Dialogue]) -> Iterator
     for dialogue in dialogues:
         for quote in dialogue.deferred:
             yield _quoted(store, "task", "deferred", "it was left for later", quote, f"{quote.ref} {quote.text}")
-    where = "e.session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) AND e.kind = 'tool' AND e.name = 'plan'"
-    plans = store.select(where, (store.owner, session), "ORDER BY e.part, e.id")
-    yield from _steps(plan for plan in plans if plan.is_evidence and plan.ok is not False)
+    plans = store.query().in_session(session).of_kind("tool").named("plan").own().events("session")
+    yield from _steps(plan for plan in plans if plan.ok is not False)
 
 
 def _steps(plans: Iterable[StoredEvent]) -> Iterable[Life]:

@@ -38,9 +38,8 @@ def solved(job: Job) -> Iterator[Solved]:
             works = {lesson.session: job.workspace.projection(WorkCache).session(job.store, lesson.session)}
         refs = [*(citation.ref for citation in lesson.evidence), *lesson.edits]
         cited = [event for event in filter(None, map(job.store.event, refs)) if event.session == lesson.session]
-        session, places = cited[0].session_id, [event.id for event in cited]
-        where = "e.session = ? AND e.id <= ? AND e.kind = 'user' AND NOT (e.inherited OR e.undone)"
-        request = next(job.store.select(where, (session, min(places)), "ORDER BY e.id DESC LIMIT 1"), None)
-        span = (session, request.id if request else min(places), max(places))
-        events = job.store.select("e.session = ? AND e.id BETWEEN ? AND ?", span, "ORDER BY e.part, e.id")
+        first, last = min(event.id for event in cited), max(event.id for event in cited)
+        in_session = job.store.query().in_session(lesson.session)
+        request = in_session.between(0, first).of_kind("user").own().first("id reversed")
+        events = in_session.between(request.id if request else first, last).events("session")
         yield Solved(lesson, outline.session, works[lesson.session], list(events))

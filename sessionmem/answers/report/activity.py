@@ -1,6 +1,5 @@
 """How much was done and what it cost, by period, project and model."""
 
-import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -12,11 +11,6 @@ from sessionmem.answers.tables.readers import usage
 
 Unit = Literal["day", "week", "month"]
 _MOST_BARS = 60
-_EVENTS = """
-SELECT s.name, substr(coalesce(e.time, s.started), 1, 10), e.inherited, count(*)
-FROM events e JOIN sessions s ON s.id = e.session
-WHERE s.owner = ? AND s.name IN (SELECT value FROM json_each(?)) AND {} GROUP BY 1, 2, 3
-"""
 
 
 @dataclass
@@ -26,10 +20,8 @@ class _Tally:
 
 
 def activity(survey: Survey) -> Activity:
-    condition, parameters = survey.event_filter.sql()
-    arguments = (survey.store.owner, json.dumps(list(survey.sessions)), *parameters)
-    counted = survey.store.database.execute(_EVENTS.format(condition), arguments).fetchall()
-    days = sorted({day for _, day, inherited, _ in counted if day and not inherited})
+    counts = [count for count in survey.store.query(survey.event_filter).counts() if count.session in survey.sessions]
+    days = sorted({count.day for count in counts if count.day and not count.inherited})
     unit = _unit(days)
     tallies: defaultdict[str, defaultdict[str, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
 
@@ -38,9 +30,9 @@ def activity(survey: Survey) -> Activity:
         names["period"] = day and _period(day, unit)
         return [tallies[group][name] for group, name in names.items() if name is not None]
 
-    for session, day, inherited, number in counted:
-        for tally in [] if inherited else homes(session, day, survey.sessions[session].model):
-            tally.events[session] += number
+    for count in counts:
+        for tally in [] if count.inherited else homes(count.session, count.day, survey.sessions[count.session].model):
+            tally.events[count.session] += count.events
     metered = set()
     for row in usage(survey.workspace, survey.filters):
         metered.add(row.session)
@@ -54,8 +46,8 @@ def activity(survey: Survey) -> Activity:
         busiest = (requests[session] for session, _ in tally.events.most_common(QUOTED))
         firsts = (next((c for day, c in asked if not period or _period(day, unit) == name), None) for asked in busiest)
         quoted = survey.quote(filter(None, firsts))
-        counts = {"sessions": len(tally.events), "events": tally.events.total()}
-        return Slice(name=name, **counts, tokens=Tokens(**tally.tokens), evidence=quoted)
+        sizes = {"sessions": len(tally.events), "events": tally.events.total()}
+        return Slice(name=name, **sizes, tokens=Tokens(**tally.tokens), evidence=quoted)
 
     def leading(group: str) -> tuple[Slice, ...]:
         ranked = sorted(tallies[group].items(), key=lambda pair: (-pair[1].events.total(), pair[0]))
@@ -65,7 +57,7 @@ def activity(survey: Survey) -> Activity:
         first=days[0] if days else None,
         last=days[-1] if days else None,
         figures=_figures(survey, requests),
-        inherited=sum(number for _, _, inherited, number in counted if inherited),
+        inherited=sum(count.events for count in counts if count.inherited),
         tokens=Tokens(**tallies["all"][""].tokens),
         metered_sessions=len(metered),
         unit=unit,

@@ -1,6 +1,6 @@
 """Skills, tools and MCP servers: how far each got, and where a skill's steps were left out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -19,11 +19,6 @@ _RUNGS: dict[CapabilityKind, Sequence[str]] = {"skill": LADDER, "tool": _CALLED,
 _BUILT_IN = {"command": "shell", "edit": "patch"}
 # Their calls are counted as shell, patch, read, skill or plan, so under their own names they would look unused.
 _RENAMED = SHELLS | EDITORS | POLLS | {"Read", "NotebookRead", "Skill", "TodoWrite", "TaskCreate", "TaskUpdate"}
-_CALLS = """
-SELECT e.kind, count(*) FROM events e JOIN sessions s ON s.id = e.session
-WHERE s.owner = ? AND s.name = ? AND e.kind IN ('command', 'edit') AND e.name IS NOT 'user_shell'
-AND NOT (e.inherited OR e.undone OR e.echo) AND {} GROUP BY 1
-"""
 
 
 def _height(state: str) -> int:
@@ -54,10 +49,12 @@ def funnels(survey: Survey) -> tuple[Funnel, ...]:
 
 def _built_in(survey: Survey) -> Iterator[Usage]:
     """Commands and patches as two more tools. A search that finds nothing is no failure."""
-    condition, parameters = survey.event_filter.sql()
+    made: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for counted in survey.store.query(survey.event_filter).of_kind(*_BUILT_IN).own().counts():
+        if counted.name != "user_shell":
+            made[counted.session][counted.kind] += counted.events
     for session, work in survey.each():
-        counted = survey.store.database.execute(_CALLS.format(condition), (survey.store.owner, session.id, *parameters))
-        for kind, calls in counted.fetchall():
+        for kind, calls in sorted(made[session.id].items()):
             sources = ("patch",) if kind == "edit" else ("check", "command")
             failures = len({error.ref for error in survey.within(work.errors) if error.source in sources})
             done = survey.within(work.edits if kind == "edit" else work.runs)

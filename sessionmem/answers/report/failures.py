@@ -97,8 +97,8 @@ def _fix(survey: Survey, error: Error) -> _Fix | None:
         done += f", and {count(len(paths) - 1, 'more file')}" if paths[1:] else ""
     else:
         done = f"ran `{clip(' '.join(runs[-1].words) if runs else success.call, 120)}`"
-    where = "e.session = ? AND e.id BETWEEN ? AND ? AND e.kind = 'assistant'"
-    said = store.select(where, (failure.session_id, failure.id, success.id), "ORDER BY e.id LIMIT 3")
+    meanwhile = store.query().in_session(failure.session).between(failure.id, success.id)
+    said = meanwhile.of_kind("assistant").events("id", 3)
     about = prose.topic(" ".join([_FOLDERS.sub("", error.message), *error.command.split()[:2]]))
     words = wording.nearest(said, about | wording.subject(edits))
     if not (edits or runs or words or (failure.call != success.call and not is_circumstance(error))):

@@ -2,40 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sessionmem.derive.dialogue.turns import is_request
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.rows import ref_range
+from sessionmem.store.event_query import EventHeader
+from sessionmem.store.event_query import ref_number as ref_number
 
 _UNARCHIVED = -1  # stands for the episode of events that the store has yet to see
-_OUTLINE = """
-SELECT id, ref, episode, kind, name, inherited, undone, echo, part, ordinal FROM events
-WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) ORDER BY part, id
-"""
-
-
-class Row(NamedTuple):
-    """An event without its text."""
-
-    id: int
-    number: int  # the ref, as the store keeps it
-    episode: int
-    kind: str
-    name: str | None
-    inherited: bool
-    undone: bool
-    echo: bool
-    part: str
-    ordinal: int
-
-    @property
-    def is_request(self) -> bool:
-        return self.kind == "user" or (self.kind == "context" and self.name == "task")
+Row = EventHeader
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,16 +86,16 @@ class Lineage:
         self._append(parent, [r._replace(undone=False) if r.undone and r.part == part else r for r in before], stored)
 
     def _outline(self, session: str) -> list[Row]:
-        return list(map(Row._make, self._store.database.execute(_OUTLINE, (self._store.owner, session))))
+        return self._store.query().in_session(session).headers()
 
     def _with_tail(self, stored: list[Row], tail: Sequence[StoredEvent]) -> list[Row]:
         """The rows, with events of the tail in place of their stored selves, and its new events after them."""
         rows = list(stored)
         places = {row.number: place for place, row in enumerate(rows)}
-        fresh = self._store.database.execute("SELECT coalesce(max(id), 0) + 1 FROM events").fetchone()[0]
+        fresh = self._store.next_event_id()
         for offset, event in enumerate(tail):
             number = ref_number(event.ref)
-            flags = (event.inherited, event.undone, event.echo)
+            flags = (event.inherited, event.undone, event.echo, is_request(event))
             place = places.get(number)
             old = None if place is None else rows[place]
             row = Row(old.id if old else fresh + offset, number, old.episode if old else _UNARCHIVED,
@@ -136,13 +114,6 @@ class Lineage:
             cached = own == whole.get(number) and not any(row.inherited for row in own)
             if standing := [row for row in own if not row.undone and not row.echo]:
                 self.chapters.append(Chapter(session, standing, episodes.get(number) if cached else None))
-
-
-@lru_cache(maxsize=16384)
-def ref_number(ref: str) -> int:
-    """The number under which the store keeps a whole ref."""
-    bounds = ref_range(ref)
-    return bounds[0] if bounds else -1
 
 
 def _by_episode(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:

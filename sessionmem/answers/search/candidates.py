@@ -1,6 +1,5 @@
 """Gathering the few events that are worth reading for a query, from each index and from around the best of them."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -26,12 +25,6 @@ _SHORTEST_CORRECTED = 7  # A shorter word that is one letter from another is mos
 _TERMS_WITH_SYNONYMS = 8
 _SYNONYM_SHARE = 0.4
 _ASKED_FOR_EACH_KEPT = 3  # Equal texts crowd an index's best.
-_BESIDE = """
-SELECT e.id, {before}, {after} FROM events e WHERE e.id IN (SELECT value FROM json_each(?))
-"""
-_NEXT = """(SELECT json_group_array(id) FROM (
-    SELECT n.id FROM events n WHERE n.session = e.session AND n.part = e.part AND n.id {0} e.id
-    AND n.kind IN ('user', 'assistant') AND n.undone = e.undone ORDER BY n.id {1} LIMIT 2))"""
 
 
 class Synonym(NamedTuple):
@@ -115,9 +108,7 @@ def within_period(query: Query, event_filter: EventFilter) -> EventFilter | None
 
 def load(store: Store, event_filter: EventFilter, ids: Collection[int]) -> list[StoredEvent]:
     """Those of the events that pass."""
-    where, parameters = event_filter.sql()
-    found = store.select(f"e.id IN (SELECT value FROM json_each(?)) AND {where}", [json.dumps(list(ids)), *parameters])
-    events = [as_known(event, event_filter) for event in found]
+    events = [as_known(event, event_filter) for event in store.query(event_filter).with_ids(ids).events()]
     return [event for event in events if event.ok is False or not event_filter.failed]
 
 
@@ -131,15 +122,4 @@ def resolve(store: Store, event_filter: EventFilter, matches: Collection[Match])
 
 def same_text(store: Store, event_filter: EventFilter, digest: int, limit: int = -1) -> list[int]:
     """The events that pass and have this text, the original first."""
-    where, parameters = event_filter.sql()
-    sql = f"""SELECT e.id FROM events e CROSS JOIN sessions s ON s.id = e.session
-              WHERE e.text = (SELECT id FROM texts WHERE digest = ?) AND s.owner = ? AND {where}
-              ORDER BY e.inherited, e.undone, e.time IS NULL, e.time, e.ref LIMIT ?"""
-    return [event for (event,) in store.database.execute(sql, (digest, event_filter.owner, *parameters, limit))]
-
-
-def beside(store: Store, ids: Collection[int]) -> dict[int, tuple[list[int], list[int]]]:
-    """For each event, the two messages before it and the two after it, nearest first."""
-    sql = _BESIDE.format(before=_NEXT.format("<", "DESC"), after=_NEXT.format(">", "ASC"))
-    found = store.database.execute(sql, (json.dumps(list(ids)),))
-    return {event: (msgspec.json.decode(before), msgspec.json.decode(after)) for event, before, after in found}
+    return store.query(event_filter).with_text(digest).ids("original first", limit)

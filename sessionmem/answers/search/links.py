@@ -11,17 +11,15 @@ _NEAREST = 12  # edits and failures on either side of a match, within its episod
 _TELLING = 4000  # characters
 _FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w*|\.[a-z]{3,}")
 _QUOTED = re.compile(r"`([^`\n]{12,})`")
-_NEAR = """SELECT e.id FROM events e CROSS JOIN sessions s ON s.id = e.session
-           WHERE e.episode = ? AND e.id != ? AND (e.kind = 'edit' OR e.ok = 0) AND {} ORDER BY abs(e.id - ?) LIMIT ?"""
 
 
 def near(store: Store, event_filter: EventFilter, match: StoredEvent) -> list[int]:
     """The edits and failures around a match that could be linked to it."""
     if match.kind not in ("user", "assistant") and match.ok is not False:
         return []
-    where, parameters = event_filter.sql()
-    values = (match.episode, match.id, *parameters, match.id, _NEAREST)
-    return [event for (event,) in store.database.execute(_NEAR.format(where), values)]
+    episode = store.query(event_filter).in_episode(match.episode)
+    ids = {*episode.of_kind("edit").ids(), *episode.failed().ids()} - {match.id}
+    return sorted(ids, key=lambda event: (abs(event - match.id), event))[:_NEAREST]
 
 
 def linked(match: StoredEvent, events: list[StoredEvent]) -> Iterator[StoredEvent]:

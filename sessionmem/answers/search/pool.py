@@ -32,7 +32,9 @@ class Pool:
         self._query, self._event_filter, self._mode, self._copies = query, event_filter, mode, copies
         self._words = candidates.Words(reader, event_filter.owner, query.terms, loosely=not query.is_exact)
         self._reader = TextReader(query, self._words)
-        self._copied = event_filter.copied_texts(self._store)
+        # An index holds a copied text once for all sessions, so only the store can tell which of these pass.
+        singles_out_copies = event_filter.sessions is not None or "context" in (event_filter.kinds or ())
+        self._copied = self._store.query(event_filter).copy_digests() if singles_out_copies else None
         self._readings: dict[int, Reading] = {}
         self._neighbours: list[int] = []  # the readings that no index named
         self._meaning: Meaning | None = None
@@ -131,14 +133,14 @@ class Pool:
         """Also reads the neighbours of the best candidates: an answer often shares no word with the query."""
         scale = signals.Scale(list(self._readings.values()))
         own = {event: scale.own(reading) for event, reading in self._readings.items()}
-        beside = candidates.beside(self._store, own)
+        beside = self._store.query().with_ids(own).adjacent_messages()
         seeds = sorted(own, key=lambda event: (-own[event], seniority(self._readings[event].event)))[:_SEEDS]
         around = {event for seed in seeds for side in beside.get(seed, ()) for event in side}
         linking = seeds[:_LINKING] if self._query.shape == "question" else []
         work, joined = self._linked([self._readings[seed].event for seed in linking])
         added = self._read([*candidates.load(self._store, self._event_filter, around - own.keys()), *work])
         self._neighbours = [reading.event.id for reading in added]
-        beside |= candidates.beside(self._store, self._neighbours)
+        beside |= self._store.query().with_ids(self._neighbours).adjacent_messages()
         episodes = {}
         if self._meaning:
             self._meaning.read(added)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Literal, get_args
 
-from sessionmem.answers.filters import Filters, clock
+from sessionmem.answers.filters import Filters, check_limit, clock
 from sessionmem.answers.search import scanning
 from sessionmem.answers.search.folding import folded, unfolded
 from sessionmem.answers.search.query import read_query
@@ -52,8 +52,7 @@ def ranking(
     for name, value, choices in (("mode", mode, get_args(Mode)), ("by", by, get_args(Grouping))):
         if value not in choices:
             raise UsageError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
-    if limit < 1:
-        raise UsageError(f"limit is {limit}. Give a number from 1.")
+    check_limit(limit)
     if not (query if mode in ("literal", "regex") else query.strip()):
         return Ranking([], "regex" if mode == "regex" else "literal", ("The query is empty.",))
     search = _Search(workspace, query.encode(errors="replace").decode(), filters, limit, by, copies)

@@ -1,6 +1,5 @@
 """Literal and regex search. The index only rules texts out, so the hits are those of reading every event."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -12,12 +11,12 @@ from sessionmem.answers.search.standing import is_lookup
 from sessionmem.errors import UsageError
 from sessionmem.indexes.exact.reader import Holders, Reader
 from sessionmem.model import StoredEvent
-from sessionmem.store import Store, rows
+from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
+from sessionmem.store.event_query import EventQuery
 
 _PAGE = 32
 _MOST_NEEDLES = 8
-_SECOND_HAND = "(e.inherited OR e.undone OR e.echo OR e.kind IN ('context', 'compaction'))"
 
 
 def compiled(query: str) -> re.Pattern[str]:
@@ -40,11 +39,13 @@ def scan(
     """Every event that passes and matches, newest first: originals, then searches for the text, then copies."""
     holders = reader.may_hold(event_filter.owner, _needs(pattern)) if reader else None
     matches: dict[int, bool] = {}  # for each text that was read
-    for candidates in (_first_hand(store, event_filter, holders), _listed(store, event_filter, _SECOND_HAND, holders)):
+    originals, copies = store.query(event_filter).split_by_originality()
+    for candidates in (_newest_apart(originals, holders), _listed(copies, holders)):
         lookups = []
         while page := dict(islice(candidates, _PAGE)):
             if not event_filter.as_of:  # With it, an event may have only a part of its text.
-                matches |= _matching(store, {text for text in page.values() if text not in matches}, pattern)
+                unread = store.texts({text for text in page.values() if text not in matches})
+                matches |= {number: pattern.search(text) is not None for number, text in unread}
             wanted = [event for event, text in page.items() if matches.get(text, True)]
             events = store.events_by_id(wanted) if wanted else {}
             for event in (as_known(events[number], event_filter) for number in wanted if number in events):
@@ -58,33 +59,18 @@ def scan(
         yield from lookups
 
 
-def _matching(store: Store, texts: set[int], pattern: re.Pattern[str]) -> dict[int, bool]:
-    sql = "SELECT id, body FROM texts WHERE id IN (SELECT value FROM json_each(?))"
-    found = store.database.execute(sql, (json.dumps(list(texts)),))
-    return {text: pattern.search(rows.unpack_text(body)) is not None for text, body in found}
-
-
-def _first_hand(store: Store, event_filter: EventFilter, holders: Holders | None) -> Iterator[tuple[int, int]]:
-    """The newest are listed apart, since listing all takes long for a common text and is seldom needed."""
-    condition = f"NOT {_SECOND_HAND}"
+def _newest_apart(query: EventQuery, holders: Holders | None) -> Iterator[tuple[int, int]]:
+    """As `_listed`, but in two steps: listing all takes long for a common text, and the newest are often enough."""
     if newest := holders and holders.newest():
         time, digests = newest
-        yield from _listed(store, event_filter, f"{condition} AND e.time > '{time}'", digests)
-        condition += f" AND coalesce(e.time <= '{time}', 1)"
-    yield from _listed(store, event_filter, condition, holders)
+        later, query = query.split_by_time(time)
+        yield from later.with_any_text(digests).text_ids("newest first")
+    yield from _listed(query, holders)
 
 
-def _listed(
-    store: Store, event_filter: EventFilter, condition: str, texts: Holders | set[int] | None
-) -> Iterator[tuple[int, int]]:
-    """The row numbers of events and their texts, newest first."""
-    where, parameters = event_filter.sql()
-    if texts is not None:
-        where += " AND e.text IN (SELECT id FROM texts WHERE digest IN (SELECT value FROM json_each(?)))"
-        parameters.append(json.dumps(list(texts.digests() if isinstance(texts, Holders) else texts)))
-    sql = f"""SELECT e.id, e.text FROM events e CROSS JOIN sessions s ON s.id = e.session
-              WHERE s.owner = ? AND {where} AND {condition} ORDER BY e.time DESC, e.ref"""
-    yield from store.database.execute(sql, (event_filter.owner, *parameters)).fetchall()
+def _listed(query: EventQuery, holders: Holders | None) -> Iterator[tuple[int, int]]:
+    """The ids of the events that could match and of their texts, newest first. Nothing is read until they are used."""
+    yield from (query.with_any_text(holders.digests()) if holders else query).text_ids("newest first")
 
 
 def _needs(pattern: re.Pattern[str]) -> list[list[str]]:

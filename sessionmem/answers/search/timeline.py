@@ -5,13 +5,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sessionmem.answers.filters import Filters, as_known, clock
+from sessionmem.answers.filters import Filters, as_known, check_limit, clock
 from sessionmem.answers.search.query import read_query
 from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.search.results import shown, untimed_warning
 from sessionmem.answers.search.routing import ranking
 from sessionmem.answers.search.standing import is_lookup
-from sessionmem.errors import UsageError
 from sessionmem.model import Event, Result, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store
@@ -22,7 +21,6 @@ _ENOUGH_WORDS, _ENOUGH_SIMILARITY = 0.7, 0.45
 _TELLING_KINDS = ("user", "assistant", "edit")  # A long output holds most words somewhere.
 _HITS_FOR_EACH_MOMENT, _FEWEST_HITS = 6, 180
 _REQUEST_LENGTH = 200
-_STANDING = "NOT (e.inherited OR e.undone OR e.echo)"
 
 
 class Moment(Event, frozen=True, kw_only=True):
@@ -43,8 +41,7 @@ class Timeline(Result, frozen=True, kw_only=True):
 
 
 def timeline(workspace: Workspace, subject: str | None, filters: Filters, limit: int) -> Timeline:
-    if limit < 1:
-        raise UsageError(f"limit is {limit}. Give a number from 1.")
+    check_limit(limit)
     store, event_filter = workspace.store, filters.resolve(workspace.store)
     subject = (subject or "").strip().encode(errors="replace").decode() or None
     follows: Literal["topic", "file", "requests"]
@@ -84,13 +81,8 @@ def _is_about(hit: Ranked, is_exact: bool) -> bool:
 
 def _openings(store: Store, event_filter: EventFilter, limit: int) -> tuple[_Found, int]:
     """The first request of each episode; or with a filter on events, the first event that passes."""
-    where, parameters = event_filter.sql()
-    if event_filter.kinds is None and not event_filter.failed:
-        where += " AND e.kind = 'user'"
-    sql = f"""SELECT min(e.id) FROM events e CROSS JOIN sessions s ON s.id = e.session
-              WHERE s.owner = ? AND {_STANDING} AND {where} GROUP BY e.episode
-              ORDER BY e.time IS NULL, e.time, s.name, e.id"""
-    ids = [event for (event,) in store.database.execute(sql, (event_filter.owner, *parameters))]
+    query = store.query(event_filter).own()
+    ids = (query if event_filter.kinds or event_filter.failed else query.of_kind("user")).first_id_of_each_episode()
     events = [as_known(event, event_filter) for event in store.events_by_id(ids[-limit:]).values()]
     return _latest([(event, excerpt(event.text, 0, 0)) for event in events], limit)[0], max(len(ids) - limit, 0)
 
@@ -101,12 +93,11 @@ def _edits(store: Store, event_filter: EventFilter, subject: str) -> _Found:
     name = path.rpartition("/")[2]
     if not name or (path.isalpha() and path.islower()):  # A plain word is a topic.
         return []
-    where, parameters = event_filter.sql()
-    where += f" AND e.kind = 'edit' AND e.ok IS NOT 0 AND {_STANDING} AND instr(e.extra, ?)"
     first: dict[int, tuple[StoredEvent, str]] = {}
-    for whole in store.select(where, [*parameters, name.encode()], "ORDER BY e.id"):
+    for whole in store.query(event_filter).of_kind("edit").own().may_touch(name).events("id"):
         files = [f"/{file}".replace("\\", "/") for file in whole.files]
-        if whole.episode not in first and any(file.endswith(f"/{path}") or path.endswith(file) for file in files):
+        fits = any(file.endswith(f"/{path}") or path.endswith(file) for file in files)
+        if fits and whole.ok is not False and whole.episode not in first:
             event = as_known(whole, event_filter)
             start = event.text.rfind("\n", 0, max(event.text.find(name), 0)) + 1
             first[event.episode] = (event, excerpt(event.text[start:], 0, 0))
@@ -115,8 +106,7 @@ def _edits(store: Store, event_filter: EventFilter, subject: str) -> _Found:
 
 def _moment(store: Store, event: StoredEvent, text: str) -> Moment:
     session = store.session(event.session)
-    asked = f"e.episode = ? AND e.id < ? AND e.kind = 'user' AND {_STANDING}"
-    request = next(store.select(asked, (event.episode, event.id), "ORDER BY e.id LIMIT 1"), None)
+    request = store.query().in_episode(event.episode).between(0, event.id - 1).of_kind("user").own().first("id")
     return Moment(
         **event.public_fields(text),
         project=session.project if session else None,

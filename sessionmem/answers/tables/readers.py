@@ -146,17 +146,9 @@ def labels(workspace: Workspace, filters: Filters) -> Iterator[rows.LabelRow]:
 
 def usage(workspace: Workspace, filters: Filters) -> Iterator[rows.UsageRow]:
     store = workspace.store
-    event_filter, numbers = filters.resolve(store), store.session_ids()
-    sql = "SELECT time, model, input, cached, output FROM usage WHERE session = ? ORDER BY time"
+    event_filter = filters.resolve(store)
     for session in reversed(filters.sessions(store)):
-        for time, model, sent, cached, received in store.database.execute(sql, (numbers[session.id],)).fetchall():
-            if event_filter.overlaps(time):
-                yield rows.UsageRow(
-                    session=session.id,
-                    project=session.project,
-                    time=time or session.started,
-                    model=model or session.model,
-                    input=sent,
-                    cached=cached,
-                    output=received,
-                )
+        for used in store.token_usage(session.id):
+            if event_filter.overlaps(used.time):
+                time, model = used.time or session.started, used.model or session.model
+                yield _row(rows.UsageRow, used, session=session.id, project=session.project, time=time, model=model)

@@ -46,8 +46,7 @@ def named(history: History, target: str) -> list[Chain] | None:
 def of_event(history: History, event: StoredEvent, number: int = 0) -> list[Chain]:
     """The chains that an event is part of, those that it settles first. `number` asks for one of these alone."""
     if event.inherited:
-        same = "e.text = (SELECT text FROM events WHERE id = ?) AND NOT e.inherited AND e.kind = ?"
-        event = next(history.store.select(same, (event.id, event.kind), "ORDER BY e.time LIMIT 1"), event)
+        event = history.store.query().with_text(event.digest).of_kind(event.kind).first("original first") or event
     if not event.is_evidence:
         return []
     chains = history.chains(event.episode)

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -103,3 +104,10 @@ def test_a_correction_never_comes_from_another_scope(holding):
 def test_a_wrong_filter_says_what_is_right(crowded, filters, message):
     with pytest.raises(UsageError, match=message):
         crowded[0].search("walrus", **filters)
+
+
+@pytest.mark.parametrize("limit", [0, -1])
+def test_a_limit_below_one_is_refused_in_the_same_words(stories, limit):
+    for ask in (stories.sessions, stories.timeline, partial(stories.search, "token")):
+        with pytest.raises(UsageError, match=f"The limit must be at least 1, not {limit}"):
+            ask(limit=limit)

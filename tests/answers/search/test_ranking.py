@@ -161,7 +161,7 @@ def test_wrong_arguments_name_the_choices(stories):
         stories.search("x", mode="fuzzy")
     with pytest.raises(UsageError, match="event, episode, session"):
         stories.search("x", by="day")
-    with pytest.raises(UsageError, match="from 1"):
+    with pytest.raises(UsageError, match="at least 1"):
         stories.search("x", 0)
 
 
