@@ -8,6 +8,9 @@ import msgspec
 import zstandard
 
 from sessionmem.model import Source, StoredEvent
+from sessionmem.text.decoding import well_formed
+
+storable = well_formed
 
 REF_LENGTH = 12
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -43,17 +46,12 @@ def digest(data: bytes) -> int:
     return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
 
 
-def storable(text: str) -> str:
-    """The text with each lone surrogate, which UTF-8 cannot hold, replaced."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def readable(call: str, output: str) -> tuple[str, int]:
     """An event's text, with secrets masked, and the length of the call in it."""
     from sessionmem.masking import mask  # Queries use this module too, and need not compile its patterns.
 
-    call = mask(storable(call))
-    return f"{call}\n{mask(storable(output))}" if output else call, len(call)
+    call = mask(well_formed(call))
+    return f"{call}\n{mask(well_formed(output))}" if output else call, len(call)
 
 
 def ref_number(tenant: str, user: str, session: str, key: str) -> int:

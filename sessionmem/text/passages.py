@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
-from sessionmem.text.words import STOPWORDS, fold, forms, humps, is_unspaced, stem, written
+from sessionmem.text.prose import breaks
+from sessionmem.text.words import STOPWORDS, fold, humps, is_unspaced, roots, stem, written
 
 PASSAGE_LENGTH = 400
 _MOST_TERMS = 40
 _MOST_PLACES = 60  # for one term in one text
-_BREAKS = re.compile(r"\n\s*|(?<=[.!?])\s+|(?<=[。！？])")
 
 Place = tuple[int, int, int]
 """A match's start and end, and the number of its term."""
@@ -24,11 +24,8 @@ class Term:
         self.word, self.stem = word, stem(word)
         self.unspaced = is_unspaced(word)
         self.is_hash = len(word) >= 7 and re.fullmatch(r"(?=.*\d)(?=.*[a-f])[\da-f]+", word) is not None
-        roots = {_root(form) for form in forms(word)}
-        self.roots = sorted(root for root in roots if not any(root != r and root.startswith(r) for r in roots))
+        self.roots = [word[:7]] if self.is_hash else roots(word)
         """Every form begins with one of these."""
-        if self.is_hash:
-            self.roots = [word[:7]]
 
     def accepts(self, word: str) -> bool:
         """Whether the folded word is a form of this term. A hash may be shorter or longer."""
@@ -63,16 +60,6 @@ class Term:
 
 _REST = re.compile(r"[0-9a-z\u00df-\u052f]*")
 _REST_OF_HUMP = re.compile(r"[0-9a-z]*")
-
-
-def _root(word: str) -> str:
-    """The beginning that a word shares with its regular forms: `cop` for copy, `writ` for write."""
-    shared = stem(word)
-    while not word.startswith(shared):
-        shared = shared[:-1]
-    if len(shared) < 3:
-        return word[:3]
-    return shared[:-1] if len(shared) > 3 and word.isalpha() and shared[-1] in "eiy" else shared
 
 
 @lru_cache(maxsize=64)
@@ -119,11 +106,11 @@ def excerpt(text: str, start: int, end: int, length: int = PASSAGE_LENGTH) -> st
     end = min(end, start + length)
     earliest = max(0, min(start - (length - (end - start)) // 2, len(text) - length))
     if earliest:
-        opening = _BREAKS.search(text, earliest, start)
-        earliest = opening.end() if opening else text.find(" ", earliest, start) + 1 or earliest
+        opening = next(breaks(text, earliest - 1, start), None)
+        earliest = opening[1] if opening else text.find(" ", earliest, start) + 1 or earliest
     latest = earliest + length
     if latest < len(text):
-        closings = [match.start() for match in _BREAKS.finditer(text, max(end, earliest + length // 2), latest)]
+        closings = [closing for closing, _ in breaks(text, max(end, earliest + length // 2) - 1, latest)]
         space = text.rfind(" ", end, latest)
         latest = closings[-1] if closings else space if space > 0 else latest
     return ("…" if earliest else "") + text[earliest:latest].strip() + ("…" if text[latest:].strip() else "")

@@ -1,7 +1,6 @@
 """Words as every part of sessionmem compares them: folded, split like identifiers, and stemmed."""
 
 import re
-import unicodedata
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -43,6 +42,12 @@ understand understood, undo undid undone, wear wore worn, win won, write wrote w
 """
 _FORMS = {form: tuple(group.split()) for group in _IRREGULAR.split(",") for form in group.split()}
 
+NEGATION = (
+    r"no|not|never|nor|\w+n['’]t|dont|cant|wont|doesnt|didnt|isnt|arent|cannot"
+    r"|nunca|ni|não|pas|jamais|nicht|kein\w*|nie|не|нет"
+)
+"""The words that deny what a sentence says, as alternatives for a pattern."""
+
 COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]"
 """A terminal's escape sequence, whose last letter would otherwise begin the next word."""
 
@@ -58,9 +63,12 @@ def fold(text: str) -> str:
     """The text in lower case, without accents, and with spaces for colour codes. Every character keeps its place."""
     if "\x1b" in text:
         text = re.sub(COLOUR, lambda match: " " * len(match[0]), text)
-    if text.isascii():
-        return text.lower()
-    return re.sub(_ACCENTED, lambda match: unicodedata.normalize("NFD", match[0])[0], text).lower()
+    return unaccented(text).lower()
+
+
+def unaccented(text: str) -> str:
+    """The text with each accented Latin letter as the word index has it. `ß` and `æ`, which become two, are kept."""
+    return text if text.isascii() else re.sub(_ACCENTED, lambda match: _plain_letter(match[0]), text)
 
 
 def is_unspaced(word: str) -> bool:
@@ -98,6 +106,12 @@ def forms(word: str) -> tuple[str, ...]:
     return _FORMS.get(word, (word,))
 
 
+def roots(word: str) -> list[str]:
+    """The beginnings, one of which each form of a folded word has: `cop` for copy, `writ` and `wrot` for write."""
+    found = set(map(_root, forms(word)))
+    return sorted(root for root in found if not any(root != other and root.startswith(other) for other in found))
+
+
 def terms(text: str) -> list[str]:
     """The stems of the words that carry meaning, in order and with repeats."""
     return [stem(word) for word in words(text) if word not in STOPWORDS]
@@ -112,8 +126,31 @@ def is_slip(typed: str, word: str) -> bool:
     return a[1:] in (b, b[1:]) or a == b[1:] or a == b[1::-1] + b[2:]
 
 
+def _root(word: str) -> str:
+    shared = stem(word)
+    while not word.startswith(shared):
+        shared = shared[:-1]
+    if len(shared) < 3:
+        return word[:3]
+    return shared[:-1] if len(shared) > 3 and word.isalpha() and shared[-1] in "eiy" else shared
+
+
 def _pairs(run: str) -> list[str]:
     return [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
+
+
+@cache
+def index_analyzer() -> "TextAnalyzer":
+    """What cuts text into the word index's tokens: runs of letters and digits, in lower case and without accents."""
+    from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+    return TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.ascii_fold()).filter(Filter.lowercase()).build()
+
+
+@cache
+def _plain_letter(letter: str) -> str:
+    plain = "".join(index_analyzer().analyze(letter))
+    return plain if len(plain) == 1 else letter
 
 
 @cache

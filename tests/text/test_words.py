@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from sessionmem.indexes.exact.schema import indexable, tokens
 from sessionmem.text.synonyms import synonyms
 from sessionmem.text.words import fold, is_slip, terms, words
 
@@ -36,3 +39,15 @@ def test_a_slip_is_one_letter_or_one_swap():
         is_slip(typed, "receive") for typed in ["recieve", "receve", "receeive", "recaive", "receiv", "receivee"]
     )
     assert not any(is_slip(typed, "receive") for typed in ["receive", "recieev", "recve", "racaive", "recipe"])
+
+
+def test_letters_are_folded_as_the_word_index_folds_them():
+    letters = "".join(map(chr, [*range(0xC0, 0x180), *range(0x1E00, 0x1EFA)]))
+    assert len(fold(letters)) == len(letters)
+    assert tokens(fold(letters)) == tokens(letters)
+    assert fold("Łódź, København") == "lodz, kobenhavn"
+
+
+@given(st.text("abXY12_ ./éØß日本語яЖ\n", max_size=30))
+def test_the_word_index_has_every_word_that_a_query_can_ask_for(text):
+    assert {token for word in words(text) for token in tokens(word)} <= set(tokens(indexable(text)))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import cues, offers, prose
+from sessionmem.derive.dialogue import cues, offers, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_change, quote
 from sessionmem.derive.dialogue.types import Choice, Quote
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 _READ_SENTENCES = 12
 _FEWEST_TOPICS = 3
@@ -112,7 +113,7 @@ def _weight(message: StoredEvent, place: int, *, acts: bool) -> int:
     sentence = prose.sentences(message.text)[place]
     commits = cues.COMMIT_TO.search(sentence)
     weighs = cues.THEREFORE.search(sentence) and cues.HYPOTHETICAL.search(sentence) and message.name == "commentary"
-    if not (acts or commits or weighs) or prose.is_question(sentence) or len(prose.topic(sentence)) < _FEWEST_TOPICS:
+    if not (acts or commits or weighs) or phrasing.is_question(sentence) or len(prose.topic(sentence)) < _FEWEST_TOPICS:
         return 0
     routine = cues.ROUTINE.search(sentence if commits else message.text[:600])
     if routine and commits and routine.start() <= commits.start():

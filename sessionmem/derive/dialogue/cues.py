@@ -8,28 +8,30 @@ second argument Chinese and Japanese, which have no word boundaries. They match 
 import re
 from functools import cached_property, lru_cache
 
-_FOLD = str.maketrans("’‘`áàâãäéèêëíìîïóòôõöúùûüñçё", "'''aaaaaeeeeiiiiooooouuuuncе")
+from sessionmem.text import words
+
+_SPELLINGS = str.maketrans("’‘ё", "''е")
 _LETTER = "a-z0-9ßа-я_"
 
 
 @lru_cache(maxsize=512)
 def fold(text: str) -> str:
-    """Lower case without accents, and of the same length, so that a match's offsets fit the original."""
-    if text.isascii():
-        return text.lower().replace("`", "'")
-    return text.replace("İ", "i").lower().translate(_FOLD)
+    """The folded text with one kind of apostrophe. It has the same length, so a match's offsets fit the original."""
+    folded = words.fold(text).replace("`", "'")
+    return folded if folded.isascii() else folded.translate(_SPELLINGS)
 
 
 class Cue:
-    """Alternative patterns, compiled on first use. Line breaks in `words` separate alternatives, as `|` does."""
+    """Alternative patterns, compiled on first use. Line breaks in `spaced` separate alternatives, as `|` does."""
 
-    def __init__(self, words: str, glued: str = "") -> None:
-        self._words, self._glued = words, glued
+    def __init__(self, spaced: str, glued: str = "") -> None:
+        self._spaced, self._glued = spaced, glued
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        words = "|".join(line.strip() for line in self._words.strip().splitlines()).translate(_FOLD)
-        return re.compile(f"(?<![{_LETTER}])(?:{words})(?![{_LETTER}])" + (self._glued and f"|{self._glued}"))
+        lines = words.unaccented(self._spaced).replace("ё", "е").strip().splitlines()
+        spaced = "|".join(line.strip() for line in lines)
+        return re.compile(f"(?<![{_LETTER}])(?:{spaced})(?![{_LETTER}])" + (self._glued and f"|{self._glued}"))
 
     def search(self, text: str) -> re.Match[str] | None:
         return self._pattern.search(fold(text))
@@ -87,9 +89,8 @@ REFUSE = Cue(
     "不要|不用|不行|算了|いいえ|いや|やめ|却下",
 )
 NEGATION = Cue(
-    r"""no|not|never|nor|without|nothing|nobody|\w+n't|dont|cant|wont|doesnt|didnt|isnt|arent|cannot|forget|skip
-    avoid|instead of|rather than|nada|nunca|sin|ni|não|sem|pas|jamais|sans|nicht|kein\w*|nie|ohne|non|senza|не|нет
-    без""",
+    f"{words.NEGATION}|without|nothing|nobody|forget|skip|avoid|instead of|rather than|nada|sin|sem|sans|ohne|non"
+    "|senza|без",
     "不|没|别|ない|ません",
 )
 UNDO = Cue(

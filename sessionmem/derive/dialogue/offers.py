@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from sessionmem.derive.dialogue import cues, prose
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.text import prose
 
 _MOST_OPTIONS = 9
 _MOST_WEIGHED = 6  # sentences in a message that weighs ways against each other without listing them
@@ -55,12 +56,12 @@ def menus(message: str) -> tuple[Menu, ...]:
 
 def weighed(message: str, answer: str) -> Menu | None:
     """The sentences of a short message that each give a way and its cost, or begin with what the answer names."""
-    said, named = prose.sentences(message), prose.subject(answer)
+    said, named = prose.sentences(message), phrasing.subject(answer)
     ways = tuple(
         sentence
         for sentence in said
-        if not prose.is_question(sentence)
-        and (names_a_way(sentence) or cues.DRAWBACK.search(sentence) or named & prose.subject(sentence))
+        if not phrasing.is_question(sentence)
+        and (names_a_way(sentence) or cues.DRAWBACK.search(sentence) or named & phrasing.subject(sentence))
     )
     return Menu(ways, True) if 2 <= len(ways) <= len(said) <= _MOST_WEIGHED else None
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sessionmem.derive.dialogue import cues, prose
+from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.dialogue.offers import Menu
+from sessionmem.text import prose
 
 _LONGEST_PICK = 60  # words; a longer reply that shares words with an option is not thereby choosing it
 _SMALL_WORD = 3  # letters
@@ -47,7 +48,7 @@ class Pick(NamedTuple):
 
 def picks(reply: str, offered: Sequence[Menu]) -> list[Pick]:
     """What a user's reply takes from each menu: by number, letter or position, or else by naming it."""
-    said = [sentence for sentence in prose.sentences(reply)[:6] if not prose.is_question(sentence)]
+    said = [sentence for sentence in prose.sentences(reply)[:6] if not phrasing.is_question(sentence)]
     ranked = sorted(offered, key=lambda menu: (menu.lettered or menu.numbered, menu.explicit))[::-1]
     found = []
     for sentence in said[:3]:
@@ -65,7 +66,7 @@ def picks(reply: str, offered: Sequence[Menu]) -> list[Pick]:
 
 def shown_by(work: str, reply: str, offered: Sequence[Menu]) -> Pick | None:
     """The option that the `work` after a reply carries out, where the reply's own words do not tell."""
-    done, said = prose.topic(work), prose.substance(reply)
+    done, said = prose.topic(work), phrasing.substance(reply)
     for menu in reversed(offered):
         scores = [len(words & done) for words in _own_words(menu)]
         first, second = sorted(scores, reverse=True)[:2]
@@ -95,10 +96,12 @@ def second_try(reply: str, first: Pick) -> Pick | None:
     left = tuple(place for place in range(len(first.menu.items)) if place not in first.chosen)
     for sentence in prose.sentences(reply)[:3]:
         other = (
-            len(left) == 1 and _OTHER.search(sentence) and not prose.substance(_FRAME.without(_OTHER.without(sentence)))
+            len(left) == 1
+            and _OTHER.search(sentence)
+            and not phrasing.substance(_FRAME.without(_OTHER.without(sentence)))
         )
         chosen = left if other else _by_place(sentence, first.menu)
-        if chosen and set(chosen) <= set(left) and not prose.is_question(sentence):
+        if chosen and set(chosen) <= set(left) and not phrasing.is_question(sentence):
             return Pick(first.menu, chosen, sentence)
     return None
 
@@ -113,7 +116,7 @@ def _by_place(sentence: str, menu: Menu) -> tuple[int, ...]:
     """A number, letter or ordinal picks only in a clause that says little else: "5% of ttl" picks nothing."""
     size = len(menu.items)
     setting = _SETTING.fullmatch(sentence)
-    if not (menu.explicit or menu.numbered) or (setting and prose.substance(_FRAME.without(setting[1]))):
+    if not (menu.explicit or menu.numbered) or (setting and phrasing.substance(_FRAME.without(setting[1]))):
         return ()
     for clause in prose.clauses(re.sub(r"(?<=\d), (?=\d)", " ", sentence))[:3]:
         clause = _AFTERTHOUGHT.split(cues.fold(clause))[0]
@@ -148,7 +151,7 @@ def _by_name(said: list[str], menu: Menu) -> Pick | None:
     best: tuple[int, Pick | None] = (0, None)
     for sentence in said:
         chooses = cues.CHOOSE.search(sentence) or _DO.search(sentence)
-        if not (menu.explicit or chooses) or cues.NEW_TOPIC.opens(prose.after_filler(sentence)):
+        if not (menu.explicit or chooses) or cues.NEW_TOPIC.opens(phrasing.after_filler(sentence)):
             continue
         own = _own_words(menu)
         titles = [prose.topic(" ".join(item.split()[:6])) for item in menu.items]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.derive.dialogue import cues, prose
+from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_change, quote
 from sessionmem.derive.dialogue.types import Exchange, Quote
+from sessionmem.text import prose
 
 _LONGEST_REQUEST = 600
 _REPORT_SENTENCES = 3
@@ -25,14 +26,14 @@ def request(turn: Turn) -> Quote | None:
     if not turn.request:
         return None
     said = turn.said or turn.request.text
-    if not prose.substance(cues.WRAP_UP.without(said[:_LONGEST_REQUEST])) or prose.length(said[:100]) < 2:
+    if not phrasing.substance(cues.WRAP_UP.without(said[:_LONGEST_REQUEST])) or prose.length(said[:100]) < 2:
         return None
     return quote(turn.request, said, _LONGEST_REQUEST)
 
 
 def exchange(turn: Turn) -> Exchange:
-    said, reply = prose.after_filler(turn.said), turn.reply
-    goes_on = cues.AGREE.opens(said) or cues.GO_ON.opens(said) or not prose.substance(said)
+    said, reply = phrasing.after_filler(turn.said), turn.reply
+    goes_on = cues.AGREE.opens(said) or cues.GO_ON.opens(said) or not phrasing.substance(said)
     opening = prose.sentences(reply.text)[:_REPORT_SENTENCES] if reply else ()
     return Exchange(
         start=(turn.request or turn.events[0]).id,
@@ -45,10 +46,10 @@ def exchange(turn: Turn) -> Exchange:
 
 def constraints(turn: Turn, earlier: Sequence[Turn] = ()) -> list[Quote]:
     """The rules that the user lays down. A sentence pasted from what the agent said `earlier` is none."""
-    if not turn.request or prose.is_review(turn.request.text):
+    if not turn.request or phrasing.is_review(turn.request.text):
         return []
-    said = prose.sentences(turn.said or prose.own_words(turn.request.text))
-    rules = [s for s in said if not prose.is_question(s) and _lays_down(prose.after_filler(s))]
+    said = prose.sentences(turn.said or phrasing.own_words(turn.request.text))
+    rules = [s for s in said if not phrasing.is_question(s) and _lays_down(phrasing.after_filler(s))]
     heard = (message.text for before in earlier[-_RECALLED_TURNS:] for message in before.messages)
     agents = _letters(" ".join(heard)) if rules else ""
     own = [rule for rule in rules if prose.length(rule) < _SHORT or _letters(rule) not in agents]
@@ -70,9 +71,9 @@ def _lays_down(sentence: str) -> bool:
 def correction(turn: Turn, before: Turn | None) -> Quote | None:
     """The user's complaint about what the turn before did."""
     said = turn.said
-    if not turn.request or not said or prose.is_review(turn.request.text):
+    if not turn.request or not said or phrasing.is_review(turn.request.text):
         return None
-    refused = before is not None and before.edits and cues.REFUSE.opens(prose.after_filler(said))
+    refused = before is not None and before.edits and cues.REFUSE.opens(phrasing.after_filler(said))
     return quote(turn.request, said) if refused or cues.CORRECT.search(said[:240]) else None
 
 
@@ -102,14 +103,14 @@ def _reports_failure(sentence: str) -> bool:
 
 def deferred(turn: Turn) -> Iterator[Quote]:
     """What the user put off, and what the agent's last message leaves open."""
-    if turn.request and not prose.is_document(turn.request.text):
+    if turn.request and not phrasing.is_document(turn.request.text):
         for sentence in prose.sentences(turn.said):
             clause = next((part for part in prose.clauses(sentence) if cues.LATER.search(part)), "")
             farewell = cues.REFERS_BACK.search(clause) and not (
                 cues.CHOOSE.search(sentence) or cues.NEGATION.search(clause)
             )
-            if clause and not farewell and len(prose.substance(cues.LATER.without(sentence))) > 1:
-                aside = turn.edits and not cues.NEGATION.search(clause) and len(prose.substance(clause)) > 2
+            if clause and not farewell and len(phrasing.substance(cues.LATER.without(sentence))) > 1:
+                aside = turn.edits and not cues.NEGATION.search(clause) and len(phrasing.substance(clause)) > 2
                 yield quote(turn.request, clause if aside else sentence)
     if reply := turn.reply:
         lines = [line for line in prose.without_code(reply.text).splitlines() if line.strip()]

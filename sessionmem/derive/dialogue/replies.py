@@ -7,11 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import cues, offers, picks, prose
+from sessionmem.derive.dialogue import cues, offers, phrasing, picks
 from sessionmem.derive.dialogue.announcements import rationale
 from sessionmem.derive.dialogue.turns import Turn, quote
 from sessionmem.derive.dialogue.types import Choice, Offer, Quote
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 _FORM_TOOLS = ("AskUserQuestion", "request_user_input")
 _READ_SENTENCES = 8
@@ -43,7 +44,7 @@ def chosen(turn: Turn, before: Turn | None) -> list[Choice]:
     if not found and before and (veto := _vetoed(user, said, before)):
         found.append(veto)
         rest = rest[1:]
-    if not taken and not prose.is_pasted(user.text):
+    if not taken and not phrasing.is_pasted(user.text):
         found += [_instructed(user, s) for s in rest if _instructs(s) and not _withdraws(s)][:2]
     if not found and before and (acceptance := _accepted(user, turn, before)):
         found.append(acceptance)
@@ -115,14 +116,14 @@ def _picks(turn: Turn, before: Turn) -> list[picks.Pick]:
     """What the user's words pick; failing that, and if the agent was waiting for an answer, what the work shows."""
     if not before.reply or not (said := turn.said):
         return []
-    menus, start = offers.menus(before.reply.text), prose.after_filler(said)
+    menus, start = offers.menus(before.reply.text), phrasing.after_filler(said)
     if found := picks.picks(said, menus):
         return found
     if prose.length(said) > 2 * _BRIEF or cues.NEW_TOPIC.opens(start) or cues.REFUSE.opens(start):
         return []
     first = prose.sentences(said)[:1]
-    terse = any(prose.length(s) <= _TERSE and not prose.is_question(s) for s in first)
-    waiting = not (before.edits and prose.reports_success(before.reply.text))
+    terse = any(prose.length(s) <= _TERSE and not phrasing.is_question(s) for s in first)
+    waiting = not (before.edits and phrasing.reports_success(before.reply.text))
     agrees = not start or cues.AGREE.opens(start)
     any_list = terse and waiting and not agrees and not any(menu.lettered for menu in menus)
     listed = [menu._replace(explicit=True) for menu in menus if menu.explicit or any_list]
@@ -132,8 +133,8 @@ def _picks(turn: Turn, before: Turn) -> list[picks.Pick]:
         return []  # A yes takes the closing advice, whichever option the work resembles.
     implied = offers.weighed(before.reply.text, said) if waiting and not agrees else None
     possible = [*filter(None, [implied]), *listed]
-    if implied and not any(map(prose.is_question, first)):
-        named = [n for n, item in enumerate(implied.items) if prose.subject(item) & prose.subject(said)]
+    if implied and not any(map(phrasing.is_question, first)):
+        named = [n for n, item in enumerate(implied.items) if phrasing.subject(item) & phrasing.subject(said)]
         if len(named) == 1 and not listed:
             return [picks.Pick(implied, (named[0],), first[0])]
     if terse and (found := picks.picks(said, listed) or picks.picks(said, possible)):
@@ -146,19 +147,19 @@ def _put_off(choice: Choice, turn: Turn, *, alone: bool) -> bool:
     """Whether the user said "not now". A mere "later" may be about something else, if work follows."""
     if choice.rule == "veto":
         return False
-    if alone and not turn.edits and not prose.is_document(turn.said):
+    if alone and not turn.edits and not phrasing.is_document(turn.said):
         return bool(cues.LATER.search(turn.said))
     later = cues.LATER.search(choice.made.text)
     return later is not None and (not alone or bool(cues.NEGATION.search(later[0])))
 
 
 def _asks_for_facts(sentence: str) -> bool:
-    return bool(cues.WH_WORD.opens(prose.after_filler(sentence)) or cues.AGREE.opens(sentence))
+    return bool(cues.WH_WORD.opens(phrasing.after_filler(sentence)) or cues.AGREE.opens(sentence))
 
 
 def _floats(sentence: str) -> bool:
-    start = prose.after_filler(sentence)
-    return bool(cues.IDEA.opens(start) or (cues.IDEA.search(start) and prose.is_question(sentence)))
+    start = phrasing.after_filler(sentence)
+    return bool(cues.IDEA.opens(start) or (cues.IDEA.search(start) and phrasing.is_question(sentence)))
 
 
 def _picked(pick: picks.Pick, user: StoredEvent, reply: StoredEvent) -> Choice:
@@ -177,7 +178,7 @@ def _picked(pick: picks.Pick, user: StoredEvent, reply: StoredEvent) -> Choice:
 def _aside(sentence: str, about: str) -> str:
     """What follows a terse answer is its reason: "3, no guessing"."""
     rest = [c for c in prose.clauses(sentence)[1:] if not cues.LATER.search(c) and not cues.FILLER.opens(c)]
-    news = prose.substance(" ".join(rest)) - prose.topic(about)
+    news = phrasing.substance(" ".join(rest)) - prose.topic(about)
     short = prose.length(prose.clauses(sentence)[0]) <= 4
     return sentence[sentence.index(rest[0]) :] if rest and short and news and prose.length(rest[0]) > 1 else ""
 
@@ -186,7 +187,7 @@ def _withdraws(sentence: str) -> bool:
     undo = cues.UNDO.search(sentence)
     if not undo or prose.length(sentence[: undo.start()]) > 6 or cues.NEGATION.search(sentence[: undo.start()][-12:]):
         return False
-    return not prose.is_question(sentence) or _floats(sentence)
+    return not phrasing.is_question(sentence) or _floats(sentence)
 
 
 def _withdrawn(user: StoredEvent, message: str, sentence: str) -> Choice:
@@ -197,9 +198,9 @@ def _withdrawn(user: StoredEvent, message: str, sentence: str) -> Choice:
 
 
 def _instructs(sentence: str) -> bool:
-    if not cues.CHOOSE.search(prose.after_filler(sentence)) or len(prose.substance(sentence)) < 2:
+    if not cues.CHOOSE.search(phrasing.after_filler(sentence)) or len(phrasing.substance(sentence)) < 2:
         return False
-    return not prose.is_question(sentence)
+    return not phrasing.is_question(sentence)
 
 
 def _instructed(user: StoredEvent, sentence: str) -> Choice:
@@ -219,23 +220,23 @@ def _proposal(reply: StoredEvent | None, answer: str) -> Quote | None:
     proposals = [
         prose.in_full(said, place)
         for place, sentence in enumerate(said)
-        if cues.PROPOSE.search(sentence) or (place == len(said) - 1 and prose.is_question(sentence))
+        if cues.PROPOSE.search(sentence) or (place == len(said) - 1 and phrasing.is_question(sentence))
     ]
     proposals = [text for text in proposals if len(prose.topic(cues.HOLLOW.without(text))) > 1]
     if not reply or not proposals:
         return None
-    wanted = prose.substance(answer)
+    wanted = phrasing.substance(answer)
     return quote(reply, max(reversed(proposals), key=lambda text: len(prose.topic(text) & wanted)))
 
 
 def _vetoed(user: StoredEvent, said: str, before: Turn) -> Choice | None:
     """A refusal is a veto if an idea lies on the table that has not been built. Otherwise it is a correction."""
     first, *more = prose.sentences(said) or ("",)
-    start = prose.after_filler(first)
+    start = phrasing.after_filler(first)
     refusal = cues.REFUSE.opens(start)
     floated = suggested(before)
     refuses = refusal or (floated and cues.REFUSE.search(" ".join(said.split()[:_BRIEF])))
-    if not refuses or cues.CORRECT.search(first) or cues.LATER.opens(start) or prose.is_question(first):
+    if not refuses or cues.CORRECT.search(first) or cues.LATER.opens(start) or phrasing.is_question(first):
         return None
     if not (idea := floated or _proposal(before.reply, said)) or cues.WRAP_UP.search(idea.text):
         return None
@@ -251,7 +252,7 @@ def _vetoed(user: StoredEvent, said: str, before: Turn) -> Choice | None:
 def _accepted(user: StoredEvent, turn: Turn, before: Turn) -> Choice | None:
     """A yes to what was proposed. An "ok", or a word or two, is one if it turns talk into work."""
     said = turn.said
-    start = prose.after_filler(said)
+    start = phrasing.after_filler(said)
     brief = prose.length(said) <= (_BRIEF if said.lower().startswith("ok") else 2)
     starts_work = turn.edits and not before.edits and brief
     if not (cues.AGREE.opens(start) or starts_work) or cues.WRAP_UP.opens(start):
@@ -264,7 +265,7 @@ def _accepted(user: StoredEvent, turn: Turn, before: Turn) -> Choice | None:
         return None
     first = quote(user, prose.sentences(said)[0])
     ordered = prose.clauses(first.text)[1:2]
-    if any(map(cues.ORDER.opens, ordered)) and len(prose.substance(said) - prose.topic(what.text)) >= 3:
+    if any(map(cues.ORDER.opens, ordered)) and len(phrasing.substance(said) - prose.topic(what.text)) >= 3:
         return _instructed(user, first.text)  # "Yes, add timings to the hook" says more than the proposal did.
     around = prose.sentences(before.reply.text) if before.reply else ()
     place = around.index(what.text) if what.text in around else None

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sessionmem.derive.dialogue import prose
+from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.dialogue.types import Quote
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 _WRITES = re.compile(
     r"\b(?:sed|perl) +-\w*i|\b(?:cat|echo|printf|tee)\b[^|;&\n]*[^2&]>>? *[\w.'\"]|\bgit (?:revert|rm|mv)\b"
@@ -24,7 +25,7 @@ class Turn:
     @property
     def said(self) -> str:
         """The user's own words."""
-        return prose.own_words(self.request.text) if self.request and self.request.kind == "user" else ""
+        return phrasing.own_words(self.request.text) if self.request and self.request.kind == "user" else ""
 
     @property
     def messages(self) -> list[StoredEvent]:

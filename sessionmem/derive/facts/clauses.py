@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sessionmem.derive.facts import lexicon
+from sessionmem.text.prose import split
 
 _LONGEST_CLAUSE = 300
 _ERASED = "[forgotten]"  # what an erasure leaves in place of a text
@@ -17,9 +18,6 @@ _FOREIGN = re.compile(
 )
 _FIRST_PERSON = re.compile(r"\b(?:I|me|my|we|our)\b", re.IGNORECASE)
 _NAME_WORDS = 4  # a quotation this short, and not in the first person, is a name or a title
-_SENTENCE = re.compile(
-    r"(?:\b(?:Dr|Mr|Mrs|Ms|St|Prof|vs|e\.g|i\.e)\.|\b[ap]\.m\.(?! [A-Z])|[^.!?。！？\n]|[.!?](?=[\w\0]))+[.!?。！？]*"
-)
 
 # From here to the end of the message, the words are a part played or a text to work on.
 _FRAME = re.compile(
@@ -44,7 +42,7 @@ _ASKING = r"""(?:what|which|where|when|who|why|how|can|could|would|will|should|s
 _ORDER = r"(?:please|never|always|don['’]?t|do\ not|keep|use|avoid|call\ me)\b"
 _JOINT = r"(?:and|but|so|because|since|as|though|although|plus|yet|however|which\ is\ why)"
 _BREAK = re.compile(
-    rf"""\s*[;:]\s+ | \s+[-–]+\s+ | \s*—\s*
+    rf"""\s*(?:[;:]|\.\.\.)\s+ | \s+[-–]+\s+ | \s*—\s*
       | ,?\s+(?={_JOINT},?\s+(?:(?:now|also|actually|then)\s+)?(?:{_SUBJECT}|{_ORDER}))
         (?<!wife\ )(?<!band\ )(?<!tner\ )
       | ,\s+(?={_SUBJECT}|{_ORDER}|{_ASKING}|so\b|but\b|if\b|(?:and\ )?(?:it|that|he|she|they)\b)
@@ -91,9 +89,7 @@ class Clause(NamedTuple):
     marked: bool = False  # the author asked to have it remembered
 
 
-def sentences(text: str) -> list[str]:
-    """Verbatim, without the space around them."""
-    return [sentence for match in _SENTENCE.finditer(text) if (sentence := match[0].strip())]
+sentences = split
 
 
 def asserted(text: str) -> Iterator[Clause]:
@@ -101,7 +97,7 @@ def asserted(text: str) -> Iterator[Clause]:
     own = _FOREIGN.sub(_blank, text).replace(_ERASED, f"{_GAP};")
     if frame := _FRAME.search(own):
         own = own[: frame.start()]
-    found = sentences(own)
+    found = split(own)
     changed = False
     for sentence, following in zip(found, [*found[1:], ""], strict=False):
         if not (_JOKE.search(sentence) or _JOKE.match(following)):

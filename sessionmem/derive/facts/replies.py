@@ -2,7 +2,7 @@
 
 import re
 
-from sessionmem.derive.facts.clauses import sentences
+from sessionmem.text.prose import split
 
 _LONGEST_ANSWER = 6  # words
 _YES = re.compile(
@@ -63,7 +63,7 @@ _PERSONS = {"you are": "I am", "you're": "I am", "you’re": "I am", "your": "my
 
 def question(message: str) -> str:
     """The one question that an assistant's message asks, verbatim; "" if it asks none or several."""
-    found = sentences(message)
+    found = split(message)
     asked = [index for index, sentence in enumerate(found) if sentence.endswith("?")]
     if len(asked) != 1:
         return ""
@@ -78,7 +78,7 @@ def completed(asked: str, reply: str) -> tuple[str, str] | None:
     """The words of the reply that answer the question, and the whole sentence that they stand for."""
     opening = _OPENING.match(asked)
     core = _CHECK.sub("", asked[opening.end() if opening else 0 :]).rstrip(" .?")
-    first = next(iter(sentences(reply)), "")
+    first = next(iter(split(reply)), "")
     if agreement := _YES.match(first):
         whole = "" if re.search(r"\bor\b", core) else _rewrite(_PROPOSALS, core)
         return (agreement[0], _first_person(whole)) if whole else None

@@ -10,6 +10,7 @@ from sessionmem.derive.work.step import Step, line_result
 from sessionmem.derive.work.summaries import Summary
 from sessionmem.derive.work.types import Check, CheckKind, Outcome
 from sessionmem.derive.work.wrappers import Words
+from sessionmem.text.words import words as text_words
 
 _INTERRUPTED = frozenset({-1, 130, 137, 143})
 _ECHOED_STATUS = re.compile(r"""\becho +["']?([\w :=-]*)\$(?:\?|\{PIPESTATUS\[0\]\})""")
@@ -33,7 +34,7 @@ def from_command(step: Step, line: Sequence[Step]) -> Check | None:
         said = None
     outcome, rule = _outcome(step, runner, said)
     shown = said.line if said else summaries.aborted(step.output) if outcome == "failed" else None
-    topics = [*runner.topics, *runners.name_words(step.output[-600:])] if runner.topics else []
+    topics = [*runner.topics, *text_words(re.sub(r"\b\d+", "", step.output[-600:]))] if runner.topics else []
     skips, skipped = summaries.skipped_tests(step.output) if kind == "test" else (0, ())
     return Check(
         **step.at,

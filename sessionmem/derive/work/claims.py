@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from sessionmem.derive.work.step import at
 from sessionmem.derive.work.types import CheckKind, Claim
 from sessionmem.model import StoredEvent
+from sessionmem.text.prose import main_clauses
+from sessionmem.text.words import NEGATION
 
 _GOOD = (
     r"(?:(?:(?<!lint )pass|pass(?:es|ed|ing))(?! (?:it|the|an?|through|to)\b)|"
@@ -45,13 +47,12 @@ _HINTS = (
     "통과",
 )
 _NOT_ASSERTED = re.compile(
-    r"(?i)\b(?:not|no|never|if|once|until|unless|whether|when|should|would|will|could|might|must|can|let me|let's"
+    rf"(?i)\b(?:{NEGATION}|if|once|until|unless|whether|when|should|would|will|could|might|must|can|let me|let's"
     r"|so (?:that|the)|doing|waiting|make sure|ensure|to (?:see|verify|check|confirm|make|get|keep)|needs?|before"
-    r"|previously|fail(?:s|ed|ing)?|si|nicht|wenn|pas|não|не)\b"
-    r"|n['’]t\b|['’]ll\b|[?？]|未|没有|^\W*(?:\d+\W+|step \d+\W+)?(?:test|verify|check) that"
+    r"|previously|fail(?:s|ed|ing)?|si|wenn)\b"
+    r"|['’]ll\b|[?？]|未|没有|^\W*(?:\d+\W+|step \d+\W+)?(?:test|verify|check) that"
 )
 _NO_FAILURES = re.compile(r"(?i)\b(?:no|0|zero) (?:\w+ )?(?:errors?|failures?|failed|warnings?|issues?|regressions?)")
-_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！])|\n|;\s|,? but\b")
 _LONGEST = 240
 _TASKS: dict[CheckKind, str] = {
     "test": "tests?|pytest|jest|vitest",
@@ -82,7 +83,7 @@ def from_message(event: StoredEvent, following: StoredEvent | None) -> Iterator[
     if not _may_claim(event.text) or (following and following.kind == "command" and _HEADING.fullmatch(event.text)):
         return
     seen: set[CheckKind] = set()
-    for sentence in _SENTENCES.split(re.sub(r"(?s)```.*?```", "", event.text)):
+    for sentence in main_clauses(event.text):
         if len(sentence) > 2 * _LONGEST or not _may_claim(sentence):
             continue
         if _NOT_ASSERTED.search(_NO_FAILURES.sub("", sentence)):

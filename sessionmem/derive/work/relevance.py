@@ -8,8 +8,9 @@ from functools import lru_cache
 from sessionmem.derive.work import paths, runners
 from sessionmem.derive.work.types import Check, Edit, Verdict
 from sessionmem.derive.work.wrappers import wordset
+from sessionmem.text.words import stem, words
 
-_EMPTY_WORDS = wordset(
+_GENERIC_NAMES = wordset(
     "test tests spec specs unit integration e2e src lib pkg internal cmd app main index mod init the and for not "
     "with run all check checks passed pass ok done is are of in to no py js ts"
 )
@@ -17,12 +18,12 @@ _SKIPS = re.compile(r"(?i)\bskip(?:if|unless|test)?\b|importorskip|#\[ignore|@Di
 _DEPLOYMENT = re.compile(
     r"^\.(?:github|circleci|gitlab-ci)|(?:^|/)(?:Dockerfile|Containerfile|Jenkinsfile|(?:docker-)?compose\.)|\.service$"
 )
-# A script that checks one of these things bears on files that are named for any of them.
-_KINDRED = (
-    frozenset({"schema", "migration", "sql", "db", "database"}),
-    frozenset({"link", "doc", "md", "readme", "markdown", "rst"}),
-    frozenset({"config", "conf", "yaml", "yml", "toml", "ini", "setting"}),
-    frozenset({"locale", "translation", "i18n", "po"}),
+# A script that checks one of a group's things covers the files that are named for any of them.
+_RELATED_NAMES = (
+    "schema schemas migration migrations sql db database",
+    "link links doc docs md readme markdown rst",
+    "config configs conf yaml yml toml ini settings",
+    "locale locales translation translations i18n po",
 )
 
 
@@ -152,8 +153,9 @@ def bears_on(check: Check, edits: Sequence[Edit]) -> bool:
 
 @lru_cache(maxsize=512)
 def _terms(text: str) -> frozenset[str]:
-    words = runners.name_words(text)
-    return frozenset(word.removesuffix("s") for word in words if word not in _EMPTY_WORDS and len(word) > 1)
+    """The stems of the words in a name or a path that say what the code is for."""
+    found = (word for word in words(text) if len(word) > 1 and not word.isdigit())
+    return frozenset(stem(word) for word in found if word not in _GENERIC_NAMES)
 
 
 def _subject(path: str) -> frozenset[str]:
@@ -165,9 +167,9 @@ def _subject(path: str) -> frozenset[str]:
 def _shares_topic(check: Check, edit: Edit) -> bool:
     if paths.covers(filter(None, check.targets), edit.path) or edit.path == check.runner:
         return True
-    named = _terms(check.runner.rpartition("/")[2].partition(".")[0].partition(" ")[2] or check.topics[0])
-    named |= {word for family in _KINDRED if named & family for word in family}
-    if named & _terms(edit.path):
+    name = check.runner.rpartition("/")[2].partition(".")[0].partition(" ")[2] or check.topics[0]
+    related = [group for group in _RELATED_NAMES if set(group.split()) & set(words(name))]
+    if _terms(" ".join((name, *related))) & _terms(edit.path):
         return True
     return is_code(edit) and bool(_subject(edit.path) & _terms(" ".join(check.topics)))
 

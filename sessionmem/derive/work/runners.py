@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sessionmem.derive.work import paths
 from sessionmem.derive.work.types import CheckKind
 from sessionmem.derive.work.wrappers import SHELLS, Words, operands, program, unwrap, values, wordset
+from sessionmem.text.words import words as text_words
 
 # Runners by kind and by the language that they can bear on. `a+b` is program `a` with the subcommand or flag `b`.
 _TABLE: dict[CheckKind, dict[str, str]] = {
@@ -147,11 +148,6 @@ def language(runner: str) -> str | None:
     return _LANGUAGES.get(runner) or _LANGUAGES.get(runner.partition(" ")[0]) or None
 
 
-def name_words(name: str) -> list[str]:
-    """The lower-case words of an identifier or a path."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*|[^\W\d_]+", name)]
-
-
 def script(words: Words) -> str | None:
     """The file that the command runs, directly or through an interpreter."""
     if program(words[0]) not in _INTERPRETERS:
@@ -226,7 +222,7 @@ def _confined(runner: str, kind: CheckKind, arguments: Words) -> Runner:
 
 
 def _kind_of(name: str) -> CheckKind | None:
-    words = set(name_words(name))
+    words = set(text_words(name))
     if words & _NOT_CHECKS and not (words & {"lint"} and "fix" in words):
         return None
     if words & {"fmt", "format", "prettier"}:
@@ -255,14 +251,14 @@ def _task(name: str, arguments: Words) -> Runner | None:
         return None
     task = next((task for task, kind in kinds.items() if kind == "test"), next(iter(kinds)))
     rest = _confined(f"{name} {task}", kinds[task], tuple(w for w in arguments if w not in (*candidates, "run-script")))
-    general = set(name_words(task)) <= GENERAL and name not in ("make", "gmake", "gradle", "gradlew")
+    general = set(text_words(task)) <= GENERAL and name not in ("make", "gmake", "gradle", "gradlew")
     topics = _topics(task, kinds[task])
     idle = rest.runs_nothing or (name.startswith("gradle") and "test" in values(arguments, ["-x"]))
     return replace(rest, topics=topics, general=general, runs_nothing=idle)
 
 
 def _topics(name: str, kind: CheckKind) -> tuple[str, ...]:
-    return tuple(word for word in name_words(name) if word not in _FILLER) if kind == "test" else ()
+    return tuple(word for word in text_words(name) if word not in _FILLER) if kind == "test" else ()
 
 
 def _project_script(file: str, arguments: Words) -> Runner | None:

@@ -11,15 +11,15 @@ from sessionmem.derive.work.skills import bare
 from sessionmem.derive.work.types import Action, Edit, Run, Rung, SkillSign, SkillStep, Transition, Usage, Work
 from sessionmem.derive.work.wrappers import program
 from sessionmem.model import StoredEvent
+from sessionmem.text.prose import main_clauses
+from sessionmem.text.words import NEGATION
 
 LADDER: tuple[Rung, ...] = get_args(Rung)
-_SENTENCES = re.compile(r"(?<=[.!?;])\s+|\n|,? \b(?:but|pero|aber|mais)\b")
-_CODE = re.compile(r"```.*?```", re.DOTALL)
 _CHOOSES = (
     r"(?i)\b(?:use|using|follow|following|apply|applying|run|running|invoke|invoking|go with|going with|per"
     r"|usa|usando|uso|sigo|siguiendo|nutze|verwende|utilise)\b(?: \S+){{0,3}}? [`*$/]*{}"
 )
-_NEGATED = re.compile(r"(?i)\b(?:not|no|never|without|dont|skip\w*|instead of|rather than|sin|nicht|pas)\b|n['’]t\b")
+_NEGATED = re.compile(rf"(?i)\b(?:{NEGATION}|without|sin|skip\w*|instead of|rather than)\b")
 _TENTATIVE = re.compile(r"(?i)\b(?:could|might|would|should|maybe|perhaps|if|can|later|next time)\b|\?")
 _DECLINES = re.compile(
     r"(?i)(?:\bnot|n['’]t|\bnever|\bwithout|\binstead of|\brather than)(?: \w+){0,3} "
@@ -75,8 +75,7 @@ def _mentions(name: str, noun: str, messages: Sequence[StoredEvent]) -> Iterator
     distinct = re.search(r"[-_:\d]", name)
     pattern = re.compile(rf"{marked}|(?<![\w/.-]){word}(?![\w/-]|\.\w)" if distinct else marked)
     for event in holding:
-        sentences = _SENTENCES.split(_CODE.sub("", event.text))
-        yield from ((event, sentence) for sentence in sentences if pattern.search(sentence))
+        yield from ((event, sentence) for sentence in main_clauses(event.text) if pattern.search(sentence))
 
 
 def _chooses(name: str, sentence: str) -> bool:
@@ -165,7 +164,7 @@ class _Skill:
         """The agent's statement, after loading the skill and in the same turn, that it will not use it."""
         replies = [e for e in self._messages if e.id > load.event and self._turn(e.id) == self._turn(load.event)]
         for number, event in enumerate(replies):
-            for sentence in _SENTENCES.split(event.text):
+            for sentence in main_clauses(event.text):
                 about_it = self._name in sentence or (number == 0 and re.search(r"(?i)\b(?:skill|it)\b", sentence))
                 if about_it and _DECLINES.search(sentence) and not re.search(r"(?i)\bsteps?\b", sentence):
                     return event

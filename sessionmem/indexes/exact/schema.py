@@ -9,9 +9,9 @@ import re
 from functools import cache
 from pathlib import Path
 
-from tantivy import Filter, Index, Query, Schema, SchemaBuilder, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+from tantivy import Index, Query, Schema, SchemaBuilder
 
-from sessionmem.text.words import COLOUR, HUMP, UNSPACED
+from sessionmem.text.words import COLOUR, HUMP, UNSPACED, index_analyzer
 
 MESSAGE, CALL, OUTPUT, COPIED = TEXT_FIELDS = ("message", "call", "output", "copied")
 """An event's own document has `message`, or `call` and `output`. A stand-in for copies of a text has `copied`."""
@@ -43,7 +43,7 @@ def schema() -> Schema:
 
 def open_index(folder: Path, *, create: bool = False) -> Index:
     index = Index(schema(), str(folder)) if create else Index.open(str(folder))
-    index.register_tokenizer("words", _words())
+    index.register_tokenizer("words", index_analyzer())
     index.config_reader("manual")
     return index
 
@@ -54,7 +54,7 @@ def having(field: str, value: str | int) -> Query:
 
 def tokens(text: str) -> list[str]:
     """The tokens of a text, without the parts of its identifiers."""
-    return _words().analyze(_spaced(text))
+    return index_analyzer().analyze(_spaced(text))
 
 
 def indexable(text: str) -> str:
@@ -78,8 +78,3 @@ def _spaced(text: str) -> str:
     if text.isascii() or not any(map(text.encode(errors="replace").__contains__, _UNSPACED_LEADS)):
         return text
     return re.sub(f"[{UNSPACED}]+", lambda run: f" {' '.join(run[0])} ", text)
-
-
-@cache
-def _words() -> TextAnalyzer:
-    return TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.ascii_fold()).filter(Filter.lowercase()).build()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sessionmem.derive.episodes import opens_episode
+from sessionmem.derive.dialogue.episodes import opens_episode
 
 REQUEST = "the csv export drops the header row"
 DONE = "Fixed: the export writes the header row again. The tests pass."

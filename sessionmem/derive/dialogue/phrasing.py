@@ -1,0 +1,65 @@
+"""What a message's phrasing shows: whether it asks, was pasted or reports success, and which words are the user's."""
+
+import re
+
+from sessionmem.derive.dialogue import cues
+from sessionmem.text.prose import LONGEST_MESSAGE, sentences, topic, without_code
+
+_PASTE_LENGTH = 700
+_MACHINE_LINE = re.compile(
+    r"\s*(?:[>$❯⎿⏺]\s|at \S+[ (:]|File \"|Traceback|\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d[ T]|[{}\[\]|<]"
+    r"|(?:[\d.]+ )?npm (?:error|ERR!|warn|WARN) |#\d+ [\d.]+ )"
+)
+_LAYOUT = re.compile(r"^\s*(?:#{1,4} |\*\*|\d+\. |[-*] )|\w\.\w{1,4}:\d+", re.M)
+_QUESTION_WORD = cues.Cue(
+    r"(?:what|why|how|where|which|who)(?! i | we )|(?:is|are|does|do|did) (?:there|we|you|it|this)"
+)
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip(" .!)").endswith(("?", "？")) or "¿" in sentence or bool(_QUESTION_WORD.opens(sentence))
+
+
+def subject(text: str) -> frozenset[str]:
+    """What the very first word of a text names, if anything."""
+    return topic(" ".join(after_filler(text).split()[:1]))
+
+
+def reports_success(message: str) -> bool:
+    """Whether an agent's message opens by saying that the work is done."""
+    return any(cues.FINISHED.search(first) and not cues.FAILED.search(first) for first in sentences(message)[:1])
+
+
+def is_document(message: str) -> bool:
+    """Whether a user's message is laid out like a report or a plan, and so was probably not typed here."""
+    return len(message) > _PASTE_LENGTH and len(_LAYOUT.findall(message[:LONGEST_MESSAGE])) >= 3
+
+
+def is_review(message: str) -> bool:
+    """Whether a user's message passes on somebody's review."""
+    laid_out = is_document(message) or (len(message) > _PASTE_LENGTH // 3 and "\n" in message.strip())
+    return laid_out and any(match.start() < 200 for match in cues.REVIEW.every(message[:220]))
+
+
+def is_pasted(message: str) -> bool:
+    return is_document(message) or is_review(message)
+
+
+def own_words(message: str) -> str:
+    """What the user wrote themselves: no fenced or quoted text, no logs, and of a review only its first line."""
+    lines = [line for line in without_code(message).strip().splitlines() if not _MACHINE_LINE.match(line)]
+    return "\n".join(lines[:1] if is_review(message) else lines).strip()
+
+
+def after_filler(text: str) -> str:
+    """The text from its first word that is more than "ok", "cool" or "hmm"."""
+    while match := cues.FILLER.opens(text):
+        text = text[match.end() :]
+    return text.lstrip(" \t\n,.!:;-…，。")
+
+
+def substance(text: str) -> frozenset[str]:
+    """What a message says beyond agreeing, urging on and thanking."""
+    for cue in (cues.AGREE, cues.GO_ON, cues.FILLER):
+        text = cue.without(text)
+    return topic(text)
