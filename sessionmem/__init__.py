@@ -1,6 +1,6 @@
 """A local archive of agent transcripts that answers with citations.
 
-The public surface is the names below, `sessionmem.importers` and `sessionmem.integrations`. The rest is private.
+docs/api.md lists what is public: the names below, and the modules `results`, `memory`, `importers` and `integrations`.
 """
 
 from importlib import import_module
@@ -41,6 +41,8 @@ _HOMES = {"Archive": "archive", "AsyncMemory": "memory", "Event": "model", "Memo
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that a hook pays only for what it needs."""
+    if name == "results":
+        return import_module("sessionmem.results")
     if name not in _HOMES:
         raise AttributeError(f"module 'sessionmem' has no attribute {name!r}")
     return getattr(import_module(f"sessionmem.{_HOMES[name]}"), name)

@@ -1,6 +1,5 @@
 """The JSON Schemas in schemas/, generated from the result types: `python -m tests.support.schemas`."""
 
-import ast
 import inspect
 import json
 import typing
@@ -30,31 +29,38 @@ FURTHER = {
     "uninstall": "sessionmem.install.Installation",
 }
 
-
-def result_type(method):
-    """A method's return type, which its module imports only for type checkers."""
-    module = inspect.getmodule(method)
-    names = dict(vars(module))
-    for node in ast.walk(ast.parse(inspect.getsource(module))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("sessionmem"):
-            exec(ast.unparse(node), names)
-    return typing.get_type_hints(method, names)["return"]
+OPEN_ENDED = {
+    "rule": "Why it was concluded, for people to read. Open-ended: any release may add, reword or drop values.",
+    "parts": "What the score is the sum of. Open-ended: any release may add, rename or drop parts.",
+}
 
 
 def types():
     methods = {name: method for name, method in inspect.getmembers(Archive, inspect.isfunction) if name[0] != "_"}
-    found = {name.replace("_", "-"): result_type(method) for name, method in methods.items() if name != "close"}
+    del methods["close"]
+    found = {name.replace("_", "-"): typing.get_type_hints(method)["return"] for name, method in methods.items()}
     for name, path in FURTHER.items():
         module, _, attribute = path.rpartition(".")
         found[name] = getattr(import_module(module), attribute)
     return found
 
 
+def _schema(kind):
+    schema = msgspec.json.schema(kind)
+    for definition in schema["$defs"].values():
+        for name in OPEN_ENDED.keys() & definition.get("properties", {}).keys():
+            field = definition["properties"][name]
+            field["description"] = OPEN_ENDED[name]
+            if field.pop("enum", None):
+                field["type"] = "string"
+    return schema
+
+
 def generate():
     """Each schema's file name and text."""
     draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
-        f"{name}.json": json.dumps(draft | msgspec.json.schema(kind), indent=1, ensure_ascii=False) + "\n"
+        f"{name}.json": json.dumps(draft | _schema(kind), indent=1, ensure_ascii=False) + "\n"
         for name, kind in types().items()
     }
 

@@ -1,0 +1,423 @@
+"""`Archive`: one method for each question that the archive answers.
+
+A method imports its answer when it is called, because start-up is most of a query's time. For the same reason the
+return types are named through `sessionmem.results`, which is imported only when someone resolves them.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from msgspec.structs import replace
+
+import sessionmem
+from sessionmem.answers.filters import Filters, When, as_tuple, check_limit
+from sessionmem.errors import UsageError
+from sessionmem.model import DEFAULT_TENANT, Result, Scope
+from sessionmem.pipeline.workspace import Workspace
+from sessionmem.progress import Progress, quiet
+
+if TYPE_CHECKING:
+    import sessionmem.results
+
+AnyPath = str | os.PathLike[str]
+R = TypeVar("R", bound=Result)
+
+
+class Archive:
+    """An archive folder. For a method that is also a command, `result.to_dict()` is what `--json` prints."""
+
+    def __init__(self, path: AnyPath | None = None, *, tenant: str | None = None, user: str | None = None) -> None:
+        """Name an archive: `path`, else `SESSIONMEM_ARCHIVE`, else the user's data folder. Nothing is created yet."""
+        self._workspace = Workspace(path, Scope(tenant or DEFAULT_TENANT, user or ""))
+
+    @property
+    def path(self) -> Path:
+        return self._workspace.root
+
+    def close(self) -> None:
+        self._workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def ingest(
+        self,
+        paths: AnyPath | Iterable[AnyPath] | None = None,
+        embed: bool = True,
+        *,
+        source: str | None = None,
+        thorough: bool = False,
+        progress: Progress = quiet,
+    ) -> sessionmem.results.Ingested:
+        """Archive and index what is new in files, folders or other archives; by default, in the agents' own folders.
+
+        `source` names the store that Agents SDK files belong to. `thorough` compares every file in full.
+        """
+        from sessionmem.pipeline.ingest import ingest
+
+        named = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return ingest(self._workspace, named, embed=embed, source=source, thorough=thorough, progress=progress)
+
+    def status(self) -> sessionmem.results.Status:
+        """Sizes, and how far each projection is behind. Changes nothing."""
+        from sessionmem.pipeline.status import status
+
+        return status(self._workspace)
+
+    def check(self, *, sources: bool = False, progress: Progress = quiet) -> sessionmem.results.Checked:
+        """Verify the log and every ref, and make damaged derived data anew.
+
+        With `sources`, also compare each source file with its archived copy.
+        """
+        from sessionmem.pipeline.check import check
+
+        return check(self._workspace, sources, progress)
+
+    def rebuild(self, embed: bool = True, *, progress: Progress = quiet) -> sessionmem.results.Status:
+        """Make all derived data anew from the log alone."""
+        from sessionmem.pipeline.rebuild import rebuild
+        from sessionmem.pipeline.status import status
+
+        warnings = rebuild(self._workspace, embed, progress)
+        return replace(status(self._workspace), warnings=tuple(warnings))
+
+    def forget(
+        self,
+        *,
+        session: str | None = None,
+        project: str | None = None,
+        user: str | None = None,
+        event: str | None = None,
+        text: str | None = None,
+        dry_run: bool = False,
+        progress: Progress = quiet,
+    ) -> sessionmem.results.Forgotten:
+        """Erase a session, a project, an application's user, an event or a literal text, for good."""
+        from sessionmem.pipeline.erasure import forget
+        from sessionmem.pipeline.selection import select
+
+        workspace, selection = select(self._workspace, session, project, user, event, text)
+        return forget(workspace, selection, dry_run=dry_run, progress=progress)
+
+    def sessions(
+        self,
+        limit: int | None = None,
+        *,
+        project: str | None = None,
+        producer: str | None = None,
+        since: When = None,
+        until: When = None,
+    ) -> sessionmem.results.Sessions:
+        """The sessions, newest first."""
+        from sessionmem.answers.browse import sessions
+
+        check_limit(limit or None)  # A limit of 0 gives no sessions.
+        return self._stamp(sessions(self._fresh(), _filters(locals()), limit))
+
+    def show(self, target: str, *, context: int = 3, raw: bool = False) -> sessionmem.results.Shown:
+        """A session's events, or one event with `context` neighbours on each side. `raw` adds the original records."""
+        from sessionmem.answers.browse import show
+
+        return self._stamp(show(self._fresh(), target, context, raw))
+
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        mode: str = "auto",
+        by: str = "event",
+        *,
+        project: str | None = None,
+        session: str | None = None,
+        producer: str | None = None,
+        kind: str | Sequence[str] | None = None,
+        failed: bool = False,
+        since: When = None,
+        until: When = None,
+        as_of: When = None,
+        copies: bool = False,
+        explain: bool = False,
+    ) -> sessionmem.results.Search:
+        """The events that best match any text, each with the passage that matched.
+
+        `mode` is auto, literal, regex, lexical, semantic or hybrid. `by` is event, episode or session; a group is given
+        by its best event. Dates are datetimes or text such as `March` or `2 weeks ago`. With `copies`, repeats are not
+        folded, and context, inherited copies, undone turns and sessionmem's own output rank like any event.
+        """
+        from sessionmem.answers.search.results import search
+
+        check_limit(limit)
+        filters = _filters(locals())
+        found = search(self._fresh(), query, filters, limit=limit, mode=mode, by=by, copies=copies, explain=explain)
+        return self._stamp(found)
+
+    def timeline(
+        self,
+        subject: str | None = None,
+        limit: int = 30,
+        *,
+        project: str | None = None,
+        session: str | None = None,
+        producer: str | None = None,
+        kind: str | Sequence[str] | None = None,
+        failed: bool = False,
+        since: When = None,
+        until: When = None,
+        as_of: When = None,
+    ) -> sessionmem.results.Timeline:
+        """A moment for each episode, oldest first: the edits of a file, the talk of a topic, or with no subject the
+        requests. The latest `limit` are kept. The filters are those of `search`.
+        """
+        from sessionmem.answers.search.timeline import timeline
+
+        check_limit(limit)
+        return self._stamp(timeline(self._fresh(), subject, _filters(locals()), limit))
+
+    def trace(
+        self, target: str, *, project: str | None = None, session: str | None = None, as_of: When = None
+    ) -> sessionmem.results.Trace:
+        """The decision behind a question, a ref, a file or a commit, and its story.
+
+        With `as_of`, both the decision and its state and standing come from what had happened by then.
+        """
+        from sessionmem.answers.trace import trace
+
+        return self._stamp(trace(self._fresh(), target, _filters(locals())))
+
+    def graph(
+        self,
+        target: str,
+        *,
+        depth: int = 3,
+        project: str | None = None,
+        session: str | None = None,
+        as_of: When = None,
+    ) -> sessionmem.results.Graph:
+        """What led to the target and what came of it, within `depth` edges. A session's id gives its whole graph."""
+        from sessionmem.answers.trace import graph_of
+
+        return self._stamp(graph_of(self._fresh(), target, _filters(locals()), depth))
+
+    def correct(
+        self,
+        target: str,
+        judgement: sessionmem.results.Judgement = "corrected",
+        *,
+        kind: str = "decision",
+        name: str | None = None,
+        summary: str | None = None,
+        state: str | None = None,
+        standing: str | None = None,
+        note: str | None = None,
+        author: str = "",
+    ) -> sessionmem.results.Corrected:
+        """Confirm, reject or correct a derived record. This writes to the log, so it survives `rebuild`.
+
+        `target` is a decision's id, or the ref of an event that the record rests on. `name` singles out one of
+        several records on that event.
+        """
+        from sessionmem.answers.trace.correcting import correct
+        from sessionmem.derive.corrections import Correction
+
+        given = Correction(
+            target=target,
+            judgement=judgement,
+            kind=kind,
+            name=name,
+            summary=summary,
+            state=state,
+            standing=standing,
+            note=note,
+            author=author,
+        )
+        return self._stamp(correct(self._fresh(), given))
+
+    def entities(
+        self,
+        kind: str | None = None,
+        session: str | None = None,
+        *,
+        name: str | None = None,
+        state: str | None = None,
+        project: str | None = None,
+        producer: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: int | None = None,
+    ) -> sessionmem.results.Entities:
+        """List goals, decisions, skills, files, errors, checks, commits and more, each with its lifecycle.
+
+        `name` is a whole name or a part of one, and brings the evidence for every transition. `since` and `until`
+        choose sessions. `limit` holds for each kind.
+        """
+        from sessionmem.answers.entities import entities
+
+        check_limit(limit)
+        filters = _filters(locals() | {"kind": None})  # This `kind` is an entity's, not an event's.
+        return self._stamp(entities(self._fresh(), kind, filters, state=state, name=name, limit=limit))
+
+    def blame(self, target: str, repo: AnyPath = ".") -> sessionmem.results.Blame:
+        """Name the session that made a commit or wrote `FILE:LINE`, with the request and the decision behind it.
+
+        The repository is only read. A person's commit has no session, even if it holds an agent's edits.
+        """
+        from sessionmem.answers.blame import blame
+
+        return self._stamp(blame(self._fresh(), target, repo))
+
+    def restore(
+        self,
+        session: str | None = None,
+        budget: int = 2000,
+        *,
+        at: str | None = None,
+        query: str | None = None,
+        project: str | None = None,
+    ) -> sessionmem.results.Packet:
+        """What an agent needs to carry on with a session, in at most `budget` tokens.
+
+        With no `session`, it is the latest one of the current folder's project. `at` is the ref of the last event to
+        take into account. `query` favours what is relevant to it. `project` (a name, URL or folder) gives a brief on
+        that project's latest sessions instead.
+        """
+        from sessionmem.answers.restore import restore
+
+        return self._stamp(restore(self._fresh(), session, budget, at=at, query=query, project=project))
+
+    def experience(self, query: str, limit: int = 3) -> sessionmem.results.Experiences:
+        """What was tried for a problem or a pasted error, and what worked. An unrelated query gets nothing."""
+        from sessionmem.answers.experience import find
+
+        check_limit(limit)
+        return self._stamp(find(self._fresh(), query, limit))
+
+    def export_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
+        """Write this scope's shared experiences to a file that another archive can import."""
+        from sessionmem.answers.experience import export_to
+
+        return self._stamp(export_to(self._fresh(), path))
+
+    def import_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
+        """Take in a file of experiences, creating the archive if need be. Those already here are skipped."""
+        from sessionmem.answers.experience import import_from
+
+        return import_from(self._fresh() if self._workspace.exists else self._workspace, path)
+
+    def report(
+        self,
+        *,
+        project: str | None = None,
+        session: str | None = None,
+        producer: str | None = None,
+        since: When = None,
+        until: When = None,
+        compare: When = None,
+        limit: int = 20,
+    ) -> sessionmem.results.Report:
+        """How the agents behaved, with evidence for each figure and at most `limit` findings in a section.
+
+        `compare` is a date, or the name of a skill: the work before it, or its last change, is set against that after.
+        """
+        from sessionmem.answers.report import report
+
+        check_limit(limit)
+        return self._stamp(report(self._fresh(), _filters(locals()), compare, limit))
+
+    def review(
+        self,
+        targets: str | Sequence[str] = (),
+        *,
+        verdict: str | None = None,
+        tags: str | Sequence[str] = (),
+        untags: str | Sequence[str] = (),
+        note: str | None = None,
+        by: str | None = None,
+        of: str | None = None,
+        state: str | None = None,
+        label: str | None = None,
+        limit: int | None = None,
+        project: str | None = None,
+        session: str | None = None,
+        producer: str | None = None,
+        since: When = None,
+        until: When = None,
+    ) -> sessionmem.results.Review:
+        """Label the `targets`, which are refs in episodes or ids of experiences; without any, list the candidates.
+
+        `verdict` is accepted, rejected or cleared. `by` is who gives the label: by default, the login. The other
+        arguments narrow the list: `of` is episode or experience, and `label` is a verdict, a tag or any.
+        """
+        from sessionmem.answers import review
+
+        check_limit(limit)
+        given = review.label_of(verdict, as_tuple(tags), as_tuple(untags), note)
+        filters = _filters(locals())
+        if targets:
+            if of or state or label or limit or filters != Filters():
+                raise UsageError("Give either ids or filters, not both.")
+            return self._stamp(review.labelled(self._fresh(), as_tuple(targets), given, by))
+        if given:
+            raise UsageError("Name the episodes or experiences to label. `sessionmem review --list` shows their ids.")
+        return self._stamp(review.waiting(self._fresh(), filters, of, state, label, limit))
+
+    def export(
+        self,
+        format: str,
+        dir: AnyPath,
+        *,
+        state: str | None = None,
+        label: str | None = None,
+        validation: float = 0.1,
+        versions: bool = False,
+        project: str | None = None,
+        session: str | None = None,
+        producer: str | None = None,
+        kind: str | Sequence[str] | None = None,
+        failed: bool = False,
+        since: When = None,
+        until: When = None,
+        as_of: When = None,
+    ) -> sessionmem.results.Exported:
+        """Write a folder of raw (the source files), sft, preference, evals, parquet or markdown.
+
+        Without `state` or `label`, the three datasets take what is verified or accepted. `validation` is the share of
+        session families in their validation split. `versions` adds the earlier versions of raw files.
+        """
+        from sessionmem.answers.export import export
+
+        filters = _filters(locals() | {"kind": as_tuple(kind) if kind else None})
+        done = export(
+            self._fresh(), format, dir, filters, state=state, label=label, validation=validation, versions=versions
+        )
+        return self._stamp(done)
+
+    def sql(self, query: str, limit: int = 100_000) -> sessionmem.results.Rows:
+        """The rows of one SELECT over the views in docs/sql.md, which hold only this tenant's and user's data."""
+        from sessionmem.answers import sql
+
+        check_limit(limit)
+        return self._stamp(sql.query(self._fresh(), query, limit))
+
+    def _fresh(self) -> Workspace:
+        """The workspace, with its events caught up with the log unless another process is at it."""
+        self._workspace.refresh()
+        return self._workspace
+
+    def _stamp(self, result: R) -> R:
+        """The result, marked if it was computed from stale data."""
+        return replace(result, stale=True) if self._workspace.stale else result
+
+
+def _filters(arguments: Mapping[str, Any]) -> Filters:
+    """The filters among a method's arguments."""
+    return Filters(**{name: arguments[name] for name in Filters.__struct_fields__ if name in arguments})

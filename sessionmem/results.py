@@ -1,0 +1,60 @@
+"""The public name of every type that `Archive` and `Memory` return, and of the types inside those.
+
+sessionmem itself imports this module only for type checkers, since it loads every answer.
+"""
+
+from sessionmem.answers.blame.answer import Blame, GitCommit
+from sessionmem.answers.browse import Place, Sessions, Shown
+from sessionmem.answers.entities.answer import Entities, Entity
+from sessionmem.answers.experience.finding import Experiences
+from sessionmem.answers.experience.portable import Exchanged
+from sessionmem.answers.export.types import Exported, ExportedFile
+from sessionmem.answers.labels import Labelled, Remark
+from sessionmem.answers.report.types import (
+    Activity,
+    Capability,
+    Comparison,
+    Figure,
+    Finding,
+    Funnel,
+    Measure,
+    Report,
+    Section,
+    Slice,
+    Tokens,
+    Told,
+)
+from sessionmem.answers.repository import Presence
+from sessionmem.answers.restore.packet import Packet, PacketItem
+from sessionmem.answers.review import Candidate as ReviewCandidate
+from sessionmem.answers.review import Review
+from sessionmem.answers.search.results import Explanation, Hit, Search
+from sessionmem.answers.search.timeline import Moment, Timeline
+from sessionmem.answers.sql import Rows
+from sessionmem.answers.trace.correcting import Corrected
+from sessionmem.answers.trace.graph import Edge, Graph, Node
+from sessionmem.answers.trace.results import Alternative, Decision, Step, Trace
+from sessionmem.answers.trace.results import Candidate as TraceCandidate
+from sessionmem.derive.corrections import Correction, Judgement
+from sessionmem.derive.experience.types import Attempt, Experience, Overturn
+from sessionmem.derive.work.types import Transition
+from sessionmem.memory.results import Erased, Fact, Passage, Recall, Receipt
+from sessionmem.model import Event, Problem, Result, Session, Source
+from sessionmem.pipeline.check import Checked, Damage
+from sessionmem.pipeline.coverage import SourceFile
+from sessionmem.pipeline.erasure import Forgotten
+from sessionmem.pipeline.hooklog import HookFailure, HookFiring, HookStatus
+from sessionmem.pipeline.ingest import Ingested
+from sessionmem.pipeline.status import ProjectionStatus, Status
+from sessionmem.sources.protocol import Skipped
+
+__all__ = [
+    "Activity", "Alternative", "Attempt", "Blame", "Capability", "Checked", "Comparison", "Corrected", "Correction",
+    "Damage", "Decision", "Edge", "Entities", "Entity", "Erased", "Event", "Exchanged", "Experience", "Experiences",
+    "Explanation", "Exported", "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph",
+    "Hit", "HookFailure", "HookFiring", "HookStatus", "Ingested", "Judgement", "Labelled", "Measure", "Moment", "Node",
+    "Overturn", "Packet", "PacketItem", "Passage", "Place", "Presence", "Problem", "ProjectionStatus", "Recall",
+    "Receipt", "Remark", "Report", "Result", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session",
+    "Sessions", "Shown", "Skipped", "Slice", "Source", "SourceFile", "Status", "Step", "Timeline", "Tokens", "Told",
+    "Trace", "TraceCandidate", "Transition",
+]  # fmt: skip
