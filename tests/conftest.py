@@ -14,6 +14,8 @@ from sessionmem.cli import main
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Before a test module can import onnxruntime.
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
