@@ -106,7 +106,7 @@ def clock(as_of: str | None) -> datetime:
 
 
 def _producer(store: Store, text: str) -> str:
-    """The producer that is called `text`, or is the only one to begin so."""
+    """The producer whose name is `text`, or else the only one whose name begins with it."""
     known = store.producers()
     fitting = [name for name in known if name == text.lower()] or [n for n in known if n.startswith(text.lower())]
     if len(fitting) != 1:

@@ -12,7 +12,10 @@ Verdict = Literal["accepted", "rejected"]
 
 
 class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The body of one note. `cleared` takes an earlier verdict back."""
+    """The body of one note. `cleared` takes an earlier verdict back.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     verdict: Verdict | Literal["cleared"] | None = None
     tags: tuple[str, ...] = ()
@@ -27,7 +30,7 @@ class Remark(Struct, frozen=True):
 
 
 class Labelled(Struct, frozen=True, kw_only=True):
-    """Where a subject's labels stand. The last verdict counts, and `by` gave it."""
+    """The sum of a subject's labels. The last verdict counts, and `by` gave it."""
 
     verdict: Verdict | None = None
     by: str | None = None
@@ -40,6 +43,8 @@ class Labelled(Struct, frozen=True, kw_only=True):
 
 
 class Labels:
+    """The current labels of every episode and experience."""
+
     def __init__(self, store: Store) -> None:
         self._by_subject: dict[str, Labelled] = {}
         for note in store.notes(NOTE_KIND):

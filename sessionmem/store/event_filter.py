@@ -25,11 +25,14 @@ def milliseconds(time: str) -> int:
     return round(datetime.fromisoformat(time).timestamp() * 1000)
 
 
-class Match(NamedTuple):
-    """What an index found: an event, or with `event` 0 only a text, whose events the store must name."""
+class IndexHit(NamedTuple):
+    """An event that an index found, and its text's digest. If `event` is 0, the index knows only the text."""
 
     event: int
     digest: int
+
+
+Match = IndexHit
 
 
 class EventFilter(Struct, frozen=True, kw_only=True):

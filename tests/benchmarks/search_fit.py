@@ -1,7 +1,7 @@
 """Fits `scoring.WEIGHTS`: `python -m tests.benchmarks.search_fit DATA [--archives DIR]`. Needs scipy.
 
-It maximises the softmax probability of a labelled answer among each question's candidates, leaving the held-out
-questions alone, and prints the weights with four-fold cross-validated figures.
+It maximises the softmax probability of a labelled answer among each question's candidates, leaving out those marked
+`held_out`, and prints the weights with four-fold cross-validated figures.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sessionmem.answers.search import scoring, signals
-from sessionmem.answers.search.standing import second_hand
+from sessionmem.answers.search.originality import why_not_original
 from tests.benchmarks.search_quality import arguments, collections
 
 NAMES = [name for part in scoring.WEIGHTS.values() for name in part]
@@ -20,13 +20,13 @@ LOGITS_IN_A_SCORE = 10
 SHRINKAGE = 4e-4
 FOLDS = 4
 SUITE_WEIGHTS = {"Codex": 4, "Codex 2": 4, "Claude, ChatGPT": 3, "stories": 2, "LoCoMo": 1}  # LoCoMo is far larger.
-PENALTIES = {"call", "lookup", "aside", "announcement", "substance", "slight", "sprawl"}
+PENALTIES = {"call", "lookup", "reasoning or plan", "announcement", "length", "very short", "very long"}
 FLOORS = {"words": 1, "meaning": 1.2, "verbatim": 3, "order": 2}  # These must count, however few questions need them.
 
 
 class Case(NamedTuple):
     suite: str
-    signals: np.ndarray  # a row for each candidate; the last column says whether it is second-hand
+    signals: np.ndarray  # a row for each candidate; the last column says whether it is not an original
     right: np.ndarray
     needed: int  # 0 if any one answer is enough
 
@@ -34,15 +34,17 @@ class Case(NamedTuple):
 def measured(archive, question, mode):
     seen, measure = [], signals.measure
 
-    def listening(query, readings, surroundings):
-        seen.append((readings, measure(query, readings, surroundings)))
+    def listening(query, candidates, surroundings):
+        seen.append((candidates, measure(query, candidates, surroundings)))
         return seen[-1][1]
 
     with patch.object(signals, "measure", listening):
         archive.search(question.ask, 1, mode)
-    for readings, rows in seen[-1:]:
-        table = [[*map(row.get, NAMES), bool(second_hand(r.event))] for r, row in zip(readings, rows, strict=True)]
-        right = np.array([reading.event.ref in question.answers for reading in readings])
+    for candidates, rows in seen[-1:]:
+        table = [
+            [*map(row.get, NAMES), bool(why_not_original(r.event))] for r, row in zip(candidates, rows, strict=True)
+        ]
+        right = np.array([candidate.event.ref in question.answers for candidate in candidates])
         yield Case(question.suite, np.array(table, float), right, len(question.answers) * question.needs_all)
 
 

@@ -1,7 +1,7 @@
 """Search quality beside plain BM25: `python -m tests.benchmarks.search_quality DATA [--archives DIR]`.
 
 DATA holds `public/` (transcripts and labels.json) and `locomo/locomo.json`. search_questions.json adds model-labelled
-questions about the files in `public/`; those marked `held_out` were never used for tuning.
+questions about the files in `public/`; no weight is fitted to those marked `held_out`.
 """
 
 import argparse
@@ -75,7 +75,7 @@ def other_questions(events):
 def added_questions(suite, folders, events):
     labels = read(Path(__file__).with_name("search_questions.json"))
     return [
-        labelled(suite + ", held out" * label["held_out"], label, events)
+        labelled(suite + ", not fitted" * label["held_out"], label, events)
         for label in labels
         if label["file"].startswith(folders)
     ]
@@ -142,11 +142,19 @@ def plans(data, folder):
         yield f"locomo{number}", [export], partial(locomo_questions, sample)
 
 
-def marks(question, hits, sessions, right_sessions):
+def marks(question, hits, sessions, events):
+    right_sessions = {event.session for event in events if event.ref in question.answers}
     right = [hit.ref in question.answers for hit in hits[:10]]
     recall = sum(right) / len(question.answers) if question.needs_all else any(right)
     right_session = [session in right_sessions for session in sessions]
     return any(right[:1]), any(right[:5]), recall, any(right_session[:1]), any(right_session[:5])
+
+
+def search_marks(archive, events, question, mode):
+    """Each of `FIGURES` for one question."""
+    hits = archive.search(question.ask, 10, mode).hits
+    sessions = [hit.session for hit in archive.search(question.ask, 5, mode, "session").hits]
+    return marks(question, hits, sessions, events)
 
 
 def arguments(description):
@@ -162,18 +170,15 @@ def main():
     for archive, events, questions in collections(args):
         bm25 = Bm25(events)
         for question in questions:
-            right = {event.session for event in events if event.ref in question.answers}
             hits = bm25.search(question.ask)
             sessions = list(dict.fromkeys(hit.session for hit in hits))
-            table[question.suite, "plain BM25"].append(marks(question, hits, sessions, right))
+            table[question.suite, "plain BM25"].append(marks(question, hits, sessions, events))
             for mode in ("lexical", "auto"):
-                hits = archive.search(question.ask, 10, mode).hits
-                sessions = [hit.session for hit in archive.search(question.ask, 5, mode, "session").hits]
-                table[question.suite, mode].append(marks(question, hits, sessions, right))
-    print(f"{'':38}{'n':>4}" + "".join(f"{figure:>11}" for figure in FIGURES))
+                table[question.suite, mode].append(search_marks(archive, events, question, mode))
+    print(f"{'':40}{'n':>4}" + "".join(f"{figure:>11}" for figure in FIGURES))
     for (suite, system), rows in table.items():
         figures = "".join(f"{mean(map(float, column)):11.3f}" for column in zip(*rows, strict=True))
-        print(f"{suite:27}{system:11}{len(rows):4}{figures}")
+        print(f"{suite:29}{system:11}{len(rows):4}{figures}")
 
 
 if __name__ == "__main__":

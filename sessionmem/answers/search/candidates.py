@@ -1,95 +1,42 @@
-"""Gathering the few events that are worth reading for a query, from each index and from around the best of them."""
+"""A candidate for a ranked search, and loading candidates from the store."""
 
-import math
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Collection, Iterator
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessionmem.answers.filters import as_known
+from sessionmem.answers.search.originality import original_first
 from sessionmem.answers.search.query import Query
-from sessionmem.answers.search.standing import seniority
-from sessionmem.indexes.exact import schema
-from sessionmem.indexes.exact.reader import Reader, Spelling
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.event_filter import EventFilter, Match
-from sessionmem.text.passages import Term
-from sessionmem.text.synonyms import synonyms
-from sessionmem.text.words import is_slip
+from sessionmem.store.event_filter import EventFilter, IndexHit
 from sessionmem.times import iso
 
-_SHORTEST_STEMMED = 3
-_SHORTEST_CORRECTED = 7  # A shorter word that is one letter from another is mostly a word itself.
-_TERMS_WITH_SYNONYMS = 8
-_SYNONYM_SHARE = 0.4
-_ASKED_FOR_EACH_KEPT = 3  # Equal texts crowd an index's best.
+CALL_KINDS = ("command", "edit", "tool")
+_LINKS_CONSIDERED = 12  # the edits and failures nearest to an event
+_CHARACTERS_READ_FOR_LINKS = 4000
+_FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w*|\.[a-z]{3,}")
+_QUOTED = re.compile(r"`([^`\n]{12,})`")
 
 
-class Synonym(NamedTuple):
-    """A word that messages use, and that may stand for the query's term number `of`."""
+class Candidate(Struct):
+    """An event, and how well its own text matches. A share runs from 0 to 1, and weighs each query word by rarity."""
 
-    term: Term
-    of: int
-    weight: float
-    spellings: list[Spelling]
-
-
-class Words:
-    """A query's terms as the exact index knows them: how each is spelled there, and how much it tells."""
-
-    def __init__(self, reader: Reader, owner: int, terms: Sequence[Term], *, loosely: bool = False) -> None:
-        self._reader, self._owner, self._terms, self._events = reader, owner, terms, reader.events(owner)
-        self.spellings = [self._spellings(term, schema.TEXT_FIELDS) for term in terms]
-        self.frequencies = [reader.frequency(owner, spellings) for spellings in self.spellings]
-        self.weights = [self._rarity(count) for count in self.frequencies]
-        self.synonyms = list(self._synonyms(owner, terms)) if loosely else []
-
-    def matches(self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int) -> tuple[list[Match], bool]:
-        """The best messages, calls and copies, each cut apart so that none crowds out another; and if any were cut."""
-        weighted = list(zip(self.weights, self.spellings, strict=True))
-        weighted += [(_SYNONYM_SHARE * synonym.weight, synonym.spellings) for synonym in self.synonyms]
-        shares = [([schema.MESSAGE], depth), ([schema.CALL, schema.OUTPUT], depth // 2), ([schema.COPIED], depth // 10)]
-        matches, has_more = [], False
-        for fields, kept in shares:
-            found = self._reader.best(weighted, fields, event_filter, copied, kept * _ASKED_FOR_EACH_KEPT)
-            texts = set(list(Counter(match.digest for match in found))[:kept])
-            matches += [match for match in found if match.digest in texts]
-            has_more |= len(found) > kept
-        return matches, has_more
-
-    def holding(self, owner: int, text: str) -> list[Match]:
-        """The texts that may hold this one, if they are few. BM25 could miss it in a long output of common words."""
-        return [Match(0, digest) for digest in self._reader.few_holding(owner, text)]
-
-    def corrections(self) -> dict[str, str]:
-        """For each long word that no text holds, the commonest word of the messages that is one slip away."""
-        found = {}
-        for term, spellings in zip(self._terms, self.spellings, strict=True):
-            word = term.word
-            if not spellings and len(word) >= _SHORTEST_CORRECTED and word.isascii() and word.isalpha():
-                close = [other for other in self._reader.message_words(word[:2]) if is_slip(word, other)]
-                counts = {w: self._reader.frequency(self._owner, [Spelling(schema.MESSAGE, (w,), 1)]) for w in close}
-                if any(counts.values()):
-                    found[word] = max(sorted(counts), key=counts.__getitem__)
-        return found
-
-    def _rarity(self, count: int) -> float:
-        return math.log(1 + (self._events - count + 0.5) / (count + 0.5))
-
-    def _spellings(self, term: Term, fields: Sequence[str]) -> list[Spelling]:
-        is_english = term.word.isascii() and term.word.isalpha() and len(term.word) >= _SHORTEST_STEMMED
-        return self._reader.spellings(term.word, term.roots if is_english or term.is_hash else (), term.accepts, fields)
-
-    def _synonyms(self, owner: int, terms: Sequence[Term]) -> Iterator[Synonym]:
-        """Those of the rarest terms. A synonym never tells more than the word that it stands for."""
-        own = {term.stem for term in terms}
-        for number in sorted(range(len(terms)), key=self.frequencies.__getitem__)[:_TERMS_WITH_SYNONYMS]:
-            for term in map(Term, synonyms(terms[number].word)):
-                spellings = [] if term.stem in own else self._spellings(term, [schema.MESSAGE])
-                if count := self._reader.frequency(owner, spellings):
-                    yield Synonym(term, number, min(self.weights[number], self._rarity(count)), spellings)
+    event: StoredEvent
+    terms: frozenset[int] = frozenset()  # the numbers of the query's terms that the text has
+    bm25: float = 0.0
+    coverage: float = 0.0  # the share of the query anywhere in the text
+    in_passage: float = 0.0  # the share within the best passage
+    in_call: float = 0.0  # the share within the call, without its output
+    synonyms: float = 0.0  # as `bm25`, for the words of which the text has only a synonym
+    pairs: float = 0.0  # the share of the query's adjacent words that are adjacent here too
+    verbatim: float = 0.0  # 1 if the text has the whole query, else the share of its quoted phrases that it has
+    span: tuple[int, int] = (0, 0)  # the best passage
+    similarity: float | None = None  # the cosine between the query and the closest piece of the text
+    contrast: float | None = None  # the same, once most of what all the archive's texts share is subtracted
+    opening_contrast: float | None = None  # that of the first piece, which usually says what a message is about
 
 
 def within_period(query: Query, event_filter: EventFilter) -> EventFilter | None:
@@ -101,25 +48,44 @@ def within_period(query: Query, event_filter: EventFilter) -> EventFilter | None
     until = None if query.side == "after" else iso(end + rough)
     since = max(filter(None, (since, event_filter.since)), default=None)
     until = min(filter(None, (until, event_filter.until)), default=None)
-    return (
-        None if since and until and since > until else msgspec.structs.replace(event_filter, since=since, until=until)
-    )
+    return None if since and until and since > until else replace(event_filter, since=since, until=until)
 
 
 def load(store: Store, event_filter: EventFilter, ids: Collection[int]) -> list[StoredEvent]:
-    """Those of the events that pass."""
+    """Those of the events that pass the filter, as they stood at its `as_of`."""
     events = [as_known(event, event_filter) for event in store.query(event_filter).with_ids(ids).events()]
     return [event for event in events if event.ok is False or not event_filter.failed]
 
 
-def resolve(store: Store, event_filter: EventFilter, matches: Collection[Match]) -> list[StoredEvent]:
-    """The events that the matches name. Where only a copy of the text passes, the first such copy."""
-    events = load(store, event_filter, {match.event for match in matches})
-    for digest in {match.digest for match in matches} - {event.digest for event in events}:
-        events += load(store, event_filter, same_text(store, event_filter, digest, 1))
-    return sorted({event.id: event for event in events}.values(), key=seniority)
+def load_hits(store: Store, event_filter: EventFilter, hits: Collection[IndexHit]) -> list[StoredEvent]:
+    """The events that an index found. Where only copies of a text pass the filter, the first copy stands for it."""
+    events = load(store, event_filter, {hit.event for hit in hits})
+    for digest in {hit.digest for hit in hits} - {event.digest for event in events}:
+        events += load_same_text(store, event_filter, digest, 1)
+    return sorted({event.id: event for event in events}.values(), key=original_first)
 
 
-def same_text(store: Store, event_filter: EventFilter, digest: int, limit: int = -1) -> list[int]:
-    """The events that pass and have this text, the original first."""
-    return store.query(event_filter).with_text(digest).ids("original first", limit)
+def load_same_text(store: Store, event_filter: EventFilter, digest: int, limit: int) -> list[StoredEvent]:
+    """The first events that pass the filter and have this text, the original first."""
+    ids = store.query(event_filter).with_text(digest).ids("original first", limit)
+    return sorted(load(store, event_filter, ids), key=original_first)
+
+
+def load_linked(store: Store, event_filter: EventFilter, event: StoredEvent) -> Iterator[StoredEvent]:
+    """The nearby edits of a file that a message or a failure names, and the nearby failures whose output it quotes.
+
+    They belong to the event, though they may share no word with the query.
+    """
+    if event.kind not in ("user", "assistant") and event.ok is not False:
+        return
+    episode = store.query(event_filter).in_episode(event.episode)
+    ids = {*episode.of_kind("edit").ids(), *episode.failed().ids()} - {event.id}
+    nearest = sorted(ids, key=lambda other: (abs(other - event.id), other))[:_LINKS_CONSIDERED]
+    text = (event.output or event.text)[:_CHARACTERS_READ_FOR_LINKS]
+    names, quotes = set(_FILE_NAME.findall(text)), _QUOTED.findall(text)
+    for other in load(store, event_filter, nearest):
+        if other.ok is False:
+            if any(" " in quote and quote in other.output for quote in quotes):
+                yield other
+        elif any(file.replace("\\", "/").rpartition("/")[2] in names for file in other.files):
+            yield other

@@ -1,17 +1,17 @@
-"""The semantic side of one query."""
+"""Matching by meaning: finding candidates in the semantic index, and measuring how close each one is."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from sessionmem.answers.search.reading import Reading
+from sessionmem.answers.search.candidates import Candidate
 from sessionmem.indexes.semantic import SemanticIndex, models
 from sessionmem.indexes.semantic.chunks import chunks
 from sessionmem.model import Scope
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.store.event_filter import EventFilter, Match
+from sessionmem.store.event_filter import EventFilter, IndexHit
 
-_CLEAR_WORDS = 0.5  # With less of the query's words in one place, the closest piece is the better passage.
+_ENOUGH_WORDS = 0.5  # With less of the query's words in one place, the closest piece is the better passage.
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def _readable() -> Iterator[None]:
 
 
 class Meaning:
-    """Raises `ModelUnavailableError` if there is no model, or nothing that it embedded."""
+    """One query's vector. Raises `ModelUnavailableError` if there is no model, or nothing that it embedded."""
 
     def __init__(self, workspace: Workspace, text: str) -> None:
         if models.is_off(workspace.config):
@@ -49,22 +49,23 @@ class Meaning:
         self.is_partial = index.backlog(workspace.store) > 0
 
     @_readable()
-    def matches(self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int) -> list[Match]:
+    def search(self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int) -> list[IndexHit]:
         return self._neighbours.nearest(self._vector, event_filter, copied, depth)
 
     @_readable()
-    def read(self, readings: Sequence[Reading]) -> None:
-        """Give each reading the similarity of its closest piece, if it has a vector."""
-        pieces = [{chunk.key: chunk for chunk in chunks(reading.event)} for reading in readings]
+    def match(self, candidates: Sequence[Candidate]) -> None:
+        """Give each candidate the similarity of its closest piece, if it has a vector."""
+        pieces = [{chunk.key: chunk for chunk in chunks(candidate.event)} for candidate in candidates]
         closeness = self._neighbours.similarities(self._vector, {key for own in pieces for key in own})
-        for reading, own in zip(readings, pieces, strict=True):
+        for candidate, own in zip(candidates, pieces, strict=True):
             if known := [key for key in own if key in closeness]:
                 best = max(known, key=lambda key: closeness[key].contrast)
-                reading.similarity = max(closeness[key].cosine for key in known)
-                reading.contrast, reading.opening_contrast = closeness[best].contrast, closeness[known[0]].contrast
-                if reading.together < _CLEAR_WORDS and not reading.verbatim:
-                    reading.span = (own[best].start, own[best].end)
+                candidate.similarity = max(closeness[key].cosine for key in known)
+                candidate.contrast, candidate.opening_contrast = closeness[best].contrast, closeness[known[0]].contrast
+                if candidate.in_passage < _ENOUGH_WORDS and not candidate.verbatim:
+                    candidate.span = (own[best].start, own[best].end)
 
     @_readable()
     def episodes(self, episodes: Collection[int]) -> dict[int, float]:
+        """The contrast between the query and the digest of each episode that has a vector."""
         return self._neighbours.episode_similarities(self._vector, episodes)

@@ -1,4 +1,4 @@
-"""What a query's shape says: whether it is exact text or a question, and which time and kind of event it is after."""
+"""Parsing a query: whether it is exact text or a question, and which time and sort of event it asks for."""
 
 import re
 from datetime import datetime
@@ -12,7 +12,7 @@ from sessionmem.text.periods import Period, find_period
 Shape = Literal["quoted", "token", "pasted", "question", "words"]
 """`token`: a hash, path or identifier. `pasted`: an error or code. `words`: keywords, or anything else."""
 
-_TELLING = 2000  # characters of a long paste
+CHARACTERS_READ = 2000  # of a long paste, to tell its shape and to look for it verbatim
 _QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|^'(.+)'$")
 _QUESTION = re.compile(
     r"^\W*(?:wh(?:at|ere|en|y|o|ose|ich)|how|(?:did|do|does|is|are|was|were|has|have|can|could|should)(?:n't)?)\s"
@@ -31,7 +31,7 @@ _AFTER = re.compile(r"\b(?:after|since) (?:the )?$", re.IGNORECASE)
 _ASKS = {
     "my words": r"\bI (?:\w+ )?(?:ask|say|said|tell|told|want|mention|request|complain|suggest|paste|report|insist)",
     "me": r"\b(?:I|my|me)\b",
-    "deed": r"^\W*(?:where|when) (?:did (?:we|you|it|the agent)|was|were)\b"
+    "action": r"^\W*(?:where|when) (?:did (?:we|you|it|the agent)|was|were)\b"
     r"|\b(?:which|what) (?:\w+ )?(?:command|patch|edit|commit)\b",
     "why": r"\b(?:why|how come|caus\w+|reason|what (?:made|kept|broke|went wrong|was wrong))\b",
     "when": r"^\W*(?:when|how long)\b",
@@ -54,11 +54,11 @@ class Query(Struct, frozen=True, kw_only=True):
         return self.shape in ("quoted", "token", "pasted")
 
 
-def read_query(text: str, now: datetime) -> Query:
+def parse_query(text: str, now: datetime) -> Query:
     text = text.strip()
     if quoted := _QUOTED.fullmatch(text):
         text = quoted[quoted.lastindex or 0]
-    shape = "quoted" if quoted else _shape(text[:_TELLING])
+    shape = "quoted" if quoted else _shape(text[:CHARACTERS_READ])
     if shape not in ("question", "words"):
         return Query(text=text, topic=text, shape=shape, terms=query_terms(text))
     mention = find_period(text, now)

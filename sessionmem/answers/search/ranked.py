@@ -1,4 +1,4 @@
-"""What ranking hands to the answers that build on it."""
+"""A ranking and its hits, as `search`, `timeline` and `trace` use them."""
 
 from typing import Literal
 
@@ -8,10 +8,11 @@ from sessionmem.model import StoredEvent
 from sessionmem.text.passages import excerpt
 
 Route = Literal["literal", "regex", "lexical", "semantic", "hybrid"]
+"""The mode that ran. `auto` becomes one of these."""
 
 
 class Ranked(Struct, frozen=True, kw_only=True):
-    """An event and how well it matches. Scores compare only within one ranking; `coverage` and `similarity` always."""
+    """An event and how well it matches. Unlike `coverage` and `similarity`, scores compare only within one ranking."""
 
     event: StoredEvent
     score: float
@@ -29,7 +30,7 @@ class Ranked(Struct, frozen=True, kw_only=True):
 
 
 class Rarity(Struct, frozen=True):
-    """One word of a query: in how many events it stands, and the weight that gives it."""
+    """One word of a query: how many events have it, and the weight that follows from that."""
 
     word: str
     events: int

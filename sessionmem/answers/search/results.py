@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from sessionmem.answers.filters import Filters, clock
-from sessionmem.answers.search.query import read_query
+from sessionmem.answers.search.query import parse_query
 from sessionmem.answers.search.ranked import Ranked, Ranking, Route
 from sessionmem.answers.search.routing import ranking
 from sessionmem.model import Event, Result, Session
@@ -42,7 +42,7 @@ class Search(Result, frozen=True, kw_only=True):
 def search(
     workspace: Workspace, query: str, filters: Filters, *, limit: int, mode: str, by: str, copies: bool, explain: bool
 ) -> Search:
-    found = ranking(workspace, query, filters, limit, mode, by, copies=copies, mend=True)
+    found = ranking(workspace, query, filters, limit, mode, by, copies=copies, correct_typos=True)
     sessions = {name: workspace.store.session(name) for name in {hit.event.session for hit in found.hits}}
     hits = tuple(_hit(ranked, sessions[ranked.event.session], explain) for ranked in found.hits)
     warnings = (*found.warnings, *_inexact_warning(query, found), *untimed_warning(hits, filters))
@@ -50,10 +50,10 @@ def search(
 
 
 def _inexact_warning(query: str, found: Ranking) -> tuple[str, ...]:
-    """A ranking always has a best, so say when it is not what was typed. A question's words are not expected."""
+    """Warn if no hit has the pasted text, or no event has a keyword. A question's words need not occur."""
     if not found.hits or found.route == "semantic" or any(hit.verbatim for hit in found.hits):
         return ()
-    shape = read_query(query, clock(None)).shape
+    shape = parse_query(query, clock(None)).shape
     if shape in ("token", "pasted"):
         return ("No hit has exactly that text. These have some of its words.",)
     held = {word for hit in found.hits for word in hit.words}
@@ -69,7 +69,7 @@ def untimed_warning(events: tuple[Event, ...], filters: Filters) -> tuple[str, .
 
 
 def shown(ranked: Ranked) -> str:
-    """The passage; for one from a call's output, after the call's first line."""
+    """The text to show for a hit: its passage, after the call's first line if the passage is from a call's output."""
     event, passage = ranked.event, ranked.passage
     if not (passage.startswith("…") and event.kind in ("command", "tool") and ranked.span[0] > event.call_length):
         return passage

@@ -1,4 +1,4 @@
-"""From a query to events in order: choosing the route, and cutting the ranking to what was asked for."""
+"""From a query to events in order: choosing between scanning and ranking, then grouping and cutting the hits."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -7,10 +7,10 @@ from typing import Literal, get_args
 
 from sessionmem.answers.filters import Filters, check_limit, clock
 from sessionmem.answers.search import scanning
-from sessionmem.answers.search.folding import folded, unfolded
-from sessionmem.answers.search.query import read_query
+from sessionmem.answers.search.duplicates import fold_duplicates, with_copies
+from sessionmem.answers.search.originality import is_lookup, why_not_original
+from sessionmem.answers.search.query import parse_query
 from sessionmem.answers.search.ranked import Ranked, Ranking, Route
-from sessionmem.answers.search.standing import is_lookup, second_hand
 from sessionmem.errors import ArchiveDamagedError, UsageError
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.indexes.exact.reader import Reader
@@ -22,7 +22,7 @@ Mode = Literal["auto", "literal", "regex", "lexical", "semantic", "hybrid"]
 Grouping = Literal["event", "episode", "session"]
 
 _DEPTH = 40  # candidates from each index
-_DEEPEST_FOR_EACH_HIT = 60
+_MOST_CANDIDATES_PER_HIT = 60
 _GROUPS: dict[str, Callable[[StoredEvent], Hashable]] = {
     "event": lambda event: event.id,
     "episode": lambda event: (event.session_id, event.episode),
@@ -46,9 +46,9 @@ def ranking(
     by: str = "event",
     *,
     copies: bool = False,
-    mend: bool = False,
+    correct_typos: bool = False,
 ) -> Ranking:
-    """As `rank`, with how it was found. `mend` corrects mistyped words. A damaged index is made anew on the way."""
+    """As `rank`, with the mode that ran and any warnings. A damaged index is made anew on the way."""
     for name, value, choices in (("mode", mode, get_args(Mode)), ("by", by, get_args(Grouping))):
         if value not in choices:
             raise UsageError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
@@ -57,10 +57,10 @@ def ranking(
         return Ranking([], "regex" if mode == "regex" else "literal", ("The query is empty.",))
     search = _Search(workspace, query.encode(errors="replace").decode(), filters, limit, by, copies)
     try:
-        return search.run(mode, mend)
+        return search.run(mode, correct_typos)
     except ArchiveDamagedError:
         workspace.projection(ExactIndex).discard()
-        return search.run(mode, mend)
+        return search.run(mode, correct_typos)
 
 
 class _Search:
@@ -68,35 +68,35 @@ class _Search:
         self._workspace, self._text, self._limit, self._by, self._copies = workspace, text, limit, by, copies
         self._event_filter: EventFilter = filters.resolve(workspace.store)
 
-    def run(self, mode: str, mend: bool) -> Ranking:
+    def run(self, mode: str, correct_typos: bool) -> Ranking:
         reader = self._workspace.follow(ExactIndex).reader(self._workspace.store)
         if mode == "regex":
             return self._scan(reader, scanning.compiled(self._text), "regex")
         if mode == "literal":
             return self._scan(reader, re.compile(re.escape(self._text)), "literal")
-        return self._rank(reader, mode, mend) if reader else Ranking([], "lexical")
+        return self._rank(reader, mode, correct_typos) if reader else Ranking([], "lexical")
 
-    def _rank(self, reader: Reader, mode: str, mend: bool) -> Ranking:
+    def _rank(self, reader: Reader, mode: str, correct_typos: bool) -> Ranking:
         from sessionmem.answers.search.pool import Pool  # A literal search starts sooner without it.
 
-        query = read_query(self._text, clock(self._event_filter.as_of))
+        query = parse_query(self._text, clock(self._event_filter.as_of))
         if (query.shape == "quoted" or not query.terms) and mode in ("auto", "lexical"):  # `=> {` has no terms.
             return self._scan_loosely(reader, query.text)
         pool = Pool(self._workspace, reader, query, self._event_filter, mode, copies=self._copies)
-        if mend and (meant := pool.corrections()):
+        if correct_typos and (meant := pool.corrections()):
             text = re.sub("[A-Za-z]+", lambda word: meant.get(word[0].lower(), word[0]), self._text)
             if text != self._text:
-                query = read_query(text, clock(self._event_filter.as_of))
+                query = parse_query(text, clock(self._event_filter.as_of))
                 pool = Pool(self._workspace, reader, query, self._event_filter, mode, copies=self._copies)
                 pool.warnings += [f"Nothing has {old!r}, so {new!r} was taken for it." for old, new in meant.items()]
         depth = max(_DEPTH, self._limit + self._limit // 2)
         while True:
             found = pool.ranked(depth)
             if self._copies:
-                hits = self._cut(unfolded(self._workspace.store, self._event_filter, found, self._limit))
+                hits = self._cut(with_copies(self._workspace.store, self._event_filter, found, self._limit))
             else:
-                hits = folded(found, self._limit) if self._by == "event" else self._cut(found)
-            if len(hits) == self._limit or pool.is_exhausted or depth > self._limit * _DEEPEST_FOR_EACH_HIT:
+                hits = fold_duplicates(found, self._limit) if self._by == "event" else self._cut(found)
+            if len(hits) == self._limit or pool.is_exhausted or depth > self._limit * _MOST_CANDIDATES_PER_HIT:
                 break
             depth *= 4
         if mode == "auto" and query.shape == "token" and not any(hit.verbatim for hit in hits):
@@ -112,7 +112,7 @@ class _Search:
             return self._scan(reader, pattern, "literal")
         found = scanning.scan(self._workspace.store, reader, pattern, self._event_filter)
         hits = (_scanned(event, match) for event, match in found if not event.echo)
-        return Ranking(folded(hits, self._limit) if self._by == "event" else self._cut(hits), "literal")
+        return Ranking(fold_duplicates(hits, self._limit) if self._by == "event" else self._cut(hits), "literal")
 
     def _scan(self, reader: Reader | None, pattern: re.Pattern[str], route: Route) -> Ranking:
         found = scanning.scan(self._workspace.store, reader, pattern, self._event_filter)
@@ -133,7 +133,7 @@ def _first_of_each(hits: Iterable[Ranked], group: Callable[[StoredEvent], Hashab
 
 def _scanned(event: StoredEvent, match: re.Match[str]) -> Ranked:
     parts = {"exact text": 1.0}
-    if reason := second_hand(event):
+    if reason := why_not_original(event):
         parts[reason] = -0.5
     elif match.start() < event.call_length and is_lookup(event):
         parts["a search for the text"] = -0.25

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from re import _parser  # type: ignore[attr-defined]
+from re import _parser  # type: ignore[attr-defined]  # See `required_strings`.
 from typing import Any
 
 from sessionmem.answers.filters import as_known
-from sessionmem.answers.search.standing import is_lookup
+from sessionmem.answers.search.originality import is_lookup
 from sessionmem.errors import UsageError
-from sessionmem.indexes.exact.reader import Holders, Reader
+from sessionmem.indexes.exact.reader import PossibleTexts, Reader
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
 from sessionmem.store.event_query import EventQuery
 
 _PAGE = 32
-_MOST_NEEDLES = 8
+_MOST_REQUIRED = 8
 
 
 def compiled(query: str) -> re.Pattern[str]:
@@ -28,7 +28,7 @@ def compiled(query: str) -> re.Pattern[str]:
 
 
 def spaced_anyhow(text: str) -> re.Pattern[str]:
-    """Finds the text in any case, however it is spaced or wrapped."""
+    """A pattern that finds the text in any case, however it is spaced or wrapped."""
     flags = re.IGNORECASE if text.lower() != text.upper() else re.NOFLAG  # Without it, `re` is many times faster.
     return re.compile(r"\s+".join(map(re.escape, text.split())) or re.escape(text), flags)
 
@@ -37,10 +37,10 @@ def scan(
     store: Store, reader: Reader | None, pattern: re.Pattern[str], event_filter: EventFilter
 ) -> Iterator[tuple[StoredEvent, re.Match[str]]]:
     """Every event that passes and matches, newest first: originals, then searches for the text, then copies."""
-    holders = reader.may_hold(event_filter.owner, _needs(pattern)) if reader else None
+    possible = reader.may_hold(event_filter.owner, required_strings(pattern)) if reader else None
     matches: dict[int, bool] = {}  # for each text that was read
     originals, copies = store.query(event_filter).split_by_originality()
-    for candidates in (_newest_apart(originals, holders), _listed(copies, holders)):
+    for candidates in (_newest_apart(originals, possible), _listed(copies, possible)):
         lookups = []
         while page := dict(islice(candidates, _PAGE)):
             if not event_filter.as_of:  # With it, an event may have only a part of its text.
@@ -59,28 +59,32 @@ def scan(
         yield from lookups
 
 
-def _newest_apart(query: EventQuery, holders: Holders | None) -> Iterator[tuple[int, int]]:
+def _newest_apart(query: EventQuery, possible: PossibleTexts | None) -> Iterator[tuple[int, int]]:
     """As `_listed`, but in two steps: listing all takes long for a common text, and the newest are often enough."""
-    if newest := holders and holders.newest():
+    if newest := possible and possible.newest():
         time, digests = newest
         later, query = query.split_by_time(time)
         yield from later.with_any_text(digests).text_ids("newest first")
-    yield from _listed(query, holders)
+    yield from _listed(query, possible)
 
 
-def _listed(query: EventQuery, holders: Holders | None) -> Iterator[tuple[int, int]]:
+def _listed(query: EventQuery, possible: PossibleTexts | None) -> Iterator[tuple[int, int]]:
     """The ids of the events that could match and of their texts, newest first. Nothing is read until they are used."""
-    yield from (query.with_any_text(holders.digests()) if holders else query).text_ids("newest first")
+    yield from (query.with_any_text(possible.digests()) if possible else query).text_ids("newest first")
 
 
-def _needs(pattern: re.Pattern[str]) -> list[list[str]]:
-    """Lists of strings, such that every match holds one string of each list. Those for any case are in lower case."""
-    needs = _sequence_needs(_parser.parse(pattern.pattern, pattern.flags), bool(pattern.flags & re.IGNORECASE))
-    return sorted(needs, key=lambda choice: -min(map(len, choice)))[:_MOST_NEEDLES]
+def required_strings(pattern: re.Pattern[str]) -> list[list[str]]:
+    """Lists of strings, such that every match has one string of each list. Those for any case are in lower case.
+
+    This reads the tree of `re._parser`, which is private. Python has no public parser of patterns, and a second one
+    that read some pattern differently would lose hits. The tests of this module fail if that tree changes.
+    """
+    required = _required_in(_parser.parse(pattern.pattern, pattern.flags), bool(pattern.flags & re.IGNORECASE))
+    return sorted(required, key=lambda choice: -min(map(len, choice)))[:_MOST_REQUIRED]
 
 
-def _sequence_needs(items: Any, any_case: bool) -> list[list[str]]:
-    needs: list[list[str]] = []
+def _required_in(items: Any, any_case: bool) -> list[list[str]]:
+    required: list[list[str]] = []
     run = ""
     steps: list[tuple[object, Any]] = [*items, (None, None)]
     for operation, value in steps:
@@ -88,15 +92,15 @@ def _sequence_needs(items: Any, any_case: bool) -> list[list[str]]:
             run += chr(value)
             continue
         if run:
-            needs.append([run.lower() if any_case else run.encode(errors="replace").decode()])
+            required.append([run.lower() if any_case else run.encode(errors="replace").decode()])
             run = ""
         if operation is _parser.SUBPATTERN:
-            needs += _sequence_needs(value[3], any_case or bool(value[1] & re.IGNORECASE))
+            required += _required_in(value[3], any_case or bool(value[1] & re.IGNORECASE))
         elif operation in (_parser.MAX_REPEAT, _parser.MIN_REPEAT) and value[0] > 0:
-            needs += _sequence_needs(value[2], any_case)
+            required += _required_in(value[2], any_case)
         elif operation is _parser.BRANCH:
-            branches = [_sequence_needs(branch, any_case) for branch in value[1]]
+            branches = [_required_in(branch, any_case) for branch in value[1]]
             if all(branches):
                 longest = [max(branch, key=lambda choice: min(map(len, choice))) for branch in branches]
-                needs.append([needle for choice in longest for needle in choice])
-    return needs
+                required.append([text for choice in longest for text in choice])
+    return required

@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters, as_known, check_limit, clock
-from sessionmem.answers.search.query import read_query
+from sessionmem.answers.search.originality import is_lookup
+from sessionmem.answers.search.query import parse_query
 from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.search.results import shown, untimed_warning
 from sessionmem.answers.search.routing import ranking
-from sessionmem.answers.search.standing import is_lookup
 from sessionmem.model import Event, Result, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store
@@ -18,7 +18,7 @@ from sessionmem.store.event_filter import EventFilter
 from sessionmem.text.passages import excerpt
 
 _ENOUGH_WORDS, _ENOUGH_SIMILARITY = 0.7, 0.45
-_TELLING_KINDS = ("user", "assistant", "edit")  # A long output holds most words somewhere.
+_TOPIC_KINDS = ("user", "assistant", "edit")  # Not output: a long one has most words somewhere.
 _HITS_FOR_EACH_MOMENT, _FEWEST_HITS = 6, 180
 _REQUEST_LENGTH = 200
 
@@ -51,10 +51,10 @@ def timeline(workspace: Workspace, subject: str | None, filters: Filters, limit:
     elif edits := _edits(store, event_filter, subject):
         follows, (found, omitted) = "file", _latest(edits, limit)
     else:
-        is_exact = read_query(subject, clock(event_filter.as_of)).is_exact
+        is_exact = parse_query(subject, clock(event_filter.as_of)).is_exact
         is_narrowed = is_exact or event_filter.kinds or event_filter.failed
-        telling = filters if is_narrowed else replace(filters, kind=_TELLING_KINDS)
-        ranked = ranking(workspace, subject, telling, max(_HITS_FOR_EACH_MOMENT * limit, _FEWEST_HITS))
+        searched = filters if is_narrowed else replace(filters, kind=_TOPIC_KINDS)
+        ranked = ranking(workspace, subject, searched, max(_HITS_FOR_EACH_MOMENT * limit, _FEWEST_HITS))
         follows, warnings = "topic", ranked.warnings
         about = {hit.event.episode: hit for hit in reversed(ranked.hits) if _is_about(hit, is_exact)}
         found, omitted = _latest([(hit.event, shown(hit)) for hit in about.values()], limit)
@@ -72,7 +72,7 @@ def _latest(found: Iterable[tuple[StoredEvent, str]], limit: int) -> tuple[_Foun
 
 
 def _is_about(hit: Ranked, is_exact: bool) -> bool:
-    """A ranking always has a best; a timeline shows only what is really on the topic."""
+    """Whether the hit is clearly about the topic. A ranking also returns weak matches."""
     is_close = hit.verbatim
     if not is_exact:
         is_close |= hit.coverage >= _ENOUGH_WORDS or (hit.similarity or 0) >= _ENOUGH_SIMILARITY

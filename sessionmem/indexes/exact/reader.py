@@ -10,22 +10,27 @@ from tantivy import DocAddress, FieldType, Occur, Order, Query, Searcher
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.damage import reported_as_damage
 from sessionmem.indexes.exact.schema import TEXT_FIELDS, having
-from sessionmem.store.event_filter import EventFilter, Match, milliseconds
+from sessionmem.store.event_filter import EventFilter, IndexHit, milliseconds
 from sessionmem.times import iso
 
 _MOST_FORMS = 12
-_MOST_LISTED = 3000
+_MOST_WORDS_LISTED = 3000
 _FEW_ENOUGH = 600  # texts that are quicker to read than the whole vocabulary is
 _NEWEST = 300
 _FETCHED = 5000  # at once, since each search for a part of a word reads the whole vocabulary
-_VERY_FEW = 60
+_VERY_FEW = 60  # texts that may all become candidates of a ranked search
 _MOST_TOKENS = 16
 _SHORTEST_OPEN_TOKEN = 3
 _LATER_HUMP = re.compile(r"(?<=[a-z])([A-Z][a-z]+)(?=([A-Z])?)")
 
 
-class Spelling(NamedTuple):
-    """One way that a word stands in one field: as all of these tokens, in about `documents` documents."""
+def idf(holding: int, others: int) -> float:
+    """BM25's weight for a word, from how many documents have it and how many do not."""
+    return math.log(1 + (others + 0.5) / (holding + 0.5))
+
+
+class WordForm(NamedTuple):
+    """One form of a word in one field: its tokens, and about how many documents have them all."""
 
     field: str
     tokens: tuple[str, ...]
@@ -48,9 +53,9 @@ class Reader:
         return self._events[owner]
 
     @reported_as_damage()
-    def spellings(
+    def forms(
         self, word: str, roots: Iterable[str], accepts: Callable[[str], bool], fields: Iterable[str]
-    ) -> list[Spelling]:
+    ) -> list[WordForm]:
         """The word itself, and the tokens that begin with one of `roots` and that `accepts` takes for its forms."""
         own = tuple(schema.tokens(word))
         found = []
@@ -61,58 +66,60 @@ class Reader:
                     pair for pair in self._searcher.terms_with_prefix(field, root, limit=100) if accepts(pair[0])
                 ]
                 counts |= {(token,): count for token, count in fitting[:_MOST_FORMS]}
-            found += [Spelling(field, tokens, count) for tokens, count in counts.items() if count]
+            found += [WordForm(field, tokens, count) for tokens, count in counts.items() if count]
         return found
 
     @reported_as_damage()
     def message_words(self, start: str) -> list[str]:
-        """The commonest tokens of any owner's messages that begin so."""
-        return [token for token, _ in self._searcher.terms_with_prefix(schema.MESSAGE, start, limit=_MOST_LISTED)]
+        """The commonest tokens of any owner's messages that begin with `start`."""
+        return [token for token, _ in self._searcher.terms_with_prefix(schema.MESSAGE, start, limit=_MOST_WORDS_LISTED)]
 
     @reported_as_damage()
-    def frequency(self, owner: int, spellings: Sequence[Spelling]) -> int:
+    def frequency(self, owner: int, forms: Sequence[WordForm]) -> int:
         """How many of the owner's events hold a word. Unlike tantivy's own figure, it leaves out deleted documents."""
-        wanted = [_spelled(spelling, "basic") for spelling in spellings if spelling.field != schema.COPIED]
+        wanted = [_with_form(form, "basic") for form in forms if form.field != schema.COPIED]
         return self._count(_any(wanted).and_must_match(having("owner", owner))) if wanted else 0
 
     @reported_as_damage()
     def best(
         self,
-        words: Sequence[tuple[float, Sequence[Spelling]]],
+        words: Sequence[tuple[float, Sequence[WordForm]]],
         fields: Collection[str],
         event_filter: EventFilter,
         copied: Sequence[int] | None,
         limit: int,
-    ) -> list[Match]:
+    ) -> list[IndexHit]:
         """The documents that pass and score highest by BM25, with each word's given weight in place of its rarity."""
         scored = []
-        for weight, spellings in words:
+        for weight, forms in words:
             ways = [
-                Query.boost_query(_spelled(s, "freq"), weight / self._idf(s)) for s in spellings if s.field in fields
+                Query.boost_query(_with_form(s, "freq"), weight / self._built_in_weight(s))
+                for s in forms
+                if s.field in fields
             ]
             if ways:
                 scored.append(Query.disjunction_max_query(ways, 0.1))
         query = _any(scored).and_must_match(Query.const_score_query(_passing(event_filter, copied), 0.0))
         found = [address for _, address in self._searcher.search(query, limit, False).hits]
-        return list(map(Match, self._values("event", found), self._values("digest", found)))
+        return list(map(IndexHit, self._values("event", found), self._values("digest", found)))
 
     @reported_as_damage()
-    def may_hold(self, owner: int, needs: Sequence[Sequence[str]]) -> "Holders | None":
-        """All texts that could hold one string of each of `needs`, or None if any text could. See `_holding`."""
-        quick = self._holders(owner, needs, scan=False)
-        return quick if quick and quick.count <= _FEW_ENOUGH else self._holders(owner, needs, scan=True)
+    def may_hold(self, owner: int, required: Sequence[Sequence[str]]) -> "PossibleTexts | None":
+        """All texts that could hold one string of each of `required`, or None if any text could. See `_holding`."""
+        quick = self._possible(owner, required, scan=False)
+        return quick if quick and quick.count <= _FEW_ENOUGH else self._possible(owner, required, scan=True)
 
     @reported_as_damage()
     def few_holding(self, owner: int, needle: str) -> set[int]:
         """The digests of the texts that could hold the needle, if they are few and quickly found."""
-        holders = self._holders(owner, [[needle]], scan=False)
-        return holders.digests() if holders and holders.count <= _VERY_FEW else set()
+        possible = self._possible(owner, [[needle]], scan=False)
+        return possible.digests() if possible and possible.count <= _VERY_FEW else set()
 
-    def _holders(self, owner: int, needs: Sequence[Sequence[str]], *, scan: bool) -> "Holders | None":
-        clauses = [[_holding(needle, scan) for needle in choice] for choice in needs]
+    def _possible(self, owner: int, required: Sequence[Sequence[str]], *, scan: bool) -> "PossibleTexts | None":
+        clauses = [[_holding(needle, scan) for needle in choice] for choice in required]
         usable = [_any(cast(list[Query], clause)) for clause in clauses if all(q is not None for q in clause)]
         query = _any([_all(usable), having("tags", schema.OVERLONG)]).and_must_match(having("owner", owner))
-        return Holders(self._searcher, Query.const_score_query(query, 1.0)) if usable else None
+        return PossibleTexts(self._searcher, Query.const_score_query(query, 1.0)) if usable else None
 
     def _count(self, query: Query) -> int:
         return int(self._searcher.search(query, 1, True).count)  # type: ignore[attr-defined]
@@ -120,14 +127,14 @@ class Reader:
     def _values(self, field: str, found: list[DocAddress]) -> list[int]:
         return cast(list[int], self._searcher.fast_field_values(field, found))
 
-    def _idf(self, spelling: Spelling) -> float:
-        """About what tantivy multiplies this spelling's score by."""
-        others = max(self._searcher.num_docs - spelling.documents, 1)
-        return len(spelling.tokens) * math.log(1 + (others + 0.5) / (spelling.documents + 0.5))
+    def _built_in_weight(self, form: WordForm) -> float:
+        """About what tantivy multiplies this form's score by."""
+        others = max(self._searcher.num_docs - form.documents, 1)
+        return len(form.tokens) * idf(form.documents, others)
 
 
-class Holders:
-    """The `count` documents that could hold a text."""
+class PossibleTexts:
+    """The `count` documents that the index cannot rule out for a literal or a regex."""
 
     def __init__(self, searcher: Searcher, query: Query) -> None:
         self._searcher, self._query = searcher, query
@@ -142,7 +149,7 @@ class Holders:
 
     @reported_as_damage()
     def newest(self) -> tuple[str, set[int]] | None:
-        """If they are many: a time, and the digests of those of later events. The first hits are mostly among these."""
+        """A time, and the digests of at least all documents after it. None if the documents are too few to divide."""
         hits = [hit for hit in self._hits if hit[0] is not None][:_NEWEST] if self.count > 2 * _NEWEST else []
         return (iso(hits[-1][0] / 1000) or "~", self._digests(hits)) if hits else None
 
@@ -158,12 +165,12 @@ def _all(queries: Sequence[Query]) -> Query:
     return queries[0] if len(queries) == 1 else Query.boolean_query([(Occur.Must, query) for query in queries])
 
 
-def _spelled(spelling: Spelling, option: str) -> Query:
-    return _all([Query.term_query(schema.schema(), spelling.field, token, option) for token in spelling.tokens])
+def _with_form(form: WordForm, option: str) -> Query:
+    return _all([Query.term_query(schema.schema(), form.field, token, option) for token in form.tokens])
 
 
 def _passing(event_filter: EventFilter, copied: Sequence[int] | None) -> Query:
-    """The documents that pass; and those of the texts in `copied`, or if that is None, every stand-in."""
+    """The documents that pass the filter, and those of the copied texts in `copied` (of all, if it is None)."""
     conditions = []
     if event_filter.sessions is not None:
         conditions.append(Query.term_set_query(schema.schema(), "session", list(event_filter.sessions)))

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sessionmem import Archive
+from sessionmem.answers.search.scanning import required_strings
 from sessionmem.errors import UsageError
 from tests.support.rollouts import Rollout
 
@@ -80,6 +81,22 @@ def test_a_regex_equals_a_scan(corpus, pattern, flags):
     pattern = flags + pattern.replace(r"\w+", r"\w{1,9}")
     expected = refs(event for event in events if re.search(pattern, event.text, re.MULTILINE))
     assert refs(archive.search(pattern, 10_000, "regex").hits) == expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "required"),
+    [
+        (r"test_\w+_polling", [["_polling"], ["test_"]]),
+        (r"(?:timeout|refused)\d", [["timeout", "refused"]]),
+        (r"(retry)+ (?:again)+?(?:later)*", [["retry"], ["again"], [" "]]),
+        (r"Error(?i:CODE)", [["Error"], ["code"]]),
+        (r"(?x) lock  # held", [["lock"]]),
+        (r"(?!never)(?:maybe)?|\d", []),
+    ],
+)
+def test_a_regex_narrows_the_scan_by_the_strings_it_requires(pattern, required):
+    """Fails if a new Python changes the private `re._parser`, even where search would only become slower."""
+    assert required_strings(re.compile(pattern)) == required
 
 
 def test_the_end_of_a_token_too_long_to_index_is_found(corpus):

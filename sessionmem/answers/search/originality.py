@@ -20,8 +20,8 @@ def is_lookup(event: StoredEvent) -> bool:
     return event.kind == "command" and _LOOKUP_COMMAND.match(event.text) is not None
 
 
-def second_hand(event: StoredEvent) -> str | None:
-    """Why the event is not a session's own, standing work, if it is not."""
+def why_not_original(event: StoredEvent) -> str | None:
+    """Why the event ranks below an original, or None if it is one. `--explain` shows the reason."""
     if event.echo:
         return "sessionmem's own output"
     if event.inherited:
@@ -31,6 +31,6 @@ def second_hand(event: StoredEvent) -> str | None:
     return {"context": "injected context", "compaction": "compaction summary"}.get(event.kind)
 
 
-def seniority(event: StoredEvent) -> tuple[bool, str, str]:
-    """Sorts the original before its copies, in the same way in every build of the store."""
-    return second_hand(event) is not None, event.time or "~", event.ref
+def original_first(event: StoredEvent) -> tuple[bool, str, str]:
+    """A sort key that puts the original before its copies, in the same way in every build of the store."""
+    return why_not_original(event) is not None, event.time or "~", event.ref

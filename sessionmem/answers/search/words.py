@@ -1,0 +1,143 @@
+"""Matching by words: finding candidates in the exact index, and measuring how well each one's text matches."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from sessionmem.answers.search.candidates import CALL_KINDS, Candidate
+from sessionmem.answers.search.query import CHARACTERS_READ, Query
+from sessionmem.indexes.exact import schema
+from sessionmem.indexes.exact.reader import Reader, WordForm, idf
+from sessionmem.model import StoredEvent
+from sessionmem.store.event_filter import EventFilter, IndexHit
+from sessionmem.text.passages import PASSAGE_LENGTH, Term, densest, places
+from sessionmem.text.synonyms import synonyms
+from sessionmem.text.words import fold, is_slip
+
+_SHORTEST_STEMMED = 3
+_SHORTEST_CORRECTED = 7  # A shorter word that is one letter from another is mostly a word itself.
+_TERMS_WITH_SYNONYMS = 8
+_SYNONYM_WEIGHT = 0.4
+_ASKED_FOR_EACH_KEPT = 3  # Many of an index's best hits can be the same text.
+_SATURATION, _LENGTH_NORMALISATION = 0.9, 0.5  # BM25's k1 and b
+_USUAL_MESSAGE, _USUAL_CALL = 400, 1500  # characters; fixed, so that a score never depends on what else is indexed
+_ADJACENT = 12  # characters between two words that still read as a phrase
+
+
+class Synonym(NamedTuple):
+    """A word that messages use, and that may stand for the query's term number `of`."""
+
+    term: Term
+    of: int
+    weight: float
+    forms: list[WordForm]
+
+
+class IndexedWords:
+    """A query's terms as the exact index knows them: the forms that each has there, and its weight."""
+
+    def __init__(self, reader: Reader, owner: int, query: Query) -> None:
+        self._reader, self._owner, self._terms, self._events = reader, owner, query.terms, reader.events(owner)
+        self.forms = [self._forms(term, schema.TEXT_FIELDS) for term in query.terms]
+        self.frequencies = [reader.frequency(owner, forms) for forms in self.forms]
+        self.weights = [self._rarity(count) for count in self.frequencies]
+        self.synonyms = [] if query.is_exact else list(self._synonyms())
+
+    def search(
+        self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int
+    ) -> tuple[list[IndexHit], bool]:
+        """The best messages, calls and copies, and whether there are more. Each sort has its own limit."""
+        weighted = list(zip(self.weights, self.forms, strict=True))
+        weighted += [(_SYNONYM_WEIGHT * synonym.weight, synonym.forms) for synonym in self.synonyms]
+        shares = [([schema.MESSAGE], depth), ([schema.CALL, schema.OUTPUT], depth // 2), ([schema.COPIED], depth // 10)]
+        hits, has_more = [], False
+        for fields, kept in shares:
+            found = self._reader.best(weighted, fields, event_filter, copied, kept * _ASKED_FOR_EACH_KEPT)
+            texts = set(list(Counter(hit.digest for hit in found))[:kept])
+            hits += [hit for hit in found if hit.digest in texts]
+            has_more |= len(found) > kept
+        return hits, has_more
+
+    def search_exactly(self, text: str) -> list[IndexHit]:
+        """The texts that may contain this one, if they are few. BM25 can miss a long output of common words."""
+        return [IndexHit(0, digest) for digest in self._reader.few_holding(self._owner, text)]
+
+    def corrections(self) -> dict[str, str]:
+        """For each long word that no text holds, the commonest word of the messages that is one typo away."""
+        found = {}
+        for term, forms in zip(self._terms, self.forms, strict=True):
+            word = term.word
+            if not forms and len(word) >= _SHORTEST_CORRECTED and word.isascii() and word.isalpha():
+                close = [other for other in self._reader.message_words(word[:2]) if is_slip(word, other)]
+                counts = {w: self._reader.frequency(self._owner, [WordForm(schema.MESSAGE, (w,), 1)]) for w in close}
+                if any(counts.values()):
+                    found[word] = max(sorted(counts), key=counts.__getitem__)
+        return found
+
+    def _rarity(self, count: int) -> float:
+        return idf(count, self._events - count)
+
+    def _forms(self, term: Term, fields: Sequence[str]) -> list[WordForm]:
+        is_english = term.word.isascii() and term.word.isalpha() and len(term.word) >= _SHORTEST_STEMMED
+        return self._reader.forms(term.word, term.roots if is_english or term.is_hash else (), term.accepts, fields)
+
+    def _synonyms(self) -> Iterator[Synonym]:
+        """The synonyms of the rarest terms. None weighs more than the word that it stands for."""
+        terms = self._terms
+        own = {term.stem for term in terms}
+        for number in sorted(range(len(terms)), key=self.frequencies.__getitem__)[:_TERMS_WITH_SYNONYMS]:
+            for term in map(Term, synonyms(terms[number].word)):
+                forms = [] if term.stem in own else self._forms(term, [schema.MESSAGE])
+                if count := self._reader.frequency(self._owner, forms):
+                    yield Synonym(term, number, min(self.weights[number], self._rarity(count)), forms)
+
+
+class WordMatcher:
+    """Measures how well the words of an event match those of a query."""
+
+    def __init__(self, query: Query, words: IndexedWords) -> None:
+        self._query, self._synonyms, self._total = query, words.synonyms, sum(words.weights) or 1
+        self.shares = [weight / self._total for weight in words.weights]
+        self._whole = _in_any_spacing(query.text)
+        self._phrases = [_in_any_spacing(phrase) for phrase in query.phrases]
+
+    def match(self, event: StoredEvent) -> Candidate:
+        text, shares = event.text, self.shares
+        folded = fold(text)
+        found = places(text, self._query.terms, folded)
+        counts = Counter(number for _, _, number in found)
+        length = len(text) / (_USUAL_CALL if event.kind in CALL_KINDS else _USUAL_MESSAGE)
+        damping = _SATURATION * (1 - _LENGTH_NORMALISATION + _LENGTH_NORMALISATION * length)
+        by_synonyms = 0.0 if event.kind in CALL_KINDS else self._synonym_share(text, folded, counts) / (1 + damping)
+        if not found:
+            return Candidate(event, synonyms=by_synonyms)
+        in_passage, start, end = densest(found, shares, PASSAGE_LENGTH)
+        adjacent = {b[2] for a, b in pairwise(found) if b[2] == a[2] + 1 and b[0] - a[1] <= _ADJACENT}
+        whole = self._whole.search(folded) if len(counts) > len(shares) // 2 else None
+        quoted = sum(phrase.search(folded) is not None for phrase in self._phrases)
+        return Candidate(
+            event,
+            terms=frozenset(counts),
+            bm25=sum(shares[number] * count / (count + damping) for number, count in sorted(counts.items())),
+            coverage=sum(shares[number] for number in sorted(counts)),
+            in_passage=in_passage,
+            synonyms=by_synonyms,
+            in_call=sum(shares[n] for n in sorted({number for at, _, number in found if at < event.call_length})),
+            pairs=sum(shares[number] + shares[number - 1] for number in sorted(adjacent)) / 2,
+            verbatim=1.0 if whole else quoted / len(self._phrases) if quoted else 0.0,
+            span=whole.span() if whole else (start, end),
+        )
+
+    def _synonym_share(self, text: str, folded: str, present: Container[int]) -> float:
+        weights: dict[int, float] = {}
+        for term, number, weight, _ in self._synonyms:
+            if number not in present and weight > weights.get(number, 0) and term.find(text, folded):
+                weights[number] = weight
+        return sum(weights.values()) / self._total
+
+
+def _in_any_spacing(text: str) -> re.Pattern[str]:
+    """A pattern that finds the text in the result of `fold`, however it is spaced or wrapped."""
+    return re.compile(r"\s+".join(map(re.escape, fold(text[:CHARACTERS_READ]).split())))
