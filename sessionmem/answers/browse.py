@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from sessionmem.answers.filters import Filters, check_limit
+from sessionmem.answers.filters import Filters
 from sessionmem.errors import NotFoundError
 from sessionmem.model import Event, Result, Session, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
@@ -38,7 +38,6 @@ class Shown(Result, frozen=True, kw_only=True):
 
 
 def sessions(workspace: Workspace, filters: Filters, limit: int | None) -> Sessions:
-    check_limit(limit)
     return Sessions(sessions=filters.sessions(workspace.store)[:limit])
 
 

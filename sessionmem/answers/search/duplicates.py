@@ -13,7 +13,7 @@ from sessionmem.store.event_filter import EventFilter
 
 _ALIKE = 0.9
 _LOOKED_AHEAD = 20  # hits that are read past the last one kept, in case its original is among them
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w+")  # An identifier is one word here, where `text.words` would take it apart.
 _VARYING = re.compile(r"\b(?:0x)?[0-9a-f]{7,}\b|\d+")
 
 
@@ -60,8 +60,6 @@ def _shown_words(hit: Ranked) -> frozenset[str]:
 def _alike(hit: Ranked, words: frozenset[str], other: Ranked, other_words: frozenset[str]) -> bool:
     if (hit.event.kind, hit.event.ok, hit.words) != (other.event.kind, other.event.ok, other.words):
         return False
-    if hit.event.kind not in CALL_KINDS and len(hit.event.text) <= len(
-        hit.passage
-    ):  # "Do not" may be all that differs.
-        return words == other_words
+    if hit.event.kind not in CALL_KINDS and len(hit.event.text) <= len(hit.passage):
+        return words == other_words  # In a short message, "do not" may be all that differs.
     return len(words & other_words) >= _ALIKE * len(words | other_words)

@@ -9,6 +9,7 @@ from sessionmem.answers.search.routing import ranking
 from sessionmem.model import Event, Result, Session
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.terminal import count
+from sessionmem.text.decoding import well_formed
 
 _SHOWN_CALL = 160
 
@@ -46,7 +47,7 @@ def search(
     sessions = {name: workspace.store.session(name) for name in {hit.event.session for hit in found.hits}}
     hits = tuple(_hit(ranked, sessions[ranked.event.session], explain) for ranked in found.hits)
     warnings = (*found.warnings, *_inexact_warning(query, found), *untimed_warning(hits, filters))
-    return Search(query=query.encode(errors="replace").decode(), mode=found.route, hits=hits, warnings=warnings)
+    return Search(query=well_formed(query), mode=found.route, hits=hits, warnings=warnings)
 
 
 def _inexact_warning(query: str, found: Ranking) -> tuple[str, ...]:

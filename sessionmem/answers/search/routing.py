@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Literal, get_args
 
-from sessionmem.answers.filters import Filters, check_limit, clock
+from sessionmem.answers.filters import Filters, clock
 from sessionmem.answers.search import scanning
 from sessionmem.answers.search.duplicates import fold_duplicates, with_copies
 from sessionmem.answers.search.originality import is_lookup, why_not_original
@@ -17,6 +17,7 @@ from sessionmem.indexes.exact.reader import Reader
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.event_filter import EventFilter
+from sessionmem.text.decoding import well_formed
 
 Mode = Literal["auto", "literal", "regex", "lexical", "semantic", "hybrid"]
 Grouping = Literal["event", "episode", "session"]
@@ -52,10 +53,9 @@ def ranking(
     for name, value, choices in (("mode", mode, get_args(Mode)), ("by", by, get_args(Grouping))):
         if value not in choices:
             raise UsageError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
-    check_limit(limit)
     if not (query if mode in ("literal", "regex") else query.strip()):
         return Ranking([], "regex" if mode == "regex" else "literal", ("The query is empty.",))
-    search = _Search(workspace, query.encode(errors="replace").decode(), filters, limit, by, copies)
+    search = _Search(workspace, well_formed(query), filters, limit, by, copies)
     try:
         return search.run(mode, correct_typos)
     except ArchiveDamagedError:

@@ -14,6 +14,7 @@ from sessionmem.model import StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
 from sessionmem.store.event_query import EventQuery
+from sessionmem.text.decoding import well_formed
 
 _PAGE = 32
 _MOST_REQUIRED = 8
@@ -92,7 +93,7 @@ def _required_in(items: Any, any_case: bool) -> list[list[str]]:
             run += chr(value)
             continue
         if run:
-            required.append([run.lower() if any_case else run.encode(errors="replace").decode()])
+            required.append([run.lower() if any_case else well_formed(run)])
             run = ""
         if operation is _parser.SUBPATTERN:
             required += _required_in(value[3], any_case or bool(value[1] & re.IGNORECASE))

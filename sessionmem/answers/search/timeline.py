@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sessionmem.answers.filters import Filters, as_known, check_limit, clock
+from sessionmem.answers.filters import Filters, as_known, clock
 from sessionmem.answers.search.originality import is_lookup
 from sessionmem.answers.search.query import parse_query
 from sessionmem.answers.search.ranked import Ranked
@@ -15,6 +15,7 @@ from sessionmem.model import Event, Result, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
+from sessionmem.text.decoding import well_formed
 from sessionmem.text.passages import excerpt
 
 _ENOUGH_WORDS, _ENOUGH_SIMILARITY = 0.7, 0.45
@@ -41,9 +42,8 @@ class Timeline(Result, frozen=True, kw_only=True):
 
 
 def timeline(workspace: Workspace, subject: str | None, filters: Filters, limit: int) -> Timeline:
-    check_limit(limit)
     store, event_filter = workspace.store, filters.resolve(workspace.store)
-    subject = (subject or "").strip().encode(errors="replace").decode() or None
+    subject = well_formed(subject or "").strip() or None
     follows: Literal["topic", "file", "requests"]
     warnings: tuple[str, ...] = ()
     if subject is None:
