@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from sessionmem.derive.work import Edit, is_outside
 from sessionmem.errors import InputError, NotFoundError
+from sessionmem.text import patches
 
 _SETTINGS = (
     "core.fsmonitor=false", "core.quotePath=false", "log.showSignature=false", "log.showRoot=true", "color.ui=false",
@@ -20,7 +21,8 @@ _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_LITERA
 _REDIRECTING = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS"})
 _LOG = (
     "log", "--format=%x00%H%x00%P%x00%an%x00%at%x00%ct%x00%s%x00", "--patch", "--unified=0", "--find-renames",
-    "--no-ext-diff", "--no-textconv", "--no-follow", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short",
+    "--no-ext-diff", "--no-textconv", "--no-follow", "--submodule=short",
+    "--src-prefix=a://", "--dst-prefix=b://",  # With `b/`, a folder called "plan b" would be taken for the second path.
 )  # fmt: skip
 _FIELDS = 7
 _MOST_ANCESTORS = 2000
@@ -121,7 +123,7 @@ class Repository:
         """The commit that last changed more than the spacing of a line of HEAD, and the file's path at the time."""
         answer = self._git("blame", "--porcelain", "-w", "--no-textconv", f"-L{line},{line}", "HEAD", "--", path)
         name = re.search(r"(?m)^filename (.+)$", answer)
-        return answer.partition(" ")[0], _unquoted(name[1]) if name else path
+        return answer.partition(" ")[0], patches.unquoted(name[1]) if name else path
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -158,32 +160,20 @@ def _read(path: Path) -> str | None:
         return None
 
 
-def _unquoted(name: str) -> str:
-    name = name.removesuffix("\t")
-    if not name.startswith('"'):
-        return name
-    return re.sub(r"\\(.)", lambda escape: {"t": "\t", "n": "\n"}.get(escape[1], escape[1]), name[1:-1])
-
-
 def _revisions(log: str) -> Iterator[Revision]:
     for entry in re.split(r"(?m)^\x00(?=[0-9a-f]{40,64}\x00)", log)[1:]:
         name, parents, author, authored, committed, subject, patch = entry.split("\0", _FIELDS - 1)
-        changes = tuple(map(_change, re.split(r"(?m)^diff --git ", patch)[1:]))
+        changes = tuple(map(_change, patches.parse_unified(patch)))
         yield Revision(name, tuple(parents.split()), author, int(authored or 0), int(committed or 0), subject, changes)
 
 
-def _change(patch: str) -> Change:
-    header, *hunks = re.split(r"(?m)^@@ .*\n", patch)
-    pair = header.partition("\n")[0]
-    old = new = _unquoted(pair[: len(pair) // 2])[2:]  # `a/NAME b/NAME`
-    if renamed := re.search(r"(?m)^rename from (.+)\nrename to (.+)$", header):
-        old, new = _unquoted(renamed[1]), _unquoted(renamed[2])
+def _change(file: patches.FilePatch) -> Change:
     return Change(
-        path=new,
-        old_path=old,
-        status="added" if "\nnew file mode" in header else "deleted" if "\ndeleted file mode" in header else "changed",
-        hunks=tuple(tuple(line[1:] for line in _split(hunk) if line[:1] == "+") for hunk in hunks),
-        removed=tuple(line[1:] for hunk in hunks for line in _split(hunk) if line[:1] == "-"),
+        path=file.moved_to or file.path,
+        old_path=file.path,
+        status="added" if file.action == "add" else "deleted" if file.action == "delete" else "changed",
+        hunks=tuple(map(tuple, file.hunks("+"))),
+        removed=tuple(file.lines("-")),
     )
 
 

@@ -13,9 +13,9 @@ _decode = msgspec.json.Decoder().decode
 _lenient = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_float=lambda text: _finite(text))
 
 # Escaped backslashes and whole pairs are matched too, so that the scan never starts in the middle of one.
-_ESCAPE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
-_RAW_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
-_REPLACEMENT = "\ufffd".encode()
+_SURROGATE = re.compile(
+    rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2}|\xed[\xa0-\xbf][\x80-\xbf])"
+)
 
 _EPOCH = re.compile(r"[0-9]{9,13}(\.[0-9]+)?")
 _MILLISECONDS_FROM = 1e11  # as seconds, this would be the year 5138
@@ -52,8 +52,8 @@ def try_decode(data: bytes | str) -> Any:
 
 def repair(data: bytes) -> bytes:
     """`data` with lone surrogates and invalid UTF-8 replaced, for a second try with a typed msgspec decoder."""
-    data = _ESCAPE.sub(lambda match: _REPLACEMENT if match[1] else match[0], data)
-    return _RAW_SURROGATE.sub(_REPLACEMENT, data).decode(errors="replace").encode()
+    data = _SURROGATE.sub(lambda match: "\ufffd".encode() if match[1] else match[0], data)
+    return data.decode(errors="replace").encode()
 
 
 def _finite(text: str) -> float | None:

@@ -1,7 +1,8 @@
 """Finding where JSON values end, in a stream too large to parse at once.
 
 The bytes are read as Latin-1, so that a character is a byte whatever they hold, and the standard library's C parser
-finds each end.
+finds each end. This is not ijson, which gives values but not the bytes that they came from, and which stops for good at
+the first error. The log needs records that join up to the same bytes, and the elements after a broken one.
 """
 
 import json

@@ -22,7 +22,6 @@ _BLOCK = 1 << 16
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _GZIP = b"\x1f\x8b"
 _ZSTD_WINDOW = 1 << 31  # what `zstd --long=31` writes
-_BOMS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32 first: its mark begins with UTF-16's
 
 
 def start(opener: Opener, size: int) -> bytes:
@@ -43,15 +42,6 @@ def unpacked(opener: Opener) -> Opener:
 def guarded(opener: Opener) -> Opener:
     """`opener`, raising `InputError` where a zip member's compression or checksum is damaged."""
     return _filtered(opener, _blocks)
-
-
-def encoding_of(head: bytes) -> str:
-    """The Unicode encoding of a text, by its byte order mark or by the zeros in its first characters."""
-    for encoding in _BOMS:
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    zeros = "".join("x" if byte else "0" for byte in head[:4])
-    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros, "utf-8")
 
 
 def in_utf8(opener: Opener, encoding: str) -> Opener:

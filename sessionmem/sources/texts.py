@@ -20,6 +20,7 @@ from sessionmem.sources.limits import MIB
 from sessionmem.sources.protocol import Known, Skipped
 from sessionmem.sources.scanner import Scanner
 from sessionmem.sources.streams import Opener
+from sessionmem.text.decoding import exact_encoding
 
 HEAD_VALUES = 20
 """How many values an importer is shown."""
@@ -67,19 +68,23 @@ def text_feed(raw: Opener, origin: Origin, known: Known) -> FileFeed | Skipped:
     opener = streams.unpacked(raw)
     if opener is not raw:
         origin = replace(origin, name=_COMPRESSED.sub("", origin.name))
-    encoding = streams.encoding_of(streams.start(opener, 4))
+    magic = streams.start(opener, 4)
+    encoding = exact_encoding(magic) if any(magic) else "utf-8"  # A crash can leave a run of zeros in a file.
     opener = streams.in_utf8(opener, encoding)
     expected = _TRANSCRIPT_NAME.search(origin.name) is not None
     try:
         start = streams.start(opener, _SNIFF)
-    except InputError:  # what lies before the damage may still be a transcript
-        with opener() as stream:
+    except InputError as error:
+        if isinstance(error.__cause__, UnicodeError):
+            return Skipped(origin.path, "not a transcript")
+        with opener() as stream:  # What lies before the damage may still be a transcript.
             start = stream.readline(_SNIFF)
-    if not start.removeprefix(framing.BOM).strip():
-        return Skipped(origin.path, "empty" if len(start) < _SNIFF else "not a transcript")
+    is_whole, start = len(start) < _SNIFF, start.removeprefix(framing.BOM)
+    if not start.strip():
+        return Skipped(origin.path, "empty" if is_whole else "not a transcript")
     failure: InputError | None = None
     is_json = False
-    begins_well = isinstance(try_decode(start.removeprefix(framing.BOM).partition(b"\n")[0]), dict)
+    begins_well = isinstance(try_decode(start.partition(b"\n")[0]), dict)
     for cut, limit in _framings(start, opener):
         try:
             with opener() as stream:
@@ -96,13 +101,12 @@ def text_feed(raw: Opener, origin: Origin, known: Known) -> FileFeed | Skipped:
     if is_json:
         return Skipped(origin.path, "JSON, but not a transcript")
     if expected and (failure or origin.name.endswith(".json")):
-        raise failure or InputError(f"it is {_fault(start)}. Copy or download it again.")
-    return Skipped(origin.path, str(failure).partition(". ")[0] if failure else _fault(start))
+        raise failure or InputError(f"it is {_fault(start, is_whole)}. Copy or download it again.")
+    return Skipped(origin.path, str(failure).partition(". ")[0] if failure else _fault(start, is_whole))
 
 
-def _fault(start: bytes) -> str:
+def _fault(text: bytes, is_whole: bool) -> str:
     """Why a text gave no values."""
-    text = start.removeprefix(framing.BOM)
     if _DECORATED.match(text):
         return "not valid JSON (its first line is a Markdown fence or a comment)"
     if not text.lstrip().startswith((b"{", b"[")):
@@ -110,13 +114,13 @@ def _fault(start: bytes) -> str:
     try:
         decode(text)
     except ValueError as error:
-        return str(error) if len(start) < _SNIFF else "not valid JSON"
+        return str(error) if is_whole else "not valid JSON"
     return "JSON, but not a transcript"
 
 
 def _framings(start: bytes, opener: Opener) -> list[tuple[str, int | None]]:
     """The framings that a stream which begins so may have, likeliest first, each with a limit for trying it."""
-    text = start.removeprefix(framing.BOM).lstrip()
+    text = start.lstrip()
     line, _, rest = text.partition(b"\n")
     if text.startswith(b"["):
         return [*_run_of_lists(opener), ("array", None)]

@@ -17,6 +17,7 @@ CHAT = jsonl(CHAT_COMPLETIONS)
 OTHER_FILES = {
     "empty.json": (b"", "empty"),
     "photo.png": (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a transcript"),
+    "clip.mp4": (b"\0\0\0\x18ftypmp42" + bytes(range(256)), "not a transcript"),  # It begins as UTF-32 does.
     "package.json": (b'{\n "name": "x",\n "data": [1]\n}', "JSON, but not a transcript"),
     "roles.json": (b'[{"role": "admin", "content": "all"}]', "JSON, but not a transcript"),
     "README.md": (b'# Use\nSend\n{"role": "user", "content": "hi"}\nand wait.\n', "not a transcript"),
@@ -35,6 +36,12 @@ def test_another_file_is_skipped_in_a_folder_and_an_error_when_named(tmp_path, n
     assert (skipped.path, skipped.reason[: len(reason)], in_folder.problems) == (str(path), reason, [])
     [problem] = read(path).problems
     assert problem.startswith(reason)
+
+
+def test_zeros_that_a_crash_left_at_the_start_are_no_sign_of_an_encoding(tmp_path):
+    data = bytes(512) + b"\n" + CHAT
+    reading = read(write(tmp_path / "chat.jsonl", data))
+    assert (b"".join(reading.records), reading.origins[0].encoding) == (data, "utf-8")
 
 
 def test_another_database_is_skipped(tmp_path):

@@ -13,15 +13,13 @@ from sessionmem.derive.work.shell import printed
 from sessionmem.derive.work.step import Step
 from sessionmem.derive.work.types import At, Edit, Read
 from sessionmem.derive.work.wrappers import operands, values
+from sessionmem.text import patches
 
-PATCH_START = "*** Begin Patch"
 PATCH_FAILED = re.compile(
     r"(?im)^(?:apply_patch.{0,20}failed|invalid patch|failed to (?:find|apply|read|write)|patch rejected"
     r"|error: patch failed|.*<tool_use_error>)"
 )
-_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
-_UNIFIED = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+).*$", re.MULTILINE)
+_DIFF_HEADER = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+).*$", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"(?<![A-Za-z\\])s([/|#@,:!~])((?:\\.|(?!\1)[^\\\n])*)\1((?:\\.|(?!\1)[^\\])*)\1", re.DOTALL)
 _INSERTION = re.compile(r"^(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic](?:\\\n?| )(.+)", re.DOTALL)
 _SCRIPT_WRITES = re.compile(r"""\.write_(?:text|bytes)\(|\bopen\([^\n]*['"][wa]b?\+?['"]|(?:write|append)FileSync\(""")
@@ -41,31 +39,27 @@ _IMPORT = re.compile(r"^\W*(?:\d+\W+)?(?:import|from|use|include|require\w*|sour
 _HEAD = 2000  # characters of a file in which its imports are looked for
 _MOST_LINES = 2000
 _Change = Literal["add", "update", "write", "delete", "move"]
-_CHANGES: dict[str, _Change] = {"Add": "add", "Update": "update", "Delete": "delete"}
 
 
 def _lines(lines: Iterable[str]) -> tuple[str, ...]:
     return tuple(stripped for line in lines if (stripped := line.strip()))[:_MOST_LINES]
 
 
-def _difference(body: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A hunk's added and removed lines, without those that it removes only to put them back."""
-    lines = body.split("\n")
-    added, removed = (_lines(line[1:] for line in lines if line[:1] == sign) for sign in "+-")
+def _difference(file: patches.FilePatch) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The added and removed lines, without those that the patch removes only to put them back."""
+    added, removed = _lines(file.lines("+")), _lines(file.lines("-"))
     kept = Counter(added) & Counter(removed)
     if not kept or sorted(added) == sorted(removed):
         return added, removed
     return tuple((Counter(added) - kept).elements()), tuple((Counter(removed) - kept).elements())
 
 
-def from_patch(patch: str, at: At, locate: Callable[[str], str]) -> Iterator[Edit]:
-    """The edits of a patch in the `*** Begin Patch` form. `locate` makes a path relative to the repository."""
-    parts = _HEADER.split(patch)
-    for verb, name, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        added, removed = _difference(body)
-        path, change, source = locate(name.strip()), _CHANGES[verb], None
-        if moved := _MOVE.search(body):
-            path, change, source = locate(moved[1].strip()), "move", path
+def from_patch(files: Iterable[patches.FilePatch], at: At, locate: Callable[[str], str]) -> Iterator[Edit]:
+    """The edits of a patch's files. `locate` makes a path relative to the repository."""
+    for file in files:
+        added, removed = _difference(file)
+        path, source = locate(file.moved_to or file.path), locate(file.path) if file.moved_to else None
+        change: _Change = "move" if file.moved_to else file.action
         yield Edit(**at, path=path, change=change, added=added, removed=removed, source=source)
 
 
@@ -186,15 +180,18 @@ def from_diff(step: Step) -> Iterator[Edit]:
     text = step.command.stdin or words[-1]
     if PATCH_FAILED.search(step.output) or {"--check", "--dry-run", "--cached", "-R", "--reverse"} & set(words):
         return
-    if PATCH_START in text:
-        yield from from_patch(text, step.at, step.path)
-        return
-    parts = _UNIFIED.split(text)
-    for old, new, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        added, removed = _difference(body)
-        change: _Change = "add" if old == "/dev/null" else "delete" if new == "/dev/null" else "update"
-        path = step.path(old if change == "delete" else new)
-        yield Edit(**step.at, path=path, change=change, added=added, removed=removed)
+    try:
+        files = patches.parse(text) if patches.BEGIN in text else patches.parse_unified(text)
+    except ValueError:  # Models miscount a hunk's lines, and `git apply --recount` lets them.
+        files = patches.parse(_DIFF_HEADER.sub(_as_patch_header, text))
+    yield from from_patch(files, step.at, step.path)
+
+
+def _as_patch_header(header: re.Match[str]) -> str:
+    old, new = header.groups()
+    if new == "/dev/null":
+        return f"*** Delete File: {old}"
+    return f"*** {'Add' if old == '/dev/null' else 'Update'} File: {new}"
 
 
 def _script(step: Step) -> Iterator[Edit]:

@@ -10,6 +10,7 @@ from sessionmem.derive.work.step import Step, at, line_result, plain, was_refuse
 from sessionmem.derive.work.types import Action, Read, Run, ToolCall, ToolOffer
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
+from sessionmem.text import patches
 
 _WITH_SUBCOMMANDS = wordset(
     "go cargo npm pnpm yarn bun deno pip pip3 uv poetry docker kubectl helm terraform gh glab make just mise task "
@@ -42,7 +43,8 @@ def actions(session: Session, events: Sequence[StoredEvent]) -> Iterator[Action]
 
 
 def _patch(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
-    found = list(edits.from_patch(event.call, at(event), lambda name: paths.relative(root, paths.under(cwd, name))))
+    files = patches.parse(event.call)
+    found = list(edits.from_patch(files, at(event), lambda name: paths.relative(root, paths.under(cwd, name))))
     ok = line_result(event)
     if ok is False or was_refused(event) or (ok is None and edits.PATCH_FAILED.search(event.output)):
         if error := errors.from_call(event, tuple(edit.path for edit in found)):

@@ -2,7 +2,7 @@
 
 import re
 
-from sessionmem.importers.codex import ledger, patches, scripts
+from sessionmem.importers.codex import edits, ledger, scripts
 from sessionmem.importers.codex.outputs import Outcome, outcome
 from sessionmem.importers.codex.state import Call, Cursor
 from sessionmem.importers.content import as_dict, as_list, as_str, try_decode
@@ -174,7 +174,7 @@ def patch_end(at: Cursor, event: Json) -> None:
     call_id = _event_id(event)
     call = ledger.find(at.state, f"{call_id}/patch") or ledger.find(at.state, call_id)
     if call is None:
-        call = ledger.start_edit(at, call_id, patches.from_changes(event.get("changes")), at.state.cwd)
+        call = ledger.start_edit(at, call_id, edits.from_changes(event.get("changes")), at.state.cwd)
         _adopt_finished(at, call_id, call)
     ok = event["success"] is True if "success" in event else _succeeded(event)
     if call.draft.kind == "edit":

@@ -4,7 +4,7 @@ import re
 import shlex
 from urllib.parse import unquote
 
-from sessionmem.importers.codex import patches
+from sessionmem.importers.codex import edits
 from sessionmem.importers.codex.outputs import Outcome
 from sessionmem.importers.codex.state import Call, Cursor, State
 from sessionmem.importers.content import as_dict, as_str
@@ -74,7 +74,7 @@ def start_tool(at: Cursor, call_id: str, tool: str, arguments: object) -> Call:
 
 
 def start_command(at: Cursor, call_id: str, command: str, cwd: str | None) -> Call:
-    if patches.BEGIN in command and (carried := patches.in_command(command, cwd)):
+    if carried := edits.in_command(command, cwd):
         patch, patch_cwd, alone = carried
         edit = start_edit(at, call_id if alone else f"{call_id}/patch", patch, patch_cwd)
         if alone:
@@ -86,7 +86,7 @@ def start_command(at: Cursor, call_id: str, command: str, cwd: str | None) -> Ca
 
 def start_edit(at: Cursor, call_id: str, patch: str, cwd: str | None) -> Call:
     call = start(at, call_id, "edit", "apply_patch", without_base64(patch).strip())
-    call.draft.cwd, call.draft.files = cwd, patches.files(patch, cwd)
+    call.draft.cwd, call.draft.files = cwd, edits.files(patch, cwd)
     return call
 
 

@@ -1,6 +1,6 @@
 """Code mode: the actions inside a script, where no end event shows them."""
 
-from sessionmem.importers.codex import javascript, ledger, patches
+from sessionmem.importers.codex import edits, javascript, ledger
 from sessionmem.importers.codex.javascript import Invocation
 from sessionmem.importers.codex.outputs import Outcome, outcome, printed_parts, printed_result
 from sessionmem.importers.codex.state import Call, Cursor
@@ -60,7 +60,7 @@ def _plans_and_patches(at: Cursor, script_id: str, script: Call, source: javascr
         if invocation.tool == "update_plan" and as_dict(invocation.argument).get("plan"):
             result = Outcome("")
         elif invocation.tool == "apply_patch" and (patch := as_str(invocation.argument)):
-            if (files := set(patches.files(patch, at.state.cwd))) in applied:
+            if (files := set(edits.files(patch, at.state.cwd))) in applied:
                 applied.remove(files)
                 continue
             if not failures and not at.state.inheriting:

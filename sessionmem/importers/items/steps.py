@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from sessionmem.importers.content import as_dict, as_id, as_int, as_list, as_str, as_time, compact, digest, text_of
 from sessionmem.model import Kind
+from sessionmem.text import patches
 
 Fields = dict[str, Any]
 
@@ -25,7 +26,7 @@ _TIME_FIELDS = ("timestamp", "created_at", "create_time", "time", "created")
 _NESTED_HISTORY = ("<CONVERSATION HISTORY>", "</CONVERSATION HISTORY>")
 _FAILURES = ("An error occurred while running the tool", "Tool execution was not approved")
 _STATUSES = {"completed": True, "failed": False}
-_PATCH_VERBS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
+_PATCH_ACTIONS: dict[str, patches.Action] = {"create_file": "add", "delete_file": "delete"}
 _SHELL_FLAGS = ("-c", "-lc")
 
 
@@ -160,9 +161,8 @@ def _shell_result(item: Fields) -> Iterator[Step]:
 
 def _patch(item: Fields) -> Iterator[Step]:
     operation = as_dict(item.get("operation"))
-    path, verb = as_str(operation.get("path")), _PATCH_VERBS.get(as_str(operation.get("type")), "Update")
-    lines = ("*** Begin Patch", f"*** {verb} File: {path}", as_str(operation.get("diff")).rstrip("\n"), "*** End Patch")
-    text = "\n".join(filter(None, lines))
+    path, action = as_str(operation.get("path")), _PATCH_ACTIONS.get(as_str(operation.get("type")), "update")
+    text = patches.write([patches.FilePatch(action, path, as_str(operation.get("diff")).rstrip("\n"))])
     yield Step(stage="call", kind="edit", name="apply_patch", call_id=_call_id(item), text=text, files=[path])
 
 

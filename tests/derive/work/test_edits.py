@@ -28,6 +28,7 @@ from tests.support.doing import Doing
         ),
         ("node -e \"fs.writeFileSync('a.json', s)\"", [("a.json", "update", ())]),
         ("git apply <<'E'\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x\n+y\nE", [("a.py", "update", ("y",))]),
+        ("git apply --recount <<'E'\n--- a/a.py\n+++ b/a.py\n@@ -1,4 +1,4 @@\n-x\n+y\nE", [("a.py", "update", ("y",))]),
         ("@'\nit's\n'@ | Set-Content -Path src\\a.txt", [("src/a.txt", "write", ("it's",))]),
         ("sed -n 1,5p a.py", []),
         ("sed 's/a/b/' a.py", []),
