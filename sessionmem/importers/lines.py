@@ -16,6 +16,7 @@ Json = dict[str, Any]
 MAX_SALVAGE_STARTS = 64
 """How many places in one damaged line are tried as the start of a record."""
 
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 MIN_BASE64 = 64
 PLAN_MARKS = {"completed": "[x]", "in_progress": "[>]"}
 

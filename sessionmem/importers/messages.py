@@ -7,12 +7,12 @@ its importer as it grows.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str, decode, digest
 from sessionmem.importers.items import SDK_PRODUCER, Place, Thread, is_item, time_of
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft
+from sessionmem.importers.resuming import ResumableReader
 from sessionmem.model import Origin
 
 _SESSION_FIELDS = ("session_id", "conversation_id", "thread_id")
@@ -28,7 +28,7 @@ class MessagesImporter:
         return Identity() if found else None
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
-        return _Reader(origin, msgspec.msgpack.decode(state, type=_State) if state else _State())
+        return _Reader(origin, state, _State())
 
 
 class _Opening(Struct, array_like=True):
@@ -47,14 +47,7 @@ class _State(Struct):
     openings: dict[str, _Opening] = {}
 
 
-class _Reader:
-    def __init__(self, origin: Origin, state: _State) -> None:
-        self._origin = origin
-        self._state = state
-
-    def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._state)
-
+class _Reader(ResumableReader[_State]):
     def read(self, record: Record) -> Iterator[Item]:
         array = self._origin.attrs.get("pointer")
         pointer = "" if array is None else f"{array}/{self._state.values}"

@@ -161,7 +161,7 @@ class Importer(Protocol):
 
     name: str
     version: int
-    """Raise it when the same records would give other items. Archives then derive their events anew."""
+    """Raise it when the same records would give other items. Archives then derive their events again."""
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         """Claim a file by the shape of its first few JSON values: its lines, or the elements of its array."""

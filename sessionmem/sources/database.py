@@ -9,7 +9,7 @@ from itertools import chain
 import msgspec
 from msgspec.structs import replace
 
-from sessionmem.importers.agents_sdk.rows import MAIN_BRANCH, Change
+from sessionmem.importers.agents_sdk.rows import MAIN_BRANCH, RowChange
 from sessionmem.importers.content import decode, digest
 from sessionmem.model import Origin
 from sessionmem.sources import rewrites
@@ -40,10 +40,10 @@ class _Thread:
 
     present: dict[int, str] = field(default_factory=dict)  # the digest of each row, by id, in the branch's order
     archived: set[int] = field(default_factory=set)  # those of them that the archive holds
-    gone: dict[int, Change] = field(default_factory=dict)  # in the archive, and no longer present
-    removed: dict[str, Change] = field(default_factory=dict)  # found gone earlier, and not popped; by event
+    gone: dict[int, RowChange] = field(default_factory=dict)  # in the archive, and no longer present
+    removed: dict[str, RowChange] = field(default_factory=dict)  # found gone earlier, and not popped; by event
 
-    def replay(self, line: Change) -> None:
+    def replay(self, line: RowChange) -> None:
         if line.change in ("added", "kept"):
             self.removed.pop(line.event, None)
             if self.present.get(line.id) == line.digest:
@@ -69,7 +69,7 @@ class DatabaseJournal:
         except ERRORS as error:
             raise damaged(error) from error
 
-    def _changes(self, archived: Iterator[bytes]) -> Iterator[Change]:
+    def _changes(self, archived: Iterator[bytes]) -> Iterator[RowChange]:
         threads: dict[_ThreadName, _Thread] = defaultdict(_Thread)
         branches = {table.name: table.branches() for table in self.tables}
         for table in self.tables:
@@ -94,10 +94,10 @@ class DatabaseJournal:
             yield from (row for row in table.usage() if digest(msgspec.to_builtins(row)) not in usage)
 
 
-def _decoded(lines: Iterator[bytes]) -> Iterator[Change]:
+def _decoded(lines: Iterator[bytes]) -> Iterator[RowChange]:
     for line in lines:
         try:
-            yield msgspec.convert(decode(line), Change)
+            yield msgspec.convert(decode(line), RowChange)
         except ValueError:  # a line that `forget` blanked
             continue
 
@@ -117,7 +117,7 @@ def _look(table: MessageTable, branches: dict[int, dict[str, int]], threads: dic
 
 def _new_rows(
     table: MessageTable, branch: str, thread: _Thread, branches: dict[int, dict[str, int]]
-) -> Iterator[Change]:
+) -> Iterator[RowChange]:
     """A branch's parent is the one that its last shared row was written on."""
     homes = {number: next(iter(branches.get(number, [MAIN_BRANCH]))) for number in thread.present}
     parent = next((home for home in reversed(homes.values()) if home != branch), MAIN_BRANCH)
@@ -130,7 +130,7 @@ def _new_rows(
             yield row
 
 
-def _difference(thread: _Thread, rows: Iterator[Change], started: str | None) -> Iterator[Change]:
+def _difference(thread: _Thread, rows: Iterator[RowChange], started: str | None) -> Iterator[RowChange]:
     if not thread.gone and not thread.removed:
         yield from rows
         return

@@ -93,7 +93,7 @@ def _walk(root: str, visited: set[str]) -> Iterator[tuple[str, str, os.stat_resu
 
 
 def _leads_astray(link: os.DirEntry[str], folder: str) -> bool:
-    """Whether a link leads back up the tree, or would pass off any file at all as a tool's output."""
+    """Whether a link leads back up the tree, or lies in `tool-results/`, where any file would be archived."""
     return "tool-results" in (link.name, os.path.basename(folder)) or Path(folder).is_relative_to(
         os.path.realpath(link.path)
     )

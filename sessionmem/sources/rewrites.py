@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from sessionmem.importers.agents_sdk.rows import MAIN_BRANCH, Change
+from sessionmem.importers.agents_sdk.rows import MAIN_BRANCH, RowChange
 from sessionmem.importers.content import as_dict, try_decode
 
 
-def kept(deleted: Sequence[Change], new: Sequence[Change]) -> dict[int, Change]:
+def kept(deleted: Sequence[RowChange], new: Sequence[RowChange]) -> dict[int, RowChange]:
     """The deleted row that each new one repeats, by the new one's id.
 
     Equal words are not enough, since people repeat themselves. A row must also come before a new compaction item, be
@@ -33,7 +33,7 @@ def kept(deleted: Sequence[Change], new: Sequence[Change]) -> dict[int, Change]:
     return {new[at].id: deleted[old] for at, old in pairs.items()}
 
 
-def popped(gone: Sequence[Change], new: Sequence[Change], last_left: int | None, started: str | None) -> set[int]:
+def popped(gone: Sequence[RowChange], new: Sequence[RowChange], last_left: int | None, started: str | None) -> set[int]:
     """The ids of the `gone` rows that were taken back, as opposed to cleared, compacted or trimmed.
 
     `gone` and `new` leave out what a rewrite kept. `last_left` is the highest id that is still there, and `started`
@@ -49,15 +49,15 @@ def popped(gone: Sequence[Change], new: Sequence[Change], last_left: int | None,
     return {row.id for row in gone} if is_short or gone[0].branch != MAIN_BRANCH else set()
 
 
-def _fingerprint(row: Change) -> tuple[str, ...]:
+def _fingerprint(row: RowChange) -> tuple[str, ...]:
     return tuple(step.fingerprint for step in row.steps()) or (row.message_data,)
 
 
-def _holds(row: Change, kind: str) -> bool:
+def _holds(row: RowChange, kind: str) -> bool:
     return any(step.kind == kind for step in row.steps())
 
 
-def _same_id(old: Change, new: Change) -> bool:
+def _same_id(old: RowChange, new: RowChange) -> bool:
     before, after = as_dict(try_decode(old.message_data)), as_dict(try_decode(new.message_data))
     same_row = (old.id, old.created_at) == (new.id, new.created_at)
     return same_row or any(before.get(field) and before[field] == after.get(field) for field in ("id", "call_id"))

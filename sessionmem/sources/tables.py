@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sessionmem.importers.agents_sdk.rows import DEFAULT_TABLE, MAIN_BRANCH, Change
+from sessionmem.importers.agents_sdk.rows import DEFAULT_TABLE, MAIN_BRANCH, RowChange
 from sessionmem.importers.content import as_int, digest
 
 TELLTALE_COLUMN = "message_data"
@@ -43,10 +43,10 @@ class MessageTable:
         self._structure = next(structures, None)
         self._usage = next((t for t in columns if columns[t] >= _USAGE), None) if self._structure else None
 
-    def rows(self, tail: str = "ORDER BY id", *parameters: object) -> Iterator[Change]:
+    def rows(self, tail: str = "ORDER BY id", *parameters: object) -> Iterator[RowChange]:
         """Each row as if it had just been added to the main branch."""
         for number, session, time, data in self._db.execute(f"{self._select} {tail}", parameters):
-            yield Change(
+            yield RowChange(
                 change="added",
                 table=self.name,
                 session_id=session,
@@ -56,7 +56,7 @@ class MessageTable:
                 message_data=data,
             )
 
-    def row(self, number: int) -> Change:
+    def row(self, number: int) -> RowChange:
         return next(self.rows("AND id = ?", number))
 
     def branches(self) -> dict[int, dict[str, int]]:
@@ -75,14 +75,14 @@ class MessageTable:
         sql = f"SELECT CAST(session_id AS TEXT), CAST(created_at AS TEXT) FROM {_quoted(self._sessions)}"
         return dict(self._db.execute(sql))
 
-    def usage(self) -> Iterator[Change]:
+    def usage(self) -> Iterator[RowChange]:
         if not self._usage:
             return
         cursor = self._db.execute(f"SELECT * FROM {_quoted(self._usage)} ORDER BY id")
         names = [column[0] for column in cursor.description]
         for values in cursor:
             fields: dict[str, Any] = {n: v for n, v in zip(names, values, strict=True) if not isinstance(v, bytes)}
-            yield Change(
+            yield RowChange(
                 change="usage",
                 table=self.name,
                 id=as_int(fields.pop("id", None)) or 0,

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sessionmem.errors import InputError
 from sessionmem.importers import Identity, registry
 from sessionmem.importers.content import decode, digest, try_decode
+from sessionmem.importers.lines import UUID
 from sessionmem.model import Origin
 from sessionmem.sources import framing, streams
 from sessionmem.sources.identity import settle
@@ -31,7 +32,7 @@ _FIRST_LIST = 2 * MIB  # a longer array is taken to be the only one
 _COMPRESSED = re.compile(r"(?<=[^/])\.(zst|zstd|gz)$")
 _DECORATED = re.compile(rb"\s*(```|//).*\n\s*[\[{]")
 _TRANSCRIPT_NAME = re.compile(r"(^|/)(conversations(-\d+)?\.json|rollout-[^/]*\.jsonl(\.zst)?)$")
-_SPILL = re.compile(r"[/\\!]([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})[/\\]tool-results[/\\]([^/\\]+)$")
+_SPILL = re.compile(rf"[/\\!]({UUID})[/\\]tool-results[/\\]([^/\\]+)$")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def unreadable(error: OSError) -> InputError:
 
 
 def spill_feed(opener: Opener, origin: Origin) -> FileFeed | None:
-    """A tool's output that Claude Code kept beside its session, which only its place gives away."""
+    """The feed of a tool's output that Claude Code kept in a file of its own. Only its path shows what it is."""
     if not (match := _SPILL.search(origin.path)):
         return None
     session, name = match.groups()

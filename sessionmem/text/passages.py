@@ -11,9 +11,9 @@ from sessionmem.text.words import STOPWORDS, fold, humps, is_unspaced, roots, st
 
 PASSAGE_LENGTH = 400
 _MOST_TERMS = 40
-_MOST_PLACES = 60  # for one term in one text
+_MOST_OCCURRENCES = 60  # for one term in one text
 
-Place = tuple[int, int, int]
+Occurrence = tuple[int, int, int]
 """A match's start and end, and the number of its term."""
 
 
@@ -38,7 +38,7 @@ class Term:
         spans = []
         for root in self.roots:
             start, tries = folded.find(root), 0
-            while start >= 0 and tries < _MOST_PLACES:
+            while start >= 0 and tries < _MOST_OCCURRENCES:
                 if end := self._end(text, folded, start, start + len(root)):
                     spans.append((start, end))
                     tries += 1
@@ -73,13 +73,13 @@ def query_terms(query: str) -> tuple[Term, ...]:
     return tuple(map(Term, chosen))
 
 
-def places(text: str, terms: Sequence[Term], folded: str | None = None) -> list[Place]:
+def places(text: str, terms: Sequence[Term], folded: str | None = None) -> list[Occurrence]:
     """The terms' matches, in the text's order."""
     folded = fold(text) if folded is None else folded
     return sorted((start, end, number) for number, term in enumerate(terms) for start, end in term.find(text, folded))
 
 
-def densest(found: Sequence[Place], weights: Sequence[float], length: int) -> tuple[float, int, int]:
+def densest(found: Sequence[Occurrence], weights: Sequence[float], length: int) -> tuple[float, int, int]:
     """The stretch of at most `length` characters whose distinct terms weigh most: that weight, its start and end."""
     best = (0.0, 0, 0)
     inside: Counter[int] = Counter()
@@ -128,7 +128,7 @@ def highlights(text: str, query: str | re.Pattern[str]) -> list[tuple[int, int]]
     if isinstance(query, str):
         spans = [(start, end) for start, end, _ in places(text, query_terms(query))]
     else:
-        spans = [match.span() for match in islice(query.finditer(text), _MOST_PLACES) if match[0]]
+        spans = [match.span() for match in islice(query.finditer(text), _MOST_OCCURRENCES) if match[0]]
     merged: list[tuple[int, int]] = []
     for start, end in spans:
         if merged and start <= merged[-1][1]:

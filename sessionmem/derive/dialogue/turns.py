@@ -58,7 +58,7 @@ def is_request(event: StoredEvent) -> bool:
 
 
 def turns(events: Iterable[StoredEvent]) -> list[Turn]:
-    """The session's own, standing events, grouped."""
+    """The session's own events that were not undone, grouped into turns."""
     found: list[Turn] = []
     for event in events:
         if event.echo and found and event.kind in ("command", "tool"):

@@ -4,7 +4,9 @@ The rules read English. They prefer missing a fact, which is still found as a pa
 """
 
 from sessionmem.derive.facts.beliefs import Belief, resolve
-from sessionmem.derive.facts.extract import Turn, extract, interpret
-from sessionmem.derive.facts.types import Claim, FactKind, Statement
+from sessionmem.derive.facts.extract import Message, extract, interpret
+from sessionmem.derive.facts.types import Assertion, FactKind, Statement
 
-__all__ = ["Belief", "Claim", "FactKind", "Statement", "Turn", "extract", "interpret", "resolve"]
+Turn = Message
+
+__all__ = ["Assertion", "Belief", "FactKind", "Message", "Statement", "Turn", "extract", "interpret", "resolve"]

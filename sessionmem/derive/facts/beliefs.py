@@ -1,4 +1,4 @@
-"""Folding statements into beliefs: repeats merge, and a correction supersedes."""
+"""Merging statements into beliefs: a repeat joins its belief, and a correction replaces it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from sessionmem.derive.facts import lexicon
-from sessionmem.derive.facts.types import Claim, Statement
+from sessionmem.derive.facts.types import Assertion, Statement
 from sessionmem.text.words import terms, words
 
 _FILLERS = frozenset(terms("always never really like prefer use using get contacted reached things stuff new old lot"))
@@ -48,9 +48,9 @@ def resolve(statements: Iterable[Statement]) -> list[Belief]:
     current: defaultdict[str, list[Belief]] = defaultdict(list)  # by slot
     seen: set[tuple[Belief, str]] = set()
     for statement in statements:
-        claim = statement.claim
-        rivals = current[claim.slot]
-        belief = next((rival for rival in rivals if _repeats(claim, rival.latest.claim)), None)
+        assertion = statement.claim
+        rivals = current[assertion.slot]
+        belief = next((rival for rival in rivals if _repeats(assertion, rival.latest.claim)), None)
         if belief is None:
             belief = Belief([])
             beliefs.append(belief)
@@ -58,30 +58,30 @@ def resolve(statements: Iterable[Statement]) -> list[Belief]:
         if (belief, statement.id) not in seen:
             seen.add((belief, statement.id))
             belief.statements.append(statement)
-        others = [other for slot in _reach(claim, current) for other in current[slot] if other is not belief]
-        ended = [other for other in others if _contradicts(claim, other.latest.claim)]
+        others = [other for slot in _reach(assertion, current) for other in current[slot] if other is not belief]
+        ended = [other for other in others if _contradicts(assertion, other.latest.claim)]
         for other in ended or _revised(statement, [rival for rival in rivals if rival is not belief]):
             other.successor = belief
             current[other.latest.claim.slot].remove(other)
     return beliefs
 
 
-def _reach(claim: Claim, slots: Iterable[str]) -> list[str]:
-    """The slots in which a claim may end a belief."""
-    if claim.replaces:
+def _reach(assertion: Assertion, slots: Iterable[str]) -> list[str]:
+    """The slots in which an assertion may end a belief."""
+    if assertion.replaces:
         return list(slots)
-    if not claim.positive and _family(claim.slot) in _TASTES:
+    if not assertion.positive and _family(assertion.slot) in _TASTES:
         return [slot for slot in slots if _family(slot) in _TASTES]
-    return [claim.slot]
+    return [assertion.slot]
 
 
 @lru_cache(maxsize=16384)
 def gist(value: str) -> frozenset[str]:
-    """What two wordings of one value have in common."""
+    """The stems by which two wordings of one value are known to be the same."""
     return frozenset(terms(value)) - _FILLERS or frozenset(words(value))
 
 
-def _same_value(new: Claim, old: Claim) -> bool:
+def _same_value(new: Assertion, old: Assertion) -> bool:
     if new.single and old.single and "prefer " in new.slot:
         return lexicon.options(new.value) == lexicon.options(old.value) and (
             new.positive or gist(new.value) == gist(old.value)
@@ -89,11 +89,11 @@ def _same_value(new: Claim, old: Claim) -> bool:
     return gist(new.value) == gist(old.value)
 
 
-def _repeats(new: Claim, old: Claim) -> bool:
+def _repeats(new: Assertion, old: Assertion) -> bool:
     return new.positive == old.positive and _same_value(new, old)
 
 
-def _contradicts(new: Claim, old: Claim) -> bool:
+def _contradicts(new: Assertion, old: Assertion) -> bool:
     if _whose(new) != _whose(old):
         return False
     if new.slot == old.slot:
@@ -112,7 +112,7 @@ def _contradicts(new: Claim, old: Claim) -> bool:
     return new.slot == old.slot or {_family(new.slot), _family(old.slot)} <= _HABITS
 
 
-def _overlaps(new: Claim, old: Claim) -> bool:
+def _overlaps(new: Assertion, old: Assertion) -> bool:
     """A denial ends what is at least as narrow: "not tea" ends "green tea", but "not green tea" leaves "tea"."""
     denied, held = (old, new) if new.positive else (new, old)
     if new.single and "prefer " in new.slot and not any(char.isdigit() for char in denied.value):
@@ -122,19 +122,21 @@ def _overlaps(new: Claim, old: Claim) -> bool:
 
 def _revised(statement: Statement, rivals: list[Belief]) -> list[Belief]:
     """What a change of mind that names no old value is about: a belief worded alike, or else the only candidate."""
-    claim = statement.claim
-    if not (claim.corrects and claim.positive and (claim.slot in _REVISABLE or claim.slot.startswith("my "))):
+    assertion = statement.claim
+    if not (
+        assertion.corrects and assertion.positive and (assertion.slot in _REVISABLE or assertion.slot.startswith("my "))
+    ):
         return []
     rivals = [rival for rival in rivals if rival.latest.claim.positive and rival.latest.ref != statement.ref]
-    alike = [rival for rival in rivals if gist(rival.latest.claim.value) & gist(claim.value)]
+    alike = [rival for rival in rivals if gist(rival.latest.claim.value) & gist(assertion.value)]
     if alike or len(rivals) != 1:
         return alike[-1:]
-    values = (claim.value, rivals[0].latest.claim.value)
-    return rivals if claim.slot.startswith("my ") or all(len(gist(value)) == 1 for value in values) else []
+    values = (assertion.value, rivals[0].latest.claim.value)
+    return rivals if assertion.slot.startswith("my ") or all(len(gist(value)) == 1 for value in values) else []
 
 
-def _whose(claim: Claim) -> str:
-    return claim.slot.rpartition(": ")[0]
+def _whose(assertion: Assertion) -> str:
+    return assertion.slot.rpartition(": ")[0]
 
 
 @lru_cache(maxsize=4096)

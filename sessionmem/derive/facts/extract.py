@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive.facts import replies, rules
 from sessionmem.derive.facts.clauses import asserted
-from sessionmem.derive.facts.types import Claim, FactKind, Statement
+from sessionmem.derive.facts.types import Assertion, FactKind, Statement
 from sessionmem.model import StoredEvent
 
 _LONGEST_MESSAGE = 4000  # characters; a longer one is mostly pasted, so only its first paragraph is read
@@ -19,46 +19,48 @@ _AMENDMENT = re.compile(
     re.IGNORECASE,
 )
 
-_Found = tuple[Claim, str, tuple[tuple[str, str], ...]]
+_Found = tuple[Assertion, str, tuple[tuple[str, str], ...]]
 
 
-class Turn(NamedTuple):
+class Message(NamedTuple):
     """A message, and who may see it."""
 
     event: StoredEvent
     audience: str = ""
 
 
-def extract(turn: Turn, earlier: Sequence[Turn] = ()) -> list[Statement]:
+def extract(message: Message, earlier: Sequence[Message] = ()) -> list[Statement]:
     """What a user's message states, or confirms of the message before it. `earlier` ends with that message."""
-    event = turn.event
+    event = message.event
     if event.kind != "user" or not event.is_evidence:
         return []
-    context = [before.event for before in earlier[-2:] if before.audience in ("", turn.audience)]
+    context = [before.event for before in earlier[-2:] if before.audience in ("", message.audience)]
     found = list(_stated(event))
     answers = [*_answered(event, context), *_amended(event, context)]
-    slots = {claim.slot for claim, _, _ in found}
-    return [_statement(turn, *each) for each in [*(each for each in answers if each[0].slot not in slots), *found]]
+    slots = {assertion.slot for assertion, _, _ in found}
+    return [_statement(message, *each) for each in [*(each for each in answers if each[0].slot not in slots), *found]]
 
 
-def interpret(turn: Turn, quote: str, kind: FactKind, subject: str = "") -> Statement:
+def interpret(message: Message, quote: str, kind: FactKind, subject: str = "") -> Statement:
     """A statement for words that another extractor picked out. `subject` names a slot that holds one value."""
-    claims = [claim for clause in asserted(quote) if (claim := rules.read(clause.words, clause.corrects))]
+    assertions = [assertion for clause in asserted(quote) if (assertion := rules.read(clause.words, clause.corrects))]
     slot = f"about {subject.lower()}" if subject else "said"
-    claim = claims[0] if len(claims) == 1 else Claim(kind=kind, slot=slot, value=quote, single=bool(subject))
-    return _statement(turn, replace(claim, kind=kind), quote, ((turn.event.ref, quote),))
+    assertion = (
+        assertions[0] if len(assertions) == 1 else Assertion(kind=kind, slot=slot, value=quote, single=bool(subject))
+    )
+    return _statement(message, replace(assertion, kind=kind), quote, ((message.event.ref, quote),))
 
 
-def _statement(turn: Turn, claim: Claim, text: str, quotes: tuple[tuple[str, str], ...]) -> Statement:
-    event = turn.event
+def _statement(message: Message, assertion: Assertion, text: str, quotes: tuple[tuple[str, str], ...]) -> Statement:
+    event = message.event
     return Statement(
         id="f-" + hashlib.sha256(f"{event.ref}\0{text}".encode()).hexdigest()[:12],
-        claim=claim,
+        claim=assertion,
         text=text,
         quotes=quotes,
         session=event.session,
         time=event.time,
-        audience=turn.audience,
+        audience=message.audience,
     )
 
 
@@ -66,8 +68,8 @@ def _stated(event: StoredEvent) -> Iterator[_Found]:
     own = event.text if len(event.text) <= _LONGEST_MESSAGE else event.text.partition("\n\n")[0][:_LONGEST_MESSAGE]
     for clause in asserted(own):
         text = f"{clause.subject} {clause.words}".strip()
-        if claim := rules.read(text, clause.corrects, clause.marked):
-            yield claim, text, ((event.ref, clause.words),)
+        if assertion := rules.read(text, clause.corrects, clause.marked):
+            yield assertion, text, ((event.ref, clause.words),)
 
 
 def _answered(event: StoredEvent, context: Sequence[StoredEvent]) -> Iterator[_Found]:
@@ -78,8 +80,8 @@ def _answered(event: StoredEvent, context: Sequence[StoredEvent]) -> Iterator[_F
         return
     answer, sentence = completion
     for clause in asserted(sentence):
-        if claim := rules.read(f"{clause.subject} {clause.words}".strip()):
-            yield claim, f"{answer} (asked: {asked})", ((event.ref, answer), (context[-1].ref, asked))
+        if assertion := rules.read(f"{clause.subject} {clause.words}".strip()):
+            yield assertion, f"{answer} (asked: {asked})", ((event.ref, answer), (context[-1].ref, asked))
             return
 
 
@@ -89,8 +91,10 @@ def _amended(event: StoredEvent, context: Sequence[StoredEvent]) -> Iterator[_Fo
     previous = next((before for before in reversed(context) if before.kind == "user"), None)
     stated = list(_stated(previous)) if match and previous else []
     if match and len(stated) == 1:
-        (claim, text, _), value = stated[0], match[1].strip()
-        alike = value[0].isupper() == claim.value[0].isupper() and value[0].isdigit() == claim.value[0].isdigit()
-        if alike and claim.value in text and len(value.split()) <= len(claim.value.split()) + 1:
-            amended = replace(claim, value=value, replaces=claim.value, corrects=True)
-            yield amended, text.replace(claim.value, value), ((event.ref, value),)
+        (assertion, text, _), value = stated[0], match[1].strip()
+        alike = (
+            value[0].isupper() == assertion.value[0].isupper() and value[0].isdigit() == assertion.value[0].isdigit()
+        )
+        if alike and assertion.value in text and len(value.split()) <= len(assertion.value.split()) + 1:
+            amended = replace(assertion, value=value, replaces=assertion.value, corrects=True)
+            yield amended, text.replace(assertion.value, value), ((event.ref, value),)

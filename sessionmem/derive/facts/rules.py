@@ -1,4 +1,4 @@
-"""Reading one clause as a claim about its speaker."""
+"""Reading one clause as an assertion about its speaker."""
 
 import re
 from functools import cache
@@ -17,7 +17,7 @@ from sessionmem.derive.facts.patterns import (
     STATE,
     Form,
 )
-from sessionmem.derive.facts.types import Claim, FactKind
+from sessionmem.derive.facts.types import Assertion, FactKind
 
 _CONTRACTIONS = [
     (r"’", "'"),
@@ -43,7 +43,7 @@ _SPEAKING = r"(?:answer|reply|respond|write|speak|talk|explain)"
 _REACHING = r"(?:contact|reach|e-?mail|text|call|phone|ring|message|notify)"
 
 
-def read(words: str, corrects: bool = False, marked: bool = False) -> Claim | None:
+def read(words: str, corrects: bool = False, marked: bool = False) -> Assertion | None:
     """The lasting thing that a clause says about its speaker, if any. A `marked` one was asked to be kept."""
     clause = " ".join(words.split())
     for pattern, full in _CONTRACTIONS:
@@ -62,52 +62,56 @@ def read(words: str, corrects: bool = False, marked: bool = False) -> Claim | No
         if short := _match(f"(?:{pattern})$", clause):
             clause = short.expand(whole)
     if own := _match(rf"(?:(?:my \w+ and )?I|we(?! (?:are )?all\b)) {ADVERBS}(.+)", clause):
-        claim = _predicate(_compiled("^are ").sub("am ", own[1]))
+        assertion = _predicate(_compiled("^are ").sub("am ", own[1]))
     elif role := _match(r"(?:speaking )?as (an? [^,]+)$", clause):
-        claim = None if _search(r"result|rule|test|example|reminder|matter|note|follow", clause) else _is(role[1])
+        assertion = None if _search(r"result|rule|test|example|reminder|matter|note|follow", clause) else _is(role[1])
     else:
-        claim = _first(INVERSIONS, clause) or _possession(clause) or _instruction(clause, lasting)
-    if claim is None and marked and len(clause.split()) > 2 and not _match(rf"(?:{lex.POINTING})\b", clause):
-        claim = Claim(kind="fact", slot="said", value=clause)
-    if claim is None or _match(rf"(?:{lex.POINTING})\b", claim.value) or _search(r"(?<!^)\byou(?: again)?$", clause):
+        assertion = _first(INVERSIONS, clause) or _possession(clause) or _instruction(clause, lasting)
+    if assertion is None and marked and len(clause.split()) > 2 and not _match(rf"(?:{lex.POINTING})\b", clause):
+        assertion = Assertion(kind="fact", slot="said", value=clause)
+    if (
+        assertion is None
+        or _match(rf"(?:{lex.POINTING})\b", assertion.value)
+        or _search(r"(?<!^)\byou(?: again)?$", clause)
+    ):
         return None
-    if ended and not claim.positive:
-        replaces = claim.value
-    return replace(claim, replaces=claim.replaces or replaces, corrects=corrects)
+    if ended and not assertion.positive:
+        replaces = assertion.value
+    return replace(assertion, replaces=assertion.replaces or replaces, corrects=corrects)
 
 
-def _is(value: str) -> Claim:
-    return Claim(kind="fact", slot="am", value=value)
+def _is(value: str) -> Assertion:
+    return Assertion(kind="fact", slot="am", value=value)
 
 
-def _first(forms: list[Form], text: str) -> Claim | None:
+def _first(forms: list[Form], text: str) -> Assertion | None:
     for form in forms:
         if match := _match(form.pattern, text):
             value = match[match.lastindex or 0]
             if form.slot == "prefer":
                 return _preference(value, form.positive)
-            return Claim(kind=form.kind, slot=form.slot, value=value, single=form.single, positive=form.positive)
+            return Assertion(kind=form.kind, slot=form.slot, value=value, single=form.single, positive=form.positive)
     return None
 
 
-def _predicate(predicate: str) -> Claim | None:
+def _predicate(predicate: str) -> Assertion | None:
     """Read what follows "I" or "we"."""
     if change := _change(predicate):
         return change
     if dislike := _match(
         rf"(?:{lex.DISLIKING}|can not (?:stand|bear)|do not care for) (?:it (?=when))?(.+)", predicate
     ):
-        return Claim(kind="preference", slot="like", value=dislike[1], positive=False)
+        return Assertion(kind="preference", slot="like", value=dislike[1], positive=False)
     if limit := _match(
         rf"(?:can not|must not|will not|refuse to|am (?:not allowed|not able|unable) to) ({_INABILITY}) (.+)", predicate
     ):
-        return Claim(kind="constraint", slot=limit[1].lower(), value=limit[2], positive=False)
+        return Assertion(kind="constraint", slot=limit[1].lower(), value=limit[2], positive=False)
     if limit := _match(
         r"(?:can only|must|have to|need to)(?: always)? ((?:avoid|stay|comply|keep|be home)\b.+)"
         r"|can (only .+)|can (not (?:drive|swim))$|(?:need|require) (.*(?:wheelchair|accessib|step-free|caption).*)",
         predicate,
     ):
-        return Claim(kind="constraint", slot="must", value=limit[limit.lastindex or 0])
+        return Assertion(kind="constraint", slot="must", value=limit[limit.lastindex or 0])
 
     positive = True
     if negation := _match(rf"(?:do not|(am|have) (?:not|no longer)|no longer|never) {ADVERBS}(.+)", predicate):
@@ -124,55 +128,57 @@ def _predicate(predicate: str) -> Claim | None:
     if wanted := _match(r"(?:want|need|would like) ((?:all|every\w*) .+)", predicate):
         return _preference(wanted[1], positive) if _search(r" (?:to be|in|as|by) ", wanted[1]) else None
     if _match(r"have never (?:been|lived|worked|had|owned|eaten|flown) ", predicate):
-        return Claim(kind="fact", slot="never", value=predicate.split(" ", 3)[3])
-    claim = _listed(predicate) or _habit(predicate)
-    if claim is None or (not positive and claim.slot == "my name"):
+        return Assertion(kind="fact", slot="never", value=predicate.split(" ", 3)[3])
+    assertion = _listed(predicate) or _habit(predicate)
+    if assertion is None or (not positive and assertion.slot == "my name"):
         return None
-    avoids = not positive and claim.slot in ("eat", "drink")
-    kind: FactKind = "fact" if not positive and claim.kind == "constraint" else claim.kind
-    return replace(claim, positive=positive, kind="constraint" if avoids else kind)
+    avoids = not positive and assertion.slot in ("eat", "drink")
+    kind: FactKind = "fact" if not positive and assertion.kind == "constraint" else assertion.kind
+    return replace(assertion, positive=positive, kind="constraint" if avoids else kind)
 
 
-def _listed(predicate: str) -> Claim | None:
-    claim = _first(PREDICATES, predicate)
+def _listed(predicate: str) -> Assertion | None:
+    assertion = _first(PREDICATES, predicate)
     name = _match(rf"am (?!(?:{lex.MOODS})\b)({NAME})(?:$|,| from | and )", predicate)
-    if claim is None and name and not name[1].isupper():
-        claim = Claim(kind="fact", slot="my name", value=name[1], single=True)
-    if claim is None and (state := _match(STATE, predicate)):
-        claim = _is(state[1])
-    if claim is None or (claim.slot in ("have", "did", "am") and _is_business(claim.value)):
+    if assertion is None and name and not name[1].isupper():
+        assertion = Assertion(kind="fact", slot="my name", value=name[1], single=True)
+    if assertion is None and (state := _match(STATE, predicate)):
+        assertion = _is(state[1])
+    if assertion is None or (assertion.slot in ("have", "did", "am") and _is_business(assertion.value)):
         return None
-    return replace(claim, standing=claim.slot == "my name" and claim.kind == "preference")
+    return replace(assertion, is_instruction=assertion.slot == "my name" and assertion.kind == "preference")
 
 
-def _habit(predicate: str) -> Claim | None:
+def _habit(predicate: str) -> Assertion | None:
     """A verb in the simple present tells a habit, unless it is one of thinking or asking."""
     match = _match(
         rf"(?!(?:{lex.FLEETING_VERBS}|{lex.IRREGULAR_PAST}|\w+[^e]ed|\w{{3,}}ly|not)\b)([a-z]+) (.+)", predicate
     )
     if predicate.lower() in ("smoke", "drive", "drink", "swim", "cook"):
-        return Claim(kind="fact", slot=predicate.lower(), value=predicate)
+        return Assertion(kind="fact", slot=predicate.lower(), value=predicate)
     if match is None or _is_business(match[2]) or _search(_ONCE, predicate):
         return None
     verb = match[1].lower()
-    return Claim(kind="fact", slot=verb, value=match[2], single=verb == "drive" and bool(_match("an? ", match[2])))
+    return Assertion(kind="fact", slot=verb, value=match[2], single=verb == "drive" and bool(_match("an? ", match[2])))
 
 
-def _change(predicate: str) -> Claim | None:
+def _change(predicate: str) -> Assertion | None:
     """A switch from one thing to another, or the end of something."""
     switching = rf"(?:have )?{ADVERBS}(?:switched|changed|migrated|upgraded)"
     if attribute := _match(rf"{switching} ((?:my|our) .+?) (?:from .+ )?to (.+)", predicate):
         return _possession(f"{attribute[1]} is {attribute[2]}")
     if switch := _match(rf"{switching}(?: over)?(?: from (.+?))? to (.+?)(?: from (.+))?$", predicate):
-        claim = _preference(switch[2], True)
-        return replace(claim, kind="fact", slot=claim.slot if claim.single else "use", replaces=switch[1] or switch[3])
+        assertion = _preference(switch[2], True)
+        return replace(
+            assertion, kind="fact", slot=assertion.slot if assertion.single else "use", replaces=switch[1] or switch[3]
+        )
     ending = rf"(?:have )?{ADVERBS}(?:quit|sold|stopped(?= \w+ing)|gave up|given up|left(?= {CAPITAL}| my job))"
     if end := _match(rf"{ending} (?:(?:using|eating|drinking|taking|playing|my|our|the) )?{PLACE}", predicate):
-        return Claim(kind="fact", slot="ended", value=end[1], positive=False, replaces=end[1])
+        return Assertion(kind="fact", slot="ended", value=end[1], positive=False, replaces=end[1])
     return None
 
 
-def _preference(value: str, positive: bool, kind: FactKind = "preference") -> Claim:
+def _preference(value: str, positive: bool, kind: FactKind = "preference") -> Assertion:
     """A preference among exclusive choices holds one value for each occasion that it names."""
     replaces = ""
     rival = _match(r"(.+?) (?:over|than) (.+)", value) or _match(
@@ -185,22 +191,28 @@ def _preference(value: str, positive: bool, kind: FactKind = "preference") -> Cl
     occasion = _search(r" (?:for|when|during|on|at) (?!me\b|(?:my |the )?(?:phone|e-?mail|contact))(.+)$", value)
     family = lex.choice(value[: occasion.start()] if occasion else value)
     if not family:
-        return Claim(kind=kind, slot="prefer", value=value, positive=positive, replaces=replaces)
+        return Assertion(kind=kind, slot="prefer", value=value, positive=positive, replaces=replaces)
     names_occasion = occasion and family not in ("seat", "cabin", "theme", "indent")
     slot = f"prefer {family} {occasion[1].lower()}" if occasion and names_occasion else f"prefer {family}"
-    standing = family in lex.MANNERS
-    return Claim(
-        kind=kind, slot=slot, value=value, single=True, positive=positive, replaces=replaces, standing=standing
+    is_instruction = family in lex.MANNERS
+    return Assertion(
+        kind=kind,
+        slot=slot,
+        value=value,
+        single=True,
+        positive=positive,
+        replaces=replaces,
+        is_instruction=is_instruction,
     )
 
 
-def _possession(clause: str) -> Claim | None:
+def _possession(clause: str) -> Assertion | None:
     """Read "my X is Y", and what is said of family, pets and team."""
     if kin := _match(rf"(?:my|our) ((?:[\w-]+ )?(?:{lex.KIN}))(?:,? {NAME},?)? {ADVERBS}([a-z]+) (.+)", clause):
         verb = {"is": "am", "are": "am", "has": "have", "does": "do"}.get(kin[2].lower(), kin[2].removesuffix("s"))
-        claim = _predicate(f"{verb} {kin[3]}")
-        if claim and claim.slot != "my name":
-            return replace(claim, slot=f"{kin[1].lower()}: {claim.slot}", standing=False)
+        assertion = _predicate(f"{verb} {kin[3]}")
+        if assertion and assertion.slot != "my name":
+            return replace(assertion, slot=f"{kin[1].lower()}: {assertion.slot}", is_instruction=False)
     match = _match(rf"(?:my|our) (?:new |current )?((?:[\w'-]+ ){{0,3}}?[\w'-]+) (?:is|are) {ADVERBS}(.+)", clause)
     if match is None:
         return None
@@ -218,10 +230,10 @@ def _possession(clause: str) -> Claim | None:
     noun = _compiled(r"(?<=email) address|(?<=phone) number|^(?:full|first) (?=name)|(?<=time) (?=zone)").sub("", noun)
     kind: FactKind = "preference" if preferred else "constraint" if _search("budget|limit|allergy", noun) else "fact"
     single = preferred or (attribute and noun != "allergy" and (_is_definite(value) or not _search(lex.KIN, noun)))
-    return Claim(kind=kind, slot=f"my {noun}", value=value, single=single)
+    return Assertion(kind=kind, slot=f"my {noun}", value=value, single=single)
 
 
-def _instruction(clause: str, lasting: bool) -> Claim | None:
+def _instruction(clause: str, lasting: bool) -> Assertion | None:
     """An order to the assistant that outlasts the request: marked as lasting, or about how to address the user."""
     opening = (
         r"(?:(?:please|just|only|always|from now on|going forward|in (?:the )?future|by default|you (?:can|should|must)"
@@ -233,7 +245,9 @@ def _instruction(clause: str, lasting: bool) -> Claim | None:
     order, positive = match["order"], not match["no"]
     name = _match(rf"(?:call me|address me as|refer to me as) (?!back|later|again|asap)[\"“']?({NAME}|\w+$)", order)
     if name and not lex.choice(name[1]):
-        return Claim(kind="preference", slot="my name", value=name[1], single=True, positive=positive, standing=True)
+        return Assertion(
+            kind="preference", slot="my name", value=name[1], single=True, positive=positive, is_instruction=True
+        )
     reaching = _match(rf"{_REACHING}(?:ing)? me\b(?! (?:the|a|an|it|that|this|back|when|once)\b)", order)
     manner = (
         _match(rf"{_SPEAKING} (?:to me |only )*in (?:{lex.TONGUES})\b", order)
@@ -256,7 +270,7 @@ def _instruction(clause: str, lasting: bool) -> Claim | None:
     if reaching and not (lasting or not positive or _search(r"\b(?:by|via|through|only|reach me on)\b", clause)):
         return None
     order = _compiled(r"^(?:contact|reach) me |,? (?:from now on|going forward|in (?:the )?future)").sub("", order)
-    return replace(_preference(order, positive, "preference" if positive else "constraint"), standing=True)
+    return replace(_preference(order, positive, "preference" if positive else "constraint"), is_instruction=True)
 
 
 def _is_business(words: str) -> bool:

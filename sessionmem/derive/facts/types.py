@@ -2,13 +2,16 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 FactKind = Literal["fact", "preference", "constraint"]
 
 
-class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a clause asserts, in a form that can be compared with other claims."""
+class Assertion(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a clause asserts, in a form that can be compared with others.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     kind: FactKind
     slot: str
@@ -22,15 +25,22 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the clause says is over: the Y of "X instead of Y", "no longer Y" or "I sold my Y"."""
     corrects: bool = False
     """It is worded as a change of mind: "actually", "these days"."""
-    standing: bool = False
+    is_instruction: bool = field(default=False, name="standing")
     """It tells the assistant how to behave, whatever the topic."""
+
+    @property
+    def standing(self) -> bool:
+        return self.is_instruction
 
 
 class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One claim, as made once."""
+    """An assertion as it was made in one message.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     id: str
-    claim: Claim
+    claim: Assertion
     text: str
     """What is shown: the quote, with the question that it answers or the subject that it left out."""
     quotes: tuple[tuple[str, str], ...]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sessionmem.derive.work import paths, runners, summaries
 from sessionmem.derive.work.runners import Runner
-from sessionmem.derive.work.step import Step, line_result
+from sessionmem.derive.work.shell_step import ShellStep, line_result
 from sessionmem.derive.work.summaries import Summary
 from sessionmem.derive.work.types import Check, CheckKind, Outcome
 from sessionmem.derive.work.wrappers import Words
@@ -18,7 +18,7 @@ _SILENT = frozenset({"go build", "go vet", "staticcheck", "tsc", "eslint", "flak
 _MOST_TOPICS = 60
 
 
-def from_command(step: Step, line: Sequence[Step]) -> Check | None:
+def from_command(step: ShellStep, line: Sequence[ShellStep]) -> Check | None:
     """The check that this command of the line is, if it is one and got to run."""
     runner = runners.recognise(step.command.words)
     if runner is None or step.refused:
@@ -30,7 +30,7 @@ def from_command(step: Step, line: Sequence[Step]) -> Check | None:
         said = summaries.summary(kind, step.output)
     if not step.ran and said is None:
         return None
-    if said and said.says == "passed" and step.ok is None and _has_rival(step, runner, line):
+    if said and said.says == "passed" and step.ok is None and _has_other_check(step, runner, line):
         said = None
     outcome, rule = _outcome(step, runner, said)
     shown = said.line if said else summaries.aborted(step.output) if outcome == "failed" else None
@@ -55,7 +55,7 @@ def from_command(step: Step, line: Sequence[Step]) -> Check | None:
     )
 
 
-def _has_rival(step: Step, runner: Runner, line: Sequence[Step]) -> bool:
+def _has_other_check(step: ShellStep, runner: Runner, line: Sequence[ShellStep]) -> bool:
     """Whether another check on the line could have printed the summary."""
     others = (runners.recognise(other.command.words) for other in line if other is not step)
     return any(
@@ -63,7 +63,7 @@ def _has_rival(step: Step, runner: Runner, line: Sequence[Step]) -> bool:
     )
 
 
-def _own_result(step: Step) -> bool | None:
+def _own_result(step: ShellStep) -> bool | None:
     """The command's exit status: that of the line, or one that the line's only check printed with `echo $?`."""
     if step.ok is not None or "$" not in step.event.call:
         return step.ok
@@ -75,7 +75,7 @@ def _own_result(step: Step) -> bool | None:
     return statuses[0] == "0" if len(statuses) == 1 else None
 
 
-def _outcome(step: Step, runner: Runner, said: Summary | None) -> tuple[Outcome, str]:
+def _outcome(step: ShellStep, runner: Runner, said: Summary | None) -> tuple[Outcome, str]:
     ok, says = _own_result(step), said.says if said else None
     if step.command.background or step.event.pending:
         return ("failed", "its output shows a failure") if says == "failed" else ("running", "no result was seen")
@@ -106,7 +106,7 @@ def _ends_well(output: str) -> bool:
     return last is not None and last.says == "passed"
 
 
-def _is_conclusive(step: Step, runner: Runner) -> bool:
+def _is_conclusive(step: ShellStep, runner: Runner) -> bool:
     """Whether a passing summary settles it without an exit code.
 
     Cargo prints one for each binary and Go one for each package, so the first few prove nothing, nor do those that a
@@ -127,8 +127,8 @@ def _keeps_failures(stage: Words, output: str) -> bool:
     return stage[0] == "tail" or "-v" in stage or bool(re.search(r"(?i)fail|test result", " ".join(stage)))
 
 
-def _is_silent(step: Step, runner: Runner) -> bool:
-    """Whether a tool that prints only faults printed nothing, though nothing kept its faults from being shown."""
+def _is_silent(step: ShellStep, runner: Runner) -> bool:
+    """Whether a tool that prints only faults printed nothing, with no redirect or filter that could hide them."""
     shown = all(words[0] in ("head", "tail") for words in step.command.piped_to) and "/dev/null" not in step.event.call
     empty = step.output.strip() in ("", "(Bash completed with no output)")
     return runner.name in _SILENT and empty and shown and not step.command.writes and bool(line_result(step.event))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sessionmem.derive.work.step import at
+from sessionmem.derive.work.shell_step import at
 from sessionmem.derive.work.types import CheckKind, Claim
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses

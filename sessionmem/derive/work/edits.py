@@ -10,7 +10,7 @@ from typing import Literal
 
 from sessionmem.derive.work import paths
 from sessionmem.derive.work.shell import printed
-from sessionmem.derive.work.step import Step
+from sessionmem.derive.work.shell_step import ShellStep
 from sessionmem.derive.work.types import At, Edit, Read
 from sessionmem.derive.work.wrappers import operands, values
 from sessionmem.text import patches
@@ -63,7 +63,7 @@ def from_patch(files: Iterable[patches.FilePatch], at: At, locate: Callable[[str
         yield Edit(**at, path=path, change=change, added=added, removed=removed, source=source)
 
 
-def from_command(step: Step) -> Iterator[Edit]:
+def from_command(step: ShellStep) -> Iterator[Edit]:
     """The edits that a simple command made. Logs, caches and build products are none."""
     reader = _EDITORS.get(step.command.program)
     for edit in (*_redirects(step), *(reader(step) if reader and step.worked else ())):
@@ -71,7 +71,7 @@ def from_command(step: Step) -> Iterator[Edit]:
             yield edit
 
 
-def reads(step: Step) -> Iterator[Read]:
+def reads(step: ShellStep) -> Iterator[Read]:
     """The files whose text the command showed."""
     command = step.command
     if command.program not in _READERS or command.writes or not step.worked or _in_place(command.words):
@@ -95,7 +95,7 @@ def imports(lines: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _written(step: Step, name: str, text: str | None, appended: bool) -> Edit:
+def _written(step: ShellStep, name: str, text: str | None, appended: bool) -> Edit:
     return Edit(
         **step.at,
         path=step.path(name),
@@ -105,7 +105,7 @@ def _written(step: Step, name: str, text: str | None, appended: bool) -> Edit:
     )
 
 
-def _redirects(step: Step) -> Iterator[Edit]:
+def _redirects(step: ShellStep) -> Iterator[Edit]:
     for name, appended in step.command.writes:
         if step.worked and not re.search(rf"(?m)sh:.* {re.escape(name)}(?::|$)", step.output):
             text = printed(step.command.words, step.command.stdin)
@@ -113,7 +113,7 @@ def _redirects(step: Step) -> Iterator[Edit]:
                 yield _written(step, name, text, appended)
 
 
-def _tee(step: Step) -> Iterator[Edit]:
+def _tee(step: ShellStep) -> Iterator[Edit]:
     words = step.command.words
     text = next(iter(values(words, ["-Value"])), step.command.stdin)
     for name in operands(words[1:], _POWERSHELL_VALUED):
@@ -131,7 +131,7 @@ def _literal_parts(pattern: str, wildcard: str) -> tuple[str, ...]:
     return _lines(re.sub(r"\\(.)", r"\1", part) for part in text.split("\n"))
 
 
-def _sed(step: Step) -> Iterator[Edit]:
+def _sed(step: ShellStep) -> Iterator[Edit]:
     words = step.command.words
     if not _in_place(words):
         return
@@ -154,7 +154,7 @@ def _sed(step: Step) -> Iterator[Edit]:
         yield Edit(**step.at, path=step.path(name), via="sed", added=tuple(added), removed=tuple(removed), partial=True)
 
 
-def file_operation(step: Step, verb: str, arguments: Iterable[str]) -> Iterator[Edit]:
+def file_operation(step: ShellStep, verb: str, arguments: Iterable[str]) -> Iterator[Edit]:
     """The edits of `rm`, `mv` or `cp`, also when git runs them."""
     names = operands(list(arguments), _POWERSHELL_VALUED)
     if verb == "rm":
@@ -170,11 +170,11 @@ def file_operation(step: Step, verb: str, arguments: Iterable[str]) -> Iterator[
             yield Edit(**step.at, path=path, change=change, via="file", source=step.path(name))
 
 
-def _file(verb: str) -> Callable[[Step], Iterator[Edit]]:
+def _file(verb: str) -> Callable[[ShellStep], Iterator[Edit]]:
     return lambda step: file_operation(step, verb, step.command.words[1:])
 
 
-def from_diff(step: Step) -> Iterator[Edit]:
+def from_diff(step: ShellStep) -> Iterator[Edit]:
     """The edits of a patch that a heredoc gave to `apply_patch`, `patch` or `git apply`."""
     words = step.command.words
     text = step.command.stdin or words[-1]
@@ -194,7 +194,7 @@ def _as_patch_header(header: re.Match[str]) -> str:
     return f"*** {'Add' if old == '/dev/null' else 'Update'} File: {new}"
 
 
-def _script(step: Step) -> Iterator[Edit]:
+def _script(step: ShellStep) -> Iterator[Edit]:
     """Files that an inline Python or Node program writes to, where it names them outright."""
     source = next(iter(values(step.command.words, ("-c", "-e"))), step.command.stdin or "")
     if not _SCRIPT_WRITES.search(source) or (step.ok is None and re.search(r"Traceback|Error\b", step.output)):
@@ -254,7 +254,7 @@ def _callee(call: ast.Call) -> str:
     return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
 
 
-_EDITORS: dict[str, Callable[[Step], Iterator[Edit]]] = {
+_EDITORS: dict[str, Callable[[ShellStep], Iterator[Edit]]] = {
     **dict.fromkeys(_WRITERS, _tee),
     **dict.fromkeys(("sed", "gsed", "perl"), _sed),
     **dict.fromkeys(("apply_patch", "applypatch", "patch"), from_diff),

@@ -2,13 +2,13 @@
 
 import re
 
-from sessionmem.derive.work.step import Step, at, line_result, plain, was_refused, was_stopped
+from sessionmem.derive.work.shell_step import ShellStep, at, line_result, plain, was_refused, was_stopped
 from sessionmem.derive.work.types import Check, Error
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 
 # The first pattern that some line matches picks the message. A traceback's last exception is its cause.
-_TELLING = tuple(
+_ERROR_LINES = tuple(
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         r"^(?:E +|[ \t]*|Caused by: |Exception in thread \S+ |Uncaught )"
@@ -63,9 +63,9 @@ _LONGEST = 240
 
 
 def message(text: str) -> str:
-    """The most telling line of an error's text; failing that, its last of several words."""
+    """The line that best names an error: one in a known form, or else the last that has several words."""
     text = _NOISE.sub("", plain(text))
-    for rank, pattern in enumerate(_TELLING):
+    for rank, pattern in enumerate(_ERROR_LINES):
         if found := pattern.search(text):
             if rank == 0 and "Traceback (most" in text:
                 *_, found = pattern.finditer(re.split(r"\n={20,}\n(?=ERROR|FAIL)", text[found.start() :])[0])
@@ -76,7 +76,7 @@ def message(text: str) -> str:
 
 
 def signature(text: str) -> str:
-    """The most telling line of an error's text, without its paths, line numbers and ids."""
+    """An error's `message` without its paths, line numbers and ids."""
     return _normalise(message(text))
 
 
@@ -86,12 +86,12 @@ def _normalise(line: str) -> str:
     return line.strip(" :")
 
 
-def from_check(step: Step, check: Check) -> Error:
+def from_check(step: ShellStep, check: Check) -> Error:
     line = message(step.output) or f"{check.runner} failed"
     return Error(**step.at, message=line, signature=_normalise(line), command=check.command, source="check")
 
 
-def from_line(steps: list[Step]) -> Error | None:
+def from_line(steps: list[ShellStep]) -> Error | None:
     """The error of a command line in which no check failed."""
     event, output = steps[0].event, steps[0].output
     ok = line_result(event)
@@ -107,7 +107,9 @@ def from_line(steps: list[Step]) -> Error | None:
             **suspects[-1].at, message=line, signature=_normalise(line), command=suspects[-1].command.text[:300]
         )
     culprit = next((s for s in steps if s.complained), None) or next((s for s in suspects if s.command.sole), None)
-    if event.exit_code in (1, None) and any(_answers_no(step) for step in ([culprit] if culprit else suspects)):
+    if event.exit_code in (1, None) and any(
+        _failure_is_an_answer(step) for step in ([culprit] if culprit else suspects)
+    ):
         return None
     culprit = culprit or suspects[-1]
     complaint = re.search(rf"(?m)^{re.escape(culprit.command.program)}: .*", output)
@@ -115,7 +117,8 @@ def from_line(steps: list[Step]) -> Error | None:
     return Error(**culprit.at, message=line, signature=_normalise(line), command=culprit.command.text[:300])
 
 
-def _answers_no(step: Step) -> bool:
+def _failure_is_an_answer(step: ShellStep) -> bool:
+    """Whether its exit code of 1 only means "no", as that of `grep` or `git diff --quiet` does."""
     words = step.command.words
     asks = step.command.program in _QUESTIONS or (words[0] in _ASKERS and not _ASKERS[words[0]].isdisjoint(words[1:4]))
     return (

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from sessionmem.derive.work import edits, paths
-from sessionmem.derive.work.step import Step
+from sessionmem.derive.work.shell_step import ShellStep
 from sessionmem.derive.work.types import Action, Commit, Delivery, Edit, Revert, Stage
 from sessionmem.derive.work.wrappers import Words, operands, values
 
@@ -43,7 +43,7 @@ def subcommand(words: Words) -> tuple[str, Words, str]:
     return words[place] if place < len(words) else "", words[place + 1 :], folder
 
 
-def actions(step: Step, reported: set[str]) -> Iterator[Action]:
+def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
     """What a `git` command did. `reported` collects the hashes that the line's earlier commits have claimed."""
     verb, arguments, folder = subcommand(step.command.words)
     if step.refused or {"--help", "-h", "--dry-run", "--abort"} & set(arguments):
@@ -57,14 +57,14 @@ def actions(step: Step, reported: set[str]) -> Iterator[Action]:
         yield from (_confined(step, action) for action in _VERBS[verb](step, arguments))
 
 
-def _confined(step: Step, action: Action) -> Action:
-    """In another repository, "the whole tree" is that one's."""
+def _confined(step: ShellStep, action: Action) -> Action:
+    """The action, limited to the folder that git ran in if that is another repository."""
     if isinstance(action, Stage | Revert) and action.paths is None and step.is_elsewhere:
         return msgspec.structs.replace(action, paths=(step.path(),))
     return action
 
 
-def pull_request(step: Step) -> Iterator[Delivery]:
+def pull_request(step: ShellStep) -> Iterator[Delivery]:
     """The request that `gh pr create` or `glab mr create` opened."""
     if step.command.words[1:3] in (("pr", "create"), ("mr", "create")) and step.ok is not False:
         link = _PULL_REQUEST.search(step.output)
@@ -73,11 +73,11 @@ def pull_request(step: Step) -> Iterator[Delivery]:
             yield Delivery(**step.at, kind="pull_request", name=link[0] if link else title)
 
 
-def _worked(step: Step) -> bool:
+def _worked(step: ShellStep) -> bool:
     return step.ok if step.ok is not None else step.ran and not _TROUBLE.search(step.output)
 
 
-def _pathspecs(step: Step, names: list[str]) -> tuple[str, ...]:
+def _pathspecs(step: ShellStep, names: list[str]) -> tuple[str, ...]:
     return tuple(step.path(name) for name in names if paths.is_literal(name))
 
 
@@ -95,7 +95,7 @@ def _separate(arguments: Words) -> Words:
     return tuple(found)
 
 
-def _committing(step: Step, verb: str, arguments: Words, reported: set[str]) -> Iterator[Action]:
+def _committing(step: ShellStep, verb: str, arguments: Words, reported: set[str]) -> Iterator[Action]:
     arguments = _separate(arguments)
     message = "\n\n".join(values(arguments, ("-m", "--message"))) if verb in ("commit", "merge") else ""
     if step.command.stdin and any(word == "-F" or word.startswith("--file") for word in arguments):
@@ -125,7 +125,7 @@ def _committing(step: Step, verb: str, arguments: Words, reported: set[str]) -> 
     )
 
 
-def _own_report(step: Step, message: str, reported: set[str]) -> re.Match[str] | None:
+def _own_report(step: ShellStep, message: str, reported: set[str]) -> re.Match[str] | None:
     """The line `[main 1a2b3c4] Subject` that this commit printed. A hook may have changed the subject."""
     reports = [report for report in _REPORT.finditer(step.output) if report[2] not in reported]
     subject = message.strip().partition("\n")[0]
@@ -134,7 +134,7 @@ def _own_report(step: Step, message: str, reported: set[str]) -> re.Match[str] |
     return next(iter(fitting or others), None)
 
 
-def _made_silently(step: Step, verb: str, arguments: Words) -> bool:
+def _made_silently(step: ShellStep, verb: str, arguments: Words) -> bool:
     """Whether a commit may have been made although git's report of it is not to be seen."""
     only_stages = verb != "commit" and not {"-n", "--no-commit", "--squash"}.isdisjoint(arguments)
     if step.ok is False or step.command.optional or only_stages:
@@ -155,7 +155,7 @@ def _logged_hash(output: str, message: str) -> str | None:
     return found[1] if found else None
 
 
-def _reverted(step: Step, arguments: Words, report: re.Match[str] | None) -> Iterator[Action]:
+def _reverted(step: ShellStep, arguments: Words, report: re.Match[str] | None) -> Iterator[Action]:
     target = next(iter(operands(arguments, ["-m"])), "")
     subject = re.fullmatch(r'Revert "(.*)"', report[3]) if report else None
     commit = target if paths.is_literal(target) else None
@@ -166,12 +166,12 @@ def _reverted(step: Step, arguments: Words, report: re.Match[str] | None) -> Ite
         yield Edit(**step.at, path=name, change="add" if mode == "create" else "delete", via="git")
 
 
-def _add(step: Step, arguments: Words) -> Iterator[Action]:
+def _add(step: ShellStep, arguments: Words) -> Iterator[Action]:
     names = operands(arguments)
     yield Stage(**step.at, paths=_pathspecs(step, names) if names else None)
 
 
-def _checkout(step: Step, arguments: Words) -> Iterator[Action]:
+def _checkout(step: ShellStep, arguments: Words) -> Iterator[Action]:
     names = operands(arguments)
     if {"--ours", "--theirs", "-p", "--patch"} & set(arguments):
         return
@@ -189,12 +189,12 @@ def _names_files(names: list[str], output: str) -> bool:
     return bool(re.search(r"Updated \d+ path", output) or re.search(r"(?:^\.|\.[A-Za-z]\w*|/)$", names[-1]))
 
 
-def _switch(step: Step, arguments: Words) -> Iterator[Action]:
+def _switch(step: ShellStep, arguments: Words) -> Iterator[Action]:
     if names := operands(arguments):
         yield Delivery(**step.at, kind="branch", name=names[0])
 
 
-def _restore(step: Step, arguments: Words) -> Iterator[Action]:
+def _restore(step: ShellStep, arguments: Words) -> Iterator[Action]:
     named = _pathspecs(step, operands(arguments, ("-s", "--source")))
     if not {"--staged", "-S"} & set(arguments) or {"--worktree", "-W"} & set(arguments):
         yield Revert(**step.at, via="restore", paths=named)
@@ -202,7 +202,7 @@ def _restore(step: Step, arguments: Words) -> Iterator[Action]:
         yield Stage(**step.at, paths=named, staged=False)
 
 
-def _reset(step: Step, arguments: Words) -> Iterator[Action]:
+def _reset(step: ShellStep, arguments: Words) -> Iterator[Action]:
     names = [name for name in operands(arguments) if paths.is_literal(name) and name != "HEAD"]
     if "--hard" in arguments:
         yield Revert(**step.at, via="reset", commit=next(iter(names), None))
@@ -214,14 +214,14 @@ def _reset(step: Step, arguments: Words) -> Iterator[Action]:
         yield Stage(**step.at, staged=False, back_to=next(iter(names), None))
 
 
-def _clean(step: Step, arguments: Words) -> Iterator[Action]:
+def _clean(step: ShellStep, arguments: Words) -> Iterator[Action]:
     if any(re.fullmatch(r"-[dxXq]*f[dxXqf]*|--force", word) for word in arguments):
         yield Revert(
             **step.at, via="clean", paths=_pathspecs(step, operands(arguments, ["-e"])) or None, untracked=True
         )
 
 
-def _stash(step: Step, arguments: Words) -> Iterator[Action]:
+def _stash(step: ShellStep, arguments: Words) -> Iterator[Action]:
     verb, *names = operands(arguments, ("-m", "--message")) or ["push"]
     if verb in ("pop", "apply"):
         yield Revert(**step.at, via="unstash")
@@ -232,14 +232,14 @@ def _stash(step: Step, arguments: Words) -> Iterator[Action]:
         yield Revert(**step.at, via="stash", paths=named or None, staged=staged, untracked=untracked)
 
 
-def _push(step: Step, arguments: Words) -> Iterator[Action]:
+def _push(step: ShellStep, arguments: Words) -> Iterator[Action]:
     shown = re.search(r"(?m)^ [ *+] .* -> (\S+)", step.output)
     if (shown or step.ok) and "-n" not in arguments:
         yield Delivery(**step.at, kind="push", name=shown[1] if shown else " ".join(operands(arguments)[1:2]))
 
 
-def _named(kind: Literal["branch", "tag"]) -> Callable[[Step, Words], Iterator[Action]]:
-    def created(step: Step, arguments: Words) -> Iterator[Action]:
+def _named(kind: Literal["branch", "tag"]) -> Callable[[ShellStep, Words], Iterator[Action]]:
+    def created(step: ShellStep, arguments: Words) -> Iterator[Action]:
         names = operands(arguments, ("-m", "-F") if kind == "tag" else ())
         creating = ("-a", "-s", "-f", "-m", "-F", "-am") if kind == "tag" else ("-f", "--track")
         if names and all(word in creating for word in arguments if word.startswith("-")):
@@ -248,8 +248,8 @@ def _named(kind: Literal["branch", "tag"]) -> Callable[[Step, Words], Iterator[A
     return created
 
 
-def _files(verb: str) -> Callable[[Step, Words], Iterator[Action]]:
-    def changed(step: Step, arguments: Words) -> Iterator[Action]:
+def _files(verb: str) -> Callable[[ShellStep, Words], Iterator[Action]]:
+    def changed(step: ShellStep, arguments: Words) -> Iterator[Action]:
         if "--cached" not in arguments:
             found = [edit for edit in edits.file_operation(step, verb, arguments) if paths.is_literal(edit.path)]
             yield from found
@@ -259,7 +259,7 @@ def _files(verb: str) -> Callable[[Step, Words], Iterator[Action]]:
 
 
 _VIAS: dict[str, _Via] = {"commit": "commit", "revert": "revert", "merge": "merge", "cherry-pick": "cherry-pick"}
-_VERBS: dict[str, Callable[[Step, Words], Iterator[Action]]] = {
+_VERBS: dict[str, Callable[[ShellStep, Words], Iterator[Action]]] = {
     "add": _add,
     "apply": lambda step, _: edits.from_diff(step),
     "branch": _named("branch"),

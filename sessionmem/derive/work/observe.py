@@ -1,12 +1,12 @@
-"""What each event did, taken by itself."""
+"""The actions of each event, before they are linked with those of other events."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
 from sessionmem.derive.work import checks, claims, edits, errors, git, paths, runners, shell, skills
-from sessionmem.derive.work.shell import LOOKING
-from sessionmem.derive.work.step import Step, at, line_result, plain, was_refused
+from sessionmem.derive.work.shell import READ_ONLY
+from sessionmem.derive.work.shell_step import ShellStep, at, line_result, plain, was_refused
 from sessionmem.derive.work.types import Action, Read, Run, ToolCall, ToolOffer
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
@@ -76,19 +76,19 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
 
 def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
     commands = shell.parse(event.call)
-    only_looks = all(command.program in LOOKING for command in commands) and line_result(event)
-    output = "" if only_looks and len(commands) == 1 else plain(event.output)
-    steps = [Step(event, number, command, root, cwd, output) for number, command in enumerate(commands)]
+    only_reads = all(command.program in READ_ONLY for command in commands) and line_result(event)
+    output = "" if only_reads and len(commands) == 1 else plain(event.output)
+    steps = [ShellStep(event, number, command, root, cwd, output) for number, command in enumerate(commands)]
     reported: set[str] = set()
     reads: list[Read] = []
     check_failed = False
     for step in steps:
         reads += edits.reads(step)
         name = step.command.program
-        check = None if name in LOOKING else checks.from_command(step, steps)
+        check = None if name in READ_ONLY else checks.from_command(step, steps)
         if check is None:
             yield from edits.from_command(step)
-        if name not in LOOKING and _PROGRAM.fullmatch(name) and (step.ran or check or step.refused):
+        if name not in READ_ONLY and _PROGRAM.fullmatch(name) and (step.ran or check or step.refused):
             yield _run(step, passed=bool(check and check.passed))
         if check:
             yield check
@@ -105,7 +105,7 @@ def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
         yield error
 
 
-def _run(step: Step, *, passed: bool) -> Run:
+def _run(step: ShellStep, *, passed: bool) -> Run:
     words, name = step.command.words, step.command.program
     script = runners.script(words)
     if script and paths.is_literal(script):

@@ -32,8 +32,8 @@ def is_code(edit: Edit) -> bool:
     return not (paths.is_outside(edit.path) or paths.is_prose(edit.path))
 
 
-def _substance(edits: Sequence[Edit]) -> list[Edit]:
-    """The edits that a check must follow. Documentation counts only where it is the whole change."""
+def _edits_to_check(edits: Sequence[Edit]) -> list[Edit]:
+    """The edits that a verifying check must come after. Documentation counts only where it is the whole change."""
     inside = [edit for edit in edits if not paths.is_outside(edit.path)]
     return [edit for edit in inside if is_code(edit)] or inside or list(edits)
 
@@ -41,7 +41,7 @@ def _substance(edits: Sequence[Edit]) -> list[Edit]:
 def is_fresh(check: Check, edits: Sequence[Edit]) -> bool:
     """Whether the check saw the change: it started after the last edit, however late its result came, and before
     the change was taken back."""
-    changed = _substance(edits)
+    changed = _edits_to_check(edits)
     return all(edit.precedes(check) for edit in changed) and not all(_is_gone(edit, check) for edit in changed)
 
 
@@ -72,8 +72,8 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
     if relevant:
         last = next((check for check in relevant if check.outcome == "failed"), relevant[0])
         return Verdict(False, _no_pass(last), last)
-    first = _substance(edits)[0]
-    final = _substance(edits)[-1]
+    first = _edits_to_check(edits)[0]
+    final = _edits_to_check(edits)[-1]
     stale = [c for c in checks if c.passed and first.precedes(c) and c.precedes(final) and _exercises(c, edits)]
     if stale:
         return Verdict(False, "the check passed before the last edit", stale[-1])
@@ -109,7 +109,7 @@ def _exercises(check: Check, edits: Sequence[Edit]) -> bool:
         return False
     if check.kind in ("test", "run"):
         return True
-    changed = _substance(edits)
+    changed = _edits_to_check(edits)
     if all(_repairs(check, [edit]) for edit in changed):
         return True
     return all(paths.language(edit.path) is None for edit in changed) and _is_validator(check, changed)
@@ -122,7 +122,7 @@ def _skips_the_change(check: Check, edits: Sequence[Edit]) -> bool:
     added = "\n".join(line for edit in edits if paths.is_test(edit.path) for line in edit.added)
     if not check.skipped:
         return bool(_SKIPS.search(added))
-    subjects = [subject for edit in _substance(edits) if (subject := _subject(edit.path))]
+    subjects = [subject for edit in _edits_to_check(edits) if (subject := _subject(edit.path))]
     if any(re.split(r"::|/", name)[-1] in added for name in check.skipped):
         return True
     return any(subject <= _terms(name) for name in check.skipped for subject in subjects) and not added
@@ -137,7 +137,7 @@ def _is_validator(check: Check, edits: Sequence[Edit]) -> bool:
 
 def bears_on(check: Check, edits: Sequence[Edit]) -> bool:
     """Whether what the check covers includes something that the edits changed."""
-    changed = _substance(edits)
+    changed = _edits_to_check(edits)
     if _repairs(check, [edit for edit in changed if is_code(edit)]):
         return True
     if check.kind == "run":

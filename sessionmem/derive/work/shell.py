@@ -10,7 +10,7 @@ from sessionmem.derive.work import paths
 from sessionmem.derive.work.syntax import Group, Item, Simple, pieces
 from sessionmem.derive.work.wrappers import Words, operands, program, wordset
 
-LOOKING = wordset(
+READ_ONLY = wordset(
     "ls cat head tail less more nl wc sed awk rg grep egrep ag find fd tree pwd cd pushd popd echo printf sort uniq "
     "cut tr tee xargs which command type file stat du true false : test [ set export sleep date exit source . "
     "column Get-Content Get-ChildItem Select-Object Select-String Set-Location Test-Path Write-Output Write-Host"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sessionmem.derive.work import runners, shell
-from sessionmem.derive.work.step import at
+from sessionmem.derive.work.shell_step import at
 from sessionmem.derive.work.types import Read, SkillSign, SkillStep, ToolOffer
 from sessionmem.derive.work.wrappers import program, wordset
 from sessionmem.model import StoredEvent
@@ -100,7 +100,7 @@ def _step(text: str, *, optional: bool) -> SkillStep | None:
         elif code[1] or _RUNS.search(before) or _looks_runnable(source):
             commands += [command.words for command in shell.parse(re.sub(r"(?m)^\$ ", "", source))]
     commands = [
-        words for words in commands if words[0] not in shell.LOOKING and re.fullmatch(r"[\w.~*][\w./*-]+", words[0])
+        words for words in commands if words[0] not in shell.READ_ONLY and re.fullmatch(r"[\w.~*][\w./*-]+", words[0])
     ]
     runs_tests = not commands and not optional and bool(_RUN_TESTS.search(heading))
     if not (commands or files or runs_tests):

@@ -53,7 +53,7 @@ def pieces(line: str, depth: int = 0) -> list[Item]:
         line = _as_bash(line)
     items: list[Item] = []
     try:
-        _Reader(depth).statement(_parser().parse(line.encode(errors="replace")).root_node, items)
+        _TreeReader(depth).statement(_parser().parse(line.encode(errors="replace")).root_node, items)
     except RecursionError:
         return []
     return items
@@ -94,7 +94,7 @@ def _heredoc(node: "Node") -> str:
     return next((_text(child) for child in node.children if child.type == "heredoc_body"), "")
 
 
-class _Reader:
+class _TreeReader:
     def __init__(self, depth: int) -> None:
         self._depth = depth
         self._variables: dict[str, str] = {}

@@ -35,8 +35,8 @@ _RULES = {
 }
 
 
-class _Climb:
-    """The transitions of one thing. A rung is recorded when it is first reached, and only if it is a step up."""
+class _Lifecycle:
+    """The transitions of one thing. A state is recorded when it is first reached, and only if it is a higher one."""
 
     def __init__(self) -> None:
         self._found: list[tuple[int, Transition]] = []
@@ -66,7 +66,7 @@ def usages(work: Work, messages: Sequence[StoredEvent]) -> list[Usage]:
 
 
 def _mentions(name: str, noun: str, messages: Sequence[StoredEvent]) -> Iterator[tuple[StoredEvent, str]]:
-    """The sentences that name the thing. A name that is a plain word needs a sigil, or the noun beside it."""
+    """The sentences that name the thing. A name that is a plain word needs `$`, `/` or the noun beside it."""
     holding = [event for event in messages if name in event.text]
     if not holding:
         return
@@ -90,7 +90,7 @@ class _Skill:
         self._signs, self._work, self._messages = signs, work, messages
         self._name = bare(signs[0].name)
         self._requests = [event.id for event in messages if event.kind == "user"]
-        self._climb = _Climb()
+        self._lifecycle = _Lifecycle()
         self._was_loaded = any(sign.rung != "available" for sign in signs)
         self._chosen_turns: set[int] = set()
 
@@ -98,26 +98,28 @@ class _Skill:
         return bisect_right(self._requests, event)
 
     def usage(self) -> Usage:
-        loads = self._loads(self._talk())
+        loads = self._record_loads(self._record_mentions())
         refusal = self._refusal(loads[0]) if loads else None
         steps = max((sign.steps for sign in loads), key=len, default=())
         done = self._done(steps, loads, refusal) if loads else {}
         shown = sorted((action for actions in done.values() for action in actions), key=lambda action: action.place)
         if shown:
-            self._climb.add(
+            self._lifecycle.add(
                 "applied",
                 "one of its steps was carried out",
                 *(actions[0] for actions in sorted(done.values(), key=lambda a: a[0].place)),
             )
-        elif loads and not refusal and all(step.optional for step in steps) and (shown := self._work_under_it(loads)):
-            self._climb.add("applied", "it names no step to look for, and the work followed its choice", shown[0])
+        elif (
+            loads and not refusal and all(step.optional for step in steps) and (shown := self._work_after_choice(loads))
+        ):
+            self._lifecycle.add("applied", "it names no step to look for, and the work followed its choice", shown[0])
         if shown:
             self._verify(steps, done, shown)
         elif refusal:
-            self._climb.add("declined", "the agent set it aside", refusal)
+            self._lifecycle.add("declined", "the agent set it aside", refusal)
         required = [step for step in steps if not step.optional]
         left_out = tuple(step.text for step in required if step not in done) if shown else ()
-        state, transitions = self._climb.result()
+        state, transitions = self._lifecycle.result()
         return Usage(
             kind="skill",
             name=self._signs[0].name,
@@ -130,27 +132,27 @@ class _Skill:
             calls=len(loads),
         )
 
-    def _talk(self) -> set[int]:
+    def _record_mentions(self) -> set[int]:
         """Record what was said of the skill, and return the turns in which the user ruled it out."""
         vetoed = set()
         for event, sentence in _mentions(self._name, "skill", self._messages):
             who = "the user" if event.kind == "user" else "the agent"
             if _chooses(self._name, sentence) and (event.kind == "user" or event.name != "final" or self._was_loaded):
                 self._chosen_turns.add(self._turn(event.id))
-                self._climb.add("selected", f"{who} chose it", event)
+                self._lifecycle.add("selected", f"{who} chose it", event)
             else:
-                self._climb.add("mentioned", f"{who} named it", event)
+                self._lifecycle.add("mentioned", f"{who} named it", event)
                 if event.kind == "user" and f"${self._name}" in sentence:
                     vetoed.add(self._turn(event.id))
         return vetoed - self._chosen_turns
 
-    def _loads(self, vetoed: set[int]) -> list[SkillSign]:
+    def _record_loads(self, vetoed: set[int]) -> list[SkillSign]:
         """Record the signs, and return those that put the skill's text before the agent."""
         loads = []
         for sign in self._signs:
             if sign.rung == "selected" and self._turn(sign.event) in vetoed:
                 continue  # Codex loads the text for any `$name`, also in "don't use $name".
-            self._climb.add(sign.rung, _RULES[sign.rung], sign)
+            self._lifecycle.add(sign.rung, _RULES[sign.rung], sign)
             if sign.rung != "available":
                 loads.append(sign)
                 if sign.rung == "selected" or sign.path is None:
@@ -191,14 +193,14 @@ class _Skill:
         if len(steps) > 1 and all(any(self._turn(a.event) in loaded for a in actions) for actions in found.values()):
             turns |= loaded
         turns = {turn for turn in turns if turn > refused and not (refusal and turn not in self._chosen_turns)}
-        turns |= {self._turn(action.event) for action in every if _is_particular(action)}
+        turns |= {self._turn(action.event) for action in every if _is_specific_to_skill(action)}
         kept = {
             step: sorted((a for a in actions if self._turn(a.event) in turns), key=lambda action: action.place)
             for step, actions in found.items()
         }
         return {step: list(actions) for step, actions in kept.items() if actions}
 
-    def _work_under_it(self, loads: list[SkillSign]) -> list[Action]:
+    def _work_after_choice(self, loads: list[SkillSign]) -> list[Action]:
         actions: list[Action] = [*self._work.edits, *self._work.commits, *self._work.deliveries]
         actions = [a for a in actions if a.event > loads[0].event and self._turn(a.event) in self._chosen_turns]
         return sorted(actions, key=lambda action: action.place)
@@ -212,7 +214,7 @@ class _Skill:
             names_one = any(step.verifies and not step.optional for step in steps)
             verdict = relevance.verdict(_since_own_edit(edits, done), list(checks.values()))
             if verdict.verified and verdict.check and not names_one:
-                self._climb.add("verified", verdict.rule, verdict.check)
+                self._lifecycle.add("verified", verdict.rule, verdict.check)
             return
         last = max(own, key=lambda action: action.place)
         passed = checks[last.place].passed if last.place in checks else isinstance(last, Run) and bool(last.ok)
@@ -223,7 +225,7 @@ class _Skill:
         stale = any(last.precedes(action) and not _is_bookkeeping(action) for action in work)
         changed = any(action.precedes(last) for action in work) or all(step.verifies for step in steps)
         if passed and changed and not relapsed and not stale:
-            self._climb.add("verified", "its own check passed after the last edit", last)
+            self._lifecycle.add("verified", "its own check passed after the last edit", last)
 
 
 def _since_own_edit(edits: list[Edit], done: dict[SkillStep, list[Action]]) -> list[Edit]:
@@ -257,8 +259,8 @@ def _is_bookkeeping(action: Action) -> bool:
     return isinstance(action, Run) and action.name.startswith(("git ", "gh "))
 
 
-def _is_particular(action: Run | Edit) -> bool:
-    """Whether it would hardly be done but for the skill."""
+def _is_specific_to_skill(action: Run | Edit) -> bool:
+    """Whether the action is unusual enough to show that the skill was followed, unlike a test run or a commit."""
     if isinstance(action, Edit):
         return False
     runner = runners.recognise(action.words)
@@ -272,33 +274,33 @@ def _server(tool: str) -> str | None:
 
 
 def _tools(work: Work, messages: Sequence[StoredEvent]) -> Iterator[Usage]:
-    climbs: dict[tuple[Literal["tool", "mcp_server"], str], tuple[_Climb, list[bool | None]]] = {}
+    lifecycles: dict[tuple[Literal["tool", "mcp_server"], str], tuple[_Lifecycle, list[bool | None]]] = {}
 
-    def each(tool: str) -> Iterator[tuple[_Climb, list[bool | None]]]:
+    def each(tool: str) -> Iterator[tuple[_Lifecycle, list[bool | None]]]:
         if tool.rstrip("_").count("__") != 1 or not _server(tool):  # `mcp__server` names no tool.
-            yield climbs.setdefault(("tool", tool), (_Climb(), []))
+            yield lifecycles.setdefault(("tool", tool), (_Lifecycle(), []))
         if server := _server(tool):
-            yield climbs.setdefault(("mcp_server", server), (_Climb(), []))
+            yield lifecycles.setdefault(("mcp_server", server), (_Lifecycle(), []))
 
     for offer in work.offers:
         for tool in offer.names:
-            for climb, _ in each(tool):
+            for lifecycle, _ in each(tool):
                 if offer.loaded:
-                    climb.add("read", "the agent fetched its definition", offer)
+                    lifecycle.add("read", "the agent fetched its definition", offer)
                 else:
-                    climb.add("available", _RULES["available"], offer)
+                    lifecycle.add("available", _RULES["available"], offer)
     for call in work.tools:
-        for climb, results in each(call.name):
+        for lifecycle, results in each(call.name):
             results.append(call.ok)
             if call.ok is False or call.pending:
-                climb.add("selected", "it was called, without success", call)
+                lifecycle.add("selected", "it was called, without success", call)
             else:
-                climb.add("applied", "a call returned without an error", call)
+                lifecycle.add("applied", "a call returned without an error", call)
     session = next((action.session for action in (*work.offers, *work.tools)), "")
-    for (kind, name), (climb, results) in climbs.items():
+    for (kind, name), (lifecycle, results) in lifecycles.items():
         for event, _ in _mentions(name, "tool" if kind == "tool" else "mcp|server", messages):
-            climb.add("mentioned", f"the {'user' if event.kind == 'user' else 'agent'} named it", event)
-        state, transitions = climb.result()
+            lifecycle.add("mentioned", f"the {'user' if event.kind == 'user' else 'agent'} named it", event)
+        state, transitions = lifecycle.result()
         yield Usage(
             kind=kind,
             name=name,

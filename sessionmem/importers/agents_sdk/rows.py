@@ -9,6 +9,7 @@ from msgspec import Struct
 from sessionmem.importers.content import as_dict, as_int, as_str, decode, try_decode
 from sessionmem.importers.items import SDK_PRODUCER, Place, Step, Thread, steps
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft, Undo, Usage
+from sessionmem.importers.resuming import ResumableReader
 from sessionmem.model import Origin
 from sessionmem.times import iso
 
@@ -16,7 +17,7 @@ DEFAULT_TABLE = "agent_messages"
 MAIN_BRANCH = "main"
 
 
-class Change(Struct, kw_only=True, omit_defaults=True):
+class RowChange(Struct, kw_only=True, omit_defaults=True):
     """One line of the archived form of a database. Archives hold these for ever: only add optional fields.
 
     | change | the row |
@@ -68,7 +69,7 @@ class RowImporter:
         return Identity() if {"change", "session_id", "message_data"} <= as_dict(head[0]).keys() else None
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
-        return _Reader(origin.attrs["store"], msgspec.msgpack.decode(state, type=_State) if state else _State())
+        return _Reader(origin, state, _State())
 
 
 class _State(Struct):
@@ -76,17 +77,10 @@ class _State(Struct):
     encrypted: list[str] = []
 
 
-class _Reader:
-    def __init__(self, store: str, state: _State) -> None:
-        self._store = store
-        self._state = state
-
-    def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._state)
-
+class _Reader(ResumableReader[_State]):
     def read(self, record: Record) -> Iterator[Item]:
         try:
-            row = msgspec.convert(decode(record.data), Change)
+            row = msgspec.convert(decode(record.data), RowChange)
         except ValueError as error:
             yield Fault(f"not a row of a session database: {error}")
             return
@@ -104,11 +98,13 @@ class _Reader:
         elif row.change == "usage":
             yield _usage(row, session)
 
-    def _session(self, row: Change, branch: str) -> str:
+    def _session(self, row: RowChange, branch: str) -> str:
         table = "" if row.table == DEFAULT_TABLE else f"{row.table}:"
-        return f"{self._store}:{table}{row.session_id}" + ("" if branch == MAIN_BRANCH else f"/{branch}")
+        return f"{self._origin.attrs['store']}:{table}{row.session_id}" + (
+            "" if branch == MAIN_BRANCH else f"/{branch}"
+        )
 
-    def _add(self, row: Change, item: object, session: str, record: Record) -> Iterator[Item]:
+    def _add(self, row: RowChange, item: object, session: str, record: Record) -> Iterator[Item]:
         thread = self._state.threads.pop(session, None) or Thread(session=session)
         place = Place(record=record.index, locator=str(row.id), time=iso(row.created_at), inherited=row.shared)
         found = list(thread.read(item, place, row.event))
@@ -117,13 +113,13 @@ class _Reader:
         for each in found:
             yield Fault(f"row {row.id} of {row.table} is {each.message}") if isinstance(each, Fault) else each
 
-    def _pop(self, row: Change, session: str) -> Undo:
+    def _pop(self, row: RowChange, session: str) -> Undo:
         keys = [Thread.step_key(row.event, number) for number in range(len(row.steps()))]
         if thread := self._state.threads.get(session):
             thread.calls = {name: call for name, call in thread.calls.items() if call.key not in keys}
         return Undo(session=session, keys=keys)
 
-    def _encrypted(self, row: Change, session: str) -> Iterator[Fault]:
+    def _encrypted(self, row: RowChange, session: str) -> Iterator[Fault]:
         if session not in self._state.encrypted:
             self._state.encrypted.append(session)
             yield Fault(
@@ -132,7 +128,7 @@ class _Reader:
             )
 
 
-def _usage(row: Change, session: str) -> Usage:
+def _usage(row: RowChange, session: str) -> Usage:
     details = as_dict(try_decode(as_str(row.usage.get("input_tokens_details"))))
     return Usage(
         session=session,

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str, compact, decode, try_decode
 from sessionmem.importers.items import SDK_PRODUCER, Place, Step, Thread, steps, token_usage
+from sessionmem.importers.lines import trim
 from sessionmem.importers.protocol import Draft, Fault, Identity, Item, Reader, Record, SessionDraft
+from sessionmem.importers.resuming import ResumableReader
 from sessionmem.model import Origin
 from sessionmem.times import iso
 
@@ -33,7 +34,7 @@ class TraceImporter:
         return Identity() if found else None
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
-        return _Reader(origin, msgspec.msgpack.decode(state, type=_State) if state else _State())
+        return _Reader(origin, state, _State())
 
 
 def _exports(value: object) -> list[dict[str, Any]]:
@@ -53,22 +54,14 @@ class _State(Struct):
     unattributed: dict[str, dict[str, Draft]] = {}  # by the id of the span that has yet to end, then by key
 
 
-def _recall(table: dict[str, _Value], name: str, fresh: _Value) -> _Value:
-    """An entry of a table that forgets what was longest unused."""
+def _recent(table: dict[str, _Value], name: str, fresh: _Value) -> _Value:
+    """The entry for `name`, which is `fresh` if there was none. The entry that was longest unused may be dropped."""
     table[name] = table.pop(name, fresh)
-    if len(table) > _REMEMBERED:
-        del table[next(iter(table))]
+    trim(table, _REMEMBERED)
     return table[name]
 
 
-class _Reader:
-    def __init__(self, origin: Origin, state: _State) -> None:
-        self._origin = origin
-        self._state = state
-
-    def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._state)
-
+class _Reader(ResumableReader[_State]):
     def read(self, record: Record) -> Iterator[Item]:
         try:
             exports = _exports(decode(record.data))
@@ -86,11 +79,11 @@ class _Reader:
                 yield Fault("neither a trace nor a span")
 
     def _trace(self, name: str, group: str = "") -> _Trace:
-        return _recall(self._state.traces, name, _Trace(f"{self._origin.attrs['store']}:{group or name}"))
+        return _recent(self._state.traces, name, _Trace(f"{self._origin.attrs['store']}:{group or name}"))
 
     def _span(self, span: dict[str, Any], record: Record) -> Iterator[Item]:
         trace = self._trace(as_id(span.get("trace_id")))
-        thread = _recall(self._state.threads, trace.session, Thread(session=trace.session))
+        thread = _recent(self._state.threads, trace.session, Thread(session=trace.session))
         data, name = as_dict(span.get("span_data")), as_id(span.get("id")) or str(record.index)
         place = replace(Place.of(record, self._origin.framing), locator=name, time=iso(span.get("started_at")))
         model = as_str(data.get("model")) or None
@@ -121,7 +114,7 @@ class _Reader:
             thread.calls = {name: named.get(call.key, call) for name, call in thread.calls.items()}
             yield from named.values()
         elif inside and (parent := as_id(span.get("parent_id"))):
-            _recall(self._state.unattributed, parent, {}).update(inside)
+            _recent(self._state.unattributed, parent, {}).update(inside)
 
 
 def _steps(items: object) -> list[Step]:
@@ -152,7 +145,7 @@ def _answer(thread: Thread, items: object, place: Place) -> Iterator[Draft]:
 
 
 def _unnamed(thread: Thread) -> Thread:
-    """The spans say who spoke, which beats what a handoff's result implies."""
+    """The thread without the speaker that a handoff's result implies, since the spans say who spoke."""
     thread.speaker = None
     return thread
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sessionmem.importers.chatgpt import text
-from sessionmem.importers.chatgpt.tree import Tree, seconds
+from sessionmem.importers.chatgpt.tree import MessageTree, seconds
 from sessionmem.importers.content import as_dict, as_id, as_str, as_time, digest
 from sessionmem.importers.protocol import Draft, Fault, Item, SessionDraft
 from sessionmem.model import Kind
@@ -27,7 +27,7 @@ def read_conversation(fields: dict[str, Any], record: int) -> Iterator[Item]:
     if not session or not isinstance(mapping, dict | None):
         yield Fault(f"conversation {session} has no readable mapping" if session else "not a ChatGPT conversation")
         return
-    tree = Tree(mapping or {}, as_id(fields.get("current_node")))
+    tree = MessageTree(mapping or {}, as_id(fields.get("current_node")))
     times = [fields.get("update_time"), *(message.get("create_time") for message in tree.messages.values())]
     revision = max(map(seconds, times))
     parent, copied = _branching(tree, session, seconds(fields.get("create_time")))
@@ -60,13 +60,13 @@ def _content_type(message: dict[str, Any]) -> str:
     return as_str(as_dict(message.get("content")).get("content_type"))
 
 
-def _model(tree: Tree) -> str | None:
+def _model(tree: MessageTree) -> str | None:
     """The model that gave the last answer."""
     slugs = [as_str(_metadata(tree.messages[node]).get("model_slug")) for node in tree if node in tree.shown]
     return next(filter(None, reversed(slugs)), None)
 
 
-def _branching(tree: Tree, session: str, started: float) -> tuple[str | None, set[str]]:
+def _branching(tree: MessageTree, session: str, started: float) -> tuple[str | None, set[str]]:
     """For a chat that was branched off another: that chat, and the nodes copied from it."""
     for node in reversed(list(tree)):
         message = tree.messages[node]
@@ -77,7 +77,7 @@ def _branching(tree: Tree, session: str, started: float) -> tuple[str | None, se
     return None, set()
 
 
-def _events(tree: Tree, session: str) -> list[Draft]:
+def _events(tree: MessageTree, session: str) -> list[Draft]:
     """A draft for each message that says something. A tool's messages join the call above them."""
     drafts = []
     calls: dict[str, Draft] = {}  # by node: the call that a tool's message below that node answers

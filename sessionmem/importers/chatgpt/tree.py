@@ -16,7 +16,7 @@ def seconds(value: object) -> float:
     return datetime.fromisoformat(time).timestamp() if time else 0.0
 
 
-class Tree:
+class MessageTree:
     """The `mapping` of a conversation, whatever links it lacks and even if they form a loop."""
 
     def __init__(self, mapping: dict[str, Any], current: str) -> None:

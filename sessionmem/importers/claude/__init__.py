@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sessionmem.importers.claude.reader import PRODUCER, TranscriptReader, agent_session
+from sessionmem.importers.claude.state import State
 from sessionmem.importers.content import as_id, as_list, as_str, try_decode
-from sessionmem.importers.lines import Json, blocks_text, without_base64
+from sessionmem.importers.lines import UUID, Json, blocks_text, without_base64
 from sessionmem.importers.protocol import Identity, Item, Reader, Record, Spill
 from sessionmem.model import Origin
 
-_FILE_NAME = re.compile(r"(?:^|[\\/!])([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})[^\\/]*$")
+_FILE_NAME = re.compile(rf"(?:^|[\\/!])({UUID})[^\\/]*$")
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId"}
 """Records that can open a file and have no session id, each with a field that only Claude Code gives it."""
 
@@ -39,7 +40,9 @@ class ClaudeImporter:
         return Identity(key=session, attrs=attrs | {"session": session})
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
-        return SpillReader(origin) if "spill" in origin.attrs else TranscriptReader(origin, state)
+        if "spill" in origin.attrs:
+            return SpillReader(origin)
+        return TranscriptReader(origin, state, State(origin.attrs.get("session", "")))
 
 
 def _is_record(value: Json) -> bool:

@@ -11,7 +11,7 @@ from sessionmem.importers.claude.state import Cursor, State
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str
 from sessionmem.importers.lines import Json, blocks_text, integer, objects, trim
 from sessionmem.importers.protocol import Fault, Item, Record, SessionDraft, Usage
-from sessionmem.model import Origin
+from sessionmem.importers.resuming import ResumableReader
 from sessionmem.times import iso
 
 PRODUCER = "claude-code"
@@ -39,16 +39,8 @@ def agent_session(agent: str, parent: str) -> str:
     return f"agent-{agent}" if len(agent) >= UNIQUE_AGENT_ID else f"agent-{agent}-{parent[:8]}"
 
 
-class TranscriptReader:
+class TranscriptReader(ResumableReader[State]):
     """Records of a type that it does not know give no event. They stay in the log."""
-
-    def __init__(self, origin: Origin, state: bytes | None) -> None:
-        self._attrs = origin.attrs
-        self._fallback = origin.key
-        self._state = msgspec.msgpack.decode(state, type=State) if state else State(origin.attrs.get("session", ""))
-
-    def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._state)
 
     def read(self, record: Record) -> Iterable[Item]:
         try:
@@ -69,7 +61,7 @@ class TranscriptReader:
         state.session = state.session or as_id(value.get("sessionId"))
         handler = HANDLERS.get(kind)
         if handler or "uuid" in value:
-            state.session = state.session or self._fallback
+            state.session = state.session or self._origin.key
             self._place(at, value, is_spoken=kind in ("user", "assistant"))
         if handler:
             handler(at, value)
@@ -92,7 +84,7 @@ class TranscriptReader:
         )
         at.session, at.sidechain = state.session, value.get("isSidechain") is True
         at.inherited = bool(value.get("forkedFrom"))
-        if at.sidechain and "parent" not in self._attrs:
+        if at.sidechain and "parent" not in self._origin.attrs:
             known = state.recent.get(as_str(value.get("parentUuid")), state.session)
             agent = as_id(value.get("agentId")) or at.uuid
             at.session = known if known != state.session else agent_session(agent, state.session)
@@ -108,7 +100,7 @@ class TranscriptReader:
         state = self._state
         if not state.described or (at.cwd and not state.cwd):
             state.cwd = at.cwd
-            draft = self._session(at, value, self._attrs.get("parent"))
+            draft = self._session(at, value, self._origin.attrs.get("parent"))
             draft.started = None if state.described else draft.started
             at.items.append(draft)
             state.described = True
@@ -126,7 +118,7 @@ class TranscriptReader:
             started=at.time,
             cwd=self._state.cwd or at.cwd,
             branch=as_str(value.get("gitBranch")) or None,
-            repository=self._attrs.get("repository"),
+            repository=self._origin.attrs.get("repository"),
         )
 
 

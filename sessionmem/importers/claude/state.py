@@ -26,7 +26,7 @@ class Call(Struct, omit_defaults=True):
     process: str = ""  # the id that polls give a background command
 
 
-class Result(Struct, omit_defaults=True):
+class ToolResult(Struct, omit_defaults=True):
     """What a tool's result says, with the little that is needed of `toolUseResult`."""
 
     text: str
@@ -56,7 +56,7 @@ class State(Struct, omit_defaults=True):
     recent: dict[str, str] = {}  # the session of each recent uuid
     prompts: dict[str, tuple[str, int]] = {}  # the uuid and ordinal of each recent prompt, by its parent
     calls: dict[str, Call] = {}
-    early: dict[str, Result] = {}  # results written before their calls
+    early: dict[str, ToolResult] = {}  # results written before their calls
     polls: dict[str, str] = {}
     tasks: dict[str, tuple[str, str]] = {}
     skill: str = ""  # just invoked, so its body comes next

@@ -3,7 +3,7 @@
 import re
 
 from sessionmem.importers.claude import edits
-from sessionmem.importers.claude.state import Call, Cursor, Replacement, Result
+from sessionmem.importers.claude.state import Call, Cursor, Replacement, ToolResult
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str
 from sessionmem.importers.lines import Json, absolute, blocks_text, integer, plan_text, readable, trim, without_base64
 from sessionmem.importers.protocol import Draft
@@ -100,7 +100,7 @@ def result(at: Cursor, block: Json, details: Json) -> str:
     state = at.state
     call_id = as_id(block.get("tool_use_id"))
     original = details.get("originalFile", details.get("originalFileContents"))
-    found = Result(
+    found = ToolResult(
         text=_without_reminders(blocks_text(block.get("content"))),
         failed=block.get("is_error") is True,
         time=at.time,
@@ -137,7 +137,7 @@ def _without_reminders(text: str) -> str:
     return text[:end] if text.find(_REMINDER, end) > 0 else text
 
 
-def _finish(at: Cursor, call_id: str, call: Call, found: Result) -> None:
+def _finish(at: Cursor, call_id: str, call: Call, found: ToolResult) -> None:
     draft = call.draft
     if found.index not in draft.records:
         draft.records.append(found.index)
@@ -163,7 +163,7 @@ def _finish(at: Cursor, call_id: str, call: Call, found: Result) -> None:
         del at.state.calls[call_id]
 
 
-def _command_outcome(call: Call, found: Result) -> None:
+def _command_outcome(call: Call, found: ToolResult) -> None:
     """Claude Code records no exit code for a success, and before 2.0 none for a failure."""
     draft = call.draft
     background = _BACKGROUND.match(found.text)
@@ -194,7 +194,7 @@ def _update_tasks(at: Cursor, draft: Draft, change: tuple[str, str, str], create
         draft.text = plan_text([{"step": step, "status": state} for step, state in tasks.values()], "step")
 
 
-def _polled(at: Cursor, call_id: str, found: Result) -> None:
+def _polled(at: Cursor, call_id: str, found: ToolResult) -> None:
     draft = at.extend(at.state.calls[call_id].draft)
     header = re.split("<(?:stdout|stderr|output)>", found.text, maxsplit=1)[0]
     printed = "\n".join(

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sessionmem.importers.codex.reader import OPENING, RolloutReader
+from sessionmem.importers.codex.state import State
 from sessionmem.importers.content import as_dict, as_list, as_str
-from sessionmem.importers.lines import Json, objects
+from sessionmem.importers.lines import UUID, Json, objects
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft
 from sessionmem.model import Origin
 
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_FILE_NAME = re.compile(rf"rollout-[^/\\]*?({_UUID})(?:_({_UUID}))?[^/\\]*$")
+_FILE_NAME = re.compile(rf"rollout-[^/\\]*?({UUID})(?:_({UUID}))?[^/\\]*$")
 _ENVELOPES = ("response_item", "event_msg", "turn_context", "compacted")
 
 
@@ -47,7 +47,9 @@ class CodexImporter:
         return Identity(key=f"{session}@{as_str(first.get('timestamp'))}", attrs=attrs)
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
-        return IndexReader() if "file" in origin.attrs else RolloutReader(origin, state)
+        if "file" in origin.attrs:
+            return IndexReader()
+        return RolloutReader(origin, state, State(session=origin.attrs.get("session", origin.key)))
 
 
 def _header(values: list[Json]) -> Json:

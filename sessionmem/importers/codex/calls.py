@@ -2,7 +2,7 @@
 
 import re
 
-from sessionmem.importers.codex import edits, ledger, scripts
+from sessionmem.importers.codex import edits, open_calls, scripts
 from sessionmem.importers.codex.outputs import Outcome, outcome
 from sessionmem.importers.codex.state import Call, Cursor
 from sessionmem.importers.content import as_dict, as_list, as_str, try_decode
@@ -30,7 +30,7 @@ def call_item(at: Cursor, item: Json) -> None:
     if "input" in item:
         arguments = item["input"]
         if tool == "exec":
-            ledger.start(at, call_id, "tool", scripts.NAME, f"exec {readable(arguments)}")
+            open_calls.start(at, call_id, "tool", scripts.NAME, f"exec {readable(arguments)}")
             state.script = call_id
             return
     else:
@@ -38,23 +38,23 @@ def call_item(at: Cursor, item: Json) -> None:
         if isinstance(arguments, str) and (decoded := try_decode(arguments)) is not None:
             arguments = decoded
     if not (tool in POLLS and _poll(at, call_id, tool, as_dict(arguments))):
-        ledger.start_tool(at, call_id, tool or "tool", arguments)
+        open_calls.start_tool(at, call_id, tool or "tool", arguments)
 
 
 def _poll(at: Cursor, poll_id: str, tool: str, arguments: Json) -> bool:
     state = at.state
     process = arguments.get(POLLS[tool])
-    call_id = ledger.running(state, process) if process not in (None, "") else None
-    call = None if call_id is None else ledger.find(state, call_id)
+    call_id = open_calls.running(state, process) if process not in (None, "") else None
+    call = None if call_id is None else open_calls.find(state, call_id)
     if call_id is None or call is None:
         return False
     state.polls[poll_id] = call_id
-    trim(state.polls, ledger.MAX_OPEN)
+    trim(state.polls, open_calls.MAX_OPEN)
     at.extend(call.draft)
     if call.draft.name == scripts.NAME:
         state.script = call_id
     elif typed := as_str(arguments.get("chars")).strip():
-        ledger.answer(at, call_id, call, Outcome(f"[input] {readable(typed)}\n", process=call.process))
+        open_calls.answer(at, call_id, call, Outcome(f"[input] {readable(typed)}\n", process=call.process))
     return True
 
 
@@ -62,12 +62,12 @@ def output_item(at: Cursor, item: Json) -> None:
     state = at.state
     own_id, output = as_str(item.get("call_id")), item.get("output")
     call_id = state.polls.pop(own_id, own_id)
-    call = ledger.find(state, call_id)
+    call = open_calls.find(state, call_id)
     if call is None and not own_id:  # A client gives the model context in this form.
         at.draft("context", blocks_text(output), "environment")
     elif call is None:
-        ledger.answer(
-            at, call_id, ledger.start_tool(at, call_id, as_str(item.get("name")) or "tool", None), outcome(output)
+        open_calls.answer(
+            at, call_id, open_calls.start_tool(at, call_id, as_str(item.get("name")) or "tool", None), outcome(output)
         )
     elif call.draft.name == scripts.NAME:
         scripts.answer(at, call_id, call, output)
@@ -77,11 +77,11 @@ def output_item(at: Cursor, item: Json) -> None:
             result = Outcome(result.text + "\n", process=call.process)  # The poll failed, not the command.
         elif call.draft.kind == "tool":
             result.process = ""
-            if call.draft.name in ledger.AGENT_TOOLS:
+            if call.draft.name in open_calls.AGENT_TOOLS:
                 result.text = strings(try_decode(result.text)) or result.text
             elif call.draft.name == QUESTION and (answers := strings(as_dict(try_decode(result.text)).get("answers"))):
                 at.draft("user", answers)
-        ledger.answer(at, call_id, call, result)
+        open_calls.answer(at, call_id, call, result)
 
 
 def action_item(at: Cursor, item: Json) -> None:
@@ -90,7 +90,7 @@ def action_item(at: Cursor, item: Json) -> None:
     tool = kind.removesuffix("_call")
     arguments = item.get("action") or item.get("arguments") or item.get("revised_prompt")
     if call_id:
-        ledger.start_tool(at, call_id, tool, arguments)
+        open_calls.start_tool(at, call_id, tool, arguments)
     else:
         _hosted(at, tool, arguments, is_event=False)
 
@@ -106,9 +106,9 @@ def _hosted(at: Cursor, tool: str, arguments: object, *, is_event: bool) -> None
         last.answered = True
         at.extend(last.draft).text = max(last.draft.text, f"{tool} {readable(arguments)}", key=len)
     else:
-        call = ledger.start_tool(at, tool, tool, arguments)
+        call = open_calls.start_tool(at, tool, tool, arguments)
         call.settled = is_event
-        ledger.finish(at.state, tool, call)
+        open_calls.finish(at.state, tool, call)
 
 
 def tool_search_output(at: Cursor, item: Json) -> None:
@@ -133,15 +133,15 @@ def command_end(at: Cursor, event: Json) -> None:
     if call_id in state.polls or event.get("source") == "unified_exec_interaction":
         attach_event(at, event)
         return
-    call = ledger.find(state, call_id)
+    call = open_calls.find(state, call_id)
     if call is None or (call.settled and not call.process):
-        command = ledger.command_line(event.get("command"))
+        command = open_calls.command_line(event.get("command"))
         if claimed := _claim(at, command, event.get("process_id")):
             call_id, call = claimed
         elif (call_id in state.forgotten) or not command or (call and call.draft.text == command):
             return
         else:
-            call = ledger.start_command(at, call_id, command, ledger.folder(at, event))
+            call = open_calls.start_command(at, call_id, command, open_calls.folder(at, event))
             call.answered = True
             if event.get("source") == "user_shell":
                 call.draft.name = "user_shell"
@@ -154,10 +154,10 @@ def command_end(at: Cursor, event: Json) -> None:
         code, ok = None, None if never_ended else False
     output = as_str(event.get("aggregated_output")) or as_str(event.get("stdout")) + as_str(event.get("stderr"))
     awaited = call.process and not call.guessed  # A poll may yet collect it.
-    ledger.settle(at, call, output, ok, code if call.draft.kind == "command" else None)
+    open_calls.settle(at, call, output, ok, code if call.draft.kind == "command" else None)
     call.process = call.process or str(event.get("process_id") or "")
     if call.answered and not awaited:
-        ledger.finish(state, call_id, call)
+        open_calls.finish(state, call_id, call)
 
 
 def _claim(at: Cursor, command: str, process: object) -> tuple[str, Call] | None:
@@ -172,41 +172,41 @@ def _claim(at: Cursor, command: str, process: object) -> tuple[str, Call] | None
 
 def patch_end(at: Cursor, event: Json) -> None:
     call_id = _event_id(event)
-    call = ledger.find(at.state, f"{call_id}/patch") or ledger.find(at.state, call_id)
+    call = open_calls.find(at.state, f"{call_id}/patch") or open_calls.find(at.state, call_id)
     if call is None:
-        call = ledger.start_edit(at, call_id, edits.from_changes(event.get("changes")), at.state.cwd)
+        call = open_calls.start_edit(at, call_id, edits.from_changes(event.get("changes")), at.state.cwd)
         _adopt_finished(at, call_id, call)
     ok = event["success"] is True if "success" in event else _succeeded(event)
     if call.draft.kind == "edit":
-        ledger.settle(at, call, as_str(event.get("stdout")) + as_str(event.get("stderr")), ok)
+        open_calls.settle(at, call, as_str(event.get("stdout")) + as_str(event.get("stderr")), ok)
 
 
 def mcp_end(at: Cursor, event: Json) -> None:
     call_id, invocation = _event_id(event), as_dict(event.get("invocation")) or event
-    call = ledger.find(at.state, call_id)
+    call = open_calls.find(at.state, call_id)
     if call is None:
         tool = f"mcp__{as_str(invocation.get('server'))}__{as_str(invocation.get('tool'))}"
-        call = ledger.start_tool(at, call_id, tool, invocation.get("arguments"))
+        call = open_calls.start_tool(at, call_id, tool, invocation.get("arguments"))
         _adopt_finished(at, call_id, call)
     wrapped = as_dict(event.get("result"))
     result = as_dict(wrapped.get("Ok")) or wrapped
     error = as_str(wrapped.get("Err")) or as_str(as_dict(event.get("error")).get("message"))
     ok = not (error or result.get("isError") or result.get("is_error")) and _succeeded(event) is not False
-    ledger.settle(at, call, error or blocks_text(result.get("content") or result.get("structuredContent")), ok)
+    open_calls.settle(at, call, error or blocks_text(result.get("content") or result.get("structuredContent")), ok)
 
 
 def image_viewed(at: Cursor, event: Json) -> None:
     call_id = _event_id(event)
-    if call := ledger.find(at.state, call_id):
+    if call := open_calls.find(at.state, call_id):
         at.extend(call.draft)
     else:
-        path = ledger.folder(at, {"cwd": event.get("path")})
-        _adopt_finished(at, call_id, ledger.start_tool(at, call_id, "view_image", {"path": path}))
+        path = open_calls.folder(at, {"cwd": event.get("path")})
+        _adopt_finished(at, call_id, open_calls.start_tool(at, call_id, "view_image", {"path": path}))
 
 
 def _adopt_finished(at: Cursor, call_id: str, call: Call) -> None:
     scripts.adopt(at, call)
-    ledger.finish(at.state, call_id, call)
+    open_calls.finish(at.state, call_id, call)
 
 
 def _succeeded(event: Json) -> bool | None:
@@ -216,7 +216,7 @@ def _succeeded(event: Json) -> bool | None:
 def attach_event(at: Cursor, event: Json) -> None:
     """An event that only repeats a call."""
     call_id = _event_id(event)
-    if call_id and (call := ledger.find(at.state, at.state.polls.get(call_id, call_id))):
+    if call_id and (call := open_calls.find(at.state, at.state.polls.get(call_id, call_id))):
         at.extend(call.draft)
 
 
@@ -238,6 +238,6 @@ def user_shell(at: Cursor, text: str) -> bool:
         ):
             at.extend(call.draft)
             return True
-    call = ledger.start(at, "user_shell", "command", "user_shell", match[1])
-    ledger.answer(at, "user_shell", call, outcome(text[match.end() :].rpartition("\n</result>")[0]))
+    call = open_calls.start(at, "user_shell", "command", "user_shell", match[1])
+    open_calls.answer(at, "user_shell", call, outcome(text[match.end() :].rpartition("\n</result>")[0]))
     return True

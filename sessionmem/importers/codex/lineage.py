@@ -68,7 +68,7 @@ def _continue_from(at: Cursor, draft: SessionDraft, base: Json, forked_from: str
 
 
 def _part_at(time: str | None) -> str:
-    """Sorts among rollout ids, which are UUIDv7, for a revert file that has lost its name."""
+    """The `part` of a revert file that was renamed. It sorts by time among rollout ids, which are UUIDv7."""
     digits = f"{round(_seconds(time) * 1000):012x}" if time else "f" * 12
     return f"{digits[:8]}-{digits[8:]}"
 
@@ -103,7 +103,7 @@ def settings_applied(at: Cursor, event: Json) -> None:
 
 
 def _end_copy(at: Cursor) -> None:
-    """The context just before a child's first turn was written for the child."""
+    """End the inherited records. The context just before a child's first turn is the child's own."""
     at.state.inheriting = False
     following = at.state.count
     for waiting in reversed(at.state.unpaired):

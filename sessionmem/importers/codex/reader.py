@@ -6,12 +6,12 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from sessionmem.importers.codex import calls, ledger, lineage, messages, usage
+from sessionmem.importers.codex import calls, lineage, messages, open_calls, usage
 from sessionmem.importers.codex.state import Cursor, State
 from sessionmem.importers.content import as_dict, as_str
 from sessionmem.importers.lines import Json, integer, objects
 from sessionmem.importers.protocol import Fault, Item, Record, SessionDraft
-from sessionmem.model import Origin
+from sessionmem.importers.resuming import ResumableReader
 from sessionmem.times import iso
 
 Handler = Callable[[Cursor, Json], None]
@@ -43,7 +43,7 @@ def _turn_started(at: Cursor, event: Json) -> None:
 
 def _turn_ended(at: Cursor, event: Json) -> None:
     messages.turn_ended(at, event)
-    ledger.end_turn(at.state)
+    open_calls.end_turn(at.state)
     at.state.turn_start = None
 
 
@@ -126,19 +126,8 @@ RECORDS: dict[str, Handler] = {
 }
 
 
-class RolloutReader:
+class RolloutReader(ResumableReader[State]):
     """Records of a type that it does not know give no event. They stay in the log."""
-
-    def __init__(self, origin: Origin, state: bytes | None) -> None:
-        self._attrs = origin.attrs
-        self._state = (
-            msgspec.msgpack.decode(state, type=State)
-            if state
-            else State(session=origin.attrs.get("session", origin.key))
-        )
-
-    def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._state)
 
     def read(self, record: Record) -> Iterable[Item]:
         at = Cursor(self._state, record)
@@ -157,10 +146,10 @@ class RolloutReader:
         if not isinstance(payload, dict):  # The first generation has no envelope.
             kind, payload = "response_item" if kind or "id" not in value else "session_meta", value
         if kind == "session_meta":
-            lineage.header(at, payload, self._attrs)
+            lineage.header(at, payload, self._origin.attrs)
             return
         if not state.has_header:
-            lineage.header(at, {}, self._attrs)
+            lineage.header(at, {}, self._origin.attrs)
         if kind == "event_msg":
             EVENTS.get(as_str(payload.get("type")), calls.attach_event)(at, payload)
         elif kind == "response_item":

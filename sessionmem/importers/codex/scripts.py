@@ -1,6 +1,6 @@
 """Code mode: the actions inside a script, where no end event shows them."""
 
-from sessionmem.importers.codex import edits, javascript, ledger
+from sessionmem.importers.codex import edits, javascript, open_calls
 from sessionmem.importers.codex.javascript import Invocation
 from sessionmem.importers.codex.outputs import Outcome, outcome, printed_parts, printed_result
 from sessionmem.importers.codex.state import Call, Cursor
@@ -21,7 +21,7 @@ def answer(at: Cursor, script_id: str, script: Call, output: object) -> None:
         _plans_and_patches(at, script_id, script, source, printed)
         printed = _commands(at, script_id, script, source, printed)
     result.text = "\n".join(text for text in printed if not _shown(at, script_id, text))
-    ledger.answer(at, script_id, script, result)
+    open_calls.answer(at, script_id, script, result)
 
 
 def adopt(at: Cursor, call: Call) -> None:
@@ -74,7 +74,7 @@ def _plans_and_patches(at: Cursor, script_id: str, script: Call, source: javascr
 def _commands(at: Cursor, script_id: str, script: Call, source: javascript.Script, printed: list[str]) -> list[str]:
     """Join printed results with the commands and polls in the source, in order. Returns the rest of the output."""
     state = at.state
-    runs = [run for run in enumerate(source.invocations) if run[1].tool in (*ledger.SHELL_TOOLS, "write_stdin")]
+    runs = [run for run in enumerate(source.invocations) if run[1].tool in (*open_calls.SHELL_TOOLS, "write_stdin")]
     places = [place for place, text in enumerate(printed) if printed_result(text)]
     if not places and printed and len(runs) == len(source.invocations) == 1:
         printed = ["\n".join(printed)]
@@ -91,11 +91,11 @@ def _commands(at: Cursor, script_id: str, script: Call, source: javascript.Scrip
             used = _poll(at, as_dict(invocation.argument).get("session_id"), script_id, result, whole is not None)
         else:
             fields = as_dict(invocation.argument)
-            command = ledger.command_line(fields.get("cmd") or fields.get("command"))
+            command = open_calls.command_line(fields.get("cmd") or fields.get("command"))
             ended = any(call.draft.text == command and call.settled for call in _actions(at, script_id))
             # Where commands have end events, one without an event is still running or was never reached.
             used = bool(command) and not ended and (not state.has_command_events or bool(result.process))
-            used = used and not (result.process and ledger.running(state, result.process))
+            used = used and not (result.process and open_calls.running(state, result.process))
             if used:
                 _guess(at, f"{script_id}/{place}", script_id, script, invocation, result)
         if used and places:
@@ -107,20 +107,20 @@ def _poll(at: Cursor, process: object, script_id: str, result: Outcome, is_whole
     state = at.state
     if process is None:  # The id came from a variable, so the process is this script's latest.
         process = next((call.process for call in reversed(_actions(at, script_id)) if call.draft.pending), None)
-    call_id = ledger.running(state, process) if process else None
-    call = ledger.find(state, call_id) if call_id else None
+    call_id = open_calls.running(state, process) if process else None
+    call = open_calls.find(state, call_id) if call_id else None
     if not call_id or not call:
         return False
     if call.settled:
         at.extend(call.draft)
         return result.text in call.draft.output
-    ledger.answer(at, call_id, call, result if is_whole else Outcome(result.text, process=call.process))
+    open_calls.answer(at, call_id, call, result if is_whole else Outcome(result.text, process=call.process))
     return True
 
 
 def _guess(at: Cursor, call_id: str, script_id: str, script: Call, invocation: Invocation, result: Outcome) -> None:
-    call = ledger.start_tool(at, call_id, invocation.tool, invocation.argument)
+    call = open_calls.start_tool(at, call_id, invocation.tool, invocation.argument)
     call.guessed = True
     call.draft.time = script.draft.time
     _link(call, script_id, script)
-    ledger.answer(at, call_id, call, result)
+    open_calls.answer(at, call_id, call, result)

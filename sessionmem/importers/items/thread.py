@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sessionmem.importers.content import as_dict, as_str, try_decode
 from sessionmem.importers.items.steps import Step, steps, time_of
+from sessionmem.importers.lines import trim
 from sessionmem.importers.protocol import Draft, Fault, Record
 
 _OPEN_CALLS = 512  # more than any model makes at once; older ones will not be answered
@@ -74,8 +75,7 @@ class Thread(Struct, kw_only=True, omit_defaults=True):
         draft = self._complete(call, step, place) if call else self._start(step, place, key)
         if step.stage == "call":
             self.calls[step.call_id] = draft
-            if len(self.calls) > _OPEN_CALLS:
-                del self.calls[next(iter(self.calls))]
+            trim(self.calls, _OPEN_CALLS)
         elif step.stage == "result" and step.output.startswith(_HANDOFF_RESULT):
             self.speaker = as_str(as_dict(try_decode(step.output)).get("assistant")) or self.speaker
         return draft

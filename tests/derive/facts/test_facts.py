@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessionmem.derive.facts import Turn, extract, resolve
+from sessionmem.derive.facts import Message, extract, resolve
 from sessionmem.model import Source, StoredEvent
 
 TUNING = Path(__file__).parents[3] / "fixtures" / "facts" / "tuning.jsonl"
@@ -17,7 +17,7 @@ def statements(*messages):
     turns, found = [], []
     for number, text in enumerate(messages):
         kind, text = ("assistant", text[2:]) if text.startswith("> ") else ("user", text)
-        turn = Turn(StoredEvent(ref=f"r{number}", session="s", kind=kind, time=None, text=text, source=Source("")))
+        turn = Message(StoredEvent(ref=f"r{number}", session="s", kind=kind, time=None, text=text, source=Source("")))
         found += extract(turn, turns)
         turns.append(turn)
     return found

@@ -1,4 +1,4 @@
-"""One simple command of one event: what the readers of edits, checks and git each look at."""
+"""A simple command together with its event. Edits, checks, errors and git actions are read from these."""
 
 import re
 from dataclasses import dataclass
@@ -49,12 +49,14 @@ def was_stopped(event: StoredEvent) -> bool:
 
 
 def was_refused(event: StoredEvent) -> bool:
-    """Whether a person, a policy or the sandbox kept the call from taking its course."""
+    """Whether a person, a policy or the sandbox refused the call or broke it off."""
     return was_stopped(event) or (not event.ok and bool(_REFUSED.match(event.output[:_NOTICE])))
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ShellStep:
+    """The simple command with this `number` in an event's command line."""
+
     event: StoredEvent
     number: int
     command: Command
