@@ -1,11 +1,17 @@
 """Text for a terminal: wrapped, styled only on a screen, and never able to send it control codes."""
 
+import itertools
 import os
 import re
 import shutil
+import textwrap
 import unicodedata
 from collections.abc import Sequence
-from typing import TextIO
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Span = str | tuple[str, str]
 """Text, or text and a style."""
@@ -15,6 +21,7 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WIDEST = 120
+NARROWEST = 12  # A column is never clipped below this, so that a ref stays whole.
 
 
 def harmless(text: str) -> str:
@@ -87,38 +94,51 @@ class Printer:
 
     def wrap(self, *spans: Span, indent: int = 0, lead: Span = "", style: str = "") -> None:
         """Spans wrapped to the width, keeping their line breaks. `lead` stands in the first line's indent."""
+        from rich.text import Text
+
         taken = cells(lead if isinstance(lead, str) else lead[0])
         indent = max(indent, taken)
-        room = max(self.width - indent, 10)
-        row: list[Span] = [lead, " " * (indent - taken)]
-        used = 0
-        for span in spans:
-            text, own = (span, style) if isinstance(span, str) else span
-            for word in re.findall(r"\n|[^\S\n]+|\S+", harmless(text).expandtabs(4)):
-                while word:
-                    length = cells(word[: room + 1])
-                    if word == "\n" or (used and used + length > room):
-                        self.line(*row)
-                        row, used = [" " * indent], 0
-                        if word.isspace():
-                            break
-                    piece = word if length <= room else _fit(word, room)
-                    row.append((piece, own))
-                    used, word = used + cells(piece), word[len(piece) :]
-        self.line(*row)
+        styled = ((span, style) if isinstance(span, str) else span for span in spans)
+        text = Text.assemble(*((harmless(words).expandtabs(4), own or "none") for words, own in styled))
+        for number, row in enumerate(text.wrap(self._console, max(self.width - indent, 10))):
+            row.rstrip()
+            pieces = ((row.plain[span.start : span.end], str(span.style)) for span in row.spans)
+            self.line(*([" " * indent] if number else [lead, " " * (indent - taken)]), *pieces)
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], *, flexible: int = -1) -> None:
-        """Aligned columns. The column `flexible` is clipped so that a row fits the width."""
-        table = [[" ".join(harmless(cell).split()) for cell in row] for row in (header, *rows)]
-        widths = [max(cells(row[column]) for row in table) for column in range(len(header))]
-        spare = self.width - sum(widths) - 2 * (len(widths) - 1)
-        widths[flexible] = max(widths[flexible] + min(spare, 0), min(widths[flexible], 12))
-        for number, row in enumerate(table):
-            clipped = [clip(cell, width) for cell, width in zip(row, widths, strict=True)]
-            text = "  ".join(cell + " " * (width - cells(cell)) for cell, width in zip(clipped, widths, strict=True))
-            self.line((text.rstrip(), "" if number else "bold"))
+    def wrap_marked(self, text: str, marks: Sequence[tuple[int, int]], indent: int) -> None:
+        """One line of single-spaced words, wrapped, with its `marks` highlighted. `search` cannot wait for rich."""
+        # textwrap counts characters, so each wide one is doubled while the breaks are found.
+        widened = "".join(c + "\0" * (cells(c) - 1) for c in text)
+        room, start = self.width - indent - ("\0" in widened), 0
+        for row in textwrap.wrap(widened, room, break_on_hyphens=False):
+            start = text.index(row := row.replace("\0", ""), start)
+            marked = (any(first <= place < last for first, last in marks) for place in itertools.count(start))
+            runs = itertools.groupby(zip(row, marked, strict=False), key=lambda pair: pair[1])
+            self.line(" " * indent, *(("".join(c for c, _ in run), "match" * is_marked) for is_marked, run in runs))
+            start += len(row)
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        """Aligned columns. The widest are clipped until a row fits the width, but to no less than `NARROWEST`."""
+        from rich.table import Table
+        from rich.text import Text
+
+        columns = [[clip(cell, self.width) for cell in column] for column in zip(header, *rows, strict=True)]
+        least = sum(min(max(map(cells, column)), NARROWEST) + 2 for column in columns) - 2
+        table = Table(box=None, pad_edge=False, show_header=False)
+        # One tall row is drawn several times faster than many rows. `Text` is never read as markup.
+        table.add_row(*(Text("\n".join(column), no_wrap=True, overflow="ellipsis") for column in columns))
+        options = self._console.options.update_width(max(self.width, least))
+        for number, row in enumerate(self._console.render_lines(table, options, pad=False)):
+            self.line(("".join(segment.text for segment in row).rstrip(), "" if number else "bold"))
+
+    @cached_property
+    def _console(self) -> "Console":
+        """rich only lays text out. `line` writes all of it, so that nothing gets past `harmless`."""
+        from rich.console import Console
+
+        return Console(file=self._stream, width=self.width)
 
     def _paint(self, span: Span) -> str:
         text, style = (span, "") if isinstance(span, str) else span
         text = harmless(text)
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._styled and text.strip() else text
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style in _STYLES and self._styled and text.strip() else text

@@ -1,23 +1,26 @@
-"""`sessionmem blame`"""
+"""`sessionmem blame`."""
 
-import argparse
+from typing import Annotated
 
 from sessionmem.answers.blame import Blame
-from sessionmem.cli.common import emit, open_archive
+from sessionmem.cli.common import Argument, Invocation, Option
 from sessionmem.model import Event
 from sessionmem.terminal import Printer, clip, when
 
 _INDENT = 12
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("target", metavar="COMMIT|FILE:LINE", help="a hash, tag, branch or HEAD~2; or a line of a file")
-    parser.add_argument("--repo", metavar="DIR", default=".", help="a folder of the repository (default: this one)")
+def blame(
+    cli: Invocation,
+    target: Annotated[str, Argument("a hash, tag, branch or HEAD~2; or a line of a file", "COMMIT|FILE:LINE")],
+    repo: Annotated[str, Option("a folder of the repository", "DIR")] = ".",
+) -> None:
+    """Name the session behind a commit or a line.
 
-
-def run(args: argparse.Namespace) -> int:
-    with open_archive(args) as archive:
-        return emit(args, archive.blame(args.target, repo=args.repo), _render)
+    sessionmem blame HEAD~2
+    sessionmem blame src/auth.py:41
+    """
+    cli.emit(cli.archive.blame(target, repo=repo), _render)
 
 
 def _render(out: Printer, blame: Blame) -> None:

@@ -1,51 +1,110 @@
-"""What the commands share: opening the archive, printing a result, showing progress."""
+"""What the commands share: how they declare parameters, the common options, input and output. It needs no typer."""
 
-import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache, partial
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
+from sessionmem.answers.filters import KINDS
 from sessionmem.archive import Archive
+from sessionmem.errors import UsageError
 from sessionmem.model import Result
 from sessionmem.progress import Progress, quiet
 from sessionmem.terminal import Printer
-
-if TYPE_CHECKING:
-    from rich.progress import TaskID
+from sessionmem.text.decoding import as_text
 
 R = TypeVar("R", bound=Result)
 
 
-def open_archive(args: argparse.Namespace) -> Archive:
-    return Archive(args.archive, tenant=args.tenant, user=args.user)
+class Option(NamedTuple):
+    """The annotation of a parameter that is given by a flag. The flag is the parameter's name unless `flags` is set."""
+
+    help: str
+    metavar: str | None = None
+    choices: Sequence[str] = ()
+    min: int | None = None
+    flags: Sequence[str] = ()
+    alone: str | None = None  # the value of the flag when it is given none
+    panel: str | None = None  # its heading in the help
 
 
-def positive(text: str) -> int:
-    """An argument type: a whole number from 1."""
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
+class Argument(Option):
+    """The annotation of a parameter that is given by position."""
+
+
+class FreeText(Argument):
+    """An argument that may look like a flag: `search --force` looks for that text."""
+
+
+_filter = partial(Option, panel="Filters")
+FILTERS = {
+    "project": Annotated[str, _filter("a project's name, URL or folder; . is the current one", "NAME")],
+    "session": Annotated[str, _filter("one session, by its id or the start or end of it", "ID")],
+    "producer": Annotated[str, _filter("the program that wrote the transcript, as `sessions` shows it", "NAME")],
+    "kind": Annotated[list[str], _filter("a kind of event; may be repeated", "KIND", KINDS)],
+    "failed": Annotated[bool, _filter("only commands, edits and tool calls that failed")],
+    "since": Annotated[str, _filter("from this date on: 2026-03-01, March, yesterday, '2 weeks ago'", "DATE")],
+    "until": Annotated[str, _filter("up to the end of this date", "DATE")],
+    "as_of": Annotated[str, _filter("answer from what had happened by then", "DATE")],
+}
+
+# A command's `**filters` is annotated with the names of those that it takes. It receives the ones that were given.
+AllFilters = Annotated[Any, *FILTERS]
+SessionFilters = Annotated[Any, "project", "session", "producer", "since", "until"]
+DecisionFilters = Annotated[Any, "project", "session", "as_of"]
+
+NoEmbed = Annotated[bool, Option("leave embedding and analysis to a later ingest")]
+
+_shared = partial(Option, panel="Options of every command")
+SHARED = {
+    "archive": Annotated[str, _shared("the archive (default: $SESSIONMEM_ARCHIVE, else your data folder)", "DIR")],
+    "tenant": Annotated[str, _shared("an application's tenant, instead of your own transcripts", "NAME")],
+    "user": Annotated[str, _shared("an application's user", "ID")],
+    "json": Annotated[bool, _shared("print one JSON object")],
+}
+
+
+def at_most_one(given: dict[str, object]) -> None:
+    """Refuse options that exclude each other."""
+    names = [name for name, value in given.items() if value not in (None, False)]
+    if len(names) > 1:
+        raise UsageError(f"Give either {names[0]} or {names[1]}, not both.")
+
+
+class Invocation(NamedTuple):
+    """The options that every command takes, and the archive that they name."""
+
+    archive: Archive
+    folder: str | None
+    tenant: str | None
+    user: str | None
+    json: bool
+
+    def emit(self, result: R, render: Callable[[Printer, R], None] | str) -> None:
+        """Print the result's warnings on standard error; then its JSON, or else what `render` prints or is."""
+        for warning in result.warnings:
+            warn(warning)
+        if result.stale:
+            warn("Another process is still indexing, so this answer may miss the newest events.")
+        if self.json:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+        elif isinstance(render, str):
+            Printer(sys.stdout).line(render.rstrip())
+        else:
+            render(Printer(sys.stdout), result)
+
+
+def text_or_stdin(text: str) -> str:
+    """The text, or for `-` what standard input holds, without the line end that a shell adds."""
+    return as_text(sys.stdin.buffer.read()).rstrip("\r\n") if text == "-" else text
 
 
 def warn(message: str) -> None:
     Printer(sys.stderr).line((message, "yellow"))  # Not wrapped, so that paths in it can be copied.
-
-
-def emit(args: argparse.Namespace, result: R, render: Callable[[Printer, R], None]) -> int:
-    """Print the result as JSON or through `render`, and its warnings on standard error. Returns exit code 0."""
-    for warning in result.warnings:
-        warn(warning)
-    if result.stale:
-        warn("Another process is still indexing, so this answer may miss the newest events.")
-    if args.json:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
-    else:
-        render(Printer(sys.stdout), result)
-    return 0
 
 
 @contextmanager
@@ -54,15 +113,8 @@ def progress_bars() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield quiet
         return
-    from rich.console import Console
-    from rich.progress import Progress as Bars
+    from rich import console, progress
 
-    tasks: dict[str, TaskID] = {}
-    with Bars(console=Console(stderr=True), transient=True) as bars:
-
-        def update(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
-            bars.update(tasks[stage], completed=done, total=total)
-
-        yield update
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as bars:
+        task = cache(bars.add_task)
+        yield lambda stage, done, total: bars.update(task(stage), completed=done, total=total)

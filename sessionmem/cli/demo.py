@@ -1,4 +1,5 @@
-import argparse
+"""`sessionmem demo`."""
+
 import shlex
 import sys
 import tempfile
@@ -6,11 +7,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from sessionmem.cli import main
+from sessionmem.cli.common import Invocation
 from sessionmem.errors import UsageError
 from sessionmem.terminal import Printer
 
 HISTORY = Path(__file__).parent.parent / "demo"
-
 _TOUR = (
     ["search", "invalid_grant", "--limit", "2"],
     ["trace", "why is the token refresh under a lock"],
@@ -18,17 +19,19 @@ _TOUR = (
 )
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It uses a temporary archive, never yours. Give --archive with an empty folder to keep it."
+def demo(cli: Invocation) -> int:
+    """Try sessionmem on a small built-in history.
 
+    It uses a temporary archive, never yours. Give --archive with an empty folder to keep it.
 
-def run(args: argparse.Namespace) -> int:
-    if args.json:
+    sessionmem demo --archive tour
+    """
+    if cli.json:
         raise UsageError("The demo runs several commands, so it has no JSON. Give --json to one of those.")
-    if args.archive and any(Path(args.archive).expanduser().glob("*")):
-        raise UsageError(f"{args.archive} is not empty. The demo needs an archive of its own.")
+    if cli.folder and any(Path(cli.folder).expanduser().glob("*")):
+        raise UsageError(f"{cli.folder} is not empty. The demo needs an archive of its own.")
     out = Printer(sys.stdout)
-    with nullcontext(args.archive) if args.archive else tempfile.TemporaryDirectory() as folder:
+    with nullcontext(cli.folder) if cli.folder else tempfile.TemporaryDirectory() as folder:
         for words in (["ingest", str(HISTORY), "--no-embed"], *_TOUR):
             shown = ["demo-history/" if word == str(HISTORY) else word for word in words]
             out.line((f"$ sessionmem {shlex.join(shown)}", "cyan"))
@@ -36,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
             if code := main([*words, "--archive", folder]):
                 return code
             out.line()
-    if args.archive:
-        out.line("Look further with: sessionmem --archive ", shlex.quote(args.archive), " report")
+    if cli.folder:
+        out.line("Look further with: sessionmem --archive ", shlex.quote(cli.folder), " report")
     out.wrap("Run `sessionmem ingest` to archive your own history.")
     return 0

@@ -1,11 +1,12 @@
-"""`sessionmem entities`"""
+"""`sessionmem entities` and `correct`."""
 
-import argparse
 from itertools import groupby
+from typing import Annotated, Final, get_args
 
 from sessionmem.answers.entities import KINDS, Entities, Entity
-from sessionmem.cli.common import emit, open_archive, positive
-from sessionmem.cli.filters import add_filters, read_filters
+from sessionmem.answers.trace.correcting import Corrected
+from sessionmem.cli.common import Argument, Invocation, Option, SessionFilters, at_most_one
+from sessionmem.derive.fates import Standing
 from sessionmem.terminal import Printer, clip, count, folder_name, when
 
 _OVERVIEW, _ONE_KIND = 5, 40
@@ -14,27 +15,48 @@ _GOOD = frozenset({"verified", "passed", "fixed", "backed", "succeeded", "done"}
 _BAD = frozenset({"failed", "contradicted", "reverted", "rejected"})
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="a name or a part of one; one match shows its history")
-    parser.add_argument("--kind", dest="entity_kind", metavar="KIND", help=", ".join(KINDS))
-    parser.add_argument("--state", help="only those in this state, such as verified, declined, open or unbacked")
-    parser.add_argument(
-        "--limit",
-        type=positive,
-        metavar="N",
-        help=f"at most N of each kind (default: {_OVERVIEW}; {_ONE_KIND} with a kind, name or state; all in JSON)",
-    )
-    add_filters(parser, ("project", "session", "producer", "since", "until"))
+def entities(
+    cli: Invocation,
+    name: Annotated[str | None, Argument("a name or a part of one; one match shows its history", "NAME")] = None,
+    kind: Annotated[str | None, Option(", ".join(KINDS), "KIND")] = None,
+    state: Annotated[str | None, Option("only this state, such as verified, declined or unbacked", "STATE")] = None,
+    limit: Annotated[int | None, Option("at most N of each kind", "N", min=1)] = None,
+    **filters: SessionFilters,
+) -> None:
+    """List skills, files, errors and more, with their states.
+
+    Without --limit it lists 5 of each kind; 40 if a kind, name or state is given; and all in JSON.
+
+    sessionmem entities --kind decision --project .
+    sessionmem entities auth.py
+    """
+    limit = limit or (None if cli.json else _ONE_KIND if kind or name or state else _OVERVIEW)
+    found = cli.archive.entities(kind, name=name, state=state, limit=limit, **filters)
+    cli.emit(found, _history if name and sum(found.total.values()) == 1 else _listing)
 
 
-def run(args: argparse.Namespace) -> int:
-    narrowed = args.entity_kind or args.name or args.state
-    limit = args.limit or (None if args.json else _ONE_KIND if narrowed else _OVERVIEW)
-    with open_archive(args) as archive:
-        found = archive.entities(args.entity_kind, name=args.name, state=args.state, limit=limit, **read_filters(args))
-    if args.name and sum(found.total.values()) == 1:
-        return emit(args, found, lambda out, result: _history(out, result.entities[0]))
-    return emit(args, found, _listing)
+def correct(
+    cli: Invocation,
+    target: Annotated[str, Argument("a decision's id, or the ref of an event that the record rests on", "ID")],
+    confirm: Annotated[bool, Option("it is right")],
+    reject: Annotated[bool, Option("it is no such record")],
+    summary: Annotated[str | None, Option("what it should say", "TEXT")] = None,
+    state: Annotated[str | None, Option("the state that it really reached", "STATE")] = None,
+    standing: Annotated[str | None, Option("whether the decision still holds", "WORD", get_args(Standing))] = None,
+    note: Annotated[str | None, Option("why, for whoever reads it later", "TEXT")] = None,
+    kind: Annotated[str, Option("the kind of record", "KIND", KINDS)] = "decision",
+    name: Annotated[str | None, Option("the record's name or some of its words, if there are several", "TEXT")] = None,
+    author: Annotated[str, Option("who says so", "NAME")] = "",
+) -> None:
+    """Confirm, reject or correct a derived record.
+
+    sessionmem correct s20wr2w357qj --standing reverted --note "removed by hand"
+    sessionmem correct 2wdrvfe4hq6k --kind check --reject
+    """
+    at_most_one({"--confirm": confirm, "--reject": reject})
+    judgement: Final = "confirmed" if confirm else "rejected" if reject else "corrected"
+    said = {"name": name, "summary": summary, "state": state, "standing": standing, "note": note}
+    cli.emit(cli.archive.correct(target, judgement, kind=kind, author=author, **said), _render_correction)
 
 
 def _listing(out: Printer, found: Entities) -> None:
@@ -66,7 +88,8 @@ def _state(entity: Entity) -> str:
     return f"{entity.state}, {note}" if note else entity.state
 
 
-def _history(out: Printer, entity: Entity) -> None:
+def _history(out: Printer, found: Entities) -> None:
+    entity = found.entities[0]
     out.wrap((entity.name, "bold"))
     facts = [entity.kind.replace("_", " "), _state(entity), entity.project, count(len(entity.sessions), "session")]
     out.wrap(" · ".join(filter(None, facts)), style="dim")
@@ -81,3 +104,8 @@ def _history(out: Printer, entity: Entity) -> None:
         out.wrap((move.state.ljust(13), style), " ", move.rule, lead=(when(move.time).ljust(18), "dim"))
         for ref in move.refs:
             out.line(" " * 18, (ref, "cyan"), "  ", (clip(texts.get(ref, ""), out.width - 20 - len(ref)), "dim"))
+
+
+def _render_correction(out: Printer, result: Corrected) -> None:
+    correction = result.correction
+    out.wrap(f"{correction.judgement.capitalize()} {correction.kind} {correction.target}: {clip(result.record, 200)}")

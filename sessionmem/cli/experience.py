@@ -1,35 +1,43 @@
 """`sessionmem experience`."""
 
-import argparse
-import sys
+from typing import Annotated
 
-from sessionmem.answers.experience import Exchanged, Experience, Experiences
-from sessionmem.answers.experience.finding import lines, standing
-from sessionmem.cli.common import emit, open_archive, positive
+from sessionmem.answers.experience.finding import Experiences, lines, standing
+from sessionmem.cli.common import FreeText, Invocation, Option, at_most_one, text_or_stdin
+from sessionmem.derive.experience.types import Experience
 from sessionmem.errors import UsageError
 from sessionmem.terminal import Printer, Span, count
 
 _STYLES = {"Failed": "red", "Worked": "green", "Check": "green", "Later": "yellow", "Problem": "bold"}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    what = parser.add_mutually_exclusive_group()
-    what.add_argument("query", nargs="?", help="a problem, a pasted error or a record's id; - reads standard input")
-    what.add_argument("--export", metavar="FILE", help="write every shared record to a file for another archive")
-    what.add_argument("--import", dest="source", metavar="FILE", help="take in the records of such a file")
-    parser.add_argument("--limit", type=positive, default=3, metavar="N", help="at most this many (default: 3)")
+def experience(
+    cli: Invocation,
+    query: Annotated[
+        str | None, FreeText("a problem, an error or a record's id; - for standard input", "QUERY")
+    ] = None,
+    export: Annotated[str | None, Option("write every shared record to a file for another archive", "FILE")] = None,
+    source: Annotated[str | None, Option("take in the records of such a file", "FILE", flags=["--import"])] = None,
+    limit: Annotated[int, Option("at most this many", "N", min=1)] = 3,
+) -> None:
+    """Find what was tried for a problem, and what worked.
 
-
-def run(args: argparse.Namespace) -> int:
-    with open_archive(args) as archive:
-        if args.export:
-            return emit(args, archive.export_experience(args.export), _render_export)
-        if args.source:
-            return emit(args, archive.import_experience(args.source), _render_import)
-        if args.query is None:
-            raise UsageError("Describe the problem, paste its error, or give --export or --import.")
-        query = sys.stdin.buffer.read().decode(errors="replace") if args.query == "-" else args.query
-        return emit(args, archive.experience(query, args.limit), _render)
+    sessionmem experience "database is locked"
+    sessionmem experience --export lessons.json
+    """
+    at_most_one({"a query": query, "--export": export, "--import": source})
+    if export:
+        done = cli.archive.export_experience(export)
+        left = f" Left out {done.skipped:,} private or rejected." if done.skipped else ""
+        cli.emit(done, f"Wrote {count(done.experiences, 'experience')} to {done.path}.{left}")
+    elif source:
+        done = cli.archive.import_experience(source)
+        known = f" {done.skipped:,} were here already." if done.skipped else ""
+        cli.emit(done, f"Imported {count(done.experiences, 'experience')} from {done.path}.{known}")
+    elif query is None:
+        raise UsageError("Describe the problem, paste its error, or give --export or --import.")
+    else:
+        cli.emit(cli.archive.experience(text_or_stdin(query), limit), _render)
 
 
 def print_experience(out: Printer, record: Experience) -> None:
@@ -48,13 +56,3 @@ def _render(out: Printer, result: Experiences) -> None:
         if place:
             out.line()
         print_experience(out, record)
-
-
-def _render_export(out: Printer, result: Exchanged) -> None:
-    left = f" Left out {result.skipped:,} private or rejected." if result.skipped else ""
-    out.wrap(f"Wrote {count(result.experiences, 'experience')} to {result.path}.{left}")
-
-
-def _render_import(out: Printer, result: Exchanged) -> None:
-    known = f" {result.skipped:,} were here already." if result.skipped else ""
-    out.wrap(f"Imported {count(result.experiences, 'experience')} from {result.path}.{known}")

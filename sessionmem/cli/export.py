@@ -1,39 +1,36 @@
 """`sessionmem export`."""
 
-import argparse
+from typing import Annotated
 
+from sessionmem.answers.episodes import ANY, EPISODE_STATES
 from sessionmem.answers.export import FORMATS, VALIDATION, Exported
-from sessionmem.cli.common import emit, open_archive
-from sessionmem.cli.filters import add_filters, read_filters
+from sessionmem.cli.common import AllFilters, Argument, Invocation, Option
 from sessionmem.terminal import Printer, count
 
 _UNITS = {"raw": "source file", "parquet": "episode", "markdown": "session"}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("format", choices=FORMATS, help="the original files, a dataset, tables or readable sessions")
-    parser.add_argument("dir", metavar="DIR", help="the folder to write to")
-    parser.add_argument("--versions", action="store_true", help="raw: also write each file's earlier versions")
-    parser.add_argument(
-        "--state",
-        help="episodes that are requested, answered, applied, verified or reverted, or any "
-        "(default for datasets: verified or accepted ones)",
-    )
-    parser.add_argument("--label", help="episodes with this verdict or tag from `review`")
-    parser.add_argument(
-        "--validation",
-        type=float,
-        default=VALIDATION,
-        metavar="SHARE",
-        help=f"the share of sessions for a dataset's validation split (default: {VALIDATION})",
-    )
-    add_filters(parser)
+def export(
+    cli: Invocation,
+    format: Annotated[str, Argument("the original files, a dataset, tables or readable sessions", "FORMAT", FORMATS)],
+    dir: Annotated[str, Argument("the folder to write to", "DIR")],
+    versions: Annotated[bool, Option("raw: also write each file's earlier versions")],
+    state: Annotated[str | None, Option(f"episodes that are {', '.join(EPISODE_STATES)}, or {ANY}", "STATE")] = None,
+    label: Annotated[str | None, Option("episodes with this verdict or tag from `review`", "LABEL")] = None,
+    validation: Annotated[float, Option("the share of sessions in a dataset's validation split", "SHARE")] = VALIDATION,
+    **filters: AllFilters,
+) -> None:
+    """Write the original files, a dataset or tables.
 
+    Without --state or --label, a dataset takes the episodes that are verified or accepted.
 
-def run(args: argparse.Namespace) -> int:
-    options = {name: getattr(args, name) for name in ("state", "label", "validation", "versions")}
-    with open_archive(args) as archive:
-        return emit(args, archive.export(args.format, args.dir, **options, **read_filters(args)), _render)
+    sessionmem export raw backup
+    sessionmem export sft dataset --project . --since March
+    """
+    done = cli.archive.export(
+        format, dir, state=state, label=label, validation=validation, versions=versions, **filters
+    )
+    cli.emit(done, _render)
 
 
 def _render(out: Printer, result: Exported) -> None:

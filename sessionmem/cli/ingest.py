@@ -1,47 +1,84 @@
-import argparse
-from collections import Counter
+"""`sessionmem ingest` and `watch`."""
 
-from sessionmem.cli.common import emit, open_archive, progress_bars, warn
+import signal
+import sys
+import threading
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from sessionmem import times
+from sessionmem.cli.common import Argument, Invocation, NoEmbed, Option, progress_bars, warn
+from sessionmem.model import DEFAULT_TENANT, Problem, Scope
 from sessionmem.pipeline.ingest import Ingested
+from sessionmem.pipeline.workspace import Workspace
 from sessionmem.terminal import Printer, count, size
 
 _LISTED = 20
 _REFUSED = 3
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        metavar="PATH",
-        help="files, folders, zips, databases or another archive (default: the Codex and Claude Code folders)",
-    )
-    parser.add_argument("--no-embed", action="store_true", help="leave embedding and analysis to a later ingest")
-    parser.add_argument("--source", metavar="NAME", help="name the store that these Agents SDK files belong to")
-    parser.add_argument(
-        "--thorough", action="store_true", help="compare every file in full, even if it looks unchanged"
-    )
+def ingest(
+    cli: Invocation,
+    paths: Annotated[list[str] | None, Argument("files, folders, zips, databases or archives", "PATH")] = None,
+    no_embed: NoEmbed = False,
+    source: Annotated[str | None, Option("name the store that these Agents SDK files belong to", "NAME")] = None,
+    thorough: Annotated[bool, Option("compare every file in full, even if it looks unchanged")] = False,
+) -> int:
+    """Archive transcripts and index them.
 
+    With no path it reads the folders of Codex and Claude Code.
 
-def run(args: argparse.Namespace) -> int:
-    with open_archive(args) as archive, progress_bars() as progress:
-        result = archive.ingest(
-            args.paths or None, not args.no_embed, source=args.source, thorough=args.thorough, progress=progress
-        )
+    sessionmem ingest
+    sessionmem ingest rollouts chatgpt-export.zip --no-embed
+    """
+    with progress_bars() as progress:
+        result = cli.archive.ingest(paths, not no_embed, source=source, thorough=thorough, progress=progress)
     for skipped in result.skipped[:_LISTED]:
         warn(f"Skipped {skipped.path}: {skipped.reason}")
     per_file = Counter[str]()
     for problem in result.problems:
         per_file[problem.path] += 1
         if per_file[problem.path] <= _LISTED:
-            warn(f"{problem.path}{f':{problem.line}' if problem.line else ''}: {problem.message}")
+            _warn_of(problem)
     if len(result.skipped) > _LISTED or max(per_file.values(), default=0) > _LISTED:
         warn("There are more of these. --json lists them all.")
-    emit(args, result, render)
+    cli.emit(result, _render)
     return _REFUSED if result.problems else 0
 
 
-def render(out: Printer, result: Ingested) -> None:
+def watch(
+    cli: Invocation,
+    paths: Annotated[list[str] | None, Argument("files, SQLite stores or folders", "PATH")] = None,
+    no_embed: NoEmbed = False,
+    poll: Annotated[bool, Option("look for changes every second, as a network drive needs")] = False,
+) -> None:
+    """Archive transcripts as they are written.
+
+    With no path it follows the folders of Codex and Claude Code. It runs until Ctrl-C or SIGTERM. With --json it
+    prints one ingest result a line.
+
+    sessionmem watch conversations.db --poll
+    """
+    from sessionmem.watch import Watcher
+
+    def report(batch: Ingested) -> None:
+        cli.emit(batch, _render_batch)
+        sys.stdout.flush()
+
+    with closing(Workspace(cli.folder, Scope(cli.tenant or DEFAULT_TENANT, cli.user or ""))) as workspace:
+        watcher = Watcher(workspace, list(map(Path, paths or ())), report, warn, embed=not no_embed, poll=poll)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: threading.Thread(target=watcher.stop).start())
+        watcher.run(lambda: Printer(sys.stderr).line(f"Watching {', '.join(map(str, watcher.roots))}"))
+
+
+def _warn_of(problem: Problem) -> None:
+    warn(f"{problem.path}{f':{problem.line}' if problem.line else ''}: {problem.message}")
+
+
+def _render(out: Printer, result: Ingested) -> None:
     if result.events or result.bytes:
         summary = f"Archived {count(result.events, 'event')} in {count(result.sessions, 'session')}"
         summary += f" ({size(result.bytes)} new)."
@@ -50,3 +87,11 @@ def render(out: Printer, result: Ingested) -> None:
     if result.skipped:
         summary += f" Skipped {count(len(result.skipped), 'file')}."
     out.wrap(summary, (f" {count(len(result.problems), 'problem')}." if result.problems else "", "yellow"))
+
+
+def _render_batch(out: Printer, batch: Ingested) -> None:
+    for problem in batch.problems:
+        _warn_of(problem)
+    if batch.events:
+        stamp = times.now()[:19].replace("T", " ")
+        out.line((stamp, "dim"), f"  {count(batch.events, 'event')} in {count(batch.sessions, 'session')}")

@@ -1,13 +1,13 @@
 """`sessionmem report`."""
 
-import argparse
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from sessionmem.answers.html import brief
-from sessionmem.answers.report import Report, outline
-from sessionmem.answers.report.types import Activity, Comparison, Finding, Funnel
-from sessionmem.cli.common import emit, open_archive, positive
-from sessionmem.cli.filters import add_filters, read_filters
+from sessionmem.answers.report import outline
+from sessionmem.answers.report.types import Activity, Comparison, Finding, Funnel, Report
+from sessionmem.cli.common import Invocation, Option, SessionFilters
 from sessionmem.terminal import Printer, clip, count, when
 
 _IN_TERMINAL, _ELSEWHERE = 5, 20
@@ -16,32 +16,25 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 _BAR = 30
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--html", metavar="FILE", type=Path, help="write one self-contained page instead")
-    parser.add_argument(
-        "--compare",
-        metavar="DATE_OR_SKILL",
-        help="set the work before a date, or a skill's last change, against the rest",
-    )
-    parser.add_argument(
-        "--limit",
-        type=positive,
-        metavar="N",
-        help=f"findings in each section (default: {_IN_TERMINAL}, or {_ELSEWHERE} in a page or JSON)",
-    )
-    add_filters(parser, ("project", "session", "producer", "since", "until"))
+def report(
+    cli: Invocation,
+    html: Annotated[str | None, Option("write one self-contained page instead", "FILE")] = None,
+    compare: Annotated[str | None, Option("compare before and after a date or a skill's last change", "WHEN")] = None,
+    limit: Annotated[int | None, Option("findings in a section (default: 5; 20 in a page or JSON)", "N", min=1)] = None,
+    **filters: SessionFilters,
+) -> None:
+    """See how your agents really behave.
 
-
-def run(args: argparse.Namespace) -> int:
-    limit = args.limit or (_ELSEWHERE if args.html or args.json else _IN_TERMINAL)
-    with open_archive(args) as archive:
-        result = archive.report(compare=args.compare, limit=limit, **read_filters(args))
-    if args.html:
+    sessionmem report --project . --since "2 weeks ago"
+    sessionmem report --compare March --html report.html
+    """
+    limit = limit or (_ELSEWHERE if html or cli.json else _IN_TERMINAL)
+    result = cli.archive.report(compare=compare, limit=limit, **filters)
+    if html:
         from sessionmem.answers.report.page import page
 
-        args.html.write_text(page(result), encoding="utf-8")
-        return emit(args, result, lambda out, _: out.line(f"Wrote {args.html}"))
-    return emit(args, result, lambda out, report: _render(out, report, limit))
+        Path(html).write_text(page(result), encoding="utf-8")
+    cli.emit(result, f"Wrote {html}" if html else partial(_render, limit=limit))
 
 
 def _render(out: Printer, report: Report, limit: int) -> None:
@@ -119,10 +112,8 @@ def _finding(out: Printer, finding: Finding) -> None:
     if finding.detail:
         out.wrap(clip(finding.detail, 260), indent=4, style="dim")
     refs = " ".join(event.ref for event in finding.evidence[:2])
-    status = (finding.status, _STYLES[outline.tone(finding)])
-    out.wrap(
-        status, (f" · {outline.where(finding)}", "dim"), ("" if finding.command else f" · {refs}", "dim"), indent=4
-    )
+    where = f" · {outline.where(finding)}" + ("" if finding.command else f" · {refs}")
+    out.wrap((finding.status, _STYLES[outline.tone(finding)]), (where, "dim"), indent=4)
     if finding.command:
         out.line("    ", (finding.command, "cyan"))
 
@@ -132,5 +123,5 @@ def _comparison(out: Printer, comparison: Comparison) -> None:
     _heading(out, f"Before and after {when(comparison.at)}{changed}", " ".join(e.ref for e in comparison.evidence))
     rows = [["sessions", *map(str, comparison.sessions)], ["episodes", *map(str, comparison.episodes)]]
     rows += [[m.name, outline.rate(m.before), outline.rate(m.after)] for m in comparison.measures]
-    out.table(["", "before", "after"], rows, flexible=0)
+    out.table(["", "before", "after"], rows)
     out.wrap(comparison.caution, style="dim")

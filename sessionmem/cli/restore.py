@@ -1,35 +1,27 @@
 """`sessionmem restore`."""
 
-import argparse
 import sys
+from typing import Annotated
 
 from sessionmem.answers.restore import DEFAULT_BUDGET, Packet
-from sessionmem.cli.common import emit, open_archive, positive
+from sessionmem.cli.common import Argument, Invocation, Option
 from sessionmem.terminal import Printer
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "session", nargs="?", metavar="SESSION", help="its id, or enough of it (default: this project's latest)"
-    )
-    parser.add_argument(
-        "--budget", type=positive, default=DEFAULT_BUDGET, metavar="TOKENS", help="the most to spend (default: 2000)"
-    )
-    parser.add_argument("--at", metavar="REF", help="restore the moment just after this event")
-    parser.add_argument("--query", metavar="TEXT", help="favour what bears on this")
-    parser.add_argument(
-        "--project",
-        nargs="?",
-        const=".",
-        metavar="PROJECT",
-        help="brief a new session on a project's latest ones (default: the current project)",
-    )
+def restore(
+    cli: Invocation,
+    session: Annotated[str | None, Argument("its id, or enough of it (default: the latest here)", "SESSION")] = None,
+    budget: Annotated[int, Option("the most to spend", "TOKENS", min=1)] = DEFAULT_BUDGET,
+    at: Annotated[str | None, Option("restore the moment just after this event", "REF")] = None,
+    query: Annotated[str | None, Option("favour what is relevant to this", "TEXT")] = None,
+    project: Annotated[str | None, Option("a brief on a project; alone, on this one", "[NAME]", alone=".")] = None,
+) -> None:
+    """Get a session's working context back.
 
-
-def run(args: argparse.Namespace) -> int:
-    with open_archive(args) as archive:
-        packet = archive.restore(args.session, args.budget, at=args.at, query=args.query, project=args.project)
-    return emit(args, packet, _render)
+    sessionmem restore a0769feb --budget 800
+    sessionmem restore --project
+    """
+    cli.emit(cli.archive.restore(session, budget, at=at, query=query, project=project), _render)
 
 
 def _render(out: Printer, packet: Packet) -> None:

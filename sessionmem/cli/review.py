@@ -1,16 +1,17 @@
 """`sessionmem review`."""
 
-import argparse
 import sys
 from collections.abc import Sequence
+from typing import Annotated, Any
+
+from msgspec.structs import replace
 
 from sessionmem.answers.episodes import ANY, EPISODE_STATES
 from sessionmem.answers.review import SUBJECTS, Candidate, Review
 from sessionmem.archive import Archive
-from sessionmem.cli import show
-from sessionmem.cli.common import emit, open_archive, positive, warn
+from sessionmem.cli.browse import print_events
+from sessionmem.cli.common import Argument, Invocation, Option, SessionFilters, at_most_one, warn
 from sessionmem.cli.experience import print_experience
-from sessionmem.cli.filters import add_filters, read_filters
 from sessionmem.errors import UsageError
 from sessionmem.terminal import Printer, clip, count, when
 
@@ -18,40 +19,38 @@ _KEYS = "[a]ccept  [r]eject  [t]ag  [n]ote  [v]iew  [s]kip  [q]uit"
 _VERDICTS = {"a": "accepted", "r": "rejected"}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("targets", nargs="*", metavar="ID", help="a ref in an episode, or an experience's id")
-    group = parser.add_argument_group("labels for the given ids")
-    verdict = group.add_mutually_exclusive_group()
-    for flag, word, text in (
-        ("--accept", "accepted", "let them into datasets"),
-        ("--reject", "rejected", "keep them out of datasets and of `experience`"),
-        ("--clear", "cleared", "take the verdict back"),
-    ):
-        verdict.add_argument(flag, dest="verdict", action="store_const", const=word, help=text)
-    group.add_argument("--tag", action="append", default=[], help="add a tag; may be repeated")
-    group.add_argument("--untag", action="append", default=[], metavar="TAG", help="remove a tag; may be repeated")
-    group.add_argument("--note", metavar="TEXT", help="add an annotation")
-    group.add_argument("--by", metavar="NAME", help="who gives the labels (default: your login)")
-    group = parser.add_argument_group("candidates, when no id is given")
-    group.add_argument("--list", action="store_true", help="list them without prompts, as when not at a terminal")
-    group.add_argument("--of", choices=SUBJECTS, help="only episodes or only experiences")
-    group.add_argument("--state", choices=(*EPISODE_STATES, ANY), help="only those in this state")
-    group.add_argument("--label", help=f"those with this verdict or tag, or {ANY} (default: those with no verdict)")
-    group.add_argument("--limit", type=positive, metavar="N", help="at most this many")
-    add_filters(parser, ("project", "session", "producer", "since", "until"))
+def review(
+    cli: Invocation,
+    targets: Annotated[list[str] | None, Argument("a ref in an episode, or an experience's id", "ID")] = None,
+    accept: Annotated[bool, Option("let them into datasets")] = False,
+    reject: Annotated[bool, Option("keep them out of datasets and of `experience`")] = False,
+    clear: Annotated[bool, Option("take the verdict back")] = False,
+    tag: Annotated[list[str] | None, Option("add a tag; may be repeated", "TAG")] = None,
+    untag: Annotated[list[str] | None, Option("remove a tag; may be repeated", "TAG")] = None,
+    note: Annotated[str | None, Option("add an annotation", "TEXT")] = None,
+    by: Annotated[str | None, Option("who gives the labels (default: your login)", "NAME")] = None,
+    listing: Annotated[bool, Option("list without prompts, as when not at a terminal", flags=["--list"])] = False,
+    of: Annotated[str | None, Option("only candidates of this sort", "SORT", SUBJECTS)] = None,
+    state: Annotated[str | None, Option("only candidates in this state", "STATE", (*EPISODE_STATES, ANY))] = None,
+    label: Annotated[str | None, Option(f"only candidates with this verdict or tag, or {ANY}", "LABEL")] = None,
+    limit: Annotated[int | None, Option("at most this many candidates", "N", min=1)] = None,
+    **filters: SessionFilters,
+) -> None:
+    """Accept, reject, tag or annotate episodes and experiences.
 
+    With ids, it labels those. Without, it goes through the candidates: by default, those with no verdict.
 
-def run(args: argparse.Namespace) -> int:
-    labels = {"verdict": args.verdict, "tags": args.tag, "untags": args.untag, "note": args.note, "by": args.by}
-    wanted = {"of": args.of, "state": args.state, "label": args.label, "limit": args.limit} | read_filters(args)
-    with open_archive(args) as archive:
-        result = archive.review(args.targets, **labels, **wanted)
-        if args.targets:
-            return emit(args, result, _render_named)
-        if args.list or args.json or not result.candidates or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            return emit(args, result, _render_list)
-        _walk(archive, Printer(sys.stdout), result.candidates, args.by)
-    return 0
+    sessionmem review --state verified --project .
+    sessionmem review s20wr2w357qj --accept --tag auth
+    """
+    at_most_one({"--accept": accept, "--reject": reject, "--clear": clear})
+    verdict = "accepted" if accept else "rejected" if reject else "cleared" if clear else None
+    labels: dict[str, Any] = {"verdict": verdict, "tags": tag or (), "untags": untag or (), "note": note, "by": by}
+    result = cli.archive.review(targets or (), **labels, of=of, state=state, label=label, limit=limit, **filters)
+    if targets or listing or cli.json or not (result.candidates and sys.stdin.isatty() and sys.stdout.isatty()):
+        cli.emit(result, _render_named if targets else _render_list)
+    else:
+        _walk(cli.archive, Printer(sys.stdout), result.candidates, by)
 
 
 def _walk(archive: Archive, out: Printer, candidates: Sequence[Candidate], by: str | None) -> None:
@@ -93,8 +92,6 @@ def _ask(archive: Archive, out: Printer, candidate: Candidate, by: str | None) -
 
 
 def _view(archive: Archive, out: Printer, candidate: Candidate) -> None:
-    from msgspec.structs import replace
-
     start = candidate.experience.episode if candidate.experience else candidate.id
     if not (candidate.session and start):
         out.wrap("It was recorded or imported, so there is no transcript to show.")
@@ -102,7 +99,7 @@ def _view(archive: Archive, out: Printer, candidate: Candidate) -> None:
     shown = archive.show(candidate.session)
     first = next(place for place, event in enumerate(shown.events) if event.ref == start)
     size = next((episode.events for episode in shown.episodes if episode.ref == start), 1)
-    show.render(out, replace(shown, events=shown.events[first : first + size]), full=False)
+    print_events(out, replace(shown, events=shown.events[first : first + size]), full=False)
 
 
 def _print_candidate(out: Printer, candidate: Candidate) -> None:
@@ -112,9 +109,8 @@ def _print_candidate(out: Printer, candidate: Candidate) -> None:
         where = " · ".join(filter(None, (candidate.project, when(candidate.time))))
         out.wrap((candidate.id, "cyan"), (f"  {where}", "dim"))
         if candidate.state:
-            out.wrap(
-                f"{candidate.state}: {candidate.rule}", style="green" if candidate.state == "verified" else "yellow"
-            )
+            style = "green" if candidate.state == "verified" else "yellow"
+            out.wrap(f"{candidate.state}: {candidate.rule}", style=style)
         files = clip(", ".join(candidate.files), 300)
         for label, text in (("Request", candidate.summary), ("Files", files), ("Reply", candidate.outcome)):
             if text:

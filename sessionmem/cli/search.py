@@ -1,79 +1,83 @@
-"""`sessionmem search`."""
+"""`sessionmem search` and `timeline`."""
 
-import argparse
 import re
-import sys
 from functools import partial
-from typing import get_args
+from typing import Annotated, get_args
 
 from sessionmem.answers.search.results import Explanation, Search
 from sessionmem.answers.search.routing import Grouping, Mode
 from sessionmem.answers.search.scanning import compiled, spaced_anyhow
-from sessionmem.cli.common import emit, open_archive, positive
-from sessionmem.cli.filters import add_filters, read_filters
-from sessionmem.cli.hits import INDENT, heading, place, print_passage
-from sessionmem.terminal import Printer, clip, when
+from sessionmem.answers.search.timeline import Timeline
+from sessionmem.cli.common import AllFilters, FreeText, Invocation, Option, text_or_stdin
+from sessionmem.model import Event
+from sessionmem.terminal import Printer, Span, clip, count, folder_name, harmless, when
+from sessionmem.text.passages import highlights
+
+_INDENT = 2
+_MOST_LINES = 6
+_TEXT_INDENT = _INDENT + len("00:00  ")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "query",
-        nargs="+",
-        metavar="QUERY",
-        help="any text: a question, keywords, a path, a hash or an error; - reads it from standard input, "
-        "and one that begins with a dash goes after --",
+def search(
+    cli: Invocation,
+    query: Annotated[list[str], FreeText("a question, keywords, a path or an error; - for standard input", "QUERY")],
+    limit: Annotated[int, Option("how many hits", "N", min=1, flags=["--limit", "-n"])] = 10,
+    mode: Annotated[str, Option("how to match", "MODE", get_args(Mode))] = "auto",
+    by: Annotated[str, Option("give only the best hit of each", "UNIT", get_args(Grouping))] = "event",
+    copies: Annotated[
+        bool, Option("bring back repeats, copies, undone turns, context and sessionmem's output")
+    ] = False,
+    explain: Annotated[bool, Option("say why each hit matched")] = False,
+    **filters: AllFilters,
+) -> None:
+    """Find events by words, meaning or exact text.
+
+    The mode auto goes by the query's shape. literal and regex match exactly, case included. lexical ranks by words,
+    semantic by meaning and hybrid by both. A query that begins with a dash goes after --.
+
+    sessionmem search "401 invalid_grant"
+    sessionmem search pytest --kind command --failed --since yesterday
+    sessionmem search --mode regex "timeout=[0-9]+"
+    """
+    found = cli.archive.search(
+        text_or_stdin(" ".join(query)), limit, mode, by, copies=copies, explain=explain, **filters
     )
-    parser.add_argument("-n", "--limit", type=positive, default=10, metavar="N", help="how many hits (default: 10)")
-    parser.add_argument(
-        "--mode",
-        choices=get_args(Mode),
-        default="auto",
-        metavar="MODE",
-        help="auto (the default) goes by the query's shape; literal and regex match exactly, case included; "
-        "lexical ranks by words, semantic by meaning, hybrid by both",
-    )
-    parser.add_argument(
-        "--by", choices=get_args(Grouping), default="event", help="give only the best hit of each episode or session"
-    )
-    parser.add_argument(
-        "--copies",
-        action="store_true",
-        help="bring back repeats, inherited copies, undone turns, injected context and sessionmem's own output",
-    )
-    parser.add_argument("--explain", action="store_true", help="say why each hit matched")
-    add_filters(parser)
+    cli.emit(found, partial(_render_hits, mode=mode, filtered=bool(filters)))
 
 
-def run(args: argparse.Namespace) -> int:
-    query = " ".join(args.query)
-    if query == "-":
-        query = sys.stdin.buffer.read().decode(errors="replace").rstrip("\r\n")
-    with open_archive(args) as archive:
-        result = archive.search(
-            query, args.limit, args.mode, args.by, copies=args.copies, explain=args.explain, **read_filters(args)
-        )
-    return emit(args, result, partial(_render, args))
+def timeline(
+    cli: Invocation,
+    subject: Annotated[list[str] | None, FreeText("a topic or a file; with none, the requests", "SUBJECT")] = None,
+    limit: Annotated[int, Option("the latest N", "N", min=1, flags=["--limit", "-n"])] = 30,
+    **filters: AllFilters,
+) -> None:
+    """Follow a topic, file or project through time.
+
+    sessionmem timeline src/cache.py
+    sessionmem timeline --project . --since "last week"
+    """
+    cli.emit(cli.archive.timeline(" ".join(subject or ()), limit, **filters), _render_timeline)
 
 
-def _render(args: argparse.Namespace, out: Printer, result: Search) -> None:
+def _render_hits(out: Printer, result: Search, mode: str, filtered: bool) -> None:
     if not result.hits:
-        advice = " Try it with fewer filters." if read_filters(args) else ""
-        out.wrap(f"Nothing matches ({result.mode} search).{advice}")
+        advice = " Try it with fewer filters." if filtered else ""
+        out.line(f"Nothing matches ({result.mode} search).{advice}")
         return
     marked: str | re.Pattern[str] = result.query
     if result.mode == "regex":
         marked = compiled(result.query)
     elif result.mode == "literal":
-        marked = spaced_anyhow(result.query if args.mode == "literal" else result.query.strip("\"'`“” "))
+        marked = spaced_anyhow(result.query if mode == "literal" else result.query.strip("\"'`“” "))
     for hit in result.hits:
         similar = [(f"  +{hit.folded} alike", "dim")] if hit.folded else []
-        out.line(*heading(hit), (f"  {when(hit.time)}", "dim"), *similar)
-        out.line(" " * INDENT, (clip(place(hit.project, hit.title, hit.session), out.width - INDENT), "dim"))
-        print_passage(out, hit.text, marked)
+        out.line(*_heading(hit), (f"  {when(hit.time)}", "dim"), *similar)
+        out.line(" " * _INDENT, (clip(_place(hit.project, hit.title, hit.session), out.width - _INDENT), "dim"))
+        _print_passage(out, hit.text, marked)
         if hit.explanation:
-            out.wrap(_explained(hit.score, hit.explanation), indent=INDENT, style="green")
+            out.wrap(_explained(hit.score, hit.explanation), indent=_INDENT, style="green")
         out.line()
-    out.wrap(f"{result.mode.capitalize()} search. To open a hit: sessionmem show {result.hits[0].ref}", style="dim")
+    out.line((f"{result.mode.capitalize()} search. To open a hit: sessionmem show {result.hits[0].ref}", "dim"))
 
 
 def _explained(score: float, explanation: Explanation) -> str:
@@ -83,3 +87,46 @@ def _explained(score: float, explanation: Explanation) -> str:
     if explanation.similarity is not None:
         lines.append(f"similarity: {explanation.similarity:.2f}")
     return "\n".join(lines)
+
+
+def _render_timeline(out: Printer, result: Timeline) -> None:
+    if not result.moments:
+        out.wrap("Nothing in the archive is about that." if result.subject else "No request matches.")
+    if result.omitted:
+        out.wrap(f"{count(result.omitted, 'earlier moment')} left out; raise --limit or give --until.\n", style="dim")
+    shown = None
+    for moment in result.moments:
+        day = moment.time[:10] if moment.time else "no time"
+        if shown != (day, moment.session):
+            if shown:
+                out.line()
+            shown = (day, moment.session)
+            out.line((day, "bold"), "  ", clip(_place(moment.project, moment.title, moment.session), out.width - 12))
+        out.line(" " * _INDENT, (moment.time[11:16] if moment.time else "--:--", "dim"), "  ", *_heading(moment))
+        if moment.request:
+            out.line(" " * _TEXT_INDENT, (clip(f"asked: {moment.request.text}", out.width - _TEXT_INDENT), "dim"))
+        _print_passage(out, moment.text, result.subject or "", _TEXT_INDENT)
+
+
+def _heading(event: Event) -> list[Span]:
+    """The ref, the kind, and what is wrong or second-hand about the event."""
+    spans: list[Span] = [(event.ref, "cyan"), "  ", (event.kind, "bold")]
+    if event.ok is False:
+        spans.append((f" failed{f' (exit {event.exit_code})' if event.exit_code else ''}", "red"))
+    spans += [(f" {flag}", "yellow") for flag in ("inherited", "undone") if getattr(event, flag)]
+    return spans
+
+
+def _place(project: str | None, title: str | None, session: str) -> str:
+    name = folder_name(project or "")
+    return f"{name}: {title or session}" if name else title or session
+
+
+def _print_passage(out: Printer, text: str, query: str | re.Pattern[str], indent: int = _INDENT) -> None:
+    """The passage with its matches marked. Of many lines, the first and those that match are kept."""
+    lines = [" ".join(line.split()) for line in harmless(text).splitlines() if line.strip()]
+    marks = [highlights(line, query) for line in lines]
+    kept = sorted(sorted(range(len(lines)), key=lambda number: number > 0 and not marks[number])[:_MOST_LINES])
+    for number in kept:
+        is_cut = number + 1 < len(lines) and number + 1 not in kept and not lines[number].endswith("…")
+        out.wrap_marked(lines[number] + " …" * is_cut, marks[number], indent)

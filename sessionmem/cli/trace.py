@@ -1,43 +1,55 @@
-"""`sessionmem trace`."""
+"""`sessionmem trace` and `graph`."""
 
-import argparse
 from pathlib import Path
+from typing import Annotated
 
 from sessionmem.answers.trace import Decision, Step, Trace, formats
-from sessionmem.cli.common import emit, open_archive, warn
-from sessionmem.cli.filters import add_filters, read_filters
-from sessionmem.terminal import Printer, clip, folder_name, when
+from sessionmem.answers.trace.graph import Graph, Node
+from sessionmem.cli.common import Argument, DecisionFilters, FreeText, Invocation, Option, warn
+from sessionmem.terminal import Printer, cells, clip, folder_name, when
 
 _MARGIN = 13
 _LINES = {"choice": 4, "problem": 3, "reason": 3, "answer": 3}  # how many lines a step may take; others take two
 _STATES = {"verified": "green", "applied": "cyan"}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("target", nargs="+", metavar="TARGET", help="a question, a ref, a file or a commit")
-    parser.add_argument(
-        "--format",
-        choices=("text", "markdown", "mermaid"),
-        default="text",
-        help="the story for a terminal (default), as a decision record, or as a flow chart",
-    )
-    parser.add_argument("--html", type=Path, metavar="FILE", help="also write the story as a self-contained page")
-    add_filters(parser, ("project", "session", "as_of"))
+def trace(
+    cli: Invocation,
+    target: Annotated[list[str], FreeText("a question, a ref, a file or a commit", "TARGET")],
+    format: Annotated[str, Option("a story, a record or a chart", "FORMAT", ("text", "markdown", "mermaid"))] = "text",
+    html: Annotated[str | None, Option("also write the story as a self-contained page", "FILE")] = None,
+    **filters: DecisionFilters,
+) -> None:
+    """Tell why something was done, with evidence.
+
+    sessionmem trace "why is the token refresh under a lock"
+    sessionmem trace src/cache.py --as-of March --format markdown
+    """
+    result = cli.archive.trace(" ".join(target), **filters)
+    if html:
+        Path(html).write_text(formats.page(result), encoding="utf-8")
+        warn(f"Wrote {html}")
+    written = {"markdown": formats.markdown, "mermaid": formats.story_mermaid}.get(format)
+    cli.emit(result, written(result) if written else _render_trace)
 
 
-def run(args: argparse.Namespace) -> int:
-    with open_archive(args) as archive:
-        result = archive.trace(" ".join(args.target), **read_filters(args))
-    if args.html:
-        args.html.write_text(formats.page(result), encoding="utf-8")
-        warn(f"Wrote {args.html}")
-    if args.format == "text":
-        return emit(args, result, render)
-    text = formats.markdown(result) if args.format == "markdown" else formats.story_mermaid(result)
-    return emit(args, result, lambda out, _: out.line(text.rstrip()))
+def graph(
+    cli: Invocation,
+    target: Annotated[list[str], Argument("a question, ref, file, commit or session", "TARGET")],
+    depth: Annotated[int, Option("edges to follow each way", "N", min=1)] = 3,
+    format: Annotated[str, Option("what to print", "FORMAT", ("text", "mermaid", "graphml"))] = "text",
+    **filters: DecisionFilters,
+) -> None:
+    """Show what led to something and what came of it.
+
+    sessionmem graph s20wr2w357qj --depth 2 --format mermaid
+    """
+    result = cli.archive.graph(" ".join(target), depth=depth, **filters)
+    written = {"mermaid": formats.graph_mermaid, "graphml": formats.graphml}.get(format)
+    cli.emit(result, written(result) if written else _render_graph)
 
 
-def render(out: Printer, result: Trace) -> None:
+def _render_trace(out: Printer, result: Trace) -> None:
     if result.decision is None:
         _not_found(out, result)
         return
@@ -91,3 +103,22 @@ def _not_found(out: Printer, result: Trace) -> None:
         out.line(("Leads", "bold"), " (only similar)")
         for lead in result.leads:
             out.wrap(clip(lead.text, 2 * (out.width - len(lead.ref) - 6)), lead=(f"{lead.ref}  ", "cyan"))
+
+
+def _render_graph(out: Printer, graph: Graph) -> None:
+    """Each node in order of time, with the edges that leave it."""
+    if not graph.nodes:
+        out.wrap("No decision was found, so there is no graph. `sessionmem trace` gives leads.")
+    nodes = {node.id: node for node in graph.nodes}
+    for node in sorted(graph.nodes, key=lambda node: node.time or ""):
+        leaving = [edge for edge in graph.edges if edge.source == node.id]
+        if leaving or node.kind == "decision":
+            _node(out, "", node, "bold" if node.id == graph.focus else "")
+            for edge in leaving:
+                _node(out, f"  {edge.kind.replace('_', ' '):15}", nodes[edge.target], "")
+
+
+def _node(out: Printer, lead: str, node: Node, style: str) -> None:
+    kind = "" if node.kind == "alternative" else f"{node.kind}{f' ({node.state})' if node.state else ''}: "
+    ref = f" [{node.ref or node.session[-8:]}]"
+    out.line((lead, "dim"), (clip(kind + node.label, out.width - cells(lead + ref)), style), (ref, "cyan"))

@@ -13,6 +13,7 @@ from typing import Any
 from sessionmem import config
 from sessionmem.errors import InputError, UsageError
 from sessionmem.pipeline import hooklog
+from sessionmem.text.decoding import as_text
 
 AGENTS = ("codex", "claude")
 _EVENTS = ("SessionStart", "PreCompact", "PostCompact", "Stop", "SubagentStop", "SessionEnd")
@@ -59,7 +60,7 @@ def _archive_and_rest(argv: Sequence[str]) -> tuple[str | None, list[str]]:
 
 def _payload() -> dict[str, Any]:
     try:
-        payload = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        payload = None if sys.stdin.isatty() else json.loads(as_text(sys.stdin.buffer.read()))
     except ValueError:
         payload = None
     if not isinstance(payload, dict):

@@ -1,7 +1,11 @@
+import io
 import json
 import subprocess
 import sys
 
+import pytest
+
+from sessionmem import UsageError
 from sessionmem.terminal import cells
 from tests.support.rollouts import Rollout
 
@@ -44,7 +48,8 @@ def test_output_fits_80_columns_and_sends_no_control_codes(cli, tmp_path):
     rollout = Rollout().user("日本語のテキスト" * 30 + "\x1b]0;title\x07\x1b[2J\u202e")
     rollout.command("make " + "x" * 200, "\x1b[31merror\x1b[0m\r\n" * 50, 2).assistant("word " * 100)
     cli("ingest", rollout.write(tmp_path / "in"))
-    for ran in (cli("sessions"), cli("show", rollout.id), cli("show", rollout.id, "--full")):
+    shown = cli("show", rollout.id), cli("show", rollout.id, "--full")
+    for ran in (cli("sessions"), cli("search", "日本語"), cli("search", "make"), cli("timeline"), *shown):
         assert max(map(cells, ran.out.splitlines())) <= 80
         assert not {"\x1b", "\x07", "\r", "\u202e"} & set(ran.out)
     assert "command exit 2" in ran.out
@@ -65,9 +70,57 @@ def test_a_closed_pipe_is_quiet(stories):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_a_query_imports_nothing_heavy(stories):
+def imported(archive, *words):
     script = "import sys; from sessionmem.cli import main; main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
-    command = [sys.executable, "-c", script, "--archive", stories.path, "search", "--mode", "lexical", "refresh"]
-    modules = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    command = [sys.executable, "-c", script, "--archive", archive.path, *words]
+    return set(subprocess.run(command, input="{}", capture_output=True, text=True, check=True).stderr.split())
+
+
+def test_a_query_imports_nothing_heavy(stories):
+    modules = imported(stories, "search", "--mode", "lexical", "-n", "3", "refresh")
     assert "tantivy" in modules
-    assert not modules & {"duckdb", "numpy", "onnxruntime", "networkx", "mcp", "rich", "filelock", "jinja2"}
+    assert not modules & {"duckdb", "numpy", "onnxruntime", "networkx", "mcp", "rich", "filelock", "jinja2", "typer"}
+
+
+@pytest.mark.parametrize("line", ["hook codex", "trace refresh", "experience refresh", "entities --kind decision"])
+def test_hooks_and_the_main_questions_start_without_typer(archive, tmp_path, line):
+    archive.ingest([Rollout().user("Lock the refresh.").write(tmp_path / "in")])
+    modules = imported(archive, *line.split())
+    assert "sessionmem.cli" in modules
+    assert not modules & {"typer", "pydantic"}
+
+
+def test_a_negative_limit_is_refused(stories):
+    with pytest.raises(UsageError, match="at least 1"):
+        stories.sessions(limit=-1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_standard_input_is_read_as_shells_write_it(cli, tmp_path, monkeypatch, encoding):
+    def piped(text, *words):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{text}\r\n".encode(encoding))))
+        return json.loads(cli(*words, "--json").out)
+
+    cli("ingest", Rollout().user("Meet at the café.").write(tmp_path / "in"))
+    assert piped("SELECT 'é'", "sql", "-")["rows"] == [["é"]]
+    assert len(piped("the café", "search", "--mode", "literal", "-")["hits"]) == 1
+    assert piped("the café", "forget", "--text", "-", "--dry-run")["records"] > 0
+
+
+def test_transcript_text_is_never_markup(cli, tmp_path):
+    text = "[bold]x[/red] :smile: \\[y]"
+    rollout = Rollout().user(text)
+    cli("ingest", rollout.write(tmp_path / "in"))
+    for words in (["sessions"], ["show", rollout.id], ["search", "smile"], ["sql", "SELECT title FROM sessions"]):
+        assert text in cli(*words).out
+
+
+def test_on_a_screen_matches_are_marked_across_line_breaks(cli, tmp_path, monkeypatch):
+    cli("ingest", Rollout().user("word " * 14 + "needle thread and more").write(tmp_path / "in"))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert (
+        "\x1b[1;33mneedle\x1b[0m\n  \x1b[1;33mthread\x1b[0m and" in cli("search", "--mode=literal", "needle thread").out
+    )
+    assert "\x1b[1mHolds\x1b[0m     1 session" in cli("status").out

@@ -1,9 +1,10 @@
-"""docs/cli.md, generated from the commands' own help: `python -m tests.support.reference`."""
+"""docs/cli.md, generated from the typer application: `python -m tests.support.reference`."""
 
-import argparse
 from pathlib import Path
 
-from sessionmem.cli import COMMANDS, build_parser
+from sessionmem.cli import COMMANDS, app
+from sessionmem.cli.command import Command
+from sessionmem.cli.common import SHARED
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 
@@ -12,7 +13,11 @@ _INTRO = """# Command reference
 Generated from the commands' own help by `python -m tests.support.reference`.
 
 Results go to standard output; progress and warnings go to standard error. Times are shown in UTC.
-A session id may be shortened to its start or its end, and a ref to its start.
+A session id may be shortened to its start or its end, and a ref to its start. Standard input may be UTF-8, UTF-16 or
+UTF-32, with or without a byte order mark.
+
+`sessionmem --install-completion` sets up completion of commands, flags and choices in bash, zsh, fish or PowerShell.
+`--show-completion` prints the script instead.
 
 | exit code | meaning |
 |---|---|
@@ -24,40 +29,41 @@ A session id may be shortened to its start or its end, and a ref to its start.
 
 ## Options of every command
 
-With `--json`, the object's schema is the file in [schemas/](../schemas) that has the command's name.
+They may stand before or after the command. With `--json`, the object's schema is the file in [schemas/](../schemas)
+that has the command's name.
 
 """
 
 
-def _table(actions):
+def commands():
+    """typer's commands, by name."""
+    return app.build([Command(*each) for each in COMMANDS.items()]).commands
+
+
+def examples(command):
+    return command.epilog.splitlines()[1:]
+
+
+def _table(parameters):
     rows = []
-    for action in actions:
-        value = action.metavar or ("\\|".join(map(str, action.choices)) if action.choices else action.dest.upper())
-        if isinstance(value, tuple):
-            value = " ".join(value)
-        if action.option_strings:
-            name = ", ".join(action.option_strings) + ("" if action.nargs == 0 else f" {value}")
+    for each in parameters:
+        if each.param_type_name == "option":
+            name = " ".join(filter(None, (", ".join(each.opts), each.metavar)))
         else:
-            name = {"?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}.get(action.nargs, value)
-        meaning = ((action.help or "") % vars(action)).replace("|", "\\|")
-        rows.append(f"| `{name}` | {meaning} |\n")
+            name = each.metavar + "..." * (each.nargs == -1)
+            name = name if each.required else f"[{name}]"
+        meaning = each.help + (f" (default: {each.default})" if each.default else "")
+        rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{name}`", meaning)) + " |\n")
     return "| argument | meaning |\n|---|---|\n" + "".join(rows) if rows else ""
 
 
 def generate():
-    parser, commands = build_parser(list(COMMANDS))
-    common = parser._action_groups[2]._group_actions
-    left_out = {"help", *(action.dest for action in common)}
-    parts = [_INTRO + _table(common)]
-    for name, command in commands.items():
-        own = [a for a in command._actions if a.dest not in left_out and a.help != argparse.SUPPRESS]
-        blocks = [
-            f"## {name}\n",
-            f"{command.description}\n",
-            _table(own),
-            f"{command.epilog}\n" if command.epilog else "",
-        ]
-        parts.append("\n".join(filter(None, blocks)))
+    found = commands()
+    parts = [_INTRO + _table(found["status"].params)]
+    for name, command in found.items():
+        own = _table(each for each in command.params if each.name not in SHARED)
+        shown = "\n".join(("```sh", *examples(command), "```\n"))
+        parts.append("\n".join(filter(None, (f"## {name}\n", f"{command.help}\n", own, shown))))
     return "\n".join(parts)
 
 

@@ -1,0 +1,153 @@
+"""`sessionmem status`, `check`, `rebuild` and `forget`."""
+
+import sys
+from typing import Annotated
+
+from sessionmem.cli.common import Invocation, NoEmbed, Option, progress_bars, text_or_stdin
+from sessionmem.errors import SessionmemError, UsageError
+from sessionmem.pipeline.check import Checked
+from sessionmem.pipeline.erasure import Forgotten
+from sessionmem.pipeline.status import Status
+from sessionmem.terminal import Printer, count, size, when
+
+_INDENT = 10
+_STATES = {
+    "archived": ("safe to delete", "green"),
+    "changed": ("keep: changed", "yellow"),
+    "partial": ("keep: in part", "yellow"),
+    "gone": ("already gone", "dim"),
+}
+_LISTED = 10
+
+
+def status(cli: Invocation) -> None:
+    """Show freshness and sizes.
+
+    sessionmem status
+    """
+    cli.emit(cli.archive.status(), _render_status)
+
+
+def check(cli: Invocation, sources: Annotated[bool, Option("also say which source files are archived in full")]) -> int:
+    """Verify the archive, or which sources are safe to delete.
+
+    sessionmem check --sources
+    """
+    with progress_bars() as progress:
+        result = cli.archive.check(sources=sources, progress=progress)
+    cli.emit(result, _render_check)
+    return 0 if result.ok else 1
+
+
+def rebuild(cli: Invocation, no_embed: NoEmbed) -> None:
+    """Make all derived data again from the log.
+
+    sessionmem rebuild --no-embed
+    """
+    with progress_bars() as progress:
+        result = cli.archive.rebuild(not no_embed, progress=progress)
+    cli.emit(result, _render_status)
+
+
+def forget(
+    cli: Invocation,
+    session: Annotated[str | None, Option("a session, with its subagents and the copies in its forks", "ID")] = None,
+    project: Annotated[str | None, Option("every session of a project", "NAME")] = None,
+    event: Annotated[str | None, Option("one event, with its copies", "REF")] = None,
+    text: Annotated[str | None, Option("a literal text, wherever it stands; - for standard input", "TEXT")] = None,
+    dry_run: Annotated[bool, Option("only show what would be erased")] = False,
+    yes: Annotated[bool, Option("do not ask")] = False,
+) -> None:
+    """Erase a session, project, user, event or text for good.
+
+    --user alone erases all of that application user's data. Beside another option it is the scope.
+
+    sessionmem forget --session a0769feb --dry-run
+    sessionmem forget --tenant acme --user u1 --yes
+    """
+    what = {"session": session, "project": project, "event": event, "text": text and text_or_stdin(text)}
+
+    def erase(dry_run: bool) -> Forgotten:
+        with progress_bars() as progress:
+            return cli.archive.forget(**what, user=cli.user, dry_run=dry_run, progress=progress)
+
+    if not (dry_run or yes):
+        _render_forgotten(Printer(sys.stderr), erase(dry_run=True))
+        _confirm()
+    cli.emit(erase(dry_run), _render_forgotten)
+
+
+def _render_status(out: Printer, status: Status) -> None:
+    def row(label: str, text: str, style: str = "") -> None:
+        out.wrap(text, indent=_INDENT, lead=(label, "bold"), style=style)
+
+    out.line(("Archive".ljust(_INDENT), "bold"), status.path)
+    if status.exists:
+        counts = [count(status.sessions, "session"), count(status.episodes, "episode"), count(status.events, "event")]
+        row("Holds", ", ".join(counts) + (f", up to {when(status.latest)} UTC" if status.latest else ""))
+        row("Sources", f"{size(status.source_bytes)} from {count(status.sources, 'source')}")
+        log = f"the log (format {status.format}) takes {size(status.log_bytes)}"
+        row("On disk", f"{size(status.bytes)}, of which {log}")
+    else:
+        row("Holds", "nothing yet. Run `sessionmem ingest`.")
+    if status.faults:
+        row("Faults", f"{count(len(status.faults), 'record')} not read cleanly; the bytes are kept. See --json.")
+    fired = [f"{hook.agent} {hook.event} at {when(hook.time)}" for hook in status.hooks.fired]
+    row("Hooks", "\n".join(fired) or "none has fired. Codex runs a hook only once you have trusted it.")
+    for failure in status.hooks.failures:
+        row("", f"{failure.agent} {failure.event} failed at {when(failure.time)}: {failure.message}", "red")
+    if status.projections:
+        out.line()
+        rows = [(p.name, size(p.bytes), f"{p.behind:,} to do" if p.behind else "fresh") for p in status.projections]
+        out.table(("derived", "size", "state"), rows)
+    if any(projection.behind for projection in status.projections):
+        out.wrap("`sessionmem ingest` catches up.", style="dim")
+
+
+def _render_check(out: Printer, result: Checked) -> None:
+    for damage in result.damage:
+        out.wrap(("Damaged: ", "red"), damage.message)
+        if damage.path and damage.lines:
+            out.line(f"  {damage.path}, lines {damage.lines[0]} to {damage.lines[1]}")
+            out.wrap(f"sessions: {', '.join(damage.sessions) or 'none'}", indent=2)
+    if not result.ok:
+        out.wrap("Put the archive back from a backup, or ingest your sources into a new folder. Delete no source yet.")
+        return
+    for repair in result.repaired:
+        out.wrap(("Made anew: ", "yellow"), repair)
+    for file in result.sources or ():
+        label, style = _STATES[file.state]
+        out.line((label.ljust(16), style), file.path)
+    out.wrap(("The archive is sound. ", "green"), f"Checked its log and the refs of {count(result.events, 'event')}.")
+    if result.sources is not None:
+        safe = [file.bytes for file in result.sources if file.safe_to_delete]
+        out.wrap(f"Archived in full: {count(len(safe), 'file')}, {size(sum(safe))}. sessionmem never deletes a source.")
+
+
+def _confirm() -> None:
+    if not sys.stdin.isatty():
+        raise UsageError("Nothing was erased. Add --yes to erase it.")
+    print("This cannot be undone. Erase it? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise SessionmemError("Nothing was erased.")
+
+
+def _render_forgotten(out: Printer, result: Forgotten) -> None:
+    if not result.records:
+        out.line("The archive holds nothing of that.")
+        return
+    numbers = {"session": len(result.sessions), "event": result.events, "note": result.notes}
+    parts = [count(number, noun) for noun, number in numbers.items() if number] or ["the text"]
+    verb = "Erased" if result.erased else "Would erase"
+    out.wrap(f"{verb} {', '.join(parts)}, in {count(result.records, 'record')}.")
+    _list(out, result.sessions)
+    if result.sources:
+        out.wrap("It came from these files, which sessionmem does not change:")
+        _list(out, result.sources)
+
+
+def _list(out: Printer, names: list[str]) -> None:
+    for name in names[:_LISTED]:
+        out.line("  ", name)
+    if len(names) > _LISTED:
+        out.line((f"  … and {len(names) - _LISTED:,} more", "dim"))

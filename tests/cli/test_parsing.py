@@ -1,0 +1,90 @@
+"""Parsing, help and completion. tests/release holds the command lines of earlier releases."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import sessionmem.cli
+from sessionmem.cli import COMMANDS
+from tests.release import commands
+from tests.support import reference
+
+TYPER = reference.commands()
+VALUES = ("token", "3", "0", "007", "-1", "user", "regex", "markdown", "episode", "", "-", "a=b", "- a", "caf\udce9")
+ODD = ("--", "--force", "--limt=3", "-n2", "-n=2", "-rf", "--json=1", "--kind=edit", "--project=", "-h")
+
+
+@st.composite
+def command_lines(draw):
+    name = draw(st.sampled_from(sessionmem.cli._QUICK))
+    flags = st.sampled_from([flag for each in TYPER[name].params for flag in each.opts if flag[0] == "-"])
+    values = st.sampled_from(VALUES)
+    parts = st.tuples(flags, values) | st.tuples(values) | st.tuples(flags) | st.tuples(st.sampled_from(ODD))
+    return [name, *(word for part in draw(st.lists(parts, max_size=4)) for word in part)]
+
+
+@settings(max_examples=300)
+@given(words=command_lines())
+def test_skipping_typer_changes_nothing(words):
+    quickly = commands.outcome(words)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sessionmem.cli, "_QUICK", ())
+        assert commands.outcome(words) == quickly
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_help_has_examples_that_parse(cli, name):
+    examples = reference.examples(TYPER[name])
+    assert examples
+    for example in examples:
+        assert example in cli(name, "--help").out
+        program, command, *words = shlex.split(example)
+        assert (program, command) == ("sessionmem", name)
+        spelled = sessionmem.cli.command.Command(name, COMMANDS[name]).spelled_out(words)
+        assert callable(TYPER[name].main(spelled, standalone_mode=False))
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("serach token", "Did you mean 'search'?"),
+        ("search token --limt 3", "--limit"),
+        ("search token --mode fuzzy", "'fuzzy' is not one of auto, literal"),
+        ("search token --kind user --kind human", "'human' is not one of user, assistant"),
+        ("search token --project --json", "'--project' requires an argument"),
+        ("search --force --quiet", "--force"),
+        ("search", "sessionmem search --help"),
+        ("sessions --limit -1", "'--limit'"),
+        ("sessions --proj app", "--project"),
+        ("export csv out", "'csv' is not one of raw"),
+        ("correct r1 --confirm --reject", "either --confirm or --reject"),
+        ("review r1 --accept --clear", "either --accept or --clear"),
+        ("experience locked --export out", "either a query or --export"),
+        ("sql --csv --json", "either --csv or --json"),
+        ("mcp --tenant acme", "your own transcripts only"),
+    ],
+)
+def test_wrong_usage_is_explained(cli, line, advice):
+    ran = cli(*line.split())
+    assert (ran.code, ran.out) == (2, "")
+    assert advice in ran.err
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("se", ["search", "sessions"]),
+        ("search --mo", ["--mode"]),
+        ("search --mode l", ["literal", "lexical"]),
+        ("--archive here install c", ["codex", "claude"]),
+    ],
+)
+def test_the_shell_is_offered_completions(typed, offered):
+    words = {"COMP_WORDS": f"sessionmem {typed}", "COMP_CWORD": str(len(typed.split()))}
+    environment = os.environ | words | {"_SESSIONMEM_COMPLETE": "complete_bash"}
+    assert subprocess.check_output([sys.executable, "-m", "sessionmem"], env=environment, text=True).split() == offered
