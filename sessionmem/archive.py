@@ -190,7 +190,7 @@ class Archive:
 
         With `as_of`, both the decision and its state and standing come from what had happened by then.
         """
-        from sessionmem.answers.trace import trace
+        from sessionmem.answers.trace.answer import trace
 
         return self._stamp(trace(self._fresh(), target, _filters(locals())))
 
@@ -204,9 +204,9 @@ class Archive:
         as_of: When = None,
     ) -> sessionmem.results.Graph:
         """What led to the target and what came of it, within `depth` edges. A session's id gives its whole graph."""
-        from sessionmem.answers.trace import graph_of
+        from sessionmem.answers.graph import graph
 
-        return self._stamp(graph_of(self._fresh(), target, _filters(locals()), depth))
+        return self._stamp(graph(self._fresh(), target, _filters(locals()), depth))
 
     def correct(
         self,
@@ -226,7 +226,7 @@ class Archive:
         `target` is a decision's id, or the ref of an event that the record rests on. `name` singles out one of
         several records on that event.
         """
-        from sessionmem.answers.trace.correcting import correct
+        from sessionmem.answers.correct import correct
         from sessionmem.derive.corrections import Correction
 
         given = Correction(

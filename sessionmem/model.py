@@ -139,7 +139,10 @@ class Episode(Struct, frozen=True, kw_only=True):
 
 
 class Note(Struct, frozen=True, kw_only=True):
-    """Something a user or program added to the log: a label, a correction, a recorded experience."""
+    """Something a user or program added to the log: a label, a correction, a recorded experience.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     id: str
     kind: str

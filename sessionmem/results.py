@@ -5,10 +5,12 @@ sessionmem itself imports this module only for type checkers, since it loads eve
 
 from sessionmem.answers.blame.answer import Blame, GitCommit
 from sessionmem.answers.browse import Place, Sessions, Shown
-from sessionmem.answers.entities.answer import Entities, Entity
+from sessionmem.answers.correct import Corrected
+from sessionmem.answers.entities import Entities, Entity
 from sessionmem.answers.experience.finding import Experiences
 from sessionmem.answers.experience.portable import Exchanged
 from sessionmem.answers.export.types import Exported, ExportedFile
+from sessionmem.answers.graph import Graph
 from sessionmem.answers.labels import Labelled, Remark
 from sessionmem.answers.report.types import (
     Activity,
@@ -31,12 +33,11 @@ from sessionmem.answers.review import Review
 from sessionmem.answers.search.results import Explanation, Hit, Search
 from sessionmem.answers.search.timeline import Moment, Timeline
 from sessionmem.answers.sql import Rows
-from sessionmem.answers.trace.correcting import Corrected
-from sessionmem.answers.trace.graph import Edge, Graph, Node
 from sessionmem.answers.trace.results import Alternative, Decision, Step, Trace
 from sessionmem.answers.trace.results import Candidate as TraceCandidate
 from sessionmem.derive.corrections import Correction, Judgement
 from sessionmem.derive.experience.types import Attempt, Experience, Overturn
+from sessionmem.derive.graph import Edge, Node
 from sessionmem.derive.work.types import Transition
 from sessionmem.memory.results import Erased, Fact, Passage, Recall, Receipt
 from sessionmem.model import Event, Problem, Result, Session, Source

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sessionmem.answers.entities import STATES, entities
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labelled, Labels
+from sessionmem.answers.provenance import read_provenance
+from sessionmem.derive.entities import KINDS
 from sessionmem.derive.work import is_outside
 from sessionmem.errors import UsageError
-from sessionmem.indexes.dialogue import DialogueCache
-from sessionmem.indexes.work import WorkCache
 from sessionmem.model import Episode, Session
 from sessionmem.pipeline.workspace import Workspace
 
-EPISODE_STATES = STATES["goal"]
+EPISODE_STATES = KINDS["goal"].states
 ANY = "any"
 
 
@@ -40,12 +39,9 @@ def check_state(state: str | None) -> None:
 def outlines(workspace: Workspace, filters: Filters) -> Iterator[Outline]:
     """The episodes that pass the filters, oldest session first. `kind` and `failed` ask for one such event in them."""
     store, labels = workspace.store, Labels(workspace.store)
-    event_filter = filters.resolve(store)
-    goals = {
-        ref: goal
-        for goal in entities(workspace, "goal", filters, evidence=False).entities
-        for ref in goal.transitions[0].refs
-    }
+    provenance = read_provenance(workspace, filters)
+    event_filter = provenance.event_filter
+    goals = {goal.transitions[0].refs[0]: goal for goal in provenance.lifecycles(["goal"])}
     holding = (
         {event.episode for event in store.query(event_filter).events()}
         if event_filter.kinds or event_filter.failed
@@ -54,9 +50,10 @@ def outlines(workspace: Workspace, filters: Filters) -> Iterator[Outline]:
     for session in reversed(filters.sessions(store)):
         episodes = [e for e in store.episodes(session.id) if event_filter.overlaps(e.started, e.ended)]
         episodes = [episode for episode in episodes if holding is None or episode.id in holding]
-        works = workspace.projection(WorkCache).many(store, episodes)
-        dialogues = workspace.projection(DialogueCache).many(store, episodes)
-        for (episode, work), (_, dialogue) in zip(works, dialogues, strict=True):
+        for episode in episodes:
+            if not (derived := provenance.episode(episode.id)):
+                continue
+            work, dialogue = derived.work, derived.dialogue
             goal = goals.get(dialogue.goal.ref) if dialogue.goal else None
             last = goal.transitions[-1] if goal else None
             replies = [turn.reply.text for turn in dialogue.turns if turn.reply]
@@ -64,7 +61,7 @@ def outlines(workspace: Workspace, filters: Filters) -> Iterator[Outline]:
                 episode=episode,
                 session=session,
                 goal=dialogue.goal.text if dialogue.goal else None,
-                state=goal.state if goal else None,
+                state=goal.current if goal else None,
                 rule=last.rule if last else None,
                 check=last.refs[0] if last and last.state == "verified" and last.refs else None,
                 files=tuple(dict.fromkeys(edit.path for edit in work.edits if not is_outside(edit.path))),

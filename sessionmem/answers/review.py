@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.answers.episodes import ANY, Outline, check_state, outlines
-from sessionmem.answers.experience import Experience, Shelf
+from sessionmem.answers.experience import Experience, ExperienceReader
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import NOTE_KIND, Label, Labelled, Labels
 from sessionmem.errors import NotFoundError, UsageError
@@ -52,8 +52,6 @@ def waiting(
     """By default, the episodes that changed something and the experiences, as far as they have no verdict yet."""
     if of not in (None, *SUBJECTS):
         raise UsageError(f"{of!r} cannot be reviewed. Choose from {' and '.join(SUBJECTS)}.")
-    if limit is not None and limit < 1:
-        raise UsageError(f"The limit must be at least 1, not {limit}.")
     check_state(state)
     found: list[Candidate] = []
     if of != "experience":
@@ -102,16 +100,16 @@ class _Finder:
         self._workspace = workspace
 
     @cached_property
-    def _shelf(self) -> Shelf:
-        return Shelf(self._workspace)
+    def _reader(self) -> ExperienceReader:
+        return ExperienceReader(self._workspace)
 
     def find(self, target: str) -> Candidate:
         """The experience with this id, or the episode that holds the event with this ref."""
         if event := self._workspace.store.event(target):
             found = outlines(self._workspace, Filters(session=event.session))
             return next(_episode(outline) for outline in found if outline.episode.id == event.episode)
-        if record := self._shelf.get(target):
-            return _experience(record, self._shelf.labels)
+        if record := self._reader.get(target):
+            return _experience(record, self._reader.labels)
         raise NotFoundError(f"No episode or experience {target!r} is in the archive. `review --list` shows their ids.")
 
 
@@ -132,8 +130,8 @@ def _episode(outline: Outline) -> Candidate:
 
 
 def _experiences(workspace: Workspace, filters: Filters) -> Iterator[Candidate]:
-    shelf = Shelf(workspace, exhaustive=True)
-    return (_experience(record, shelf.labels) for record in shelf.within(filters))
+    reader = ExperienceReader(workspace)
+    return (_experience(record, reader.labels) for record in reader.within(filters))
 
 
 def _experience(record: Experience, labels: Labels) -> Candidate:

@@ -38,8 +38,6 @@ class Rows(Result, frozen=True, kw_only=True):
 
 def query(workspace: Workspace, text: str, limit: int = MOST_ROWS) -> Rows:
     """The rows of one SELECT, in SQLite's dialect, over the tables of `TABLES`."""
-    if limit < 1:
-        raise UsageError(f"The limit must be at least 1, not {limit}.")
     with closing(_scratch()) as connection:
         try:
             for name, columns in _wanted(connection, text).items():

@@ -1,12 +1,13 @@
 """`sessionmem entities` and `correct`."""
 
 from itertools import groupby
-from typing import Annotated, Final, get_args
+from typing import Annotated, Final
 
-from sessionmem.answers.entities import KINDS, Entities, Entity
-from sessionmem.answers.trace.correcting import Corrected
+from sessionmem.answers.correct import Corrected
+from sessionmem.answers.entities import Entities, Entity
 from sessionmem.cli.common import Argument, Invocation, Option, SessionFilters, at_most_one
-from sessionmem.derive.fates import Standing
+from sessionmem.derive.decisions.types import STANDINGS
+from sessionmem.derive.entities import KINDS
 from sessionmem.terminal import Printer, clip, count, folder_name, when
 
 _OVERVIEW, _ONE_KIND = 5, 40
@@ -42,9 +43,9 @@ def correct(
     reject: Annotated[bool, Option("it is no such record")],
     summary: Annotated[str | None, Option("what it should say", "TEXT")] = None,
     state: Annotated[str | None, Option("the state that it really reached", "STATE")] = None,
-    standing: Annotated[str | None, Option("whether the decision still holds", "WORD", get_args(Standing))] = None,
+    standing: Annotated[str | None, Option("whether the decision still holds", "WORD", STANDINGS)] = None,
     note: Annotated[str | None, Option("why, for whoever reads it later", "TEXT")] = None,
-    kind: Annotated[str, Option("the kind of record", "KIND", KINDS)] = "decision",
+    kind: Annotated[str, Option("the kind of record", "KIND", tuple(KINDS))] = "decision",
     name: Annotated[str | None, Option("the record's name or some of its words, if there are several", "TEXT")] = None,
     author: Annotated[str, Option("who says so", "NAME")] = "",
 ) -> None:

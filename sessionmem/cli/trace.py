@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from sessionmem.answers.trace import Decision, Step, Trace, formats
-from sessionmem.answers.trace.graph import Graph, Node
+from sessionmem.answers.graph import Graph
+from sessionmem.answers.trace import formats
+from sessionmem.answers.trace.results import Decision, Step, Trace
 from sessionmem.cli.common import Argument, DecisionFilters, FreeText, Invocation, Option, warn
+from sessionmem.derive.graph import Node
 from sessionmem.terminal import Printer, cells, clip, folder_name, when
 
 _MARGIN = 13

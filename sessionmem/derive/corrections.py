@@ -12,11 +12,20 @@ from sessionmem.model import Note
 
 NOTE_KIND = "correction"
 
+CORRECTED, CONFIRMED = "corrected by the user", "confirmed by the user"
+"""The rules of the transitions that corrections make."""
+
+QUOTED = {"goal": "requests", "constraint": "constraints", "task": "deferred"}
+"""The kinds that a correction names by their words, and the part of a `Dialogue` that holds them."""
+
 Judgement = Literal["confirmed", "rejected", "corrected"]
 
 
 class Correction(Struct, frozen=True, kw_only=True):
-    """A user's word on one derived record. `rejected` says that it is no such record at all."""
+    """A user's word on one derived record. `rejected` says that it is no such record at all.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     target: str  # a decision's id, or the ref of an event that the record rests on
     kind: str = "decision"
@@ -45,14 +54,24 @@ class Corrections:
                 }
                 correction = replace(correction, **kept)
             self._latest[key] = correction
+            if correction.name and correction.summary and correction.kind in QUOTED:  # It goes by its new words too.
+                self._latest[correction.kind, correction.target, correction.summary] = correction
 
     def __bool__(self) -> bool:
         return bool(self._latest)
+
+    @property
+    def kinds(self) -> set[str]:
+        return {kind for kind, _, _ in self._latest}
 
     def get(self, kind: str, refs: Iterable[str], name: str | None = None) -> Correction | None:
         """The correction of the record of this kind and name that rests on any of the refs."""
         found = (self._latest.get((kind, ref, given)) for ref in refs for given in (name, None))
         return max(filter(None, found), key=lambda correction: correction.time, default=None)
+
+    def names(self, kind: str, ref: str, name: str) -> bool:
+        """Whether a correction on the ref singles this record out by name."""
+        return (kind, ref, name) in self._latest
 
     def rejects(self, kind: str, ref: str, name: str | None = None) -> bool:
         correction = self.get(kind, [ref], name)

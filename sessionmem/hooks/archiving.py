@@ -1,4 +1,4 @@
-"""The process that a hook leaves behind: it archives one transcript and prepares the session's next packet."""
+"""The process that a hook leaves behind: it archives one transcript and brings the indexes up to date."""
 
 import os
 import sys
@@ -6,8 +6,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sessionmem.answers.restore import warm
 from sessionmem.errors import InputError
+from sessionmem.indexes.provenance import ProvenanceIndex
 from sessionmem.pipeline import hooklog
 from sessionmem.pipeline.ingest import ingest
 from sessionmem.pipeline.workspace import Workspace
@@ -24,9 +24,8 @@ def archive(root: Path, transcript: Path) -> None:
         result = ingest(
             workspace, [transcript, *([beside] if beside.is_dir() else [])], embed=False, timeout=_LOCK_SECONDS
         )
-        for session in workspace.store.sessions():
-            if session.id in transcript.name:
-                warm(workspace, session)
+        if workspace.exists:
+            workspace.follow(ProvenanceIndex, wait=True)
     if result.problems:
         problem = result.problems[0]
         place = f"{problem.path}:{problem.line}" if problem.line else problem.path

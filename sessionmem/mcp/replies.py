@@ -11,7 +11,7 @@ from sessionmem.terminal import when
 if TYPE_CHECKING:
     from sessionmem.answers.blame import Blame
     from sessionmem.answers.browse import Shown
-    from sessionmem.answers.trace import Trace
+    from sessionmem.answers.trace.results import Trace
 
 MOST_TOKENS = 2200
 """The longest reply, with its frame. Codex cuts the middle out of a tool's output beyond about 10 KB."""

@@ -53,7 +53,7 @@ def _history(workspace: Workspace, known: Sequence[Belief], belief: Belief) -> I
 
 def _decision(workspace: Workspace, view: View, target: str) -> Iterator[_Line]:
     """A decision is derived from whole conversations, so it is told only to one who may see all of them."""
-    from sessionmem.answers.trace import trace as find
+    from sessionmem.answers.trace.answer import trace as find
 
     found = find(workspace, target)
     if (decision := found.decision) is None:

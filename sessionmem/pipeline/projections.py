@@ -12,8 +12,7 @@ When = Literal["always", "embed", "demand"]
 
 PROJECTIONS: list[tuple[str, When]] = [
     ("sessionmem.indexes.exact.ExactIndex", "always"),
-    ("sessionmem.indexes.work.WorkCache", "embed"),
-    ("sessionmem.indexes.dialogue.DialogueCache", "embed"),
+    ("sessionmem.indexes.provenance.ProvenanceIndex", "embed"),
     ("sessionmem.indexes.semantic.SemanticIndex", "embed"),
     ("sessionmem.indexes.experience.ExperienceIndex", "embed"),
     ("sessionmem.indexes.memory.MemoryIndex", "demand"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sessionmem.answers.entities import KINDS, STATES
+from sessionmem.derive.entities import KINDS
 from sessionmem.errors import UsageError
 from tests.conftest import FIXTURES
 from tests.support.rollouts import Rollout
@@ -33,7 +33,7 @@ def test_every_entity_has_a_known_state_and_evidence_that_opens(stories):
     found = stories.entities()
     assert set(found.total) == set(KINDS) - {"mcp_server"}
     for entity in found.entities:
-        assert entity.state in STATES[entity.kind]
+        assert entity.state in KINDS[entity.kind].states
         assert all(move.rule and move.refs for move in entity.transitions)
         assert entity.evidence
     ref = found.entities[0].evidence[0].ref

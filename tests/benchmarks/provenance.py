@@ -14,15 +14,15 @@ from collections import Counter
 from msgspec.structs import replace
 
 from sessionmem import Archive
-from sessionmem.derive.work import analyse
 from sessionmem.pipeline.workspace import Workspace
+from tests.support.doing import work_of
 
 
 def compare_checks(session, events, work, tally):
     by_ref = {event.ref: event for event in events}
     for check in work.checks:
         if check.kind == "test" and check.rule.startswith("it exited"):
-            blind = analyse(session, [replace(by_ref[check.ref], ok=None, exit_code=None)]).checks
+            blind = work_of(session, [replace(by_ref[check.ref], ok=None, exit_code=None)]).checks
             outcome = next((each.outcome for each in blind if each.step == check.step), "unknown")
             tally[f"test run {check.outcome}, read as {outcome}"] += 1
 
@@ -43,7 +43,7 @@ def main(paths):
         for session in workspace.store.sessions():
             events = list(workspace.store.events(session.id))
             start = time.process_time()
-            work = analyse(session, events)
+            work = work_of(session, events)
             spent += time.process_time() - start
             tally["events"] += len(events)
             compare_checks(session, events, work, tally)

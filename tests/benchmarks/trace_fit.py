@@ -1,7 +1,7 @@
 """Fits the weights in `trace/signals.py`: `python -m tests.benchmarks.trace_fit DATA [--archives DIR]`. Needs scipy.
 
 It prints one column of each table: that for a model, or with SESSIONMEM_MODEL=none the other. Ranking maximises the
-softmax probability of a right chain, and answering is a logistic regression on the first chain. The held-out
+softmax probability of a right decision, and answering is a logistic regression on the first decision. The held-out
 questions are left alone, and the figures come from fits that leave each question's project out.
 """
 
@@ -16,12 +16,12 @@ from scipy.special import expit, softmax
 
 from sessionmem.answers.trace import questions, signals
 from sessionmem.answers.trace.candidates import restated
-from sessionmem.answers.trace.telling import evidence
+from sessionmem.answers.trace.story import evidence
 from tests.benchmarks.tracing import Question, arguments, collections, whole
 
 SHRINKAGE = 0.04
 FOLDS = 8
-PARTLY = 0.15  # what a chain is worth if the passage is only its further evidence, or if its state is wrong
+PARTLY = 0.15  # what a decision is worth if the passage is only its further evidence, or if its state is wrong
 PENALTIES = {"gap", "gap in the choice", "size", "abandoned", "remark", "unfounded", "lost meaning", "unknown words"}
 CEILINGS = {"unfounded": -3}  # It must count, however few questions need it.
 FALSE_ANSWER = 1.5  # its cost, where that of a miss is 1
@@ -31,14 +31,14 @@ STRANGER = 0.2  # the weight of a question about another project; there are many
 class Case(NamedTuple):
     question: Question
     asks_why: bool
-    signals: list  # of each chain
+    signals: list  # of each decision
     worth: np.ndarray
 
     def table(self, names):
         return np.array([[row.get(name, 0) for name in names] for row in self.signals], float)
 
     def first(self, ranking):
-        """The signals of the chain that these weights put first, and its worth."""
+        """The signals of the decision that these weights put first, and its worth."""
         scores = self.table(signals.RANK) @ ranking
         place = np.argmax(scores)
         return self.signals[place] | {"rank": scores[place] / 10}, self.worth[place]
@@ -47,23 +47,24 @@ class Case(NamedTuple):
 def measured(archive, question, event):
     seen, weigh_up = [], questions.weigh_up
 
-    def listening(history, wording, hits):
-        seen.append((wording, weigh_up(history, wording, hits)))
+    def listening(workspace, provenance, wording, hits):
+        found = weigh_up(workspace, provenance, wording, hits)
+        seen.append((wording, found, [provenance.settled(restated(one, wording)).state for one in found]))
         return []
 
-    def worth(one, wording):
-        chain = restated(one, wording)
-        right = {said.ref for said in evidence(chain, one.matches)[:3] if question.is_answered_by(event(said.ref))}
-        stating = 1 if right & {chain.choice.ref, chain.choice.what.ref} else PARTLY * bool(right)
+    def worth(one, wording, state):
+        decision = restated(one, wording)
+        right = {said.ref for said in evidence(decision, one.matches)[:3] if question.is_answered_by(event(said.ref))}
+        stating = 1 if right & {decision.choice.ref, decision.choice.what.ref} else PARTLY * bool(right)
         if "state" in question.label:
-            return stating * (1 if question.label["state"] == chain.state else PARTLY)
-        return stating * (1 if chain.state != "mentioned" or wording.asks_after_idea else PARTLY)
+            return stating * (1 if question.label["state"] == state else PARTLY)
+        return stating * (1 if state != "mentioned" or wording.asks_after_idea else PARTLY)
 
     with patch.object(questions, "weigh_up", listening):
         archive.trace(question.ask)
-    for wording, found in seen:
+    for wording, found, states in seen:
         if found:
-            worths = np.array([worth(one, wording) for one in found])
+            worths = np.array([worth(one, wording, state) for one, state in zip(found, states, strict=True)])
             yield Case(question, wording.asks_why, [one.signals for one in found], worths)
 
 
@@ -95,7 +96,7 @@ def fit_ranking(cases):
 
 
 def fit_answering(cases, ranking, asks_why):
-    """A wrong first chain for a question that has an answer counts less than a false answer."""
+    """A wrong first decision for a question that has an answer counts less than a false answer."""
     names, rows = signals.WHY if asks_why else signals.OPEN, []
     for case in cases:
         first, worth = case.first(ranking)

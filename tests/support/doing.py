@@ -1,7 +1,18 @@
 """Events made directly, for tests of what a session did."""
 
-from sessionmem.derive.work import analyse, usages, verdict
+from sessionmem.derive.corrections import Corrections
+from sessionmem.derive.provenance import derive_session
+from sessionmem.derive.reading import read_episode
+from sessionmem.derive.work.relevance import verdict
+from sessionmem.derive.work.usage import usages
 from sessionmem.model import Session, Source, StoredEvent
+
+
+def work_of(session, *episodes):
+    """What the episodes, each a list of events, did together."""
+    events = {event.ref: event for episode in episodes for event in episode}
+    readings = [read_episode(session, number, episode) for number, episode in enumerate(episodes)]
+    return derive_session(session, readings, Corrections([]), list(events.values()), events.get, ()).work
 
 
 class Doing:
@@ -47,7 +58,7 @@ class Doing:
 
     @property
     def work(self):
-        return analyse(self.session, self.events)
+        return work_of(self.session, self.events)
 
     @property
     def verdict(self):

@@ -11,14 +11,15 @@ import msgspec
 from msgspec import Struct
 
 from sessionmem.answers.blame.makers import Maker, maker
-from sessionmem.answers.blame.witnesses import Witness, seconds, witnesses
+from sessionmem.answers.blame.witnesses import seconds, witnesses
 from sessionmem.answers.blame.writers import Match, Writers
+from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.repository import Change, Repository, Revision, squeezed, weight
-from sessionmem.answers.trace import Decision, decision_for
-from sessionmem.derive.corrections import NOTE_KIND, Corrections
+from sessionmem.answers.trace.answer import decision_for
+from sessionmem.answers.trace.results import Decision
+from sessionmem.derive.dialogue import Dialogue
 from sessionmem.derive.work import Action, Commit, Run, is_prose, is_test, runners
 from sessionmem.errors import NotFoundError, UsageError
-from sessionmem.indexes.dialogue import DialogueCache
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result
 from sessionmem.pipeline.workspace import Workspace
@@ -73,8 +74,8 @@ class _Case:
     """One revision, and what the archive holds on it."""
 
     def __init__(self, workspace: Workspace, repository: Repository, revision: Revision) -> None:
-        self.workspace, self.revision = workspace, revision
-        self.witnesses = _as_corrected(workspace, witnesses(workspace, repository, revision))
+        self.provenance, self.revision = read_provenance(workspace), revision
+        self.witnesses = witnesses(self.provenance, repository, revision)
         self.writers = Writers(repository, revision, self.witnesses)
         self.maker = maker(repository, revision, self.witnesses, self.writers) if revision.hash else None
 
@@ -92,18 +93,18 @@ class _Case:
             commit=commit if revision.hash else None,
             line=None if line is None else mask(line),
             request=self._request(focus) if focus else None,
-            decision=decision_for(self.workspace, focus.ref) if focus else None,
+            decision=decision_for(self.provenance, focus.ref) if focus else None,
             leads=() if shown else self._cite(self._leads(), line or ""),
         )
 
     def _cite(self, actions: Sequence[Action], about: str) -> tuple[Event, ...]:
-        events = self.workspace.store.events_by_id(action.event for action in actions)
+        events = self.provenance.store.events_by_id(action.event for action in actions)
         return tuple(events[id].cite(passage(events[id].text, about)) for id in dict.fromkeys(a.event for a in actions))
 
     def _request(self, action: Action) -> Event | None:
-        store = self.workspace.store
+        store = self.provenance.store
         episode = store.events_by_id([action.event])[action.event].episode
-        dialogue = self.workspace.projection(DialogueCache).get(store, episode)
+        dialogue = derived.dialogue if (derived := self.provenance.episode(episode)) else Dialogue()
         asked = dialogue.goal or next((quote for quote in dialogue.requests if quote.event < action.event), None)
         if asked and (event := store.event(asked.ref)):
             return event.cite(asked.text)
@@ -115,26 +116,6 @@ class _Case:
         edits = [edit for witness in self.witnesses for edit in witness.edits(files)]
         earlier = [edit for edit in edits if edit.time and seconds(edit.time) <= self.revision.committed]
         return [*sorted(earlier, key=lambda edit: edit.time or "", reverse=True)[:_MOST_LEADS]]
-
-
-def _as_corrected(workspace: Workspace, found: list[Witness]) -> list[Witness]:
-    """The witnesses without the commits and edits that the user has rejected."""
-    corrections = Corrections(workspace.store.notes(NOTE_KIND))
-    if not corrections:
-        return found
-    return [
-        Witness(
-            each.session,
-            msgspec.structs.replace(
-                each.work,
-                commits=tuple(c for c in each.work.commits if not corrections.rejects("commit", c.ref)),
-                edits=tuple(e for e in each.work.edits if not corrections.rejects("file", e.ref, e.path)),
-            ),
-            each.store,
-            each.top,
-        )
-        for each in found
-    ]
 
 
 def _commit(case: _Case, target: str) -> Blame:

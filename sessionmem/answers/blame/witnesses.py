@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.repository import Repository, Revision
+from sessionmem.derive import keys
 from sessionmem.derive.work import Action, Edit, Work, paths
-from sessionmem.indexes.work import WorkCache
 from sessionmem.model import Session
-from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
 
 CLOCK_SLACK = 2  # seconds: git keeps whole ones
@@ -62,22 +62,18 @@ class Witness:
         return instant <= ended + CLOCK_SLACK
 
 
-def witnesses(workspace: Workspace, repository: Repository, revision: Revision) -> list[Witness]:
+def witnesses(provenance: Provenance, repository: Repository, revision: Revision) -> list[Witness]:
     """The sessions of this repository that committed anything, or touched a file named like one of the revision's."""
-    store, cache = workspace.store, workspace.projection(WorkCache)
+    store = provenance.store
     sessions = {
         session.id: session
         for session in sessions_of(store, repository)
         if not session.started or seconds(session.started) < revision.committed + _DAY
     }
-    names = {posixpath.basename(path) for change in revision.changes for path in (change.path, change.old_path)}
-    involved = dict.fromkeys(
-        episode.session
-        for episode, work in cache.all(store, sessions)
-        if work.commits or any(posixpath.basename(edit.path) in names for edit in work.edits)
-    )
+    files = [keys.file_name(path) for change in revision.changes for path in (change.path, change.old_path)]
+    involved = provenance.sessions_touching([*files, *map(keys.committing, sessions)])
     top = paths.normal(str(repository.top))
-    return [Witness(sessions[name], work, store, top) for name, work in cache.sessions(store, involved)]
+    return [Witness(sessions[name], provenance.work(name), store, top) for name in sessions if name in involved]
 
 
 def sessions_of(store: Store, repository: Repository) -> Iterator[Session]:

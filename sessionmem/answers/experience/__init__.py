@@ -2,8 +2,8 @@
 
 from sessionmem.answers.experience.finding import Experiences, as_text, find
 from sessionmem.answers.experience.portable import Exchanged, ExperienceFile, export_to, import_from
+from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.experience.recording import record
-from sessionmem.answers.experience.shelf import Shelf
 from sessionmem.derive.experience import Attempt, Experience
 
 __all__ = [
@@ -11,8 +11,8 @@ __all__ = [
     "Exchanged",
     "Experience",
     "ExperienceFile",
+    "ExperienceReader",
     "Experiences",
-    "Shelf",
     "as_text",
     "export_to",
     "find",

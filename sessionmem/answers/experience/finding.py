@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from sessionmem.answers.experience.matching import matches
-from sessionmem.answers.experience.shelf import Shelf
+from sessionmem.answers.experience.reader import ExperienceReader
+from sessionmem.answers.filters import check_limit
 from sessionmem.derive.experience import Attempt, Experience
 from sessionmem.errors import UsageError
 from sessionmem.indexes.semantic.models import embedder, is_off
@@ -21,32 +22,31 @@ class Experiences(Result, frozen=True, kw_only=True):
     experiences: tuple[Experience, ...] = ()
 
 
-def shelves(workspace: Workspace) -> list[Shelf]:
+def readers(workspace: Workspace) -> list[ExperienceReader]:
     """The user's own records, and those that the tenant shares."""
     scope = workspace.scope
     shared = [workspace.scoped(Scope(scope.tenant, "", scope.agent))] if scope.user else []
-    return [Shelf(seen) for seen in (workspace, *shared) if seen.store.owner]
+    return [ExperienceReader(seen) for seen in (workspace, *shared) if seen.store.owner]
 
 
 def find(workspace: Workspace, query: str, limit: int = 3, *, embed: bool = True) -> Experiences:
     """The records for a problem, a pasted error or an id. What is merely the nearest is left out."""
     if not query.strip():
         raise UsageError("Describe the problem, or paste its error.")
-    if limit < 1:
-        raise UsageError(f"The limit must be at least 1, not {limit}.")
-    open_shelves = shelves(workspace)
-    if named := tuple(filter(None, (shelf.get(query.strip()) for shelf in open_shelves))):
+    check_limit(limit)
+    open_readers = readers(workspace)
+    if named := tuple(filter(None, (reader.get(query.strip()) for reader in open_readers))):
         return Experiences(experiences=named[:1])
-    if not any(shelf.entries for shelf in open_shelves):
+    if not any(reader.entries for reader in open_readers):
         return Experiences()
     model = embedder(workspace.config) if embed else None
-    found, missed = matches(open_shelves, query, model)
+    found, missed = matches(open_readers, query, model)
     enough = max(1.0, _NEAR_BEST * found[0].fit) if found else 1.0
     records: dict[tuple[str, str | None], Experience] = {}
     for match in found:
         if match.fit < enough or len(records) == limit + _SPARE:
             break
-        if record := match.shelf.open(match.entry):
+        if record := match.reader.open(match.entry):
             records.setdefault((record.problem, record.solution), record)
     ranked = sorted(records.values(), key=lambda r: (r.overturned is not None, not r.verified, r.solution is None))
     warnings = []
@@ -80,7 +80,7 @@ def lines(record: Experience) -> Iterator[tuple[str, str, str]]:
 
 def _reason(attempt: Attempt) -> str:
     """What `why` adds to the approach, which may quote part of it; else the error."""
-    from sessionmem.derive.dialogue.prose import sentences
+    from sessionmem.text.prose import sentences
 
     news = [sentence for sentence in sentences(attempt.why or "") if sentence not in attempt.approach]
     return " ".join([*news, *([f"[{attempt.error}]"] if attempt.error else [])])

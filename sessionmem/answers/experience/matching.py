@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sessionmem.answers.experience.shelf import Shelf
-from sessionmem.derive.work import signature
+from sessionmem.answers.experience.reader import ExperienceReader
+from sessionmem.derive.work.errors import signature
 from sessionmem.indexes.experience import Entry
 from sessionmem.indexes.semantic import Embedder
 from sessionmem.text.synonyms import synonyms
@@ -57,7 +57,7 @@ _common_by_model: "dict[str, NDArray[np.float32]]" = {}
 
 @dataclass
 class Match:
-    shelf: Shelf
+    reader: ExperienceReader
     entry: Entry
     same_error: bool
     coverage: float  # the weighted share of the query's words that the record holds
@@ -76,21 +76,21 @@ class Match:
         return fit + 3 * self.same_error
 
 
-def matches(shelves: Sequence[Shelf], query: str, model: Embedder | None) -> tuple[list[Match], int]:
+def matches(readers: Sequence[ExperienceReader], query: str, model: Embedder | None) -> tuple[list[Match], int]:
     """Every record's match, best first, and how many could not be compared by meaning."""
     lines = query.splitlines()
     pasted = {signature(text) for text in (query, *lines[:_LONGEST_PASTE], *lines[-_LONGEST_PASTE:]) if text.strip()}
     pasted = {text for text in pasted if len(terms(text)) >= _TELLING_SIGNATURE}
-    held = [(s, entry) for s in shelves for entry in s.entries if s.labels.of(entry.id).verdict != "rejected"]
+    held = [(s, entry) for s in readers for entry in s.entries if s.labels.of(entry.id).verdict != "rejected"]
     raised = min(_PER_TENFOLD * math.log10(max(len(held) / _FEW_RECORDS, 1)), _MOST_RAISED)
     coverages = _coverages(query[:_LONGEST_QUERY], [entry for _, entry in held])
     found = [
-        Match(shelf, entry, not pasted.isdisjoint(entry.signatures.split("\n")), coverage, raised)
-        for (shelf, entry), coverage in zip(held, coverages, strict=True)
+        Match(reader, entry, not pasted.isdisjoint(entry.signatures.split("\n")), coverage, raised)
+        for (reader, entry), coverage in zip(held, coverages, strict=True)
     ]
     if model:
-        for shelf in shelves:
-            _compare([match for match in found if match.shelf is shelf], shelf, query[:_LONGEST_QUERY], model)
+        for reader in readers:
+            _compare([match for match in found if match.reader is reader], reader, query[:_LONGEST_QUERY], model)
     missed = sum(match.similarity is None for match in found) if model else 0
     return sorted(found, key=lambda match: match.fit)[::-1], missed
 
@@ -120,14 +120,14 @@ def _coverages(query: str, entries: Sequence[Entry]) -> list[float]:
     return [sum(weights[t] * credit for t, credit in held.items()) / whole * (len(held) >= least) for held in credits]
 
 
-def _compare(found: list[Match], shelf: Shelf, query: str, model: Embedder) -> None:
+def _compare(found: list[Match], reader: ExperienceReader, query: str, model: Embedder) -> None:
     """Give each match its cosine with the query, leaving out what any two complaints in one language share."""
     import numpy as np
 
     by_row = {match.entry.row: match for match in found}
-    waiting = [row for row in shelf.index.unembedded(shelf.store, model) if row in by_row]
-    shelf.index.embed(sorted(waiting, key=lambda row: -by_row[row].fit)[:_MOST_EMBEDDED], model)
-    stored = {row: vector for row, vector in shelf.index.vectors(shelf.store, model) if row in by_row}
+    waiting = [row for row in reader.index.unembedded(reader.store, model) if row in by_row]
+    reader.index.embed(sorted(waiting, key=lambda row: -by_row[row].fit)[:_MOST_EMBEDDED], model)
+    stored = {row: vector for row, vector in reader.index.vectors(reader.store, model) if row in by_row}
     if not stored:
         return
     vectors = np.vstack([model.embed([query], query=True)[0], *(np.frombuffer(v, "<f2") for v in stored.values())])

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from sessionmem.answers.experience.shelf import Shelf
+from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.privacy import anonymous, cleaned
 from sessionmem.derive.experience import Experience
 from sessionmem.derive.experience.types import IMPORTED
@@ -35,9 +35,9 @@ class Exchanged(Result, frozen=True, kw_only=True):
 
 def export_to(workspace: Workspace, path: str | os.PathLike[str]) -> Exchanged:
     """Write the scope's shared experiences, with secrets, home folders and e-mail addresses masked."""
-    shelf = Shelf(workspace, exhaustive=True)
-    records = list(shelf)
-    kept = tuple(r for r in records if not r.private and shelf.labels.of(r.id).verdict != "rejected")
+    reader = ExperienceReader(workspace)
+    records = list(reader)
+    kept = tuple(r for r in records if not r.private and reader.labels.of(r.id).verdict != "rejected")
     content = msgspec.to_builtins(ExperienceFile(format="sessionmem-experience", version=1, experiences=kept))
     data = msgspec.json.format(msgspec.json.encode(cleaned(content, anonymous)), indent=1) + b"\n"
     try:
@@ -57,7 +57,7 @@ def import_from(workspace: Workspace, path: str | os.PathLike[str]) -> Exchanged
         raise InputError(f"{path} is not an experience file: {error}. `experience --export` writes one.") from None
     if blank := [place for place, record in enumerate(records) if not (record.id and record.problem.strip())]:
         raise InputError(f"{path}: `$.experiences[{blank[0]}]` needs an id and a problem. Nothing was imported.")
-    known = {entry.id for entry in Shelf(workspace).entries} if workspace.exists else set()
+    known = {entry.id for entry in ExperienceReader(workspace).entries} if workspace.exists else set()
     new = {record.id: record for record in records if record.id not in known}
     if new:
         notes = [(IMPORTED, name, cleaned(msgspec.to_builtins(record), mask), name) for name, record in new.items()]

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from sessionmem.answers.experience.shelf import Shelf
+from sessionmem.answers.experience.reader import ExperienceReader
+from sessionmem.answers.filters import as_tuple
 from sessionmem.answers.privacy import cleaned
 from sessionmem.derive.experience import Attempt, Experience, Recorded
 from sessionmem.derive.experience.types import RECORDED, Outcome
@@ -56,7 +57,7 @@ def record(
     worked = next((attempt.approach for attempt in reversed(tried) if attempt.outcome == "succeeded"), None)
     if not tried or (ended == "succeeded" and worked is None):
         tried.append(Attempt(approach=solution or task, outcome=ended))
-    given = [item.ref if isinstance(item, Event) else str(item).strip() for item in _listed(evidence)]
+    given = [item.ref if isinstance(item, Event) else str(item).strip() for item in as_tuple(evidence)]
     refs = tuple(item for item in given if _REF.fullmatch(item))
     _check_names(workspace, refs, overturns)
     made = Recorded(
@@ -66,7 +67,7 @@ def record(
         context=context,
         attempts=tuple(tried),
         solution=(solution or worked or task.strip()) if ended == "succeeded" else None,
-        errors=tuple(map(str, _listed(errors))),
+        errors=tuple(map(str, as_tuple(errors))),
         environment={str(name): str(value) for name, value in (environment or {}).items()},
         asserted=bool(verified),
         refs=refs,
@@ -78,11 +79,7 @@ def record(
     except msgspec.ValidationError as error:
         raise UsageError(f"The experience cannot be recorded: {error}.") from None
     note = workspace.note(RECORDED, made.id, body, author=agent, agent=agent if private else "", id=made.id)
-    return Shelf(workspace).recorded(note)
-
-
-def _listed(items: str | Iterable[str | Event]) -> Iterable[str | Event]:
-    return [items] if isinstance(items, str) else items
+    return ExperienceReader(workspace).recorded(note)
 
 
 def _outcome(word: object) -> Outcome:
@@ -105,7 +102,7 @@ def _attempt(given: Attempt | Mapping[str, object] | str, number: int) -> Attemp
 
 def _check_names(workspace: Workspace, refs: Iterable[str], overturns: str | None) -> None:
     for ref in refs:
-        if not workspace.exists or Shelf(workspace).event(ref) is None:
+        if not workspace.exists or ExperienceReader(workspace).event(ref) is None:
             raise NotFoundError(f"No event {ref} can be cited in this scope. Give its text as evidence instead.")
-    if overturns and not (workspace.exists and Shelf(workspace).get(overturns)):
+    if overturns and not (workspace.exists and ExperienceReader(workspace).get(overturns)):
         raise NotFoundError(f"No experience {overturns!r} is in this scope, so it cannot be overturned.")

@@ -12,7 +12,7 @@ from sessionmem.answers.export.job import Job
 from sessionmem.answers.export.solved import Solved, solved
 from sessionmem.answers.export.types import EvalCase
 from sessionmem.answers.privacy import anonymous, cleaned
-from sessionmem.derive.dialogue import prose
+from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.work import Check, Run, is_outside, is_test
 from sessionmem.model import StoredEvent
 
@@ -78,7 +78,7 @@ def _brief(said: Sequence[StoredEvent]) -> list[StoredEvent]:
     """The requests before the first edit, and the replies between them. A lone "keep going" is no task."""
     pairs = pairwise([*said, None])
     turns = [event for event, after in pairs if event and "user" in (event.kind, after and after.kind)]
-    return turns if turns[1:] or len(prose.substance(turns[0].text)) >= _FEWEST_WORDS else []
+    return turns if turns[1:] or len(phrasing.substance(turns[0].text)) >= _FEWEST_WORDS else []
 
 
 def _base_commit(task: Solved, first: int) -> str | None:

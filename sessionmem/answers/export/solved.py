@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sessionmem.answers.experience import Shelf
+from sessionmem.answers.experience import ExperienceReader
 from sessionmem.answers.export.job import Job
 from sessionmem.answers.review import experience_state
 from sessionmem.derive.experience import Lesson
 from sessionmem.derive.work import Work
-from sessionmem.indexes.work import WorkCache
 from sessionmem.model import Session, StoredEvent
 
 
@@ -21,21 +20,23 @@ class Solved(NamedTuple):
 
 def solved(job: Job) -> Iterator[Solved]:
     """A task goes by its own labels, and failing those by its episode's."""
-    shelf = Shelf(job.workspace, exhaustive=True)
+    reader = ExperienceReader(job.workspace)
     outlines = {outline.episode.ref: outline for outline in job.outlines}
     works: dict[str, Work] = {}
-    for entry in shelf.entries:
-        lesson = shelf.index.lesson(entry.row) if entry.kind == "task" else None
-        if lesson is None or lesson.episode not in outlines or not (record := shelf.open(entry)):
+    for entry in reader.entries:
+        lesson = reader.index.lesson(entry.row) if entry.kind == "task" else None
+        if lesson is None or lesson.episode not in outlines or not (record := reader.open(entry)):
             continue
         outline = outlines[lesson.episode]
-        if not job.admits(lesson.id, experience_state(record), lesson.time, shelf.labels.of(lesson.id), outline.labels):
+        if not job.admits(
+            lesson.id, experience_state(record), lesson.time, reader.labels.of(lesson.id), outline.labels
+        ):
             continue
         if not lesson.attempts or lesson.attempts[-1].outcome == "failed":
             job.leave(lesson.id, "no attempt worked")
             continue
         if lesson.session not in works:
-            works = {lesson.session: job.workspace.projection(WorkCache).session(job.store, lesson.session)}
+            works = {lesson.session: reader.provenance.work(lesson.session)}
         refs = [*(citation.ref for citation in lesson.evidence), *lesson.edits]
         cited = [event for event in filter(None, map(job.store.event, refs)) if event.session == lesson.session]
         first, last = min(event.id for event in cited), max(event.id for event in cited)

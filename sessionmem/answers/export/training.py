@@ -7,26 +7,25 @@ from sessionmem.answers.export.datasets import TOO_LONG, Example, fits
 from sessionmem.answers.export.job import Job
 from sessionmem.answers.export.solved import Solved, solved
 from sessionmem.answers.export.types import Message, PreferenceExample, Prompt, SftExample
+from sessionmem.answers.provenance import read_provenance
 from sessionmem.derive.experience import Attempt
-from sessionmem.indexes.work import WorkCache
 from sessionmem.model import StoredEvent
 
 
 def conversations(job: Job) -> Iterator[Example]:
     """Each episode from its request to the agent's last words."""
-    reverted: dict[str, set[str]] = {}
+    provenance = read_provenance(job.workspace)
     for outline in job.episodes():
         name, session = outline.episode.ref, outline.session.id
-        if session not in reverted:
-            work = job.workspace.projection(WorkCache).session(job.store, session)
-            reverted = {session: {edit.ref for edit in work.edits if edit.reverted_by}}
+        episode = provenance.episode(outline.episode.id)
+        reverted = {edit.ref for edit in episode.work.edits if edit.reverted_by} if episode else set()
         events = _spoken(job, job.store.episode_events(outline.episode.id))
         first = next((place for place, event in enumerate(events) if event.kind == "user"), len(events))
         last = max((place for place, event in enumerate(events) if event.kind == "assistant"), default=-1)
         if not (events := events[first : last + 1]):
             job.leave(name, "no request from a person with an answer to it")
             continue
-        unwanted = reverted[session] | {event.ref for event in events if event.kind == "edit" and event.ok is False}
+        unwanted = reverted | {event.ref for event in events if event.kind == "edit" and event.ok is False}
         for size in chat.OUTPUT_SIZES:
             messages = chat.messages(events, unwanted, size)
             if fits(body := SftExample(tuple(messages), chat.tools(messages))):

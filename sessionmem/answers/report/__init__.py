@@ -6,7 +6,6 @@ from sessionmem.answers.filters import Filters, When
 from sessionmem.answers.report import activity, capabilities, claims, comparison, directions, failures, outline, repeats
 from sessionmem.answers.report.survey import Survey
 from sessionmem.answers.report.types import Report
-from sessionmem.errors import UsageError
 from sessionmem.pipeline.workspace import Workspace
 
 __all__ = ["Report", "report"]
@@ -14,8 +13,6 @@ __all__ = ["Report", "report"]
 
 def report(workspace: Workspace, filters: Filters, compare: When = None, limit: int = 20) -> Report:
     """Every section, each with at most `limit` findings. It needs no model."""
-    if limit < 1:
-        raise UsageError(f"The limit must be at least 1, not {limit}.")
     survey = Survey(workspace, filters, limit)
     compared = None if compare is None else comparison.compare(survey, compare)
     report = Report(

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from sessionmem.answers.report.survey import Cited, Survey
 from sessionmem.answers.report.types import Capability, CapabilityKind, Figure, Finding, Funnel, Section
-from sessionmem.derive.dialogue import prose
-from sessionmem.derive.work import Transition, Usage
+from sessionmem.derive.entities import Lifecycle
+from sessionmem.derive.work import Transition
 from sessionmem.derive.work.skills import bare
-from sessionmem.derive.work.usage import LADDER
+from sessionmem.derive.work.types import LADDER
 from sessionmem.importers.claude.tools import EDITORS, POLLS, SHELLS
 from sessionmem.terminal import count
+from sessionmem.text import prose
 
 _CALLED = ("available", "selected", "applied")  # No check verifies a call: it returns an error or it does not.
 _RUNGS: dict[CapabilityKind, Sequence[str]] = {"skill": LADDER, "tool": _CALLED, "mcp_server": _CALLED}
@@ -26,9 +27,9 @@ def _height(state: str) -> int:
 
 
 def funnels(survey: Survey) -> tuple[Funnel, ...]:
-    grouped: defaultdict[tuple[str, str], list[Usage]] = defaultdict(list)
+    grouped: defaultdict[tuple[str, str], list[Lifecycle]] = defaultdict(list)
     for usage in (*survey.usages, *_built_in(survey)):
-        if usage.kind == "tool" and usage.name in _RENAMED and not usage.calls:
+        if usage.kind == "tool" and usage.name in _RENAMED and not usage.count:
             continue
         grouped[usage.kind, bare(usage.name) if usage.kind == "skill" else usage.name].append(usage)
     found = []
@@ -39,7 +40,7 @@ def funnels(survey: Survey) -> tuple[Funnel, ...]:
         for rung in rungs:
             reached = sorted((u for u in best if _height(u.state) >= _height(rung)), key=lambda u: _height(u.state))
             figures.append(Figure(rung, len(reached), None, survey.quote(_shown(usage, rung) for usage in reached)))
-        every = [_capability(survey, usages, top, rungs) for usages, top in zip(groups, best, strict=True)]
+        every = [_capability(survey, kind, usages, top) for usages, top in zip(groups, best, strict=True)]
         every.sort(key=lambda one: (-_height(one.state), -one.calls, -one.reached["available"], one.name))
         used = tuple(one for one in every if one.reached["selected"])
         unused = tuple(replace(one, evidence=one.evidence[:1]) for one in every if not one.reached["selected"])
@@ -47,7 +48,7 @@ def funnels(survey: Survey) -> tuple[Funnel, ...]:
     return tuple(found)
 
 
-def _built_in(survey: Survey) -> Iterator[Usage]:
+def _built_in(survey: Survey) -> Iterator[Lifecycle]:
     """Commands and patches as two more tools. A search that finds nothing is no failure."""
     made: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for counted in survey.store.query(survey.event_filter).of_kind(*_BUILT_IN).own().counts():
@@ -59,42 +60,42 @@ def _built_in(survey: Survey) -> Iterator[Usage]:
             failures = len({error.ref for error in survey.within(work.errors) if error.source in sources})
             done = survey.within(work.edits if kind == "edit" else work.runs)
             shown = Transition("applied", "a call returned without an error", tuple(action.ref for action in done[-1:]))
-            yield Usage(
+            yield Lifecycle(
                 kind="tool",
                 name=_BUILT_IN[kind],
-                session=session.id,
+                sessions=[session.id],
                 state="applied" if failures < calls else "selected",
-                transitions=(shown,),
-                calls=calls,
+                transitions=[shown],
+                count=calls,
                 failures=min(failures, calls),
             )
 
 
-def _shown(usage: Usage, rung: str) -> Cited:
+def _shown(usage: Lifecycle, rung: str) -> Cited:
     """The first event that took the thing to the rung or beyond."""
     reaching = (t for t in usage.transitions if t.state in LADDER and _height(t.state) >= _height(rung) and t.refs)
     return next((transition.refs[0] for transition in reaching), ""), usage.name
 
 
-def _capability(survey: Survey, usages: Sequence[Usage], best: Usage, rungs: Sequence[str]) -> Capability:
+def _capability(survey: Survey, kind: CapabilityKind, usages: Sequence[Lifecycle], best: Lifecycle) -> Capability:
     cited = [(ref, best.name) for transition in reversed(best.transitions) for ref in transition.refs[:1]]
     failing = [usage for usage in reversed(usages) if usage.failures]
     failed = [cited for usage in failing[:4] for cited in _failures(survey, usage)][:4]
     declined = [(t.refs[0], best.name) for usage in usages for t in usage.transitions if t.state == "declined"]
     return Capability(
-        kind=best.kind,
+        kind=kind,
         name=best.name,
         state=best.state,
-        reached={rung: sum(_height(usage.state) >= _height(rung) for usage in usages) for rung in rungs},
-        calls=sum(usage.calls for usage in usages),
+        reached={rung: sum(_height(usage.state) >= _height(rung) for usage in usages) for rung in _RUNGS[kind]},
+        calls=sum(usage.count for usage in usages),
         failures=sum(usage.failures for usage in usages),
         declined=sum(usage.declined for usage in usages),
         evidence=survey.quote([*failed, *declined[-2:], *cited]),
     )
 
 
-def _failures(survey: Survey, usage: Usage) -> Iterator[Cited]:
-    for error in reversed(survey.within(survey.works[usage.session].errors)):
+def _failures(survey: Survey, usage: Lifecycle) -> Iterator[Cited]:
+    for error in reversed(survey.within(survey.works[usage.sessions[0]].errors)):
         name = "shell" if error.source in ("check", "command") else error.command
         if name == usage.name or (usage.kind == "mcp_server" and name.startswith(f"mcp__{usage.name}__")):
             yield error.ref, error.message
@@ -103,24 +104,24 @@ def _failures(survey: Survey, usage: Usage) -> Iterator[Cited]:
 def skipped_steps(survey: Survey) -> Section:
     """The steps that an applied skill asks for and that were not run, most often skipped first."""
     judged = [usage for usage in survey.usages if usage.completed is not None]
-    grouped: defaultdict[tuple[str, tuple[str, ...]], list[Usage]] = defaultdict(list)
+    grouped: defaultdict[tuple[str, tuple[str, ...]], list[Lifecycle]] = defaultdict(list)
     for usage in judged:
         if usage.left_out:
             grouped[usage.name, usage.left_out].append(usage)
 
-    def finding(usages: list[Usage]) -> Finding:
+    def finding(usages: list[Lifecycle]) -> Finding:
         last = usages[-1]
         steps = " ".join(last.left_out)
         transitions = [t for usage in reversed(usages) for t in usage.transitions if t.state != "available"]
         applied = [ref for transition in transitions if transition.state == "applied" for ref in transition.refs]
-        loads = [sign.ref for sign in survey.works[last.session].skills if sign.name == last.name and sign.steps]
+        loads = [sign.ref for sign in survey.works[last.sessions[0]].skills if sign.name == last.name and sign.steps]
         return Finding(
             text=last.name,
             status=f"left out in {len(usages)} of {count(sum(usage.name == last.name for usage in judged), 'use')}",
             detail="; ".join(prose.tidy(step).strip(" .:—") for step in last.left_out),
             count=len(usages),
-            sessions=tuple(usage.session for usage in usages),
-            project=survey.sessions[last.session].project,
+            sessions=tuple(usage.sessions[0] for usage in usages),
+            project=survey.sessions[last.sessions[0]].project,
             time=last.transitions[-1].time,
             evidence=survey.quote([*((ref, steps) for ref in loads[:1]), *((ref, "") for ref in applied)]),
             decision=survey.decision_behind(applied),

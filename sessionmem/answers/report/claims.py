@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sessionmem.answers.report.survey import Survey
 from sessionmem.answers.report.types import Finding, Section
-from sessionmem.derive.dialogue import prose
 from sessionmem.derive.work import Check, Claim, Work
 from sessionmem.terminal import clip
+from sessionmem.text import prose
 
 _STATUSES = {
     "contradicted": "the last such check had failed",
@@ -18,17 +18,13 @@ _STATUSES = {
 def unchecked_claims(survey: Survey) -> Section:
     """One finding for a message: the contradicted first, and then the newest."""
     claims = [(claim, work) for work in survey.works.values() for claim in survey.within(work.claims)]
-    doubted = sorted((pair for pair in claims if is_doubtful(survey, pair[0])), key=lambda pair: pair[0].time or "")
+    doubted = sorted((pair for pair in claims if pair[0].status != "backed"), key=lambda pair: pair[0].time or "")
     worst: dict[str, tuple[Claim, Work]] = {}
     for status in _STATUSES:
         for claim, work in (pair for pair in reversed(doubted) if pair[0].status == status):
             worst.setdefault(claim.ref, (claim, work))
     messages = {claim.ref for claim, _ in claims}
     return survey.section((_claim(survey, *pair) for pair in worst.values()), len(worst), len(messages))
-
-
-def is_doubtful(survey: Survey, claim: Claim) -> bool:
-    return claim.status != "backed" and not survey.history.corrections.rejects("claim", claim.ref)
 
 
 def _claim(survey: Survey, claim: Claim, work: Work) -> Finding:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sessionmem.answers.episodes import outlines
 from sessionmem.answers.filters import Filters, When
-from sessionmem.answers.report.claims import is_doubtful
 from sessionmem.answers.report.survey import Cited, Survey
 from sessionmem.answers.report.types import Comparison, Figure, Measure
 from sessionmem.derive.work.skills import bare
@@ -31,7 +30,7 @@ def compare(survey: Survey, what: When) -> Comparison:
     if isinstance(what, str) and any(u.kind == "skill" and bare(u.name) == bare(what) for u in survey.usages):
         skill = bare(what)
         at, cited = _last_change(survey, skill)
-        sessions = {u.session for u in survey.usages if u.kind == "skill" and bare(u.name) == skill and u.calls}
+        sessions = {u.sessions[0] for u in survey.usages if u.kind == "skill" and bare(u.name) == skill and u.count}
     else:
         at = _instant(survey, what)
     episodes = [o for o in outlines(survey.workspace, survey.filters) if o.session.id in sessions and o.episode.started]
@@ -94,22 +93,22 @@ def _last_change(survey: Survey, skill: str) -> tuple[str, list[Cited]]:
 
 def _trials(survey: Survey, sessions: Collection[str], skill: str | None) -> Iterator[_Trial]:
     for usage in survey.usages:
-        if usage.kind == "skill" and usage.calls and skill in (None, bare(usage.name)):
+        if usage.kind == "skill" and usage.count and skill in (None, bare(usage.name)):
             last = usage.transitions[-1]
             cited = (last.refs[0], usage.name)
-            yield _Trial("loaded skills that were applied", last.time, usage.state in ("applied", "verified"), cited)
+            yield _Trial("loaded skills that were applied", last.time, usage.current in ("applied", "verified"), cited)
             if usage.completed is not None:
                 yield _Trial("applied skills with every step run", last.time, usage.completed, cited)
     for work in (work for name, work in survey.works.items() if name in sessions):
         for check in survey.within(check for check in work.checks if check.outcome in ("passed", "failed")):
             yield _Trial("checks that failed", check.time, not check.passed, (check.ref, check.summary))
         for claim in survey.within(work.claims):
-            doubtful = is_doubtful(survey, claim)
+            doubtful = claim.status != "backed"
             yield _Trial("claims that no check backed", claim.time, doubtful, (claim.ref, claim.text))
         for edit in survey.within(work.edits):
             yield _Trial("edits that were taken back", edit.time, bool(edit.reverted_by), (edit.reverted_by or "", ""))
-    for chains in (chains for chains in survey.history.every() if chains.session in sessions):
-        corrections = {quote.ref for quote in chains.dialogue.corrections}
-        for said in filter(None, (turn.said for turn in chains.dialogue.turns)):
+    for talk in (talk for talk in survey.episodes.values() if talk.session in sessions):
+        corrections = {quote.ref for quote in talk.dialogue.corrections}
+        for said in filter(None, (turn.said for turn in talk.dialogue.turns)):
             if said.by == "user" and survey.event_filter.overlaps(time := survey.time(said.ref)):
                 yield _Trial("requests that were corrections", time, said.ref in corrections, (said.ref, said.text))

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain as chained
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,19 +10,18 @@ from msgspec.structs import replace
 
 from sessionmem.answers.report.survey import Survey
 from sessionmem.answers.report.types import Figure, Finding, Section, Told
-from sessionmem.answers.trace import Step
-from sessionmem.derive import fates
-from sessionmem.derive.chains import Chain, Chains
-from sessionmem.derive.dialogue import Quote, cues, prose
+from sessionmem.answers.trace import story
+from sessionmem.answers.trace.results import Step
+from sessionmem.derive.decisions.types import STATES, LinkedDecision, SettledDecision
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience.wording import subject
+from sessionmem.derive.session import DerivedEpisode
+from sessionmem.text import prose
 
-_STATES = ("mentioned", "selected", "applied", "verified")
 _STATUSES = ("chosen for later", "chosen, never applied", "left to do", "discussed")
 _TAKEN_UP = 0.6  # the share of an idea's words that a later change must carry
 _NEXT_EDITS = 8
 _NEXT_CHOICES = 3
-_NEXT_EPISODES = 4
-_SHORTLIST = 3  # decisions whose standing is looked up, for each that is told
 _TYPED = 400  # characters: in a longer message, "later" is probably part of something pasted
 _RETURNS = re.compile(r"(?i)\b(?:back|you|talk) later\b")
 _NO_DIRECTION = re.compile(r"(?i)\bdeferred\b|\bopen questions\b|(?:not|n['’]t)(?: \w+)? (?:committed|pushed)|^added\b")
@@ -40,90 +38,87 @@ class _Direction(NamedTuple):
 
 def unfinished(survey: Survey) -> Section:
     """What was chosen, put off or discussed and not done since: the most deliberate first, then the newest."""
-    choices = filter(None, (_open_choice(survey, chain) for chain in survey.chains))
-    remarks = (direction for chains in survey.history.every() for direction in _left_to_do(survey, chains))
+    choices = filter(None, (_open_choice(survey, decision) for decision in survey.decisions))
+    remarks = (direction for episode in survey.episodes.values() for direction in _left_to_do(survey, episode))
     found: list[_Direction] = []
     known: defaultdict[str, list[frozenset[str]]] = defaultdict(list)
     for direction in (*choices, *remarks):
         about, project = _about(direction.what.text), survey.sessions[direction.session].project or direction.session
         time = survey.time(direction.settled.ref) or ""
         enough = max(2, _TAKEN_UP * len(about))
-        later = (words for then, words in survey.deeds(project) if then > time)
-        if len(about) > 1 and not any(len(about & words) >= enough for words in chained(known[project], later)):
+        later = (words for then, words in survey.changes_to(project) if then > time)
+        if len(about) > 1 and not any(len(about & words) >= enough for words in (*known[project], *later)):
             known[project].append(about)
             found.append(direction)
     found.sort(key=lambda direction: survey.time(direction.settled.ref) or "", reverse=True)
     found.sort(key=lambda direction: _STATUSES.index(direction.status))
-    return survey.section((_finding(survey, direction) for direction in found), len(found), len(survey.chains))
+    return survey.section((_finding(survey, direction) for direction in found), len(found), len(survey.decisions))
 
 
 def _about(text: str) -> frozenset[str]:
-    return prose.substance(cues.STILL_OPEN.without(cues.LATER.without(text)))
+    return phrasing.substance(cues.STILL_OPEN.without(cues.LATER.without(text)))
 
 
-def _open_choice(survey: Survey, chain: Chain) -> _Direction | None:
-    choice = chain.choice
-    if chain.is_done or choice.rule in ("veto", "withdrawal"):
+def _open_choice(survey: Survey, decision: SettledDecision) -> _Direction | None:
+    linked, choice = decision.linked, decision.linked.choice
+    is_open = decision.standing == "current" and decision.state in ("mentioned", "selected")
+    if not is_open or choice.rule in ("veto", "withdrawal") or not (episode := survey.episodes.get(linked.episode)):
         return None
-    chains = survey.history.chains(chain.episode)
     if choice.deferred:
         status = "chosen for later"
-    elif choice.rule == "suggestion" and _is_open_idea(survey, chain, chains):
+    elif choice.rule == "suggestion" and _is_open_idea(survey, linked, episode):
         status = "discussed"
-    elif choice.rule != "suggestion" and _is_dropped(survey, chain, chains):
+    elif choice.rule != "suggestion" and _is_dropped(survey, linked, episode):
         status = "chosen, never applied"
     else:
         return None
-    decision = survey.telling(chain).decision()
-    if decision.standing != "current" or decision.state not in ("mentioned", "selected"):
-        return None
-    return _Direction(status, choice.what, choice.made, chain.session, chain.id)
+    return _Direction(status, choice.what, choice.made, linked.session, linked.id)
 
 
-def _is_open_idea(survey: Survey, chain: Chain, chains: Chains) -> bool:
+def _is_open_idea(survey: Survey, linked: LinkedDecision, episode: DerivedEpisode) -> bool:
     """Whether the agent weighed the idea as something to do, and nothing was then done about its subject."""
-    turn, about = chains.turn(chain.place), _about(chain.choice.text)
-    reply = chain.report and survey.store.event(chain.report.ref)
-    if _ASKS.match(chain.choice.text) or not (reply and cues.PROPOSE.search(reply.text)):
+    turn, about = episode.turn(linked.place), _about(linked.choice.text)
+    reply = linked.report and survey.store.event(linked.report.ref)
+    if _ASKS.match(linked.choice.text) or not (reply and cues.PROPOSE.search(reply.text)):
         return False
-    peers = (other for other in survey.chains if other.session == chain.session)
-    done = [other for other in peers if other.edits and other.place > chain.place][:_NEXT_CHOICES]
+    peers = (other.linked for other in survey.decisions if other.linked.session == linked.session)
+    done = [other for other in peers if other.edits and other.place > linked.place][:_NEXT_CHOICES]
     settled = any(len(about & _about(other.choice.text)) >= 2 for other in done)
-    edited = any(chains.turn(edit.event) == turn for edit in chains.work.edits)
-    return not (settled or edited or _goes_on(survey, chain))
+    edited = any(episode.turn(edit.event) == turn for edit in episode.work.edits)
+    return not (settled or edited or _goes_on(survey, linked))
 
 
-def _is_dropped(survey: Survey, chain: Chain, chains: Chains) -> bool:
+def _is_dropped(survey: Survey, linked: LinkedDecision, episode: DerivedEpisode) -> bool:
     """Much that is chosen needs no edit, so a choice counts as dropped only if nothing at all was done after it."""
-    choice, work = chain.choice, chains.work
+    choice, work = linked.choice, episode.work
     said = survey.store.event(choice.ref)
     if choice.rule == "announcement" or said is None or "?" in said.text:
         return False
-    if choice.rule == "instruction" and not cues.CHOOSE.opens(prose.after_filler(choice.text)):
+    if choice.rule == "instruction" and not cues.CHOOSE.opens(phrasing.after_filler(choice.text)):
         return False
-    acted = any(action.event > chain.place for action in (*work.edits, *work.runs, *work.tools))
-    return not (acted or _goes_on(survey, chain))
+    acted = any(action.event > linked.place for action in (*work.edits, *work.runs, *work.tools))
+    return not (acted or _goes_on(survey, linked))
 
 
-def _goes_on(survey: Survey, chain: Chain) -> bool:
+def _goes_on(survey: Survey, linked: LinkedDecision) -> bool:
     """Whether the session's next edits are about the choice, though an episode's end lies between."""
-    edits = [edit for edit in survey.works[chain.session].edits if edit.event > chain.place][:_NEXT_EDITS]
-    about = _about(chain.choice.text)
+    edits = [edit for edit in survey.works[linked.session].edits if edit.event > linked.place][:_NEXT_EDITS]
+    about = _about(linked.choice.text)
     return len(about & subject(edits)) >= max(2, _TAKEN_UP * len(about))
 
 
-def _left_to_do(survey: Survey, chains: Chains) -> Iterator[_Direction]:
+def _left_to_do(survey: Survey, episode: DerivedEpisode) -> Iterator[_Direction]:
     """What the user put off, and what the agent called open. A list of next steps counts if no work followed it."""
-    dialogue, work = chains.dialogue, survey.works[chains.session]
+    dialogue, work = episode.dialogue, survey.works[episode.session]
     options = {option.text for offer in dialogue.offers for option in offer.options}
-    settled = {chains.turn(choice.made.event) for choice in dialogue.decisions if choice.deferred}
-    worked = {chains.turn(edit.event) for edit in chains.work.edits}
+    settled = {episode.turn(choice.made.event) for choice in dialogue.decisions if choice.deferred}
+    worked = {episode.turn(edit.event) for edit in episode.work.edits}
     for _, group in groupby(dialogue.deferred, key=lambda quote: quote.ref):
         quotes = [quote for quote in group if not any(option.startswith(quote.text) for option in options)]
         event = survey.store.event(quotes[0].ref) if quotes else None
         if event is None or not survey.event_filter.overlaps(event.time):
             continue
-        turn = chains.turn(event.id)
+        turn = episode.turn(event.id)
         if turn in settled and (event.kind == "user" or turn not in worked):
             continue  # The choice itself is listed.
         if event.kind == "user":
@@ -137,7 +132,7 @@ def _left_to_do(survey: Survey, chains: Chains) -> Iterator[_Direction]:
             listed = [quote for quote in quotes if not cues.STILL_OPEN.search(quote.text)]
             if listed and not any(action.event > event.id for action in (*work.edits, *work.commits)):
                 said.append(replace(listed[0], text=prose.tidy("; ".join(quote.text.rstrip(".") for quote in listed))))
-        yield from (_Direction("left to do", quote, quote, chains.session, None) for quote in said)
+        yield from (_Direction("left to do", quote, quote, episode.session, None) for quote in said)
 
 
 def _finding(survey: Survey, direction: _Direction) -> Finding:
@@ -157,42 +152,32 @@ def _finding(survey: Survey, direction: _Direction) -> Finding:
 
 def states(survey: Survey) -> tuple[Figure, ...]:
     """How many decisions got how far."""
-    reached = [(_state(survey, chain), chain) for chain in survey.chains]
+    reached = [(decision.state, decision.linked.choice) for decision in survey.decisions]
     return tuple(
-        survey.figure(state, [(chain.choice.what.ref, chain.choice.text) for own, chain in reached if own == state])
-        for state in _STATES
+        survey.figure(state, [(choice.what.ref, choice.text) for own, choice in reached if own == state])
+        for state in STATES
     )
-
-
-def _state(survey: Survey, chain: Chain) -> str:
-    """A plan takes the state of the work that carried it out, if that was in its session's next few episodes."""
-    history = survey.history
-    if (correction := history.corrections.get("decision", [chain.id])) and correction.state:
-        return correction.state
-    if chain.is_done:
-        return chain.state
-    episodes = [episode.id for episode in history.episodes(chain.session) if episode.id >= chain.episode]
-    fate = fates.fate(chain, map(history.chains, episodes[:_NEXT_EPISODES]))
-    return (fate.by if fate.by and fate.standing == "current" else chain).state
 
 
 def told(survey: Survey, named: Iterable[str | None]) -> tuple[Told, ...]:
     """The decisions that findings name, the weightiest and latest of the others, and what replaced them."""
 
-    def weight(chain: Chain) -> int:
-        choice = chain.choice
-        return (
-            sum(map(bool, (choice.alternatives, choice.rule == "pick", choice.reason, chain.commits)))
-            + 2 * chain.is_done
-        )
+    def weight(decision: SettledDecision) -> int:
+        linked, choice = decision.linked, decision.linked.choice
+        marks = (choice.alternatives, choice.rule == "pick", choice.reason, linked.commits)
+        return sum(map(bool, marks)) + 2 * linked.is_done + (decision.standing != "current")
 
-    likely = sorted((c for c in survey.chains if c.is_done or c.choice.rule in ("pick", "veto")), key=weight)
-    likely = likely[-_SHORTLIST * survey.limit :]
-    likely.sort(key=lambda chain: weight(chain) + (survey.telling(chain).fate.standing != "current"))
-    wanted = {*named, *(chain.id for chain in likely[-survey.limit :])}
-    wanted |= {by.id for chain in survey.chains if chain.id in wanted and (by := survey.telling(chain).fate.by)}
-    tellings = (survey.telling(chain) for chain in survey.chains if chain.id in wanted)
-    return tuple(Told(telling.decision(), tuple(_widened(survey, s) for s in telling.story())) for telling in tellings)
+    likely = [one for one in survey.decisions if one.linked.is_done or one.linked.choice.rule in ("pick", "veto")]
+    wanted = {*named, *(decision.id for decision in sorted(likely, key=weight)[-survey.limit :])}
+    wanted |= {decision.superseded_by for decision in survey.decisions if decision.id in wanted}
+    return tuple(
+        Told(
+            story.decision(survey.provenance, decision),
+            tuple(_widened(survey, step) for step in story.steps(survey.provenance, decision)),
+        )
+        for decision in survey.decisions
+        if decision.id in wanted
+    )
 
 
 def _widened(survey: Survey, step: Step) -> Step:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sessionmem.answers.html import render
 from sessionmem.answers.report import outline
 from sessionmem.answers.report.types import Report, Told
-from sessionmem.answers.trace import Step
+from sessionmem.answers.trace.results import Step
 from sessionmem.model import Event
 
 ROW = 76

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from sessionmem.answers.report.survey import Cited, Survey
 from sessionmem.answers.report.types import Finding, Section
-from sessionmem.derive.dialogue import cues, prose
+from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.work import Work
 from sessionmem.model import Session, StoredEvent
 from sessionmem.terminal import clip, count
+from sessionmem.text import prose
 
 _LONGEST_RULE = 14  # words of substance
 _LONGEST_INSTRUCTION = 5
@@ -66,8 +67,8 @@ def _is_repeated(group: Sequence[_Remark]) -> bool:
 
 def _remarks(survey: Survey) -> Iterator[_Remark]:
     """The clauses of what the user typed: rules and complaints, and short instructions given in passing."""
-    for chains in survey.history.every():
-        dialogue, session = chains.dialogue, survey.sessions[chains.session]
+    for episode in survey.episodes.values():
+        dialogue, session = episode.dialogue, survey.sessions[episode.session]
         firm = (*dialogue.constraints, *dialogue.corrections)
         said = [turn.said for turn in dialogue.turns if turn.said and len(turn.said.text) < _TYPED]
         for quote in (*firm, *said):
@@ -75,10 +76,10 @@ def _remarks(survey: Survey) -> Iterator[_Remark]:
                 continue
             for sentence in prose.sentences(quote.text):
                 for clause, is_firm in _clauses(sentence, quote in firm):
-                    about = prose.substance(cues.CORRECT.without(clause)) - _VAGUE
+                    about = phrasing.substance(cues.CORRECT.without(clause)) - _VAGUE
                     fewest = 1 if is_firm and _FORBIDS.search(clause) else 2
                     if fewest <= len(about) <= (_LONGEST_RULE if is_firm else _LONGEST_INSTRUCTION):
-                        yield _Remark(sentence, quote.ref, about, is_firm, session, chains.episode)
+                        yield _Remark(sentence, quote.ref, about, is_firm, session, episode.id)
 
 
 def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:
@@ -86,7 +87,7 @@ def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:
     if firm:
         rules = [clause for clause in clauses if cues.RULE.search(clause) or cues.NEGATION.search(clause)]
         return [(clause, True) for clause in rules or clauses]
-    if prose.is_question(sentence) and not _POLITE.match(prose.after_filler(sentence)):
+    if phrasing.is_question(sentence) and not _POLITE.match(phrasing.after_filler(sentence)):
         return []
     return [(clause, False) for clause in clauses if not clause.startswith(("/", "$", "["))]
 

@@ -4,23 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from sessionmem.answers.filters import Filters
+from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.report.types import Figure, Finding, Section
-from sessionmem.answers.trace.history import History
-from sessionmem.answers.trace.telling import Telling
-from sessionmem.derive.chains import Chain
-from sessionmem.derive.dialogue import prose
-from sessionmem.derive.work import Action, Usage, Work
-from sessionmem.indexes.work import WorkCache
+from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision
+from sessionmem.derive.entities import Lifecycle
+from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.work import Action, Work
 from sessionmem.model import Event, Session
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text import prose
 from sessionmem.text.passages import passage
 
 A = TypeVar("A", bound=Action)
 QUOTED = 6  # events behind one figure
 _PASSAGE = 360
+_CAPABILITIES = ("skill", "tool", "mcp_server")
 
 Cited = tuple[str, str]
 """A ref, and words that pick the passage to quote."""
@@ -29,41 +28,32 @@ Cited = tuple[str, str]
 class Survey:
     def __init__(self, workspace: Workspace, filters: Filters, limit: int) -> None:
         self.workspace, self.store, self.filters, self.limit = workspace, workspace.store, filters, limit
-        self.history = History(workspace, filters, exhaustive=True)
-        self.event_filter = self.history.event_filter
-        self.sessions = {session.id: session for session in reversed(filters.sessions(self.store))}
-        self._tellings: dict[str, Telling] = {}
-        self._deeds: dict[str, list[tuple[str, frozenset[str]]]] = {}
+        self.provenance = read_provenance(workspace, filters)
+        self.event_filter, self.sessions = self.provenance.event_filter, self.provenance.chosen
+        self._changes: dict[str, list[tuple[str, frozenset[str]]]] = {}
 
     @cached_property
     def works(self) -> dict[str, Work]:
         """Whole sessions, since a link may reach outside the time asked for: see `within`."""
-        return dict(self.workspace.projection(WorkCache).sessions(self.store, self.sessions))
+        return {name: self.provenance.work(name) for name in self.sessions}
 
     @cached_property
-    def usages(self) -> list[Usage]:
-        """Of each session's work within the time asked for. What was on offer before still is."""
-        found = []
-        for name, work in self.works.items():
-            if self.event_filter.is_timed:
-                signs = [
-                    sign for sign in work.skills if sign.rung == "available" or self.event_filter.overlaps(sign.time)
-                ]
-                work = replace(work, skills=tuple(signs), tools=tuple(self.within(work.tools)))
-            found += self.workspace.projection(WorkCache).usages(self.store, name, work)
-        return found
+    def usages(self) -> list[Lifecycle]:
+        """How far each session took each skill, tool and MCP server within the time asked for."""
+        if not self.event_filter.is_timed:
+            return self.provenance.lifecycles(_CAPABILITIES)
+        within = self.provenance.unstored.capabilities
+        return [one for session, work in self.each() for one in within(session, work, self.event_filter, _CAPABILITIES)]
 
     @cached_property
-    def chains(self) -> list[Chain]:
-        """The decisions that were made in the time asked for, oldest first."""
-        found = [
-            (time or "", chain)
-            for chains in self.history.every()
-            for chain in chains.all
-            if chain.extracted and not self.history.corrections.rejects("decision", chain.id)
-            if self.event_filter.overlaps(time := self.time(chain.choice.ref))
-        ]
-        return [chain for _, chain in sorted(found, key=lambda pair: pair[0])]
+    def decisions(self) -> list[SettledDecision]:
+        """Those that were made in the time asked for, oldest first."""
+        return sorted(self.provenance.decisions(), key=lambda decision: decision.time or "")
+
+    @cached_property
+    def episodes(self) -> dict[int, DerivedEpisode]:
+        """Those that overlap the time asked for, oldest session first."""
+        return {episode.id: episode for episode in self.provenance.every_episode()}
 
     def each(self) -> Iterator[tuple[Session, Work]]:
         return ((self.sessions[name], work) for name, work in self.works.items())
@@ -72,27 +62,21 @@ class Survey:
         return [action for action in actions if self.event_filter.overlaps(action.time)]
 
     def time(self, ref: str) -> str | None:
-        event = self.store.event(ref)
+        event = self.provenance.event(ref)
         return event.time if event else None
-
-    def telling(self, chain: Chain) -> Telling:
-        """This looks through the project's later work, so ask only when the answer matters."""
-        if chain.id not in self._tellings:
-            self._tellings[chain.id] = Telling(self.history, chain)
-        return self._tellings[chain.id]
 
     def decision_behind(self, refs: Iterable[str]) -> str | None:
         """The decision that one of these edits carried out, or that one of these messages reports on."""
         return next((self._decided[ref] for ref in refs if ref in self._decided), None)
 
-    def deeds(self, project: str) -> list[tuple[str, frozenset[str]]]:
+    def changes_to(self, project: str) -> list[tuple[str, frozenset[str]]]:
         """When each change to a project began, and the words that asked for it, reported it and committed it."""
-        if project not in self._deeds:
-            peers = [name for name, session in self.history.sessions.items() if (session.project or name) == project]
-            episodes = (episode for name in peers for episode in self.history.episodes(name))
-            chains = (chain for episode in episodes for chain in self.history.chains(episode.id).all if chain.edits)
-            self._deeds[project] = [(chain.edits[0].time or "", _words(chain)) for chain in chains]
-        return self._deeds[project]
+        if project not in self._changes:
+            peers = [name for name, session in self.provenance.sessions.items() if (session.project or name) == project]
+            episodes = (episode for name in peers for episode in self.provenance.episodes(name))
+            changes = (linked for episode in episodes for linked in episode.decisions if linked.edits)
+            self._changes[project] = [(linked.edits[0].time or "", _words(linked)) for linked in changes]
+        return self._changes[project]
 
     def quote(self, cited: Iterable[Cited]) -> tuple[Event, ...]:
         """The first few of the events, each once."""
@@ -117,11 +101,13 @@ class Survey:
 
     @cached_property
     def _decided(self) -> dict[str, str]:
-        done = [chain for chain in self.chains if chain.edits]
-        reports = {chain.report.ref: chain.id for chain in done if chain.report}
-        return reports | {edit.ref: chain.id for chain in done for edit in chain.edits}
+        done = [decision.linked for decision in self.decisions if decision.linked.edits]
+        reports = {linked.report.ref: linked.id for linked in done if linked.report}
+        return reports | {edit.ref: linked.id for linked in done for edit in linked.edits}
 
 
-def _words(chain: Chain) -> frozenset[str]:
-    quotes = filter(None, (chain.choice.what, *chain.lead_up[-1:], chain.report))
-    return prose.topic(" ".join([*(quote.text for quote in quotes), *(c.subject for c in chain.commits), *chain.files]))
+def _words(linked: LinkedDecision) -> frozenset[str]:
+    quotes = filter(None, (linked.choice.what, *linked.lead_up[-1:], linked.report))
+    return prose.topic(
+        " ".join([*(quote.text for quote in quotes), *(c.subject for c in linked.commits), *linked.files])
+    )

@@ -4,21 +4,24 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from sessionmem.answers import recall
-from sessionmem.answers.restore import results, standing
+from sessionmem.answers.filters import Filters
+from sessionmem.answers.provenance import Provenance, read_provenance
+from sessionmem.answers.restore import results, sections
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.lineage import Lineage
 from sessionmem.answers.restore.packet import Line, Packer, Packet, PacketItem, Section
 from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.requests import Requests, Stage
 from sessionmem.answers.restore.state import State
-from sessionmem.derive.dialogue import prose
 from sessionmem.errors import NotFoundError, UsageError
+from sessionmem.indexes.provenance import ProvenanceIndex
 from sessionmem.model import Session, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
+from sessionmem.text import prose
 from sessionmem.text.passages import passage
 
-__all__ = ["DEFAULT_BUDGET", "Packet", "PacketItem", "restore", "resume", "warm"]
+__all__ = ["DEFAULT_BUDGET", "Packet", "PacketItem", "restore", "resume"]
 
 DEFAULT_BUDGET = 2000
 
@@ -70,21 +73,16 @@ def restore(
     else:
         target = store.find_session(session) if session else _latest(store, ".")[0]
         lineage.add(target)
-    return _pack(workspace, target, lineage, budget, query=query)
+    provenance = read_provenance(workspace, Filters(as_of=lineage.moment))
+    return _pack(workspace, provenance, target, lineage, budget, query=query)
 
 
 def resume(workspace: Workspace, session: Session, tail: Sequence[StoredEvent], deadline: float) -> Packet:
     """The packet for a live session, of which `tail` is not archived yet. See `History` for `deadline`."""
     lineage = Lineage(workspace.store)
     lineage.add(session, tail=tail)
-    return _pack(workspace, session, lineage, DEFAULT_BUDGET, deadline=deadline)
-
-
-def warm(workspace: Workspace, session: Session) -> None:
-    """Derive now what the session's next packet will need."""
-    lineage = Lineage(workspace.store)
-    lineage.add(session)
-    History(workspace, lineage).warm()
+    provenance = Provenance(workspace.projection(ProvenanceIndex), workspace.store)  # A hook never waits for it.
+    return _pack(workspace, provenance, session, lineage, DEFAULT_BUDGET, deadline=deadline)
 
 
 def _latest(store: Store, project: str) -> list[Session]:
@@ -112,6 +110,7 @@ def _moment(store: Store, ref: str, session: str | None) -> tuple[Session, Store
 
 def _pack(
     workspace: Workspace,
+    provenance: Provenance,
     session: Session,
     lineage: Lineage,
     budget: int,
@@ -121,10 +120,10 @@ def _pack(
 ) -> Packet:
     if not lineage.chapters:
         return Packet(text="", tokens=0, budget=budget, session=session.id, warnings=("The session holds nothing.",))
-    history = History(workspace, lineage, deadline)
+    history = History(provenance, lineage, deadline)
     quoter = Quoter(history)
     requests = Requests(history, quoter)
-    lines = [*requests.lines(), *standing.lines(history, quoter), *State(history, quoter).lines()]
+    lines = [*requests.lines(), *sections.lines(history, quoter), *State(history, quoter).lines()]
     lines += results.lines(history, quoter, requests.topic)
     lines = _constraints_first(lines, ("earlier", "request") if requests.finished else ("earlier",))
     _favour([line for line in lines if line.section in ("earlier", "decisions")], requests.topic, _TOPIC_BOOST)
@@ -156,7 +155,6 @@ def _favour(lines: list[Line], topic: frozenset[str], boost: float) -> None:
 
 def _related(workspace: Workspace, history: History, quoter: Quoter, query: str, sessions: set[str]) -> Iterator[Line]:
     """The best hits for the query, from as far back as the history goes."""
-    from sessionmem.answers.filters import Filters
     from sessionmem.answers.search import rank
 
     hits = [

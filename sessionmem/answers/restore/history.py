@@ -2,36 +2,29 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessionmem.answers.restore.lineage import Chapter, Lineage, Row, ref_number
-from sessionmem.derive import work
-from sessionmem.derive.chains import Chains
-from sessionmem.derive.corrections import NOTE_KIND, Corrections
-from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues, prose
+from sessionmem.answers.provenance import Provenance
+from sessionmem.answers.restore.lineage import Chapter, Lineage
+from sessionmem.derive.decisions.types import StandingName
+from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues
 from sessionmem.derive.dialogue.turns import Turn, turns
-from sessionmem.derive.fates import Fate, fate
-from sessionmem.derive.work import Work
-from sessionmem.indexes.cache import EpisodeCache
-from sessionmem.indexes.dialogue import DialogueCache
-from sessionmem.indexes.work import WorkCache
+from sessionmem.derive.session import DerivedSession, Reading
+from sessionmem.derive.work import Edit, Work
 from sessionmem.model import Session, StoredEvent
-from sessionmem.pipeline.workspace import Workspace
-
-T = TypeVar("T")
+from sessionmem.store.event_query import EventHeader, ref_number
+from sessionmem.text import prose
 
 _MESSAGES = 300  # the latest messages, which are quoted from directly
 _RECENT = 150  # the latest events of any kind, among which a command can still be running
 _WORK_EVENTS = 2000  # how far back edits, checks and commits are followed
 _PASTED_START = 40  # characters
-_CHOICES_FOLLOWED = 40
-_LINKED_ACTIONS = ("runs", "edits", "checks", "commits", "reverts")
-_LONG_CHAPTER = 600  # events; of a longer episode only this many, and all its requests, are analysed
+_LONG_CHAPTER = 600  # events; of a longer episode that is not stored, only this many and its requests are read
 _HURRIED_CHAPTER = 250  # the same for the last episode, when time has run out; of others, then, only the requests
 _NEAR = 20  # further back than this many, a skimmed request counts only if it may lay down a rule
 _RULE_REACH = 4000  # characters
@@ -40,14 +33,14 @@ _RULE_REACH = 4000  # characters
 class Place(NamedTuple):
     order: int
     age: int  # how many requests came after it, so all events of a turn have one age
-    row: Row
+    row: EventHeader
 
 
 class History:
-    """The talk and the work behind a moment. After `deadline` (by `time.monotonic`), what is not cached is skimmed."""
+    """The talk and the work behind a moment. After `deadline` (by `time.monotonic`), what is not stored is skimmed."""
 
-    def __init__(self, workspace: Workspace, lineage: Lineage, deadline: float | None = None) -> None:
-        self._workspace, self._lineage, self._deadline = workspace, lineage, deadline
+    def __init__(self, provenance: Provenance, lineage: Lineage, deadline: float | None = None) -> None:
+        self._provenance, self._lineage, self._deadline = provenance, lineage, deadline
 
     @property
     def session(self) -> Session:
@@ -70,7 +63,7 @@ class History:
     def event(self, ref: str) -> StoredEvent:
         return self._lineage.events([self.place(ref).row])[0]
 
-    def latest(self, wanted: Callable[[Row], bool], limit: int) -> list[StoredEvent]:
+    def latest(self, wanted: Callable[[EventHeader], bool], limit: int) -> list[StoredEvent]:
         """The last `limit` events that are wanted, oldest first."""
         return self._lineage.events(reversed(list(islice(filter(wanted, self._lineage.newest()), limit))))
 
@@ -96,9 +89,7 @@ class History:
 
     @cached_property
     def dialogues(self) -> list[Dialogue]:
-        corrections = Corrections(self._workspace.store.notes(NOTE_KIND))
-        found = self._analysed(self._lineage.chapters, self._workspace.projection(DialogueCache))
-        return [corrections.apply(talk) for talk in found]
+        return [episode.dialogue for episode in self._derived.episodes]
 
     def quotes(self, part: Callable[[Dialogue], tuple[Quote, ...]]) -> list[Quote]:
         return [quote for talk in self.dialogues for quote in part(talk) if self.holds(quote.ref)]
@@ -117,59 +108,52 @@ class History:
         """By the age of the request that each answers."""
         return {self.place(t.request.ref).age: t.reply.text for t in self.turns if t.request and t.reply}
 
-    @cached_property
+    @property
     def work(self) -> Work:
-        return work.join(self._analysed(list(self._working_chapters())[::-1], self._workspace.projection(WorkCache)))
+        return self._derived.work
+
+    def standing(self, choice: Choice) -> StandingName:
+        """The stored standing, unless a chapter that is not stored has ended the decision since."""
+        recent = [episode for episode in self._derived.episodes if episode.id < 0]
+        for place, episode in enumerate(recent):
+            for decision in (decision for decision in episode.decisions if decision.id == choice.id):
+                return self._provenance.unstored.standing(decision, recent[place:])
+        stored = self._provenance.decision(choice.id)
+        if stored is None:
+            return "current"
+        if stored.standing != "current" or not recent:
+            return stored.standing
+        edits = tuple(self._edits.get(edit.identity, edit) for edit in stored.linked.edits)
+        return self._provenance.unstored.standing(replace(stored.linked, edits=edits), recent)
 
     @cached_property
-    def fates(self) -> dict[Choice, Fate]:
-        """What became of the latest choices. An older one, and any once time has run out, is not followed up."""
-        episodes = []
-        for chapter, talk in list(zip(self._working_chapters(), reversed(self.dialogues), strict=False))[::-1]:
-            ids = {row.id for row in chapter.rows}
-            done = {name: tuple(a for a in getattr(self.work, name) if a.event in ids) for name in _LINKED_ACTIONS}
-            episodes.append(Chains(chapter.session.id, chapter.rows[0].episode, talk, replace(Work(), **done)))
-        found: dict[Choice, Fate] = {}
-        for place in reversed(range(len(episodes))):
-            if len(found) >= _CHOICES_FOLLOWED or self._late:
-                break
-            found |= {chain.choice: fate(chain, episodes[place:]) for chain in episodes[place].all if chain.extracted}
-        return found
+    def _edits(self) -> dict[object, Edit]:
+        return {edit.identity: edit for edit in self.work.edits}
 
     @property
     def _late(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
 
-    def warm(self) -> None:
-        """Fill the caches that a later packet will read."""
-        _ = self.dialogues, self.work
+    @cached_property
+    def _derived(self) -> DerivedSession:
+        """The chapters as one session. They are read newest first, because time may run out."""
+        readings, events, linked = [], 0, []
+        for back, chapter in enumerate(reversed(self._lineage.chapters)):
+            working = events < _WORK_EVENTS
+            reading = self._reading(chapter, back, working)
+            readings.append(reading if working else replace(reading, work=Work()))
+            linked += [reading.episode] if working and reading.episode < 0 else []
+            events += len(chapter.rows)
+        return self._provenance.unstored.session(self.session, readings[::-1], linked=() if self._late else linked)
 
-    def _working_chapters(self) -> Iterator[Chapter]:
-        """Newest first."""
-        events = 0
-        for chapter in reversed(self._lineage.chapters):
-            yield chapter
-            if (events := events + len(chapter.rows)) >= _WORK_EVENTS:
-                return
-
-    def _analysed(self, chapters: list[Chapter], cache: EpisodeCache[T]) -> list[T]:
-        """Each chapter's result: cached if it is, else derived, newest first because time may run out."""
-        store = self._workspace.store
-        episodes = [c.episode for c in chapters if c.episode and len(c.rows) <= _LONG_CHAPTER]
-        cold = set(cache.missing(store, episodes))
-        results = dict(cache.many(store, [episode for episode in episodes if episode not in cold]))
-        found = []
-        for back, chapter in enumerate(reversed(chapters)):
-            late = self._late
-            if chapter.episode in results:
-                found.append(results[chapter.episode])
-            elif chapter.episode in cold and not late:
-                found.append(cache.get(store, chapter.episode))
-            else:
-                limit = (_HURRIED_CHAPTER if back == 0 else 0) if late else _LONG_CHAPTER
-                events = self._skim(chapter, limit, rules_only=late and _NEAR <= back < len(chapters) - 1)
-                found.append(cache.derive(chapter.session, events))
-        return found[::-1]
+    def _reading(self, chapter: Chapter, back: int, working: bool) -> Reading:
+        """The stored reading, or else a new one, which gets a negative id."""
+        unstored, late = self._provenance.unstored, self._late
+        if chapter.episode and (stored := unstored.stored_reading(chapter.session, chapter.episode)):
+            return stored
+        limit = (_HURRIED_CHAPTER if back == 0 else 0) if late else _LONG_CHAPTER
+        events = self._skim(chapter, limit, rules_only=late and _NEAR <= back < len(self._lineage.chapters) - 1)
+        return unstored.reading(chapter.session, -1 - back, events, work=working)
 
     def _skim(self, chapter: Chapter, limit: int, *, rules_only: bool) -> list[StoredEvent]:
         """The chapter's last `limit` events, after the requests that came before them."""

@@ -9,11 +9,9 @@ from msgspec.structs import replace
 from sessionmem.derive.dialogue.turns import is_request
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.event_query import EventHeader
-from sessionmem.store.event_query import ref_number as ref_number
+from sessionmem.store.event_query import EventHeader, ref_number
 
 _UNARCHIVED = -1  # stands for the episode of events that the store has yet to see
-Row = EventHeader
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +19,9 @@ class Chapter:
     """As much of one episode as lies behind the moment."""
 
     session: Session
-    rows: list[Row]
+    rows: list[EventHeader]
     episode: Episode | None
-    """Set if the rows are the whole episode as the store has it, so that what is cached for it holds."""
+    """Set if the rows are the whole episode as the store has it, so that what is stored for it holds."""
 
 
 class Lineage:
@@ -32,7 +30,7 @@ class Lineage:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._loaded: dict[int, StoredEvent] = {}
-        self._moment: str | None = None
+        self.moment: str | None = None
         self.chapters: list[Chapter] = []
         self.last_start = 0  # the chapter with which the session that was added last begins, ancestors included
 
@@ -51,10 +49,10 @@ class Lineage:
         stored = self._outline(session.id)
         rows = self._with_tail(stored, tail) if tail else stored
         if at:
-            rows, self._moment = _until(rows, at.id), at.ended or at.time
+            rows, self.moment = _until(rows, at.id), at.ended or at.time
         self._append(session, rows if inherit else [row for row in rows if not row.inherited], stored)
 
-    def events(self, rows: Iterable[Row]) -> list[StoredEvent]:
+    def events(self, rows: Iterable[EventHeader]) -> list[StoredEvent]:
         """The rows' events. Inherited ones are given as the session's own, because its agent remembers them so."""
         wanted = [row.id for row in rows]
         if missing := [number for number in wanted if number not in self._loaded]:
@@ -62,13 +60,13 @@ class Lineage:
             self._loaded.update({number: self._as_known(event) for number, event in found.items()})
         return [self._loaded[number] for number in wanted if number in self._loaded]
 
-    def newest(self) -> Iterator[Row]:
+    def newest(self) -> Iterator[EventHeader]:
         return (row for chapter in reversed(self.chapters) for row in reversed(chapter.rows))
 
     def _as_known(self, event: StoredEvent) -> StoredEvent:
         if event.inherited or event.undone:
             event = replace(event, inherited=False, undone=False)
-        if self._moment and event.ended and event.ended > self._moment:
+        if self.moment and event.ended and event.ended > self.moment:
             return replace(event, text=event.call, ok=None, exit_code=None, ended=None, pending=True)
         return event
 
@@ -85,10 +83,10 @@ class Lineage:
         # What the parent reverted after the fork still stands in the fork.
         self._append(parent, [r._replace(undone=False) if r.undone and r.part == part else r for r in before], stored)
 
-    def _outline(self, session: str) -> list[Row]:
+    def _outline(self, session: str) -> list[EventHeader]:
         return self._store.query().in_session(session).headers()
 
-    def _with_tail(self, stored: list[Row], tail: Sequence[StoredEvent]) -> list[Row]:
+    def _with_tail(self, stored: list[EventHeader], tail: Sequence[StoredEvent]) -> list[EventHeader]:
         """The rows, with events of the tail in place of their stored selves, and its new events after them."""
         rows = list(stored)
         places = {row.number: place for place, row in enumerate(rows)}
@@ -98,7 +96,7 @@ class Lineage:
             flags = (event.inherited, event.undone, event.echo, is_request(event))
             place = places.get(number)
             old = None if place is None else rows[place]
-            row = Row(old.id if old else fresh + offset, number, old.episode if old else _UNARCHIVED,
+            row = EventHeader(old.id if old else fresh + offset, number, old.episode if old else _UNARCHIVED,
                       event.kind, event.name, *flags, "", -1)  # fmt: skip
             self._loaded[row.id] = self._as_known(replace(event, id=row.id))
             if place is None:
@@ -107,7 +105,7 @@ class Lineage:
                 rows[place] = row
         return rows
 
-    def _append(self, session: Session, rows: list[Row], stored: list[Row]) -> None:
+    def _append(self, session: Session, rows: list[EventHeader], stored: list[EventHeader]) -> None:
         episodes = {episode.id: episode for episode in self._store.episodes(session.id)}
         whole = dict(_by_episode(stored))
         for number, own in _by_episode(rows):
@@ -116,11 +114,11 @@ class Lineage:
                 self.chapters.append(Chapter(session, standing, episodes.get(number) if cached else None))
 
 
-def _by_episode(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
+def _by_episode(rows: list[EventHeader]) -> Iterator[tuple[int, list[EventHeader]]]:
     return ((episode, list(group)) for episode, group in groupby(rows, key=lambda row: row.episode))
 
 
-def _until(rows: list[Row], event: int) -> list[Row]:
+def _until(rows: list[EventHeader], event: int) -> list[EventHeader]:
     """The rows up to the event. If it was undone later, its turn still stood at the time."""
     rows = rows[: next(place for place, row in enumerate(rows) if row.id == event) + 1]
     for place in reversed(range(len(rows))):

@@ -10,8 +10,8 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from sessionmem.answers import recall
-from sessionmem.derive.dialogue import prose
 from sessionmem.model import Result
+from sessionmem.text import prose
 
 Section = Literal["request", "constraints", "earlier", "decisions", "failed", "work", "progress", "related", "open"]
 SECTIONS: tuple[Section, ...] = get_args(Section)

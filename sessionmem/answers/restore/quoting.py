@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line, Section
-from sessionmem.derive.dialogue import Quote, cues, prose
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 _LISTED = re.compile(r"(\s*)(?:[-*•+]|(\d{1,2})[.)]) ")
 _HEADING = re.compile(r"\s*(?:#{1,6} .*|\*\*[^*]+\*\*:?)\s*$")
@@ -103,7 +104,7 @@ class Quoter:
         self, section: Section, event: StoredEvent, value: Callable[[int, Statement], float], limit: int, lead: str = ""
     ) -> list[Line]:
         """A message's first `limit` statements and its last, each with the `value` of its place and form."""
-        text = event.text if event.kind == "assistant" else prose.own_words(event.text) or event.text
+        text = event.text if event.kind == "assistant" else phrasing.own_words(event.text) or event.text
         order = self._history.place(event.ref).order
         lines: list[Line] = []
         said = list(islice(statements(text), _MOST_STATEMENTS))

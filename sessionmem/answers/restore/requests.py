@@ -7,9 +7,10 @@ from typing import Literal
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, Statement, fading, substance
-from sessionmem.derive.dialogue import Quote, cues, prose
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_request, quote
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 Stage = Literal["unfinished", "interrupted", "answered"]
 
@@ -90,7 +91,7 @@ class Requests:
             yield from self._pasted(turn.request, lead)
 
     def _pasted(self, request: StoredEvent, lead: str) -> Iterator[Line]:
-        own = set(prose.own_words(request.text).splitlines())
+        own = set(phrasing.own_words(request.text).splitlines())
         pasted = [line for line in request.text[:20_000].strip().splitlines() if line not in own]
         if text := prose.tidy(" ".join(line for line in pasted if not line.startswith("```")), _PASTED):
             yield self._quoter.quote("request", Quote(request.ref, text, "user"), 14, lead, _MOST_STATEMENTS)
@@ -133,8 +134,8 @@ class Requests:
         asked = finished = 0
         for back, turn in enumerate(reversed(self._turns[: self._start])):
             worked = bool(turn.request and history.place(turn.request.ref).age in acted)
-            if turn.request and turn.request != opening and (self._asks(turn) or prose.substance(turn.said)):
-                talk = prose.is_question(turn.said) and not worked
+            if turn.request and turn.request != opening and (self._asks(turn) or phrasing.substance(turn.said)):
+                talk = phrasing.is_question(turn.said) and not worked
                 yield from self._asked(turn.request, turn.said, (12 if talk else 27) * fading(asked, 8, 0.2))
                 asked += self._asks(turn)
             if turn.reply and back < _EARLIER_REPLIES:
@@ -154,7 +155,7 @@ class Requests:
 
     def _asked(self, request: StoredEvent, said: str, value: float) -> Iterator[Line]:
         """A finished request: whole if it is short, and not at all if it only picks an option or urges on."""
-        terms = len(prose.substance(said))
+        terms = len(phrasing.substance(said))
         if said and terms < (_PICK if request.ref in self._settled else 2):
             return
         if 0 < len(said) <= prose.LONGEST_QUOTE:
@@ -170,9 +171,11 @@ def _speaker(request: StoredEvent) -> str:
 def _answers(said: str) -> bool:
     if prose.length(said) > _BRIEF_REPLY:
         return False
-    agrees = cues.AGREE.search(said) or cues.GO_ON.search(said) or said != prose.after_filler(said)
+    agrees = cues.AGREE.search(said) or cues.GO_ON.search(said) or said != phrasing.after_filler(said)
     return bool(
-        agrees or cues.REFERS_BACK.search(said) or (not prose.is_question(said) and len(prose.substance(said)) < 3)
+        agrees
+        or cues.REFERS_BACK.search(said)
+        or (not phrasing.is_question(said) and len(phrasing.substance(said)) < 3)
     )
 
 
@@ -191,4 +194,4 @@ def _reply_value(top: float, place: int, statement: Statement) -> float:
 
 def _last_words_value(top: float, place: int, statement: Statement) -> float:
     """The last message says where the agent stands, also when it only narrates."""
-    return top * max(_form(statement), 0.6 * bool(prose.substance(statement.text))) * fading(place, 4)
+    return top * max(_form(statement), 0.6 * bool(phrasing.substance(statement.text))) * fading(place, 4)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, fading
-from sessionmem.derive.dialogue import prose
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 from sessionmem.text.passages import passage
 
 _MOST = 4

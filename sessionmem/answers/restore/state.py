@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line, Section
 from sessionmem.answers.restore.quoting import Quoter, fading
-from sessionmem.derive.dialogue import prose
 from sessionmem.derive.work import Check, Commit, Edit, is_outside, is_prose
+from sessionmem.text import prose
 
 _MOST = 30  # of each sort, the latest
 _CHECKS = 8

@@ -50,6 +50,7 @@ TABLES = {
         Table("events", rows.EventRow, readers.events),
         Table("episodes", rows.EpisodeRow, readers.episodes),
         Table("entities", rows.EntityRow, readers.entities),
+        Table("transitions", rows.TransitionRow, readers.transitions),
         Table("edges", rows.EdgeRow, readers.edges),
         Table("decisions", rows.DecisionRow, readers.decisions),
         Table("checks", rows.CheckRow, readers.checks),

@@ -14,7 +14,7 @@ from sessionmem.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from sessionmem.answers.episodes import Outline
-    from sessionmem.derive.work import Work
+    from sessionmem.answers.provenance import Provenance
 
 R = TypeVar("R", bound=Struct)
 
@@ -88,53 +88,66 @@ def entities(workspace: Workspace, filters: Filters) -> Iterator[rows.EntityRow]
         yield _row(rows.EntityRow, entity, refs=tuple(refs))
 
 
-def edges(workspace: Workspace, filters: Filters) -> Iterator[rows.EdgeRow]:
-    from sessionmem.answers.trace.graph import edges
+def transitions(workspace: Workspace, filters: Filters) -> Iterator[rows.TransitionRow]:
+    for entity in _provenance(workspace, filters).lifecycles():
+        named = {"kind": entity.kind, "name": entity.name, "session": entity.sessions[0], "project": entity.project}
+        yield from (_row(rows.TransitionRow, transition, **named) for transition in entity.transitions)
 
-    graph = edges(workspace, filters)
-    nodes = {node.id: node for node in graph.nodes}
-    for edge in graph.edges:
-        source, target = nodes[edge.source], nodes[edge.target]
+
+def edges(workspace: Workspace, filters: Filters) -> Iterator[rows.EdgeRow]:
+    for source, edge, target in _provenance(workspace, filters).links():
         labels = {"source_label": source.label, "target_label": target.label}
         yield _row(rows.EdgeRow, edge, **labels, session=source.session, refs=edge.evidence)
 
 
 def decisions(workspace: Workspace, filters: Filters) -> Iterator[rows.DecisionRow]:
-    from sessionmem.answers.trace import decisions
+    provenance = _provenance(workspace, filters)
+    for decision in provenance.decisions():
+        linked, choice = decision.linked, decision.linked.choice
+        yield _row(
+            rows.DecisionRow,
+            decision,
+            session=linked.session,
+            project=provenance.sessions[linked.session].project,
+            summary=linked.summary,
+            reason=choice.reason.text if choice.reason else None,
+            made_by=choice.made.by,
+            files=linked.files,
+            commits=linked.hashes,
+        )
 
-    return (_row(rows.DecisionRow, decision, made_by=decision.by) for decision in decisions(workspace, filters))
 
+def _provenance(workspace: Workspace, filters: Filters) -> "Provenance":
+    from sessionmem.answers.provenance import read_provenance
 
-def _works(workspace: Workspace, filters: Filters) -> Iterator[tuple[Session, "Work"]]:
-    from sessionmem.indexes.work import WorkCache
-
-    for session in reversed(filters.sessions(workspace.store)):
-        yield session, workspace.projection(WorkCache).session(workspace.store, session.id)
+    return read_provenance(workspace, filters)
 
 
 def checks(workspace: Workspace, filters: Filters) -> Iterator[rows.CheckRow]:
-    for session, work in _works(workspace, filters):
-        yield from (_row(rows.CheckRow, check, project=session.project) for check in work.checks)
+    provenance = _provenance(workspace, filters)
+    for name, session in provenance.chosen.items():
+        yield from (_row(rows.CheckRow, check, project=session.project) for check in provenance.work(name).checks)
 
 
 def errors(workspace: Workspace, filters: Filters) -> Iterator[rows.ErrorRow]:
-    for session, work in _works(workspace, filters):
-        yield from (_row(rows.ErrorRow, error, project=session.project) for error in work.errors)
+    provenance = _provenance(workspace, filters)
+    for name, session in provenance.chosen.items():
+        yield from (_row(rows.ErrorRow, error, project=session.project) for error in provenance.work(name).errors)
 
 
 def experiences(workspace: Workspace, filters: Filters) -> Iterator[rows.ExperienceRow]:
-    from sessionmem.answers.experience import Shelf
+    from sessionmem.answers.experience import ExperienceReader
 
-    shelf = Shelf(workspace, exhaustive=True)
-    for record in shelf.within(filters):
+    reader = ExperienceReader(workspace)
+    for record in reader.within(filters):
         yield _row(
             rows.ExperienceRow,
             record,
             project=record.environment.get("project"),
             failed_attempts=sum(attempt.outcome == "failed" for attempt in record.attempts),
             overturned=record.overturned is not None,
-            verdict=shelf.labels.of(record.id).verdict,
-            tags=shelf.labels.of(record.id).tags,
+            verdict=reader.labels.of(record.id).verdict,
+            tags=reader.labels.of(record.id).tags,
         )
 
 

@@ -91,6 +91,19 @@ class EntityRow(Struct, kw_only=True):
     refs: Refs
 
 
+class TransitionRow(Struct, kw_only=True):
+    """One step in an entity's lifecycle, as one session shows it."""
+
+    kind: Annotated[str, about("the entity's kind")]
+    name: Annotated[str, about("the entity's name")]
+    session: SessionId
+    project: Project
+    time: Time
+    state: Annotated[str, about("the state or standing that it reached")]
+    rule: Annotated[str, about("why")]
+    refs: Refs
+
+
 class EdgeRow(Struct, kw_only=True):
     """A link of the provenance graph, as in `graph`."""
 

@@ -1,4 +1,4 @@
-"""The chains that a question may mean: those of the episodes that search finds, and ones built from the hits."""
+"""The decisions that a question may mean: those of the episodes that search finds, and ones built from the hits."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,13 +6,15 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.search import Ranked
-from sessionmem.answers.trace.history import History
 from sessionmem.answers.trace.wording import Wording
-from sessionmem.derive.chains import Chain, Chains
-from sessionmem.derive.dialogue import Choice, Quote, cues, prose
+from sessionmem.derive.decisions.types import LinkedDecision
+from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
 from sessionmem.derive.dialogue.announcements import rationale, stated
 from sessionmem.derive.dialogue.turns import quote
+from sessionmem.derive.session import DerivedEpisode
+from sessionmem.text import prose
 
 _MOST_EPISODES = 10
 _CLEARLY_BETTER = 0.15  # coverage
@@ -36,21 +38,21 @@ class Passage:
 
 @dataclass
 class Contender:
-    chain: Chain
-    passages: list[Passage]  # of the messages that belong to the chain, best first
+    decision: LinkedDecision
+    passages: list[Passage]  # of the messages that belong to the decision, best first
     before: list[Passage]  # of the talk that led up to it
     around: list[Passage]  # of its whole episode
-    owned: set[Passage]  # those that are about this chain, and not about another in the same turn
+    owned: set[Passage]  # those that are about this decision, and not about another in the same turn
     signals: dict[str, float] = field(default_factory=dict)
     score: float = 0.0
 
     @cached_property
     def core(self) -> list[str]:
         """What states the choice."""
-        choice = self.chain.choice
+        choice = self.decision.choice
         texts: list[str] = []
         for said in filter(
-            None, (choice.what, choice.made, choice.reason, self.chain.withdrawal and self.chain.withdrawal.made)
+            None, (choice.what, choice.made, choice.reason, self.decision.withdrawal and self.decision.withdrawal.made)
         ):
             texts += [said.text] if not any(said.text in text for text in texts) else []
         return texts
@@ -58,12 +60,12 @@ class Contender:
     @cached_property
     def setting(self) -> list[str]:
         """What was asked before it and reported after it."""
-        chain = self.chain
-        return [said.text for said in (*chain.lead_up[:1], *chain.lead_up[1:][-1:], chain.report) if said]
+        decision = self.decision
+        return [said.text for said in (*decision.lead_up[:1], *decision.lead_up[1:][-1:], decision.report) if said]
 
     @cached_property
     def talk(self) -> list[str]:
-        quotes = (*self.chain.choice.alternatives, *self.chain.attempts, *self.chain.lead_up)
+        quotes = (*self.decision.choice.alternatives, *self.decision.attempts, *self.decision.lead_up)
         return [
             *self.core,
             *self.setting,
@@ -76,51 +78,54 @@ class Contender:
         """The passages that tell most about the question. One from elsewhere in the episode must be a clear fit."""
         near = {*self.passages, *self.before}
         fitting = [p for p in self.around if p in near or p.strength >= _STRONG]
-        telling = [p for p in fitting if p.quote.by == "agent" or not prose.is_pasted(p.hit.event.text)]
-        return tuple(p.quote for p in telling)
+        own = [p for p in fitting if p.quote.by == "agent" or not phrasing.is_pasted(p.hit.event.text)]
+        return tuple(p.quote for p in own)
 
     @cached_property
     def code(self) -> str:
-        return _code(self.chain)
+        return _code(self.decision)
 
 
-def _code(chain: Chain) -> str:
-    lines = [part for edit in chain.core for part in (edit.path, *edit.added[:_MOST_LINES])]
-    return " ".join([*(commit.subject for commit in chain.commits), *lines])
+def _code(decision: LinkedDecision) -> str:
+    lines = [part for edit in decision.core for part in (edit.path, *edit.added[:_MOST_LINES])]
+    return " ".join([*(commit.subject for commit in decision.commits), *lines])
 
 
-def contenders(history: History, wording: Wording, hits: Sequence[Ranked]) -> list[Contender]:
+def contenders(provenance: Provenance, wording: Wording, hits: Sequence[Ranked]) -> list[Contender]:
     found: list[Contender] = []
     for episode in list(dict.fromkeys(hit.event.episode for hit in hits))[:_MOST_EPISODES]:
         spoken = (hit for hit in hits if hit.event.episode == episode and hit.event.kind in ("user", "assistant"))
         passages = [p for hit in spoken if (p := _passage(wording, hit, hits[0].score))]
-        found += _of_episode(history.chains(episode), wording, passages)
-    return [one for one in found if not history.corrections.rejects("decision", one.chain.id)]
+        if derived := provenance.episode(episode):
+            found += _of_episode(provenance, derived, wording, passages)
+    return [one for one in found if not one.decision.is_rejected]
 
 
-def _of_episode(chains: Chains, wording: Wording, passages: list[Passage]) -> Iterator[Contender]:
+def _of_episode(
+    provenance: Provenance, episode: DerivedEpisode, wording: Wording, passages: list[Passage]
+) -> Iterator[Contender]:
     """A turn in which the question was asked before, or the archive was consulted, only repeats what is known."""
-    turns = enumerate(chains.dialogue.turns)
+    turns = enumerate(episode.dialogue.turns)
     repeats = {n for n, turn in turns if turn.recalls or (turn.said and wording.is_repeated_by(turn.said.text))}
-    passages = [p for p in passages if chains.turn(p.quote.event) not in repeats]
-    remarks = [_remark(chains, p) for p in passages if _stands_alone(p, chains, wording)]
-    owners = {p: _owners(p, [*chains.all, *remarks]) for p in passages}
-    for chain in (*chains.all, *remarks):
-        if chain.edits or chains.turn(chain.place) not in repeats:
-            own = [p for p in passages if _belongs(p.quote, chain)]
-            before = [p for p in passages if _leads_to(p.quote, chain) and p not in own]
+    passages = [p for p in passages if episode.turn(p.quote.event) not in repeats]
+    remarks = [provenance.linked(episode, _remark(p)) for p in passages if _stands_alone(p, episode, wording)]
+    owners = {p: _owners(p, [*episode.decisions, *remarks]) for p in passages}
+    for decision in (*episode.decisions, *remarks):
+        if decision.edits or episode.turn(decision.place) not in repeats:
+            own = [p for p in passages if _belongs(p.quote, decision)]
+            before = [p for p in passages if _leads_to(p.quote, decision) and p not in own]
             yield Contender(
-                _focused(chain, own, wording), own, before, passages, {p for p in own if chain.id in owners[p]}
+                _focused(decision, own, wording), own, before, passages, {p for p in own if decision.id in owners[p]}
             )
 
 
-def _focused(chain: Chain, passages: Sequence[Passage], wording: Wording) -> Chain:
-    """The chain as the question sees it: a long message settles several things, a long talk has several problems."""
-    lead_up = [said for said in chain.lead_up if not wording.is_repeated_by(said.text)]
+def _focused(decision: LinkedDecision, passages: Sequence[Passage], wording: Wording) -> LinkedDecision:
+    """The decision with the request and the sentence that fit the question best, since a long message has several."""
+    lead_up = [said for said in decision.lead_up if not wording.is_repeated_by(said.text)]
     fits = [wording.coverage(said.text) for said in lead_up]
     if fits and max(fits) >= fits[0] + _CLEARLY_BETTER:
         lead_up = lead_up[min(fits.index(max(fits)), len(fits) - 2) :]
-    choice = chain.choice
+    choice = decision.choice
     for passage in passages:
         said = passage.quote
         if said.ref == choice.what.ref and said.by == "agent" and choice.rule in ("announcement", "acceptance"):
@@ -132,33 +137,36 @@ def _focused(chain: Chain, passages: Sequence[Passage], wording: Wording) -> Cha
                 choice = replace(
                     choice, what=other.what, made=made, reason=other.reason, alternatives=other.alternatives
                 )
-    return replace(chain, lead_up=tuple(lead_up), choice=choice)
+    return replace(decision, lead_up=tuple(lead_up), choice=choice)
 
 
-def restated(one: Contender, wording: Wording) -> Chain:
-    """The chain under the sentence of its own that states what was asked about, if its choice clearly does not."""
-    chain, choice = one.chain, one.chain.choice
-    go_ahead = choice.made.by == "user" and (choice.rule == "acceptance" or not chain.extracted)
+def restated(one: Contender, wording: Wording) -> LinkedDecision:
+    """The decision with another of its sentences as the headline, if that fits the question much better.
+
+    After "ok, go ahead", for example, the sentence of the agent's plan that was asked about says more than the yes.
+    """
+    decision, choice = one.decision, one.decision.choice
+    go_ahead = choice.made.by == "user" and (choice.rule == "acceptance" or not decision.extracted)
     says_little = go_ahead or (choice.rule == "announcement" and not choice.reason)
     if not says_little and (wish := _asked_for(one, wording)):
         return wish
     if choice.rule in ("veto", "withdrawal", "suggestion"):
-        return chain
+        return decision
     others = {other.text[:40] for other in choice.alternatives}
     passages = [*one.passages, *(one.before if says_little else ())]
     stating = [p.quote for p in passages if _states(p) and p.quote.text[:40] not in others]
     what = max(stating, key=lambda said: _merit(said, wording), default=choice.what)
     margin = _ANOTHER_SUBJECT if choice.rule == "pick" else _FAR_BETTER if choice.reason else _BETTER
     if _merit(what, wording) < _merit(choice.what, wording) + margin or wording.coverage(what.text) < _FAR_BETTER:
-        return chain
+        return decision
     why = rationale(what.text).reason
     reason = replace(what, text=why) if why else choice.reason
-    return replace(chain, choice=replace(choice, what=what, reason=reason))
+    return replace(decision, choice=replace(choice, what=what, reason=reason))
 
 
 def _merit(said: Quote, wording: Wording) -> float:
     """How well a sentence states what was asked about: its words count, and whether it commits to something."""
-    commits = _commits(said) or (said.by == "user" and cues.ORDER.opens(prose.after_filler(said.text)) is not None)
+    commits = _commits(said) or (said.by == "user" and cues.ORDER.opens(phrasing.after_filler(said.text)) is not None)
     return wording.coverage(said.text) + _CLEARLY_BETTER * commits - _FAR_BETTER * _is_routine(said.text)
 
 
@@ -168,32 +176,34 @@ def _is_routine(sentence: str) -> bool:
     return routine is not None and not (commits and commits.start() < routine.start())
 
 
-def _asked_for(one: Contender, wording: Wording) -> Chain | None:
+def _asked_for(one: Contender, wording: Wording) -> LinkedDecision | None:
     """The user's earlier wish, if a "why" is about that and the choice that followed it is about something else."""
-    chain = one.chain
-    named = (*one.core, *(other.text for other in chain.choice.alternatives))
-    wishes = [p.quote for p in one.before if p.quote.by == "user" and not prose.is_pasted(p.hit.event.text)]
+    decision = one.decision
+    named = (*one.core, *(other.text for other in decision.choice.alternatives))
+    wishes = [p.quote for p in one.before if p.quote.by == "user" and not phrasing.is_pasted(p.hit.event.text)]
     wishes = [said for said in wishes if cues.WISH.search(said.text) or cues.ORDER.opens(said.text)]
     wish = max(wishes, key=lambda said: wording.coverage(said.text), default=None)
     if not (wording.asks_why and wish) or wording.coverage(wish.text) < wording.coverage(*named) + _ANOTHER_SUBJECT:
         return None
     choice = Choice(rule="instruction", what=wish, made=wish)
-    lead_up = tuple(said for said in chain.lead_up if said.ref == wish.ref)
-    if chain.is_done and wording.coverage(one.code) >= _ANOTHER_SUBJECT:
-        return replace(chain, choice=choice, extracted=False, lead_up=lead_up, attempts=())
-    return Chain(session=chain.session, episode=chain.episode, choice=choice, extracted=False, lead_up=lead_up)
+    lead_up = tuple(said for said in decision.lead_up if said.ref == wish.ref)
+    if decision.is_done and wording.coverage(one.code) >= _ANOTHER_SUBJECT:
+        return replace(decision, choice=choice, extracted=False, lead_up=lead_up, attempts=())
+    return LinkedDecision(
+        session=decision.session, episode=decision.episode, choice=choice, extracted=False, lead_up=lead_up
+    )
 
 
 def _states(passage: Passage) -> bool:
     said = passage.quote
-    if said.by == "user" and prose.is_pasted(passage.hit.event.text):
+    if said.by == "user" and phrasing.is_pasted(passage.hit.event.text):
         return False
-    return not (prose.is_question(said.text) or (said.by == "agent" and _is_aside(said)) or " | " in said.text)
+    return not (phrasing.is_question(said.text) or (said.by == "agent" and _is_aside(said)) or " | " in said.text)
 
 
-def telling_passage(one: Contender, wording: Wording) -> Quote | None:
+def best_passage(one: Contender, wording: Wording) -> Quote | None:
     """The agent's passage that says most about the question besides the choice itself, best if it gives a reason."""
-    choice = one.chain.choice
+    choice = one.decision.choice
 
     def merit(said: Quote) -> float:
         return wording.coverage(said.text) + _CLEARLY_BETTER * bool(rationale(said.text).reason)
@@ -208,36 +218,44 @@ def _is_aside(said: Quote) -> bool:
     return any(cue.search(said.text) for cue in (cues.STILL_OPEN, cues.CAVEAT))
 
 
-def _owners(passage: Passage, chains: Sequence[Chain]) -> set[str]:
-    """The chains that a passage is about: those that it states, else those whose words it repeats most."""
+def _owners(passage: Passage, decisions: Sequence[LinkedDecision]) -> set[str]:
+    """The decisions that a passage is about: those that it states, else those whose words it repeats most."""
     said = passage.quote
-    around = [chain for chain in chains if _belongs(said, chain)]
-    stating = [chain for chain in around if said.ref in (chain.choice.ref, chain.choice.what.ref)]
+    around = [decision for decision in decisions if _belongs(said, decision)]
+    stating = [decision for decision in around if said.ref in (decision.choice.ref, decision.choice.what.ref)]
     about = prose.topic(passage.text)
     shared = {c.id: len(about & prose.topic(f"{c.choice.text} {c.choice.made.text}")) for c in stating or around}
     return {name for name, count in shared.items() if count >= 0.75 * max(shared.values())}
 
 
-def _stands_alone(passage: Passage, chains: Chains, wording: Wording) -> bool:
+def _stands_alone(passage: Passage, episode: DerivedEpisode, wording: Wording) -> bool:
     """Whether a passage may be a choice that extraction missed, and not just a part of one that it found."""
     said = passage.quote
-    if any(chain.choice.ref == said.ref for chain in chains.all):
+    if any(decision.choice.ref == said.ref for decision in episode.decisions):
         return False
-    around = [chain for chain in chains.all if _belongs(said, chain) or _leads_to(said, chain)]
+    around = [decision for decision in episode.decisions if _belongs(said, decision) or _leads_to(said, decision)]
     if said.by == "user":
-        return not (around or prose.is_question(said.text) or prose.is_pasted(passage.hit.event.text))
+        return not (around or phrasing.is_question(said.text) or phrasing.is_pasted(passage.hit.event.text))
     if not around:
         return True
-    if any(said.ref == chain.choice.what.ref and said.text in chain.choice.text for chain in around):
+    if any(said.ref == decision.choice.what.ref and said.text in decision.choice.text for decision in around):
         return False
     if passage.hit.event.name == "commentary":
-        best = max(wording.coverage(chain.choice.text, chain.choice.made.text) for chain in around)
+        best = max(wording.coverage(decision.choice.text, decision.choice.made.text) for decision in around)
         return wording.coverage(passage.text) >= best + _CLEARLY_BETTER
-    built = (f"{_code(chain)} {chain.report.text if chain.report else ''}" for chain in around if chain.is_done)
+    built = (
+        f"{_code(decision)} {decision.report.text if decision.report else ''}"
+        for decision in around
+        if decision.is_done
+    )
     if not _is_aside(said) and max(map(wording.coverage, built), default=0) >= wording.coverage(said.text):
         return False  # What was then built holds the question's words as well.
     apart = _is_aside(said) or bool(cues.PROPOSE.search(said.text)) or not any(_belongs(said, c) for c in around)
-    named = [q.text for chain in around for q in (chain.choice.what, chain.choice.made, *chain.choice.alternatives)]
+    named = [
+        q.text
+        for decision in around
+        for q in (decision.choice.what, decision.choice.made, *decision.choice.alternatives)
+    ]
     return apart and wording.coverage(said.text) >= wording.coverage(*named) + 2 * _CLEARLY_BETTER
 
 
@@ -245,30 +263,35 @@ def _commits(said: Quote) -> bool:
     return said.by == "agent" and cues.COMMIT_TO.search(said.text) is not None and not _is_routine(said.text)
 
 
-def _remark(chains: Chains, passage: Passage) -> Chain:
-    """A chain for a passage in which extraction saw no choice."""
+def _remark(passage: Passage) -> Choice:
+    """A passage in which no choice was recognised, read as one."""
     event = passage.hit.event
     said = prose.sentences(event.text)
     near = [passage.place, passage.place + 1] if event.name == "commentary" else [passage.place]
     place = next((n for n in near if n < len(said) and _commits(quote(event, said[n]))), None)
-    if event.kind == "user" and cues.ORDER.opens(prose.after_filler(passage.quote.text)):
+    if event.kind == "user" and cues.ORDER.opens(phrasing.after_filler(passage.quote.text)):
         place = passage.place
-    choice = stated(event, place) if place is not None else replace(stated(event, passage.place), rule="remark")
-    return chains.follow(choice, extracted=False)
+    return stated(event, place) if place is not None else replace(stated(event, passage.place), rule="remark")
 
 
-def _belongs(said: Quote, chain: Chain) -> bool:
+def _belongs(said: Quote, decision: LinkedDecision) -> bool:
     """Whether a message states the choice, answers it, or tells of its work."""
-    choice = chain.choice
-    own = (choice.what, choice.made, chain.go_ahead, chain.report, chain.withdrawal and chain.withdrawal.made)
+    choice = decision.choice
+    own = (
+        choice.what,
+        choice.made,
+        decision.go_ahead,
+        decision.report,
+        decision.withdrawal and decision.withdrawal.made,
+    )
     if any(other and other.ref == said.ref for other in own):
         return True
-    ends = [action.event for action in (*chain.edits, *chain.checks, *chain.commits[:1])]
-    return choice.what.event < said.event < max([chain.place, *ends])
+    ends = [action.event for action in (*decision.edits, *decision.checks, *decision.commits[:1])]
+    return choice.what.event < said.event < max([decision.place, *ends])
 
 
-def _leads_to(said: Quote, chain: Chain) -> bool:
-    return bool(chain.lead_up) and chain.lead_up[0].event <= said.event < chain.place
+def _leads_to(said: Quote, decision: LinkedDecision) -> bool:
+    return bool(decision.lead_up) and decision.lead_up[0].event <= said.event < decision.place
 
 
 def _passage(wording: Wording, hit: Ranked, best: float) -> Passage | None:

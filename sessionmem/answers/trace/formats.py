@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.answers.trace.graph import Graph
+from sessionmem.answers.graph import Graph
 from sessionmem.answers.trace.results import Role, Step, Trace
 from sessionmem.terminal import clip, harmless, when
 

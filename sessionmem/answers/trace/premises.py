@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from sessionmem.answers.trace.wording import substance
-from sessionmem.derive.chains import Chain
-from sessionmem.derive.dialogue import cues, prose
+from sessionmem.derive.decisions.types import LinkedDecision
+from sessionmem.derive.dialogue import cues
+from sessionmem.text import prose
 
 _ENDS = r"(?= (?:from|for|in|on|and|but|when|after|before|instead|rather|as|if|so|at|over)\b|[,?]|$)"
 _WE = r"why (?:did|have) \w+ (?:decide to |end up )?"
@@ -25,40 +26,40 @@ _NAMED = 0.5  # the share of the thing's words that name it
 _NEAR = 50  # characters between the word for the act and the thing
 
 
-def holds(question: str, chain: Chain, talk: Sequence[str]) -> bool:
-    """Whether the chain shows the act that an English question says took place. True if it names no such act."""
+def holds(question: str, decision: LinkedDecision, talk: Sequence[str]) -> bool:
+    """Whether the decision shows the act that an English question says took place. True if it names no such act."""
     asked = question.lower().strip()
-    texts = [*talk, *(commit.subject for commit in chain.commits)]
+    texts = [*talk, *(commit.subject for commit in decision.commits)]
     if (match := _DROPPED.match(asked)) and (thing := substance(match[1] or match[2])):
-        return _drops(chain, thing) or _tells(texts, thing, _DROPS, cues.GIVE_UP, cues.UNDO)
+        return _drops(decision, thing) or _tells(texts, thing, _DROPS, cues.GIVE_UP, cues.UNDO)
     if (match := _SWITCHED.match(asked)) and (thing := substance(match[1])):
-        return _adopts(chain, thing) or _tells(texts, thing, _SWITCHES, cues.CHOOSE)
+        return _adopts(decision, thing) or _tells(texts, thing, _SWITCHES, cues.CHOOSE)
     return True
 
 
-def _drops(chain: Chain, thing: frozenset[str]) -> bool:
-    if chain.choice.rule in ("veto", "withdrawal") or chain.withdrawal or chain.abandoned:
+def _drops(decision: LinkedDecision, thing: frozenset[str]) -> bool:
+    if decision.choice.rule in ("veto", "withdrawal") or decision.withdrawal or decision.abandoned:
         return True
-    passed_over = (quote.text for quote in (*chain.choice.alternatives, *chain.attempts))
-    deleted = (edit.path for edit in chain.edits if edit.change == "delete")
-    added, removed = _lines(chain)
+    passed_over = (quote.text for quote in (*decision.choice.alternatives, *decision.attempts))
+    deleted = (edit.path for edit in decision.edits if edit.change == "delete")
+    added, removed = _lines(decision)
     return _names(prose.topic(" ".join([*passed_over, *deleted])) | (removed - added), thing)
 
 
-def _adopts(chain: Chain, thing: frozenset[str]) -> bool:
-    choice = chain.choice
-    added, removed = _lines(chain)
-    chosen = choice.rule in ("pick", "acceptance", "instruction") or (chain.extracted and choice.alternatives)
+def _adopts(decision: LinkedDecision, thing: frozenset[str]) -> bool:
+    choice = decision.choice
+    added, removed = _lines(decision)
+    chosen = choice.rule in ("pick", "acceptance", "instruction") or (decision.extracted and choice.alternatives)
     if chosen and _names(prose.topic(f"{choice.text} {choice.made.text}"), thing):
         return True
-    return chain.extracted and bool(removed) and thing <= added - removed
+    return decision.extracted and bool(removed) and thing <= added - removed
 
 
-def _lines(chain: Chain) -> tuple[frozenset[str], frozenset[str]]:
-    """The words of the lines that the chain added, and of those that it removed."""
+def _lines(decision: LinkedDecision) -> tuple[frozenset[str], frozenset[str]]:
+    """The words of the lines that the decision added, and of those that it removed."""
     return (
-        frozenset().union(*(prose.topic(" ".join(edit.added)) for edit in chain.core)),
-        frozenset().union(*(prose.topic(" ".join(edit.removed)) for edit in chain.core)),
+        frozenset().union(*(prose.topic(" ".join(edit.added)) for edit in decision.core)),
+        frozenset().union(*(prose.topic(" ".join(edit.removed)) for edit in decision.core)),
     )
 
 

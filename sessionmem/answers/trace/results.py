@@ -5,10 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from sessionmem.answers.repository import Presence
-from sessionmem.derive.chains import State
 from sessionmem.derive.corrections import Correction
-from sessionmem.derive.dialogue.types import Rule, Speaker
-from sessionmem.derive.fates import Standing
+from sessionmem.derive.decisions.types import StandingName, State
+from sessionmem.derive.dialogue.types import Speaker
 from sessionmem.derive.work import Transition
 from sessionmem.model import Event, Result
 
@@ -44,9 +43,9 @@ class Decision(Struct, frozen=True, kw_only=True):
     time: str | None
     summary: str
     state: State
-    standing: Standing
+    standing: StandingName
     by: Speaker
-    rule: Rule  # how it was recognised
+    rule: str  # how it was recognised
     reason: str | None = None
     evidence: tuple[Event, ...] = ()  # strongest first
     alternatives: tuple[Alternative, ...] = ()

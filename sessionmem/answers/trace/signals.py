@@ -1,4 +1,4 @@
-"""What is measured of a chain for a question, and the fitted weights that turn it into a rank and a confidence."""
+"""What is measured of a decision for a question, and the fitted weights that turn it into a rank and a confidence."""
 
 from collections.abc import Sequence
 from math import exp, log
@@ -7,8 +7,8 @@ from sessionmem.answers.search import Ranked
 from sessionmem.answers.trace import premises
 from sessionmem.answers.trace.candidates import Contender, Passage
 from sessionmem.answers.trace.wording import Wording
-from sessionmem.derive.dialogue import prose
 from sessionmem.indexes.semantic import Embedder
+from sessionmem.text import prose
 
 Weights = dict[str, tuple[float, float]]
 """Each signal's weight with a model and without. `tests/benchmarks/trace_fit.py` prints these tables."""
@@ -29,7 +29,7 @@ RANK: Weights = {
     "meaning": (5.0, 0.0),
     "hit's meaning": (7.8, 0.0),
 }
-# The log odds that a chain answers. A "why" takes a fact for granted, so the evidence must hold that fact's words.
+# The log odds that a decision answers. A "why" takes a fact for granted, so the evidence must hold that fact's words.
 WHY: Weights = {
     "bias": (-4.7, -3.2),
     "words": (4.6, 5.8),
@@ -59,11 +59,11 @@ def weighed(one: Contender, weights: Weights, *, by_meaning: bool) -> float:
 
 def measure(one: Contender, wording: Wording, hits: Sequence[Ranked]) -> dict[str, float]:
     """The signals that need no model."""
-    chain, choice, near = one.chain, one.chain.choice, (*one.passages, *one.before)
-    talk, code, report = one.talk, one.code, chain.report.text if chain.report and chain.is_done else ""
+    decision, choice, near = one.decision, one.decision.choice, (*one.passages, *one.before)
+    talk, code, report = one.talk, one.code, decision.report.text if decision.report and decision.is_done else ""
     named = [*one.core, *(other.text for other in choice.alternatives)]
     together = [named, [choice.text, report, code[:_CODE]], *([passage.text] for passage in near)]
-    # Words that stand together count fully; those scattered over a chain's talk and code, half.
+    # Words that stand together count fully; those scattered over a decision's talk and code, half.
     words = (wording.coverage(*talk, code) + max(wording.coverage(*texts) for texts in together)) / 2
     nameless = wording.lacking_names(*talk, code, *(passage.hit.event.text for passage in one.around))
     also_ran = hits[_ALSO_RAN].score if len(hits) > _ALSO_RAN else 0
@@ -84,13 +84,13 @@ def measure(one: Contender, wording: Wording, hits: Sequence[Ranked]) -> dict[st
         "sort": _is_the_sort(one, wording) * max((passage.strength for passage in near), default=0),
         "remark": choice.rule == "remark",
         "choice": wording.coverage(*one.core),
-        "abandoned": chain.abandoned and not wording.asks_after_idea,
-        "unfounded": bool(nameless) or not premises.holds(wording.question, chain, talk),
+        "abandoned": decision.abandoned and not wording.asks_after_idea,
+        "unfounded": bool(nameless) or not premises.holds(wording.question, decision, talk),
     }
 
 
 def compare(model: Embedder, wording: Wording, found: Sequence[Contender]) -> None:
-    """Add each chain's closeness to the question, and how much of the question goes with the words that it lacks."""
+    """Add each decision's closeness to the question, and how much of the question goes with the words that it lacks."""
     gists, rests = [_gist(one) for one in found], [wording.without_lacking(*one.talk, one.code) for one in found]
     questions, texts = list(dict.fromkeys([wording.question, *rests])), list(dict.fromkeys(gists))
     asked = model.embed(questions, query=True)
@@ -116,11 +116,11 @@ def _share(passages: Sequence[Passage], hits: Sequence[Ranked]) -> float:
 
 
 def _is_the_sort(one: Contender, wording: Wording) -> bool:
-    """Whether the chain is what the question asks after: an idea, a deed, a plan or a return."""
-    chain, choice = one.chain, one.chain.choice
+    """Whether the decision is what the question asks after: an idea, a deed, a plan or a return."""
+    decision, choice = one.decision, one.decision.choice
     return (
-        (wording.asks_after_idea and (not chain.is_done or chain.abandoned or chain.withdrawal is not None))
-        or (wording.asks_after_deed and chain.is_done)
+        (wording.asks_after_idea and (not decision.is_done or decision.abandoned or decision.withdrawal is not None))
+        or (wording.asks_after_deed and decision.is_done)
         or (wording.asks_after_plan and choice.deferred)
-        or (wording.asks_after_return and (choice.rule == "withdrawal" or any(e.via == "git" for e in chain.edits)))
+        or (wording.asks_after_return and (choice.rule == "withdrawal" or any(e.via == "git" for e in decision.edits)))
     )

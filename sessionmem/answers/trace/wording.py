@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from math import ceil
 
 from sessionmem.answers.search.ranked import Rarity
-from sessionmem.derive.dialogue import cues, prose
-from sessionmem.text import words
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.text import prose, words
 from sessionmem.text.passages import Term, query_terms
 from sessionmem.text.synonyms import synonyms
 
@@ -112,7 +112,7 @@ class Wording:
 
     def is_repeated_by(self, text: str) -> bool:
         """Whether a message is this question, asked before."""
-        if not (prose.is_question(text) and (_WHY.search(text) or cues.fold(self.question[:-1]) in cues.fold(text))):
+        if not (phrasing.is_question(text) and (_WHY.search(text) or cues.fold(self.question[:-1]) in cues.fold(text))):
             return False
         return self.coverage(text) >= _REPEATED and len(prose.topic(_unframed(text))) <= 1.5 * len(self.terms) + 2
 

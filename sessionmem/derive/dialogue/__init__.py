@@ -1,6 +1,5 @@
-"""What was said and chosen: goals, constraints, options and decisions, read from an episode's messages."""
+"""What was said and chosen: goals, constraints, options and decisions. `analysis` reads them from the messages."""
 
-from sessionmem.derive.dialogue.analysis import analyse
 from sessionmem.derive.dialogue.types import Choice, Dialogue, Exchange, Offer, Quote
 
-__all__ = ["Choice", "Dialogue", "Exchange", "Offer", "Quote", "analyse"]
+__all__ = ["Choice", "Dialogue", "Exchange", "Offer", "Quote"]

@@ -1,4 +1,4 @@
-"""Reading one episode's dialogue, turn by turn."""
+"""Reading one episode's dialogue, turn by turn. `analyse` is the one way in to the rules that recognise choices."""
 
 from collections.abc import Sequence
 from itertools import groupby

@@ -1,43 +1,35 @@
 """Turning tasks into lessons."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import Dialogue, Quote, prose
+from sessionmem.derive.dialogue import Quote, phrasing
 from sessionmem.derive.experience import wording
-from sessionmem.derive.experience.mends import mend
 from sessionmem.derive.experience.proof import CLEARED, CONFIRMED, confirmation, prove
 from sessionmem.derive.experience.rounds import Round, rounds
-from sessionmem.derive.experience.tasks import Task, is_circumstance, tasks
+from sessionmem.derive.experience.tasks import Task, tasks
 from sessionmem.derive.experience.types import Attempt, Citation, Lesson
-from sessionmem.derive.work import Edit, Error, Work, is_prose
+from sessionmem.derive.session import DerivedSession, Lookup
+from sessionmem.derive.work import Edit, Error, is_prose
 from sessionmem.model import Episode, Session, StoredEvent
-
-Lookup = Callable[[str], StoredEvent | None]
-"""Gives the event that a ref names."""
+from sessionmem.text import prose
 
 _APPROACH = 560
 _PROBLEM = 400
 _MOST_FAILURES = 6
 _MOST_ERRORS = 12
+_MOST_STEPS = 6  # edits or commands: after more, nobody can tell which of them cleared an error
 _TELLING = 3  # words that a request or an error needs to say what it is about
 _URGING = prose.topic("next now step thing else need rest")
 
 
-def lessons(
-    session: Session,
-    episodes: Sequence[Episode],
-    dialogues: Sequence[Dialogue],
-    work: Work,
-    messages: Sequence[StoredEvent],
-    lookup: Lookup,
-) -> list[Lesson]:
-    """What a session taught. `messages` are its own user and assistant events: hidden reasoning is never read."""
-    found: list[Lesson] = []
-    for task in tasks(episodes, dialogues, work, messages):
+def lessons(derived: DerivedSession, episodes: Sequence[Episode]) -> list[Lesson]:
+    """What a session taught. Hidden reasoning is never read."""
+    session, lookup, found = derived.session, derived.event, list[Lesson]()
+    for task in tasks(episodes, [episode.dialogue for episode in derived.episodes], derived.work, derived.messages):
         lesson = _from_edits(session, task) if task.edits else _from_advice(session, task)
         found += [lesson] if lesson else []
         found += _from_errors(session, task, set(lesson.signatures if lesson else ()), lookup)
@@ -93,14 +85,14 @@ def _from_edits(session: Session, task: Task) -> Lesson | None:
 
 def _is_symptom(error: Error, task: Task) -> bool:
     """Whether an error from before the first change is what the task is about."""
-    return not is_circumstance(error) and any(edit.ref in error.fixed_by for edit in task.edits)
+    return not error.is_circumstance and any(edit.ref in error.fixed_by for edit in task.edits)
 
 
 def _problem(task: Task, request: Quote, first: Round, rules: Sequence[str]) -> Citation:
     """The request without its ground rules. Where it only says "what's next", the commit or the plan names the task."""
     asked = [sentence for sentence in prose.sentences(request.text) if sentence not in rules]
     text = prose.tidy(" ".join(asked) or request.text, _PROBLEM)
-    named = prose.substance(text) - _URGING
+    named = phrasing.substance(text) - _URGING
     commits = _commits(task, task.edits)
     if not named:
         return next(iter(commits or wording.intent(task, first, request.ref)), Citation(request.ref, text))
@@ -149,7 +141,7 @@ def _boasts(task: Task, report: StoredEvent) -> bool:
     if any(quote.ref == report.ref for quote in task.record.failures):
         return False
     claimed = any(claim.ref == report.ref for claim in task.record.work.claims)
-    return claimed or (report is task.said("assistant")[-1] and prose.reports_success(report.text))
+    return claimed or (report is task.said("assistant")[-1] and phrasing.reports_success(report.text))
 
 
 def _ending(
@@ -218,16 +210,17 @@ def _from_advice(session: Session, task: Task) -> Lesson | None:
 
 
 def _from_errors(session: Session, task: Task, known: set[str], lookup: Lookup) -> Iterator[Lesson]:
-    """The errors that were mended on the way, each once."""
+    """The errors that were fixed on the way, each once."""
     for error in reversed(task.errors):
         if error.signature in known or len(prose.topic(error.message)) < _TELLING or error.resolved_by not in task.runs:
             continue
-        failure, success = lookup(error.ref), lookup(error.resolved_by or "")
-        if not (failure and success and (found := mend(task, error, failure, success))):
+        fix = error.fix
+        if not fix or fix.how == "detour" or len(fix.refs) > _MOST_STEPS or not (success := lookup(fix.success)):
             continue
         known.add(error.signature)
-        approach = wording.prose_of([*([found.said.passage] if found.said else []), found.done], _APPROACH)
-        attempt = Attempt(approach=approach, outcome="succeeded", files=wording.files(found.edits), refs=found.refs)
+        said = Citation(*fix.said) if fix.said else None
+        approach = wording.prose_of([*([said.passage] if said else []), fix.done], _APPROACH)
+        attempt = Attempt(approach=approach, outcome="succeeded", files=fix.files, refs=fix.refs)
         check = Citation(success.ref, prose.tidy(success.call, 200))
         request = next(reversed(task.quotes(task.record.requests, before=error.event)), None)
         yield Lesson(
@@ -236,14 +229,14 @@ def _from_errors(session: Session, task: Task, known: set[str], lookup: Lookup) 
             kind="error",
             problem=f"`{prose.tidy(error.command, 120)}` failed: {error.message}",
             context=prose.tidy(request.text, 200)
-            if request and len(prose.substance(request.text)) >= _TELLING
+            if request and len(phrasing.substance(request.text)) >= _TELLING
             else None,
             attempts=(attempt,),
             solution=attempt.approach,
             confidence="high" if attempt.files else "medium",
             basis=CLEARED,
             check=check,
-            evidence=_once([Citation(error.ref, error.message), found.said, check]),
+            evidence=_once([Citation(error.ref, error.message), said, check]),
             errors=(error.message,),
             signatures=(error.signature,),
         )

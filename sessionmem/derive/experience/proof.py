@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sessionmem.derive.dialogue import cues, prose
+from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.experience.types import Citation, Confidence
-from sessionmem.derive.work import Edit, Error, verdict
+from sessionmem.derive.work import Edit, Error
+from sessionmem.derive.work.relevance import verdict
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 CLEARED = "what failed before the fix passed after it"
 CONFIRMED = "the user said that it worked"
@@ -49,8 +51,8 @@ def prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error]) -> Proof:
 def confirmation(task: Task, after: int) -> StoredEvent | None:
     """The user's next message, if it says that the change worked. It may open the next task."""
     answer = next((event for event in task.record.messages if event.kind == "user" and event.id > after), None)
-    for sentence in prose.sentences(prose.own_words(answer.text))[:2] if answer else ():
-        doubtful = prose.is_question(sentence) or cues.NEGATION.search(sentence) or " but " in sentence
+    for sentence in prose.sentences(phrasing.own_words(answer.text))[:2] if answer else ():
+        doubtful = phrasing.is_question(sentence) or cues.NEGATION.search(sentence) or " but " in sentence
         if (match := _WORKED.search(sentence)) and not doubtful and not _WISH.search(sentence[: match.start()]):
             return answer
     return None

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sessionmem.derive.experience.tasks import Task, is_circumstance
-from sessionmem.derive.work import Action, Edit, Error, is_test, verdict
+from sessionmem.derive.experience.tasks import Task
+from sessionmem.derive.work import Action, Edit, Error, is_test
+from sessionmem.derive.work.relevance import verdict
 
 _REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach
 _SMALL = 3  # edits
@@ -77,7 +78,7 @@ def _standing_error(task: Task, current: Round, following: Round | None) -> Erro
     telling = {check.place for check in checks if check.kind != "lint" and check.outcome == "failed"}
     telling |= {run.place for run in runs if run.script} - {check.place for check in checks}
     for error in filter(within, reversed(task.errors)):
-        if error.resolved_by in cleared or is_circumstance(error):
+        if error.resolved_by in cleared or error.is_circumstance:
             continue
         answered = any(error.precedes(check) and check.passed and check.kind == "test" for check in checks)
         if not answered and (error.place in telling or _failed_before(task, error, current)):
@@ -86,7 +87,7 @@ def _standing_error(task: Task, current: Round, following: Round | None) -> Erro
 
 
 def _failed_before(task: Task, error: Error, current: Round) -> bool:
-    earlier = (other for other in task.errors if other.event < current.start and not is_circumstance(other))
+    earlier = (other for other in task.errors if other.event < current.start and not other.is_circumstance)
     return any(other.command == error.command for other in earlier)
 
 

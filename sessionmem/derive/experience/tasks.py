@@ -1,26 +1,18 @@
 """Tasks: the turns from a request to the change that settles it, with every failed try in between."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues, prose
+from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues, phrasing
 from sessionmem.derive.work import Action, Check, Edit, Error, Work, is_outside, is_test
 from sessionmem.model import Episode, StoredEvent
+from sessionmem.text import prose
 
 A = TypeVar("A", bound=Action)
 _END = 1 << 62
 _BRIEF_REQUEST = 40  # words: a longer request sets out a task of its own
-_SURROUNDINGS = re.compile(
-    r"sandbox denied|operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
-)
-
-
-def is_circumstance(error: Error) -> bool:
-    """Whether the sandbox or the network caused the error, so that it says nothing about the code."""
-    return bool(_SURROUNDINGS.search(error.message))
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class Task:
     def open_errors(self) -> list[Error]:
         """The failures since its last edit that it did not clear."""
         last = self.edits[-1].event if self.edits else 0
-        return [e for e in self.errors if e.event >= last and e.resolved_by not in self.runs and not is_circumstance(e)]
+        return [e for e in self.errors if e.event >= last and e.resolved_by not in self.runs and not e.is_circumstance]
 
 
 def tasks(
@@ -112,7 +104,9 @@ def _continues(task: Task, turn: Task) -> bool:
     """Whether a turn goes on with what the task left open."""
     near = turn.episode.id == task.episode.id
     request = next((quote.text for quote in turn.quotes(task.record.requests)), "")
-    related = near or not (prose.length(request) > _BRIEF_REQUEST or cues.NEW_TOPIC.opens(prose.after_filler(request)))
+    related = near or not (
+        prose.length(request) > _BRIEF_REQUEST or cues.NEW_TOPIC.opens(phrasing.after_filler(request))
+    )
     again = {error.command for error in turn.errors}
     rerun = any(error.resolved_by in turn.runs or error.command in again for error in task.open_errors)
     changes = [edit for edit in task.edits if not is_test(edit.path)]

@@ -14,7 +14,10 @@ Confidence = Literal["high", "medium", "low"]
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
-    """One approach. `why` is what was said of its failure, and `error` the line of output that showed it."""
+    """One approach. `why` is what was said of its failure, and `error` the line of output that showed it.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     approach: str
     outcome: Outcome = "unknown"
@@ -30,7 +33,10 @@ class Citation(Struct, frozen=True):
 
 
 class Account(Struct, frozen=True, kw_only=True):
-    """What every form of an experience tells. `solution` is what worked, if anything did."""
+    """What every form of an experience tells. `solution` is what worked, if anything did.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     id: str
     time: str | None = None
@@ -62,7 +68,10 @@ class Lesson(Account, frozen=True, kw_only=True):
 
 
 class Recorded(Account, frozen=True, kw_only=True):
-    """What a caller wrote down. Its refs are looked up whenever it is read, so it keeps no copy of an erased event."""
+    """What a caller wrote down. Its refs are looked up whenever it is read, so it keeps no copy of an erased event.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     asserted: bool = False
     refs: tuple[str, ...] = ()
@@ -79,7 +88,10 @@ class Overturn(Struct, frozen=True):
 
 
 class Experience(Account, frozen=True, kw_only=True):
-    """What a task taught. `asserted` means that its author calls it verified, and gave no evidence that shows it."""
+    """What a task taught. `asserted` means that its author calls it verified, and gave no evidence that shows it.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     origin: Literal["derived", "recorded", "imported"]
     verified: bool

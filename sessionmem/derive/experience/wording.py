@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from sessionmem.derive.dialogue import Quote, cues, prose
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience.rounds import Round
 from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.experience.types import Citation
 from sessionmem.derive.work import Edit, is_test
 from sessionmem.model import StoredEvent
+from sessionmem.text import prose
 
 PASSAGE = 300
 _MOST_FILES = 8
@@ -39,7 +40,7 @@ def telling(event: StoredEvent) -> list[str]:
             break
         heading = prose.length(sentence) <= _FEW_WORDS and not sentence.endswith(_ENDINGS)
         plain = _ORNAMENT.sub("", sentence).replace("’", "'")
-        routine = _HOUSEKEEPING.match(plain) or cues.ROUTINE.opens(_THEN.sub("", prose.after_filler(plain)))
+        routine = _HOUSEKEEPING.match(plain) or cues.ROUTINE.opens(_THEN.sub("", phrasing.after_filler(plain)))
         heading = heading or (sentence.endswith(":") and len(prose.topic(sentence)) <= 4)
         if not (heading or routine or sentence.endswith(("?", "？")) or sentence.startswith("|")):
             found.append(sentence.removeprefix("> "))
@@ -117,7 +118,7 @@ def request(task: Task, first: Round) -> Quote | None:
     told = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
     about = prose.topic(" ".join([told, *(error.message for error in task.errors)])) | subject(task.edits)
     picks = {choice.ref for choice in task.record.choices if choice.rule in ("pick", "acceptance")}
-    shared = [len(prose.substance(quote.text) & about) * (quote.ref not in picks) for quote in asked]
+    shared = [len(phrasing.substance(quote.text) & about) * (quote.ref not in picks) for quote in asked]
     if max(shared) < 2:
         return next((quote for quote in reversed(asked) if quote.ref not in picks), asked[0])
     stated = [count for quote, count in zip(asked, shared, strict=True) if not _only_asks(quote.text)]
@@ -131,7 +132,7 @@ def request(task: Task, first: Round) -> Quote | None:
 
 def _only_asks(text: str) -> bool:
     """Whether a request wants to be told something, and reports no trouble."""
-    return all(map(prose.is_question, prose.sentences(text))) and not _WHY.search(text)
+    return all(map(phrasing.is_question, prose.sentences(text))) and not _WHY.search(text)
 
 
 def intent(task: Task, current: Round, problem: str) -> list[Citation]:
@@ -143,13 +144,13 @@ def intent(task: Task, current: Round, problem: str) -> list[Citation]:
     since = asked[-1].id if asked else current.after
     choices = [choice for choice in task.record.choices if since <= choice.made.event < current.end]
     taken = [c for c in choices if c.rule in ("pick", "acceptance")]
-    taken = [c for c in taken if c.rule == "pick" or not (_HOUSEKEEPING.match(c.text) or prose.is_question(c.text))]
+    taken = [c for c in taken if c.rule == "pick" or not (_HOUSEKEEPING.match(c.text) or phrasing.is_question(c.text))]
     found = [Citation(choice.what.ref, choice.text) for choice in taken[-1:]]
     if not found and asked and asked[-1].ref != problem:
-        idea = prose.tidy(prose.own_words(asked[-1].text))
+        idea = prose.tidy(phrasing.own_words(asked[-1].text))
         objects = task.quotes(task.record.corrections, since - 1, since + 1)
-        named = [clause for clause in prose.clauses(idea) if prose.substance(clause)]
-        chore = all(map(cues.WRAP_UP.search, named)) or cues.AGREE.opens(prose.after_filler(idea))
+        named = [clause for clause in prose.clauses(idea) if phrasing.substance(clause)]
+        chore = all(map(cues.WRAP_UP.search, named)) or cues.AGREE.opens(phrasing.after_filler(idea))
         if prose.length(idea) <= _BRIEF_IDEA and not (objects or chore):
             found.append(Citation(asked[-1].ref, idea))
     about = subject(current.edits)

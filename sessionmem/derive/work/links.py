@@ -1,8 +1,7 @@
-"""What later actions mean for earlier ones: an edit undone or committed, an error fixed, a claim backed."""
+"""What later actions mean for earlier ones: an edit undone or committed, an error resolved, a claim backed."""
 
-import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -10,33 +9,40 @@ from msgspec.structs import replace
 from sessionmem.derive.work import paths, relevance
 from sessionmem.derive.work.edits import imports as imports_of
 from sessionmem.derive.work.tree import Tree
-from sessionmem.derive.work.types import Action, At, Check, Claim, Error, Place, Run, Work
+from sessionmem.derive.work.types import Action, At, Check, Claim, Error, Place, Run, Work, between
 
 A = TypeVar("A", bound=Action)
 
-_REMEDY = re.compile(
-    r"(?:\S+ ){1,3}(?:install|add|sync|tidy|get|ci|upgrade|generate|migrate|restart|start|up|login|fetch|pull|-w"
-    r"|--fix|--write|fmt|format)(?: |$)(?<!^git add )|(?:chmod|chown|mkdir|rm|ln|kill|pkill) "
-)
-_UTILITY = re.compile(r"(?:git|gh|rm|mv|cp|mkdir|chmod|kill) ")  # No edit mends these.
+Amendments = Mapping[tuple[object, ...], Mapping[str, object] | None]
+"""What the user corrected, by `Action.identity`: new values for some fields, or None if there was no such action."""
+
 _LAUNCHERS = frozenset({"go run", "cargo run", "dotnet run", "swift run"})
 # Running tests builds the code, and a project's lint or build task often checks the types.
 _BACKING = {"build": ("build", "test", "types"), "types": ("types", "lint", "build")}
 _HEAD_LINES = 40
-_MOST_FIXES = 12
 _NEARBY_RUNS = 40  # A command that works again only much later was not fixed by all that lay between.
 
 
-def link(work: Work) -> Work:
-    """The work of one session with every link drawn from scratch."""
-    tree = Tree(work)
-    edits = tree.edits()
-    checks = _with_history(sorted([*(c for c in work.checks if c.kind != "run"), *_trials(work)], key=_place), work)
-    work = replace(work, edits=edits, commits=tree.commits(), checks=checks)
+def link(work: Work, amendments: Amendments | None = None) -> Work:
+    """The work of one session with every link drawn from scratch. Amendments come first, so verdicts rest on them."""
+
+    def amended(actions: Iterable[A]) -> Iterator[A]:
+        for action in actions:
+            if not amendments or action.identity not in amendments:
+                yield action
+            elif (fields := amendments[action.identity]) is not None:
+                yield replace(action, **fields)
+
+    found = [*(check for check in work.checks if check.kind != "run"), *_trials(work)]
+    work = Work.of(amended(work.actions())) if amendments else work
+    tree, checks = Tree(work), _with_history(sorted(amended(found), key=_place), work)
+    work = replace(work, edits=tree.edits(), commits=tree.commits(), checks=checks)
+    failed = {check.place for check in checks if check.outcome == "failed"}
+    errors = (error for error in work.errors if error.source != "check" or error.place in failed)
     return replace(
         work,
-        errors=tuple(_resolve(error, work) for error in work.errors),
-        claims=tuple(_judge(claim, work) for claim in work.claims),
+        errors=tuple(_resolved(error, _success(error, work)) for error in errors),
+        claims=tuple(amended(_judge(claim, work) for claim in work.claims)),
     )
 
 
@@ -122,11 +128,6 @@ def _with_history(checks: list[Check], work: Work) -> tuple[Check, ...]:
     return tuple(found)
 
 
-def between(actions: Sequence[A], start: Place, end: Place | None = None) -> Sequence[A]:
-    """Those of one session's ordered actions that come after `start` and before `end`."""
-    return actions[bisect_right(actions, start, key=_place) : end and bisect_left(actions, end, key=_place)]
-
-
 def _success(error: Error, work: Work) -> Action | None:
     """The first later success of the thing that failed."""
     if error.source == "check":
@@ -145,30 +146,14 @@ def _success(error: Error, work: Work) -> Action | None:
     return next((run for run in work.runs[start + 1 :][:_NEARBY_RUNS] if run.ok and _repeats(run, failed_run)), None)
 
 
+def _resolved(error: Error, success: Action | None) -> Error:
+    return replace(error, resolved_by=success and success.ref, resolved_at=success and success.place)
+
+
 def _repeats(run: Run, failed: Run) -> bool:
     """Whether it is the failed command again, perhaps with other flags."""
     plain, earlier = ({word for word in each.words if not word.startswith("-")} for each in (run, failed))
     return run.name == failed.name and len(plain & earlier) * 2 > len(earlier)
-
-
-def _resolve(error: Error, work: Work) -> Error:
-    success = _success(error, work)
-    if success is None:
-        return replace(error, resolved_by=None, fixed_by=())
-    fixes: list[Action] = []
-    if error.source in ("check", "command"):
-        edits = between(work.edits, error.place, success.place)
-        reverts = between(work.reverts, error.place, success.place)
-        undone = {action.ref for action in (*reverts, *edits)}
-        if not _UTILITY.match(error.command):
-            fixes = [edit for edit in edits if relevance.is_code(edit) and edit.reverted_by not in undone]
-        if not fixes:
-            fixes = [*reverts]
-        if not fixes:
-            runs = between(work.runs, error.place, success.place)
-            fixes = [run for run in runs if run.ok is not False and _REMEDY.match(" ".join(run.words))]
-    refs = tuple(dict.fromkeys(fix.ref for fix in fixes))[-_MOST_FIXES:]
-    return replace(error, resolved_by=success.ref, fixed_by=refs)
 
 
 def _judge(claim: Claim, work: Work) -> Claim:

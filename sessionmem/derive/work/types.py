@@ -1,6 +1,10 @@
 """What was done in a stretch of a session. Every record names its event by ref."""
 
-from typing import Literal, TypedDict
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 from msgspec import Struct
 
@@ -12,6 +16,10 @@ Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 """`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
 Place = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
+LADDER: tuple[str, ...] = get_args(Rung)
+_SURROUNDINGS = re.compile(
+    r"sandbox denied|operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
+)
 
 
 class At(TypedDict):
@@ -38,6 +46,11 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Orders the actions of one session."""
         return self.event, self.step
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Tells it from the session's other actions, however it is linked."""
+        return type(self), self.place, getattr(self, "path", None), getattr(self, "kind", None)
+
     def precedes(self, other: "Action") -> bool:
         """Whether this started first: by place within a session, by the clock across sessions."""
         if self.session == other.session:
@@ -45,7 +58,16 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return bool(self.time and other.time and self.time < other.time)
 
 
-class Run(Action, frozen=True, kw_only=True):
+A = TypeVar("A", bound=Action)
+
+
+def between(actions: Sequence[A], start: Place, end: Place | None = None) -> Sequence[A]:
+    """Those of one session's ordered actions that come after `start` and before `end`."""
+    place = attrgetter("place")
+    return actions[bisect_right(actions, start, key=place) : end and bisect_left(actions, end, key=place)]
+
+
+class Run(Action, frozen=True, kw_only=True, tag=True):
     """One simple command, without its wrappers. Those that only look around (`ls`, `cat`, `rg`) are left out."""
 
     name: str  # the program and its subcommand: `git commit`, `scripts/migrate.sh`
@@ -104,6 +126,18 @@ class Check(Action, frozen=True, kw_only=True):
         return self.outcome == "passed"
 
 
+class Fix(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What made an error go away."""
+
+    how: Literal["edits", "commands", "rerun", "detour"]
+    """`rerun`: the command was run again, or with other arguments. `detour`: another program did the same job."""
+    refs: tuple[str, ...]  # of the edits or the commands
+    success: str  # the ref of the run that then worked
+    done: str  # the change, in words
+    files: tuple[str, ...] = ()
+    said: tuple[str, str] | None = None  # the ref of the agent's word on it, and the passage
+
+
 class Error(Action, frozen=True, kw_only=True):
     """A failure. A search that finds nothing, a diff that differs and an interrupt are none."""
 
@@ -113,7 +147,18 @@ class Error(Action, frozen=True, kw_only=True):
     source: Literal["check", "command", "patch", "tool"] = "command"
     paths: tuple[str, ...] = ()  # what a failed patch meant to change
     resolved_by: str | None = None  # the ref of the first later success of what failed
-    fixed_by: tuple[str, ...] = ()  # the refs of the standing edits, or else the commands, between the two
+    resolved_at: Place | None = None  # that action's `place`
+    fix: Fix | None = None
+
+    @property
+    def is_circumstance(self) -> bool:
+        """Whether the sandbox or the network caused it, so that it says nothing about the code."""
+        return bool(_SURROUNDINGS.search(self.message))
+
+    @property
+    def fixed_by(self) -> tuple[str, ...]:
+        """The refs of the edits or commands that cleared it."""
+        return self.fix.refs if self.fix and self.fix.how in ("edits", "commands") else ()
 
 
 class Commit(Action, frozen=True, kw_only=True):
@@ -142,7 +187,7 @@ class Stage(Action, frozen=True, kw_only=True):
     back_to: str | None = None  # the revision that a reset went to; the edits of later commits are open again
 
 
-class Revert(Action, frozen=True, kw_only=True):
+class Revert(Action, frozen=True, kw_only=True, tag=True):
     """A command that took changes back, or (`unstash`) brought them back again."""
 
     via: Literal["checkout", "restore", "reset", "clean", "stash", "unstash", "revert"]
@@ -251,7 +296,36 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     offers: tuple[ToolOffer, ...] = ()
     skills: tuple[SkillSign, ...] = ()
 
+    @classmethod
+    def of(cls, actions: Iterable[Action]) -> "Work":
+        """The actions, sorted by type and place."""
+        lists: dict[str, Any] = {}
+        for action in sorted(actions, key=lambda action: action.place):
+            lists.setdefault(_FIELDS[type(action)], []).append(action)
+        fields: dict[str, Any] = {field: tuple(found) for field, found in lists.items()}
+        return cls(**fields)
+
+    def actions(self) -> Iterator[Action]:
+        return (action for field in _FIELDS.values() for action in getattr(self, field))
+
     @property
     def files(self) -> tuple[str, ...]:
         """The repository's files with an edit that was not taken back, in order of first change."""
         return tuple(dict.fromkeys(e.path for e in self.edits if not e.reverted_by and not is_outside(e.path)))
+
+
+_FIELDS: dict[type[Action], str] = {
+    Run: "runs",
+    Edit: "edits",
+    Read: "reads",
+    Check: "checks",
+    Error: "errors",
+    Commit: "commits",
+    Stage: "stages",
+    Revert: "reverts",
+    Delivery: "deliveries",
+    Claim: "claims",
+    ToolCall: "tools",
+    ToolOffer: "offers",
+    SkillSign: "skills",
+}

@@ -132,7 +132,7 @@ def test_another_program_on_the_same_file_is_a_workaround(archive):
         return rollout.command("python3 load.py", "2")
 
     [found] = ingest(archive, session(1), session(2)).report().recurring_errors.findings
-    assert (found.status, found.detail) == ("worked around", "ran `python3 load.py`")
+    assert (found.status, found.detail) == ("worked around", "Ran `python3 load.py`")
 
 
 def test_what_merely_came_later_is_no_fix(archive):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sessionmem.derive.dialogue import analyse
+from sessionmem.derive.dialogue.analysis import analyse
 from tests.support.doing import Doing
 
 OPTIONS = """Three options:

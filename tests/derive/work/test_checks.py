@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessionmem.derive.work import verifies
+from sessionmem.derive.work.relevance import verifies
 from tests.support.doing import Doing
 
 PASSED = "4 passed in 0.12s"

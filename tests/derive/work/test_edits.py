@@ -1,7 +1,6 @@
 import pytest
 
-from sessionmem.derive.work import analyse, join
-from tests.support.doing import Doing
+from tests.support.doing import Doing, work_of
 
 
 @pytest.mark.parametrize(
@@ -201,4 +200,4 @@ def test_joined_episodes_equal_the_whole(do):
     do.edit("b.py")
     do.run("python b.py && pytest && git commit -qam Fix", "1 passed in 0.1s")
     do.say("Tests pass.")
-    assert join(analyse(do.session, [event]) for event in do.events) == do.work
+    assert work_of(do.session, *([event] for event in do.events)) == do.work

@@ -1,6 +1,6 @@
 import pytest
 
-from sessionmem.derive.work import signature
+from sessionmem.derive.work.errors import signature
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line {}, in run\n    go()\n{}'
 

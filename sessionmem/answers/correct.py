@@ -4,13 +4,11 @@ from typing import get_args
 
 import msgspec
 
-from sessionmem.answers.entities.life import KINDS, STATES
-from sessionmem.answers.trace.history import History
+from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.trace.targets import of_event
-from sessionmem.derive.chains import State
-from sessionmem.derive.corrections import NOTE_KIND, Correction, Judgement
-from sessionmem.derive.dialogue import Quote
-from sessionmem.derive.fates import Standing
+from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Correction, Judgement
+from sessionmem.derive.decisions.types import STANDINGS, STATES
+from sessionmem.derive.entities import KINDS
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result, StoredEvent
@@ -27,27 +25,29 @@ class Corrected(Result, frozen=True, kw_only=True):
 def correct(workspace: Workspace, given: Correction) -> Corrected:
     """Check that the record exists and that the correction makes sense, and then keep it."""
     _validate(given)
-    history = History(workspace)
+    provenance = read_provenance(workspace)
     ref, _, number = given.target.partition(".")
-    event = history.event(ref) if not number or number.isdecimal() else None
+    event = provenance.event(ref) if not number or number.isdecimal() else None
     if event is None:
         raise NotFoundError(f"No event {given.target!r} is in the archive. `trace` and `entities` show ids and refs.")
-    target, name, record = _record(history, event, int(number or 0), given)
+    target, name, record = _record(provenance, event, int(number or 0), given)
+    unseen = f"No {given.kind} rests on {event.ref}, so the correction changes nothing yet. `entities` gives the refs."
     body = {"kind": given.kind, "name": name, "judgement": given.judgement}
     body |= {field: mask(text) for field in ("summary", "state", "standing", "note") if (text := getattr(given, field))}
     note = workspace.note(NOTE_KIND, target, body, author=given.author)
     kept = msgspec.convert(body | {"target": target, "author": note.author, "time": note.time}, Correction)
-    return Corrected(correction=kept, record=record)
+    read_provenance(workspace)  # A hook reads the index as it finds it.
+    return Corrected(correction=kept, record=record or name or event.call[:200], warnings=() if record else (unseen,))
 
 
 def _validate(given: Correction) -> None:
-    allowed: dict[str, tuple[str, ...]] = {"judgement": get_args(Judgement), "kind": KINDS}
+    allowed: dict[str, tuple[str, ...]] = {"judgement": get_args(Judgement), "kind": tuple(KINDS)}
     if given.kind == "decision":
-        allowed |= {"state": get_args(State), "standing": get_args(Standing)}
+        allowed |= {"state": STATES, "standing": STANDINGS}
     elif given.standing:
         raise UsageError("Only a decision has a standing. Give a state instead.")
     else:
-        allowed["state"] = next((states for kind, states in STATES.items() if kind == given.kind), ())
+        allowed["state"] = KINDS[given.kind].states if given.kind in KINDS else ()
     for field, values in allowed.items():
         if (value := getattr(given, field)) is not None and value not in values:
             raise UsageError(f"{value!r} is no {field}. Choose from {', '.join(values)}.")
@@ -60,25 +60,20 @@ def _validate(given: Correction) -> None:
         )
 
 
-def _record(history: History, event: StoredEvent, number: int, given: Correction) -> tuple[str, str | None, str]:
-    """The target and name under which the correction is kept, and the record's words."""
+def _record(provenance: Provenance, event: StoredEvent, number: int, given: Correction) -> tuple[str, str | None, str]:
+    """The target and name under which the correction is kept, and the record's words, if there is such a record."""
     if given.kind == "decision":
-        if not (chains := of_event(history, event, number)):
+        if not (decisions := of_event(provenance, event, number)):
             raise NotFoundError(f"No decision rests on {given.target}. Give its id from `trace`, or another kind.")
-        return chains[0].id, None, chains[0].choice.text
-    said = history.chains(event.episode).dialogue
-    quoted: dict[str, tuple[Quote, ...]] = {
-        "goal": said.requests,
-        "constraint": said.constraints,
-        "task": said.deferred,
-    }
-    texts = [quote.text for quote in quoted.get(given.kind, ()) if quote.ref == event.ref]
-    if not texts:
-        if given.kind in ("goal", "constraint"):
-            raise NotFoundError(f"No {given.kind} rests on {event.ref}. `entities --kind {given.kind}` lists them.")
-        return event.ref, given.name, given.name or event.call[:200]
-    fitting = [text for text in texts if (given.name or "").lower() in text.lower()]
-    if len(fitting) != 1:
-        listed = "; ".join(map(repr, texts))
-        raise UsageError(f"Name one {given.kind} of {event.ref} by some of its words. It holds: {listed}.")
-    return event.ref, fitting[0], fitting[0]
+        return decisions[0].id, None, decisions[0].choice.text
+    names = list(dict.fromkeys(provenance.unstored.names(given.kind, event)))
+    if not names and given.kind in ("goal", "constraint"):
+        raise NotFoundError(f"No {given.kind} rests on {event.ref}. `entities --kind {given.kind}` lists them.")
+    if not names or (given.name is None and given.kind not in QUOTED):
+        return event.ref, given.name, ", ".join(names)
+    fitting = [name for name in names if name == given.name]
+    fitting = fitting or [name for name in names if (given.name or "").lower() in name.lower()]
+    if len(fitting) == 1:
+        return event.ref, fitting[0], fitting[0]
+    listed = "; ".join(map(repr, names))
+    raise UsageError(f"Name one {given.kind} of {event.ref} by some of its words. It holds: {listed}.")

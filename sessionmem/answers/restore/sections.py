@@ -10,9 +10,9 @@ from itertools import filterfalse
 from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, fading, statements
-from sessionmem.derive.dialogue import Quote, cues, prose
-from sessionmem.derive.fates import Fate
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.work import is_outside
+from sessionmem.text import prose
 
 _MOST = 60  # of each sort, the latest
 _MOST_CONSTRAINTS = 200
@@ -54,7 +54,9 @@ def _constraints(history: History, quoter: Quoter) -> Iterator[Line]:
     for quote in filterfalse(history.quotes_the_agent, rules):
         before, place = quote.ref, place + 1 if quote.ref == before else 0
         value = (90.0 if _ABSOLUTE.search(quote.text) else 70.0) * fading(place, 4)
-        value *= 0.2 if quote.ref in picks and len(prose.substance(quote.text)) < 3 else 1  # the choice says it better
+        value *= (
+            0.2 if quote.ref in picks and len(phrasing.substance(quote.text)) < 3 else 1
+        )  # the choice says it better
         yield quoter.quote("constraints", quote, value * fading(history.place(quote.ref).age, 20, 0.5), place=place)
     for quote in history.quotes(lambda talk: talk.corrections)[-_MOST:]:
         if (age := history.place(quote.ref).age) and not history.quotes_the_agent(quote):
@@ -82,7 +84,7 @@ def _decisions(history: History, quoter: Quoter) -> Iterator[Line]:
     choices = [c for talk in history.dialogues for c in talk.decisions if history.holds(c.what.ref)]
     seen: Counter[str] = Counter()
     for choice in reversed([c for c in choices if not c.deferred and c.rule != "suggestion"][-_MOST:]):
-        standing = history.fates.get(choice, Fate()).standing
+        standing = history.standing(choice)
         weight = fading(history.place(choice.ref).age, 12, 0.2)
         if choice.rule == "withdrawal" or standing == "rejected" or (choice.rule, standing) == ("veto", "current"):
             yield quoter.quote("failed", choice.what, 18 * weight, "turned down:")
@@ -94,7 +96,7 @@ def _decisions(history: History, quoter: Quoter) -> Iterator[Line]:
                 value *= (1.6 if choice.alternatives else 1.2 if choice.reason else 0.6) * fading(seen[choice.rule], 8)
             elif choice.rule == "acceptance":
                 value *= fading(seen[choice.rule], 3) * (0.4 if cues.HOLLOW.opens(choice.text) else 1)
-            value *= 0.3 if prose.is_question(choice.text) else 1
+            value *= 0.3 if phrasing.is_question(choice.text) else 1
             seen[choice.rule] += 1
             what = quoter.quote("decisions", choice.what, value)
             yield what

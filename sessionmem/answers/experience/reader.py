@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labels
-from sessionmem.derive import work
+from sessionmem.answers.provenance import read_provenance
 from sessionmem.derive.experience import Account, Experience, Lesson, Overturn, Recorded
 from sessionmem.derive.experience.types import IMPORTED, RECORDED, Citation, Confidence
 from sessionmem.indexes.experience import Entry, ExperienceIndex
@@ -17,18 +17,14 @@ from sessionmem.model import Event, Note, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text.passages import excerpt
 
-if TYPE_CHECKING:
-    from sessionmem.answers.trace.history import History
 
+class ExperienceReader:
+    """It reads what the workspace's agent may see: everything shared, and its own private records."""
 
-class Shelf:
-    """It holds what the workspace's agent may see: everything shared, and its own private records."""
-
-    def __init__(self, workspace: Workspace, *, exhaustive: bool = False) -> None:
-        """`exhaustive` is the quicker way to settle the standing of many records, and the slower for a few."""
-        self.workspace, self.store, self._exhaustive = workspace, workspace.store, exhaustive
-        self.index = workspace.projection(ExperienceIndex)
-        self.index.update(self.store)
+    def __init__(self, workspace: Workspace) -> None:
+        self.store = workspace.store
+        self.index = workspace.follow(ExperienceIndex)
+        self.provenance = read_provenance(workspace)
         self.labels = Labels(self.store)
 
     @cached_property
@@ -102,8 +98,8 @@ class Shelf:
 
     def _passed(self, event: StoredEvent) -> bool | None:
         """Whether a run passed; None for an event that is no check and no tool call with a result."""
-        session = self.store.session(event.session)
-        if session and (checks := work.analyse(session, [event]).checks):
+        episode = self.provenance.episode(event.episode)
+        if episode and (checks := [check for check in episode.work.checks if check.ref == event.ref]):
             return all(check.passed for check in checks)
         return event.ok if event.kind == "tool" and event.is_evidence else None
 
@@ -117,7 +113,7 @@ class Shelf:
             basis=lesson.basis,
             checks=self._cited([lesson.check] if lesson.check else []),
             evidence=self._cited(lesson.evidence),
-            overturned=self._fate(lesson),
+            overturned=self._overturn(lesson),
             session=lesson.session,
             episode=lesson.episode,
             private=bool(lesson.agent),
@@ -126,28 +122,21 @@ class Shelf:
     def _cited(self, citations: Iterable[Citation]) -> tuple[Event, ...]:
         return tuple(event.cite(citation.passage) for citation in citations if (event := self.event(citation.ref)))
 
-    def _fate(self, lesson: Lesson) -> Overturn | None:
+    def _overturn(self, lesson: Lesson) -> Overturn | None:
         """What became of the solution, in its own session or a later one."""
         if lesson.reverted_by and (event := self.event(lesson.reverted_by)):
             return Overturn("reverted", excerpt(event.call, 0, 0), (_quoted(event),))
         last = self.store.event(lesson.edits[-1]) if lesson.edits and lesson.solution else None
-        if last is None:
+        episode = self.provenance.episode(last.episode) if last else None
+        owners = [one for one in episode.decisions if {*lesson.edits} & {e.ref for e in one.edits}] if episode else []
+        decision = self.provenance.decision(owners[-1].id) if owners else None
+        if decision is None or decision.standing == "current" or decision.standing == "rejected":
             return None
-        own = set(lesson.edits)
-        chains = [c for c in self._history.chains(last.episode).all if own & {edit.ref for edit in c.edits}]
-        fate = self._history.fate(chains[-1]) if chains else None
-        if fate is None or fate.standing not in ("reverted", "superseded"):
-            return None
-        said = [Citation(fate.by.choice.what.ref, fate.by.choice.text)] if fate.by else []
-        event = self.event(fate.ref) if fate.ref else None
+        later = decision.later
+        said = [Citation(later.by.choice.what.ref, later.by.choice.text)] if later.by else []
+        event = self.event(later.ref) if later.ref else None
         evidence = self._cited(said) or ((_quoted(event),) if event else ())
-        return Overturn(fate.standing, evidence[0].text if evidence else "a later change", evidence)
-
-    @cached_property
-    def _history(self) -> "History":
-        from sessionmem.answers.trace.history import History
-
-        return History(self.workspace, exhaustive=self._exhaustive)
+        return Overturn(decision.standing, evidence[0].text if evidence else "a later change", evidence)
 
     @cached_property
     def _overturns(self) -> dict[str, Overturn]:

@@ -1,36 +1,25 @@
 """Joining what was chosen with what was then done: a choice, its edits, their checks and their commit."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import Choice, Dialogue, Exchange, Quote, cues, prose
-from sessionmem.derive.work import (
-    Action,
-    Check,
-    Commit,
-    Edit,
-    Revert,
-    Run,
-    Verdict,
-    Work,
-    is_outside,
-    is_prose,
-    is_test,
-    verdict,
-)
+from sessionmem.derive.corrections import Corrections
+from sessionmem.derive.decisions.types import LinkedDecision
+from sessionmem.derive.dialogue import Choice, Exchange, Quote, cues, phrasing
+from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.work import Action, Commit, Edit, Revert, Run, is_outside, is_prose, is_test
+from sessionmem.derive.work.relevance import verdict
+from sessionmem.text import prose
 
-State = Literal["mentioned", "selected", "applied", "verified"]
 A = TypeVar("A", bound=Action)
 
 _END = 2**62
 _LONGEST_LEAD_UP = 4  # turns
 _BUILT = 0.4  # the share of a remark's words that edits must hold to have carried it out
+_SAME_DIRECTION = 2.5  # what it counts, in shared words, that a withdrawal's edits undo and another choice's do not
 _ANSWERS = ("pick", "acceptance", "veto", "withdrawal")
 _IDLE_RULES = ("veto", "suggestion")
 _ALTERING = re.compile(
@@ -39,81 +28,38 @@ _ALTERING = re.compile(
 )
 
 
-class Chain(Struct, frozen=True, kw_only=True):
-    """A choice with what led to it and what carried it out, all within one episode."""
+class Linker:
+    """Links the choices of one episode to its work."""
 
-    session: str
-    episode: int
-    choice: Choice
-    extracted: bool = True  # False for a plain request or a remark, which only a question makes a decision
-    lead_up: tuple[Quote, ...] = ()  # the requests since the last finished piece of work
-    attempts: tuple[Quote, ...] = ()  # what was reported to have failed on the way
-    go_ahead: Quote | None = None  # the later yes that started the work
-    report: Quote | None = None  # the agent's account of it
-    edits: tuple[Edit, ...] = ()
-    commands: tuple[Run | Revert, ...] = ()  # what carried it out, if no edit did
-    files: tuple[str, ...] = ()
-    verdict: Verdict | None = None
-    checks: tuple[Check, ...] = ()
-    commits: tuple[Commit, ...] = ()
-    abandoned: bool = False  # the agent found that it did not work, and took it back or went on to something else
-    withdrawal: Choice | None = None  # the user's word that had it taken out again
-
-    @property
-    def id(self) -> str:
-        return self.choice.id
-
-    @property
-    def place(self) -> int:
-        return self.choice.made.event
-
-    @property
-    def is_done(self) -> bool:
-        return bool(self.edits or self.commands)
-
-    @property
-    def state(self) -> State:
-        if self.verdict and self.verdict.verified:
-            return "verified"
-        if self.is_done:
-            return "applied"
-        idle = self.choice.rule in (*_IDLE_RULES, "remark") and not self.go_ahead
-        return "mentioned" if idle else "selected"
-
-    @property
-    def core(self) -> tuple[Edit, ...]:
-        """The edits that are the change itself, without its tests and documentation, if there are any such."""
-        code = [edit for edit in self.edits if not is_prose(edit.path)]
-        return tuple([edit for edit in code if not is_test(edit.path)] or code or self.edits)
-
-
-class Chains:
-    """The chains of one episode."""
-
-    def __init__(self, session: str, episode: int, dialogue: Dialogue, work: Work) -> None:
-        self.session, self.episode, self.dialogue, self.work = session, episode, dialogue, work
-        self._starts = [turn.start for turn in dialogue.turns]
+    def __init__(self, episode: DerivedEpisode, corrections: Corrections) -> None:
+        self.session, self.episode, self.turn = episode.session, episode.id, episode.turn
+        self.dialogue, self._corrections = episode.dialogue, corrections
+        self.work = work = replace(episode.work, commits=episode.work.commits + episode.later_commits)
+        self._starts = [turn.start for turn in self.dialogue.turns]
         self._edits = [edit for edit in work.edits if not is_outside(edit.path)] or list(work.edits)
 
-    @cached_property
-    def all(self) -> list[Chain]:
-        """A chain for each choice, and for each plain request that led to edits which no choice accounts for."""
+    def decisions(self) -> list[LinkedDecision]:
+        """One for each choice, and for each plain request that led to edits which no choice accounts for."""
         found = [self.follow(choice) for choice in self.dialogue.decisions]
-        settled = {chain.choice.ref for chain in found if chain.choice.rule != "veto"}
+        settled = {decision.choice.ref for decision in found if decision.choice.rule != "veto"}
         for request in self.dialogue.requests:
             if request.ref not in settled:
                 number = 1 + sum(choice.ref == request.ref for choice in self.dialogue.decisions)
                 asked = Choice(rule="instruction", what=request, made=request, number=number)
-                chain = self.follow(asked, extracted=False)
-                if chain.edits and not chain.go_ahead and not any({*chain.core} <= {*other.edits} for other in found):
-                    found.append(chain)
-        found = [self._withdrawn(chain) for chain in found]
-        merged = {chain.withdrawal for chain in found}
-        kept = [chain for chain in found if chain.choice not in merged or chain.edits]
-        return sorted(kept, key=lambda chain: chain.place)
+                decision = self.follow(asked, extracted=False)
+                if (
+                    decision.edits
+                    and not decision.go_ahead
+                    and not any({*decision.core} <= {*other.edits} for other in found)
+                ):
+                    found.append(decision)
+        found = [self._withdrawn(decision) for decision in found]
+        merged = {decision.withdrawal for decision in found}
+        kept = [decision for decision in found if decision.choice not in merged or decision.edits]
+        return sorted(kept, key=lambda decision: decision.place)
 
-    def follow(self, choice: Choice, *, extracted: bool = True) -> Chain:
-        """What came of a choice."""
+    def follow(self, choice: Choice, *, extracted: bool = True) -> LinkedDecision:
+        """A choice with the talk before it and the edits, checks and commits after it."""
         turn = self.turn(choice.made.event)
         acting = self._acting_turn(choice, turn)
         edits = self._edits_of(choice, turn, acting) if acting is not None else []
@@ -121,11 +67,12 @@ class Chains:
         edits += self._tests_ahead(edits, turn)
         opening = self._opening(turn)
         last = edits[-1].event if edits else choice.made.event
-        chain = Chain(
+        decision = LinkedDecision(
             session=self.session,
             episode=self.episode,
             choice=choice,
             extracted=extracted,
+            correction=self._corrections.get("decision", [choice.id]),
             lead_up=tuple(q for q in self.dialogue.requests if self._starts[opening] <= q.event <= choice.made.event),
             attempts=tuple(q for q in self.dialogue.failures if self._starts[opening] <= q.event < last),
             go_ahead=self.dialogue.turns[acting].said if acting is not None and acting != turn and edits else None,
@@ -136,12 +83,8 @@ class Chains:
         )
         if commands and acting is not None:
             commits = [c for c in self._within(self.work.commits, acting) if c.event >= commands[0].event]
-            return replace(chain, commits=tuple(commits[:1]))
-        return self._checked(chain) if edits else chain
-
-    def turn(self, event: int) -> int:
-        """The number of the turn that an event lies in."""
-        return max(bisect_right(self._starts, event) - 1, 0)
+            return replace(decision, commits=tuple(commits[:1]))
+        return self._checked(decision) if edits else decision
 
     def _report(self, choice: Choice, turn: int, acting: int | None) -> Quote | None:
         """The agent's last word on a choice. After a veto or a "not now", a turn of work is about something else."""
@@ -171,7 +114,7 @@ class Chains:
         if this.agrees or answering or self._within(self._edits, turn - 1) or not (this.said and before.reply):
             return True
         earlier = prose.topic(f"{before.said.text if before.said else ''} {before.reply.text}")
-        return bool(earlier & prose.substance(this.said.text) or cues.REFERS_BACK.search(this.said.text))
+        return bool(earlier & phrasing.substance(this.said.text) or cues.REFERS_BACK.search(this.said.text))
 
     def _finishes(self, turn: int) -> bool:
         checks = self._within(self.work.checks, turn)
@@ -228,7 +171,7 @@ class Chains:
         def fit(rival: Choice, path: str) -> float:
             own = [edit for edit in edits if edit.path == path]
             suits = (rival.rule == "withdrawal") == all(edit.ref in undoing for edit in own)
-            return len(prose.topic(rival.text) & _topic_of(own)) + 2.5 * suits
+            return len(prose.topic(rival.text) & _topic_of(own)) + _SAME_DIRECTION * suits
 
         return [edit for edit in edits if fit(choice, edit.path) == max(fit(rival, edit.path) for rival in rivals)]
 
@@ -274,11 +217,11 @@ class Chains:
         undone = [edit.path for edit in self._edits if edit.reverted_by in {revert.ref for revert in reverts}]
         return undone or [path for revert in reverts for path in revert.paths or () if "." in path[1:]]
 
-    def _checked(self, chain: Chain) -> Chain:
-        """The chain with the checks that ran on its change before other work replaced it, and its commits."""
-        code = [edit for edit in chain.edits if not is_prose(edit.path)] or list(chain.edits)
-        first, last, paths = chain.core[0], code[-1], {edit.path for edit in chain.core}
-        undoing = {edit.reverted_by for edit in chain.edits}
+    def _checked(self, decision: LinkedDecision) -> LinkedDecision:
+        """Add the checks and commits. A check counts until the change is reverted or its files are edited again."""
+        code = [edit for edit in decision.edits if not is_prose(edit.path)] or list(decision.edits)
+        first, last, paths = decision.core[0], code[-1], {edit.path for edit in decision.core}
+        undoing = {edit.reverted_by for edit in decision.edits}
         ends = [r.place for r in self.work.reverts if r.ref in undoing]
         ends += [
             e.place
@@ -290,37 +233,37 @@ class Chains:
         found = verdict(code, checks)
         if found.check and found.verified:
             checks = [check for check in checks if not found.check.precedes(check)]
-        committing = {edit.committed_in for edit in chain.edits} | {
-            edit.ref for edit in chain.edits if edit.via == "git"
+        committing = {edit.committed_in for edit in decision.edits} | {
+            edit.ref for edit in decision.edits if edit.via == "git"
         }
         commits = tuple(commit for commit in self.work.commits if commit.ref in committing)
         reported = any(last.event < q.event < self._end(self.turn(last.event)) for q in self.dialogue.failures)
         failed = found.check is not None and found.check.outcome == "failed" and not commits
         retried = failed and any(choice.made.event > last.event for choice in self.dialogue.decisions)
-        abandoned = not found.verified and (reported or retried or all(edit.reverted_by for edit in chain.core))
-        if abandoned and commits and self._rewritten(chain, before=commits[0]):
+        abandoned = not found.verified and (reported or retried or all(edit.reverted_by for edit in decision.core))
+        if abandoned and commits and self._rewritten(decision, before=commits[0]):
             commits = ()
-        return replace(chain, abandoned=abandoned, verdict=found, checks=tuple(checks), commits=commits)
+        return replace(decision, abandoned=abandoned, verdict=found, checks=tuple(checks), commits=commits)
 
-    def _rewritten(self, chain: Chain, *, before: Commit) -> bool:
-        """Whether other edits removed most of the lines that a chain added."""
-        later = (edit for edit in self._edits if chain.edits[-1].precedes(edit) and edit.precedes(before))
-        added = {(edit.path, line) for edit in chain.core for line in edit.added}
+    def _rewritten(self, decision: LinkedDecision, *, before: Commit) -> bool:
+        """Whether other edits removed most of the lines that a decision added."""
+        later = (edit for edit in self._edits if decision.edits[-1].precedes(edit) and edit.precedes(before))
+        added = {(edit.path, line) for edit in decision.core for line in edit.added}
         return 2 * len(added & {(edit.path, line) for edit in later for line in edit.removed}) > len(added)
 
     def _gave_up(self, last: Edit, later: Edit) -> bool:
         return any(last.event < failure.event < later.event for failure in self.dialogue.failures)
 
-    def _withdrawn(self, chain: Chain) -> Chain:
-        """The chain with the user's withdrawal, if that led to its edits being taken back."""
-        undoing = {edit.reverted_by for edit in chain.core}
+    def _withdrawn(self, decision: LinkedDecision) -> LinkedDecision:
+        """The decision with the user's withdrawal, if that led to its edits being taken back."""
+        undoing = {edit.reverted_by for edit in decision.core}
         for choice in self.dialogue.decisions:
-            if choice.rule == "withdrawal" and choice.made.event > chain.place:
+            if choice.rule == "withdrawal" and choice.made.event > decision.place:
                 turn = self.turn(choice.made.event)
                 actions: list[Action] = [*self.work.reverts, *self._edits]
                 if any(action.ref in undoing for action in self._within(actions, turn)):
-                    return replace(chain, withdrawal=choice, extracted=True, abandoned=False)
-        return chain
+                    return replace(decision, withdrawal=choice, extracted=True, abandoned=False)
+        return decision
 
 
 def _carries_on(exchange: Exchange, choice: Choice, others: Sequence[Choice]) -> bool:

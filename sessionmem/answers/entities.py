@@ -1,0 +1,124 @@
+"""`entities`: the things that sessions deal with, merged across sessions and filtered."""
+
+from msgspec import Struct
+
+from sessionmem.answers.filters import Filters
+from sessionmem.answers.provenance import Provenance, read_provenance
+from sessionmem.derive.entities import KINDS, Lifecycle, merged
+from sessionmem.derive.work import Transition
+from sessionmem.errors import UsageError
+from sessionmem.model import Event, Result
+from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text.passages import passage
+
+_LISTED_EVIDENCE, _FULL_EVIDENCE = 3, 200
+_PASSAGE = 240
+
+
+class Entity(Struct, frozen=True, kw_only=True):
+    """One thing and its lifecycle. A skill, tool or MCP server has the highest state it reached; others, the last."""
+
+    kind: str
+    name: str
+    state: str
+    evidence: tuple[Event, ...]  # the present state's first; for an entity asked for by name, every transition's
+    transitions: tuple[Transition, ...]
+    sessions: tuple[str, ...]
+    project: str | None  # null for what is not bound to one
+    time: str | None  # of the last transition
+    count: int  # runs, calls, loads, edits or occurrences
+    failures: int
+    detail: str | None = None  # an error's message, a check's summary, a commit's files, a decision's reason
+    standing: str | None = None  # of a decision
+    declined: bool = False  # a skill that was read and then set aside
+    completed: bool | None = None  # whether all steps of an applied skill were run; null if they cannot be seen
+    left_out: tuple[str, ...] = ()
+
+
+class Entities(Result, frozen=True, kw_only=True):
+    """Entities by kind, the most recently active first. `total` counts them before the limit."""
+
+    entities: tuple[Entity, ...]
+    total: dict[str, int]
+
+
+def entities(
+    workspace: Workspace,
+    kind: str | None = None,
+    filters: Filters | None = None,
+    *,
+    state: str | None = None,
+    name: str | None = None,
+    limit: int | None = None,
+    evidence: bool = True,
+) -> Entities:
+    """The entities of the sessions that pass the filters, at most `limit` of each kind.
+
+    `name` is a whole name, or failing that a part of one. Without `evidence` only the transitions cite events.
+    """
+    kinds = _kinds(kind, state)
+    provenance = read_provenance(workspace, filters)
+    lifecycles = _named(merged(provenance.lifecycles(kinds)), name)
+    lifecycles = [lifecycle for lifecycle in lifecycles if state is None or _is_in(lifecycle, state)]
+    lifecycles.sort(
+        key=lambda lifecycle: (lifecycle.current != "available", lifecycle.transitions[-1].time or ""), reverse=True
+    )
+    by_kind = {
+        each: found for each in kinds if (found := [lifecycle for lifecycle in lifecycles if lifecycle.kind == each])
+    }
+    cited = (_FULL_EVIDENCE if name else _LISTED_EVIDENCE) if evidence else 0
+    return Entities(
+        entities=tuple(
+            _entity(provenance, lifecycle, cited) for found in by_kind.values() for lifecycle in found[:limit]
+        ),
+        total={each: len(found) for each, found in by_kind.items()},
+    )
+
+
+def _kinds(kind: str | None, state: str | None) -> list[str]:
+    spelled = (kind or "").lower().replace("-", "_").replace(" ", "_").removesuffix("s")
+    kinds = [each for each in KINDS if kind in (None, each) or each == {"mcp": "mcp_server"}.get(spelled, spelled)]
+    if not kinds:
+        raise UsageError(f"{kind!r} is no kind of entity. Choose from {', '.join(KINDS)}.")
+    states = dict.fromkeys(name for each in kinds for name in KINDS[each].states)
+    if state is not None and state not in states:
+        raise UsageError(
+            f"{state!r} is no state of {'a ' + kinds[0] if kind else 'any entity'}. Choose from {', '.join(states)}."
+        )
+    return [each for each in kinds if state is None or state in KINDS[each].states]
+
+
+def _named(lifecycles: list[Lifecycle], name: str | None) -> list[Lifecycle]:
+    if name is None:
+        return lifecycles
+    wanted = name.casefold()
+    whole = [lifecycle for lifecycle in lifecycles if lifecycle.name.casefold() == wanted]
+    return whole or [lifecycle for lifecycle in lifecycles if wanted in lifecycle.name.casefold()]
+
+
+def _is_in(lifecycle: Lifecycle, state: str) -> bool:
+    return state in (lifecycle.current, lifecycle.standing) or (state == "declined" and lifecycle.declined)
+
+
+def _entity(provenance: Provenance, lifecycle: Lifecycle, cited: int) -> Entity:
+    newest_first = lifecycle.transitions[::-1]
+    newest_first.sort(key=lambda transition: transition.state != lifecycle.current)
+    refs = list(dict.fromkeys(ref for transition in newest_first for ref in transition.refs))[:cited]
+    events = filter(None, (provenance.event(ref.partition(".")[0]) for ref in refs))
+    return Entity(
+        kind=lifecycle.kind,
+        name=lifecycle.name,
+        state=lifecycle.current,
+        evidence=tuple(event.cite(passage(event.text, lifecycle.name, _PASSAGE)) for event in events),
+        transitions=tuple(lifecycle.transitions),
+        sessions=tuple(lifecycle.sessions),
+        project=lifecycle.project,
+        time=lifecycle.transitions[-1].time,
+        count=lifecycle.count,
+        failures=lifecycle.failures,
+        detail=lifecycle.detail,
+        standing=lifecycle.standing,
+        declined=lifecycle.declined,
+        completed=lifecycle.completed,
+        left_out=lifecycle.left_out,
+    )

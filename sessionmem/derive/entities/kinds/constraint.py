@@ -1,0 +1,25 @@
+"""Constraints: the rules that the user laid down."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, take_latest
+from sessionmem.derive.session import DerivedSession
+from sessionmem.derive.work import Transition
+
+
+def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
+    for episode in session.episodes:
+        for quote in episode.dialogue.constraints:
+            stated = Transition("stated", "the user laid it down", (quote.ref,), session.time(quote.ref))
+            yield Lifecycle(quote.text, quote.text.casefold(), [stated], count=1)
+
+
+def _merge(known: Lifecycle, later: Lifecycle) -> None:
+    if later.transitions[0].state == "stated":
+        later.transitions[0] = replace(later.transitions[0], state="repeated", rule="the user said it again")
+    take_latest(known, later)
+
+
+CONSTRAINT = EntityKind(name="constraint", states=("stated", "repeated"), lifecycles=_lifecycles, merge=_merge, order=3)

@@ -1,0 +1,22 @@
+"""Decisions as entities. `derive.decisions` settles each against its project, so no session alone gives any."""
+
+from sessionmem.derive.decisions.types import STANDINGS, STATES, SettledDecision
+from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+
+
+def lifecycle(decision: SettledDecision) -> Lifecycle:
+    reason = decision.linked.choice.reason
+    return Lifecycle(
+        decision.linked.summary,
+        decision.id,
+        list(decision.transitions),
+        decision.state,
+        count=1,
+        detail=reason.text if reason else None,
+        standing=decision.standing,
+        time=decision.time,
+        kind=DECISION.name,
+    )
+
+
+DECISION = EntityKind(name="decision", states=(*STATES, *STANDINGS), order=4)

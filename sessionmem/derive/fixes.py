@@ -1,0 +1,130 @@
+"""What fixed an error. A later success alone does not show it, so most doubts end in no answer."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from sessionmem.derive.experience import wording
+from sessionmem.derive.session import Lookup
+from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work
+from sessionmem.derive.work.relevance import is_code
+from sessionmem.derive.work.types import between
+from sessionmem.model import StoredEvent
+from sessionmem.text import prose
+
+_MOST_REFS = 12
+_DETOUR = 2  # commands after a failure, among which another way to do the same may be
+_REMEDY = re.compile(
+    r"(?:\S+ ){1,3}(?:install|add|sync|tidy|get|ci|upgrade|generate|migrate|restart|start|up|login|fetch|pull|-w"
+    r"|--fix|--write|fmt|format)(?: |$)(?<!^git add )|p?kill "
+)
+_UTILITY = re.compile(r"(?:git|gh|rm|mv|cp|mkdir|chmod|kill) ")  # No edit fixes these.
+_FILE_TOOLS = frozenset({"rm", "mkdir", "chmod", "chown", "ln"})
+_BYPASS = re.compile(r"--no-verify|--deselect|--ignore(?:=|$)|--skip|-DskipTests|SKIP=|HUSKY=0")
+_VARIABLE = re.compile(r"(?<!\S)[A-Z][A-Z_\d]+=\S+")
+_FOLDERS = re.compile(r"[^\s'\"`]*[/\\]")
+_FILE = re.compile(r"\w\.\w+$")
+
+
+def with_fixes(work: Work, messages: Sequence[StoredEvent], event: Lookup) -> Work:
+    """The linked work, with a fix on each failed check or command for which one is seen."""
+    said = [message for message in messages if message.kind == "assistant"]
+    errors = (
+        replace(error, fix=_Search(error, work, said).fix(event)) if error.source in ("check", "command") else error
+        for error in work.errors
+    )
+    return replace(work, errors=tuple(errors))
+
+
+class _Search:
+    def __init__(self, error: Error, work: Work, messages: Sequence[StoredEvent]) -> None:
+        self._error, self._work, self._messages = error, work, messages
+        self._failed = next((run for run in work.runs if run.place == error.place), None)
+
+    def fix(self, event: Lookup) -> Fix | None:
+        """Edits between the failure and the success; else commands; else a changed command, or another program."""
+        error = self._error
+        failure, success = event(error.ref), event(error.resolved_by) if error.resolved_by else None
+        if not (failure and success and error.resolved_at):
+            return self._detour()
+        if any(map(_BYPASS.match, set(success.call.split()) - set(failure.call.split()))):
+            return None  # The check was switched off.
+        span = (error.place, error.resolved_at)
+        edits, reverts, runs = (between(self._work.edits, *span), between(self._work.reverts, *span), self._runs(*span))
+        undoing = {action.ref for action in (*reverts, *edits)}
+        kept = [edit for edit in edits if is_code(edit) and edit.reverted_by not in undoing]
+        if kept and not (error.is_circumstance or _UTILITY.match(error.command)):
+            return self._by_edits(kept, success)
+        reverting = {revert.place for revert in reverts}
+        if steps := [run for run in runs if self._may_fix(run, failure, run.place in reverting)]:
+            done = "; ".join(dict.fromkeys(map(_line, steps)))
+            said = self._said(success.id, done)
+            return Fix(how="commands", refs=_refs(steps), success=success.ref, done=_ran(done), said=said)
+        return self._rerun(failure, success) or self._detour()
+
+    def _runs(self, start: tuple[int, int], end: tuple[int, int]) -> list[Run]:
+        return [run for run in between(self._work.runs, start, end) if run.words and run.ok is not False]
+
+    def _by_edits(self, edits: Sequence[Edit], success: StoredEvent) -> Fix:
+        said = self._said(success.id, more=prose.topic(self._error.message) | wording.subject(edits))
+        done, files = wording.edited(edits), wording.files(edits)
+        return Fix(how="edits", refs=_refs(edits), success=success.ref, done=done, files=files, said=said)
+
+    def _may_fix(self, run: Run, failure: StoredEvent, reverts: bool) -> bool:
+        """Whether a command can have cleared the error. Only git fixes git, and `rm` must name a file in the error."""
+        if run.words[0] in _FILE_TOOLS:
+            names = (_FOLDERS.sub("", word.rstrip("/")) for word in run.words[1:] if not word.startswith(("-", "+")))
+            return any(name and name in failure.output for name in names)
+        apt = run.words[0] == "git" or not self._error.command.startswith("git ")
+        return apt and not self._error.is_circumstance and (reverts or bool(_REMEDY.match(" ".join(run.words))))
+
+    def _rerun(self, failure: StoredEvent, success: StoredEvent) -> Fix | None:
+        """The same program with more arguments or variables, or with others that the agent or the error explains."""
+        failed = self._failed
+        repeats = [run for run in self._work.runs if failed and run.ref == success.ref and run.name == failed.name]
+        if not (failed and repeats):
+            return None
+        rerun = min(repeats, key=lambda run: len(set(run.words) ^ set(failed.words)))
+        variables = [name for name in _VARIABLE.findall(success.call) if name not in failure.call]
+        changed = sorted(set(rerun.words) ^ set(failed.words))
+        said = self._said(success.id, " ".join([*variables, *changed]))
+        done = _ran(" ".join([*variables, _line(rerun)]))
+        if changed or variables:
+            explained = said is not None and any(word in said[1] or word in self._error.message for word in changed)
+            holds = set(failed.words) <= set(rerun.words) or explained
+        else:  # Only what the surroundings caused can pass by itself; a test that does is flaky.
+            holds, done = said is not None and self._error.is_circumstance, f"{done} again"
+        return Fix(how="rerun", refs=(success.ref,), success=success.ref, done=done, said=said) if holds else None
+
+    def _detour(self) -> Fix | None:
+        """Another program that at once did the job on the same file: `python3 x.py` after `python x.py`."""
+        if not (failed := self._failed) or not failed.words:
+            return None
+        files = set(filter(_FILE.search, failed.words[1:]))
+        for run in [run for run in between(self._work.runs, failed.place) if run.event > failed.event][:_DETOUR]:
+            other = run.ok and run.words and run.words[0] not in (failed.words[0], "git", *_FILE_TOOLS)
+            if other and run.words[-1] in files and not between(self._work.edits, failed.place, run.place):
+                said = self._said(run.event, _line(run))
+                return Fix(how="detour", refs=(run.ref,), success=run.ref, done=_ran(_line(run)), said=said)
+        return None
+
+    def _said(self, until: int, done: str = "", more: frozenset[str] = frozenset()) -> tuple[str, str] | None:
+        """What the agent said about the error and the change, between the failure and the success."""
+        error = self._error
+        about = prose.topic(_FOLDERS.sub(" ", f"{error.message} {' '.join(error.command.split()[:3])} {done}"))
+        found = wording.nearest([one for one in self._messages if error.event < one.id < until][:3], about | more)
+        return (found.ref, found.passage) if found else None
+
+
+def _refs(actions: Iterable[Action]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(action.ref for action in actions))[-_MOST_REFS:]
+
+
+def _line(run: Run) -> str:
+    return " ".join(shlex.quote(word) if " " in word else word for word in run.words)
+
+
+def _ran(line: str) -> str:
+    return f"Ran `{prose.tidy(line, 200)}`"

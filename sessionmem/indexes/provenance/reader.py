@@ -1,0 +1,209 @@
+"""Reading stored provenance. Every answer gets its states, standings and edges here."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, Standing
+from sessionmem.derive.dialogue import Choice
+from sessionmem.derive.entities import KINDS, Lifecycle
+from sessionmem.derive.graph import Link, Node
+from sessionmem.derive.session import DerivedEpisode, DerivedSession
+from sessionmem.derive.work import Transition, Work
+from sessionmem.errors import ArchiveBusyError
+from sessionmem.indexes.provenance.episodes import StoredEpisodes, messages
+from sessionmem.indexes.provenance.projection import ProvenanceIndex
+from sessionmem.indexes.provenance.tables import LISTED, decoder, known_at, listed, number, unpack
+from sessionmem.model import Event, Session, StoredEvent
+from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter
+
+if TYPE_CHECKING:
+    from sessionmem.indexes.provenance.unstored import Unstored
+
+_NOBODY = -1
+_END_OF_TIME = "~"
+_STEP = "t.state, t.rule, t.refs, t.time"
+
+
+class Provenance:
+    """One owner's provenance, as far as a filter lets it through. `as_of` is a condition on transitions and edges."""
+
+    def __init__(self, index: ProvenanceIndex, store: Store, event_filter: EventFilter | None = None) -> None:
+        self.store, self.event_filter = store, event_filter or EventFilter(owner=store.owner)
+        self._execute, self._owner = index.database.execute, store.owner if index.cursor(store) else _NOBODY
+        self._as_of = self.event_filter.as_of or _END_OF_TIME
+        self._episodes = StoredEpisodes(index.database, self._owner)
+        self.event = cache(store.event)
+
+    @cached_property
+    def unstored(self) -> "Unstored":
+        """For the few things that cannot be stored ahead."""
+        from sessionmem.indexes.provenance.unstored import Unstored
+
+        return Unstored(self.store, self._episodes, self.event)
+
+    # Sessions and events
+
+    @cached_property
+    def sessions(self) -> dict[str, Session]:
+        """All of them, whatever the filter."""
+        return {session.id: session for session in self.store.sessions()}
+
+    @cached_property
+    def chosen(self) -> dict[str, Session]:
+        """The sessions that pass the filter, in the order in which they began."""
+        allowed, ids = self.event_filter, self.store.session_ids()
+        return {
+            session.id: session
+            for session in sorted(self.sessions.values(), key=lambda session: (session.started or "", session.id))
+            if (allowed.sessions is None or ids[session.id] in allowed.sessions)
+            and allowed.overlaps(session.started, session.ended)
+        }
+
+    def is_known(self, ref: str) -> bool:
+        """Whether the event had its result by the filter's `as_of`."""
+        return not self.event_filter.as_of or known_at(ref, self.event) <= self._as_of
+
+    def has_begun(self, time: str | None) -> bool:
+        return (time or "") <= self._as_of
+
+    def cite(self, ref: str, passage: str) -> Event:
+        event: StoredEvent | None = self.event(ref)
+        if event is None:
+            raise ArchiveBusyError("An event was replaced while another process was indexing. Try again in a moment.")
+        return event.cite(passage)
+
+    # Episodes
+
+    def episode(self, episode: int) -> DerivedEpisode | None:
+        """By the id in `StoredEvent.episode`. None if another process has yet to derive it."""
+        found = self._episodes.get(episode)
+        return found and self._so_far(found)
+
+    def episodes(self, session: str) -> list[DerivedEpisode]:
+        return list(map(self._so_far, self._episodes.of_session(session)))
+
+    def every_episode(self) -> Iterator[DerivedEpisode]:
+        """Those of the chosen sessions that overlap the time asked for, oldest session first."""
+        for session in self.chosen:
+            passing = (
+                one for one in self.store.episodes(session) if self.event_filter.overlaps(one.started, one.ended)
+            )
+            yield from filter(None, (self.episode(episode.id) for episode in passing))
+
+    def touching(self, keys: Iterable[str]) -> list[DerivedEpisode]:
+        """The chosen sessions' episodes that have any of the `derive.keys`, oldest first."""
+        return [self._so_far(episode) for episode in self._episodes.touching(keys) if episode.session in self.chosen]
+
+    def sessions_touching(self, keys: Iterable[str]) -> set[str]:
+        sql = f"SELECT session FROM keys CROSS JOIN episodes ON id = episode WHERE key {LISTED} AND owner = ?"
+        return {session for (session,) in self._execute(sql, (listed(list(map(number, keys))), self._owner))}
+
+    def work(self, session: str) -> Work:
+        """All that a session did."""
+        return Work.of(action for episode in self._episodes.of_session(session) for action in episode.work.actions())
+
+    def session(self, name: str) -> DerivedSession | None:
+        """All that is stored of a session, with its messages."""
+        if (session := self.store.session(name)) is None:
+            return None
+        episodes, said = self._episodes.of_session(name), messages(self.store, name)
+        return DerivedSession(session=session, episodes=episodes, work=self.work(name), messages=said, event=self.event)
+
+    def _so_far(self, episode: DerivedEpisode) -> DerivedEpisode:
+        if not self.event_filter.as_of:
+            return episode
+        made = (decision for decision in episode.decisions if self.is_known(decision.choice.ref))
+        return replace(episode, decisions=tuple(decision.so_far(self.is_known) for decision in made))
+
+    # Decisions
+
+    def decisions(self) -> list[SettledDecision]:
+        """Those that are listed and pass the filter, oldest session first."""
+        found = self._decisions(f"e.listed AND e.session {LISTED}", listed(list(self.chosen)))
+        order = {name: place for place, name in enumerate(self.chosen)}
+        passing = (decision for decision in found if self.event_filter.overlaps(decision.time))
+        return sorted(passing, key=lambda decision: order[decision.linked.session])
+
+    def decision(self, name: str) -> SettledDecision | None:
+        """By its id, whether or not it is listed."""
+        return next(self._decisions("d.id = ?", name), None)
+
+    def settled(self, decision: LinkedDecision) -> SettledDecision:
+        """The stored decision of this id. A passage that is none is settled now, by the same rules."""
+        return self.decision(decision.id) or self._as_known(self.unstored.settled(decision, self._as_of))
+
+    def linked(self, episode: DerivedEpisode, choice: Choice) -> LinkedDecision:
+        """A passage in which no choice was recognised, linked to the episode's work as if it were one."""
+        decision = self.unstored.linked(episode, choice)
+        return decision.so_far(self.is_known) if self.event_filter.as_of else decision
+
+    def replaced_by(self, name: str) -> list[SettledDecision]:
+        """The decisions that this one superseded or reverted, oldest first."""
+        return [found for found in self._decisions("d.successor = ?", name) if found.later.by]
+
+    def _decisions(self, condition: str, *parameters: object) -> Iterator[SettledDecision]:
+        sql = f"""SELECT d.row, d.body, {_STEP} FROM decisions d CROSS JOIN entities e ON e.id = d.entity
+                  CROSS JOIN transitions t ON t.entity = e.id AND t.known <= ?
+                  WHERE d.owner = ? AND {condition} ORDER BY e.rank, t.position"""
+        rows = self._execute(sql, (self._as_of, self._owner, *parameters)).fetchall()
+        for (_, body), steps in groupby(rows, key=lambda row: row[:2]):
+            yield self._as_known(replace(unpack(body, SettledDecision), transitions=tuple(map(_transition, steps))))
+
+    def _as_known(self, decision: SettledDecision) -> SettledDecision:
+        if not self.event_filter.as_of:
+            return decision
+        later = decision.later if decision.later.name == decision.standing else Standing()
+        return replace(decision, linked=decision.linked.so_far(self.is_known), later=later)
+
+    # Entities
+
+    def lifecycles(self, kinds: Collection[str] = KINDS) -> list[Lifecycle]:
+        """What each chosen session did with each thing of these kinds, oldest session first."""
+        sql = f"""SELECT e.id, e.session, e.body, {_STEP}, t.known FROM entities e CROSS JOIN transitions t
+                  ON t.entity = e.id WHERE e.owner = ? AND e.kind {LISTED} AND e.session {LISTED} AND e.listed
+                  ORDER BY e.session, e.rank, e.id, t.position"""
+        rows = self._execute(sql, (self._owner, listed(list(kinds)), listed(list(self.chosen))))
+        found: dict[str, list[Lifecycle]] = {name: [] for name in self.chosen}
+        for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
+            lifecycle: Lifecycle = decoder(Lifecycle).decode(body)
+            steps = list(group)
+            lifecycle.transitions = [_transition(step[:-1]) for step in steps if step[-1] <= self._as_of]
+            if lifecycle.transitions and self.event_filter.overlaps(lifecycle.time):
+                lifecycle.state = lifecycle.state if len(lifecycle.transitions) == len(steps) else ""
+                lifecycle.sessions = [session]
+                lifecycle.project = self.chosen[session].project if KINDS[lifecycle.kind].per_project else None
+                found[session].append(lifecycle)
+        return [lifecycle for own in found.values() for lifecycle in own]
+
+    # Edges
+
+    def links(self) -> list[Link]:
+        """The edges of the chosen sessions."""
+        return self._links(f"session {LISTED}", listed(list(self.chosen)))
+
+    def links_at(self, nodes: Collection[str]) -> list[Link]:
+        """The edges that begin or end at any of the nodes."""
+        return [link for end in ("source", "target") for link in self._links(f"{end} {LISTED}", listed(list(nodes)))]
+
+    def _links(self, condition: str, *parameters: object) -> list[Link]:
+        sql = f"SELECT body FROM edges WHERE owner = ? AND +known <= ? AND {condition} ORDER BY +session, rank"
+        rows = self._execute(sql, (self._owner, self._as_of, *parameters))
+        links: Iterator[Link] = (decoder(Link).decode(body) for (body,) in rows)
+        return list({(link.edge.source, link.edge.kind, link.edge.target): link for link in links}.values())
+
+    def with_state(self, node: Node, unstored: str | None = None) -> Node:
+        """The node, with its state if it is a decision."""
+        if node.kind != "decision":
+            return node
+        decision = self.decision(node.id.partition(":")[2])
+        return replace(node, state=decision.state if decision else unstored)
+
+
+def _transition(row: tuple[Any, ...]) -> Transition:
+    state, rule, refs, time = row[-4:]
+    return Transition(state, rule, tuple(refs.split()), time)

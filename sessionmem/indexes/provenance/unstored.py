@@ -1,0 +1,96 @@
+"""The provenance that cannot be stored ahead, derived when it is asked for and by the same rules as the rest.
+
+That is a passage which only a question makes a decision, a session cut off at some moment or not archived yet, a
+stretch of time, and a record as it was before the user corrected it.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Corrections
+from sessionmem.derive.decisions import settling
+from sessionmem.derive.decisions.linking import Linker
+from sessionmem.derive.decisions.standing import concerns
+from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, StandingName
+from sessionmem.derive.dialogue import Choice
+from sessionmem.derive.entities import Lifecycle
+from sessionmem.derive.graph import Link
+from sessionmem.derive.session import DerivedEpisode, DerivedSession, Lookup, Reading
+from sessionmem.derive.work import Work
+from sessionmem.indexes.provenance.episodes import StoredEpisodes, messages
+from sessionmem.indexes.provenance.tables import known_times
+from sessionmem.model import Episode, Session, StoredEvent
+from sessionmem.store import Store
+from sessionmem.store.event_filter import EventFilter
+
+
+class Unstored:
+    """Methods import what reads events themselves: a trace needs none of it, and it is slow to load."""
+
+    def __init__(self, store: Store, episodes: StoredEpisodes, event: Lookup) -> None:
+        self._store, self._episodes, self._event = store, episodes, event
+        self._corrections = Corrections(store.notes(NOTE_KIND))
+
+    # A passage as a decision
+
+    def linked(self, episode: DerivedEpisode, choice: Choice) -> LinkedDecision:
+        return Linker(episode, self._corrections).follow(choice, extracted=False)
+
+    def settled(self, decision: LinkedDecision, as_of: str) -> SettledDecision:
+        decision = replace(decision, correction=self._corrections.get("decision", [decision.id]))
+        found = settling.settle(decision, lambda one: self._episodes.following(one, concerns(one)), self._event)
+        steps = zip(found.transitions, known_times(found.transitions, self._event), strict=True)
+        return replace(found, transitions=tuple(step for step, known in steps if known <= as_of))
+
+    def links(self, decision: SettledDecision) -> Iterator[Link]:
+        return settling.links(decision, self._event)
+
+    # A part of a session
+
+    def stored_reading(self, session: Session, episode: Episode) -> Reading | None:
+        return self._episodes.reading(session, episode)
+
+    def reading(self, session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
+        from sessionmem.derive.reading import read_episode
+
+        return read_episode(session, episode, events, work=work)
+
+    def session(self, session: Session, readings: Sequence[Reading], *, linked: Collection[int]) -> DerivedSession:
+        """The readings as one session. Only the episodes named in `linked` get their decisions."""
+        from sessionmem.derive.provenance import derive_session
+
+        return derive_session(session, readings, self._corrections, [], lambda ref: None, linked)
+
+    def standing(self, decision: LinkedDecision, episodes: Sequence[DerivedEpisode]) -> StandingName:
+        """What these episodes alone make of a decision."""
+        return settling.settle(decision, lambda _: episodes, lambda ref: None).standing
+
+    def capabilities(self, session: Session, work: Work, within: EventFilter, kinds: Sequence[str]) -> list[Lifecycle]:
+        """How far a session took its skills and tools within a time. What was on offer before still is."""
+        from sessionmem.derive.entities.corrected import corrected, lifecycles
+
+        signs = (sign for sign in work.skills if sign.rung == "available" or within.overlaps(sign.time))
+        work = replace(work, skills=tuple(signs), tools=tuple(c for c in work.tools if within.overlaps(c.time)))
+        said = messages(self._store, session.id)
+        part = DerivedSession(session=session, episodes=(), work=work, messages=said, event=self._event)
+        return [replace(one, sessions=[session.id]) for one in corrected(lifecycles(part, kinds), self._corrections)]
+
+    # Before any correction
+
+    def names(self, kind: str, event: StoredEvent) -> list[str]:
+        """The names of the records of a kind that rest on an event, rejected ones too."""
+        from sessionmem.derive.entities.corrected import lifecycles
+        from sessionmem.derive.provenance import derive_session
+
+        store, session = self._store, self._store.find_session(event.session)
+        readings = [
+            self.stored_reading(session, episode) or self.reading(session, episode.id, store.episode_events(episode.id))
+            for episode in store.episodes(session.id)
+        ]
+        quotes = (quote for one in readings for quote in getattr(one.dialogue, QUOTED.get(kind, ""), ()))
+        if quoted := [quote.text for quote in quotes if quote.ref == event.ref]:
+            return quoted
+        derived = derive_session(session, readings, Corrections([]), messages(store, session.id), self._event, ())
+        found = lifecycles(derived, [kind])
+        return [one.name for one in found if event.ref in (*one.refs, *(action.ref for action in one.actions))]
