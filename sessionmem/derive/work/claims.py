@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sessionmem.derive.work.shell_step import at
 from sessionmem.derive.work.types import CheckKind, Claim
+from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses
 from sessionmem.text.words import NEGATION
@@ -30,22 +31,7 @@ _OTHER_WORDINGS = re.compile(
     r"|测试(?:全部|都|均|已)*通过|テスト[^。]{0,12}(?:成功しました|通りました|パスしました)|테스트[^.]{0,10}통과"
 )
 # Every wording holds one of these, and looking for them is many times quicker than the patterns.
-_HINTS = (
-    "pas",
-    "green",
-    "succe",
-    "clean",
-    "verde",
-    "réussi",
-    "bestanden",
-    "grün",
-    "erfolg",
-    "про",
-    "tested",
-    "通",
-    "テスト",
-    "통과",
-)
+_HINTS = wordset("pas green succe clean verde réussi bestanden grün erfolg про tested 通 テスト 통과")
 _NOT_ASSERTED = re.compile(
     rf"(?i)\b(?:{NEGATION}|if|once|until|unless|whether|when|should|would|will|could|might|must|can|let me|let's"
     r"|so (?:that|the)|doing|waiting|make sure|ensure|to (?:see|verify|check|confirm|make|get|keep)|needs?|before"

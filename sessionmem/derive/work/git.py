@@ -10,7 +10,7 @@ import msgspec
 from sessionmem.derive.work import edits, paths
 from sessionmem.derive.work.shell_step import ShellStep
 from sessionmem.derive.work.types import Action, Commit, Delivery, Edit, Revert, Stage
-from sessionmem.derive.work.wrappers import Words, operands, values
+from sessionmem.derive.work.wrappers import Words, operands, values, wordset
 
 _REPORT = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)
 _STAT = re.compile(r"^ (\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?\(-\))?", re.MULTILINE)
@@ -18,19 +18,7 @@ _MODE = re.compile(r"^ (create|delete) mode \d+ (.+)$", re.MULTILINE)
 _TROUBLE = re.compile(r"^(?:fatal|error): |^CONFLICT |^ ! \[(?:remote )?rejected", re.MULTILINE)
 _NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit|Aborting commit|hook .{0,30}failed")
 _PULL_REQUEST = re.compile(r"https?://\S+/(?:pull|merge_requests|pull-requests)/\d+")
-_COMMIT_VALUED = (
-    "-m",
-    "--message",
-    "-F",
-    "--file",
-    "-C",
-    "-c",
-    "--author",
-    "--date",
-    "--fixup",
-    "--squash",
-    "--trailer",
-)
+_COMMIT_VALUED = wordset("-m --message -F --file -C -c --author --date --fixup --squash --trailer")
 _Via = Literal["commit", "amend", "revert", "merge", "cherry-pick"]
 
 

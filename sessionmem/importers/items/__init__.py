@@ -9,9 +9,8 @@
 A `Thread` is a msgspec Struct, so a reader's state can be its threads, encoded.
 """
 
-from sessionmem.importers.items.steps import Step, is_item, steps, time_of
+from sessionmem.importers.items.steps import Step, is_item, steps, time_of, token_usage
 from sessionmem.importers.items.thread import Place, Thread
-from sessionmem.importers.items.usage import token_usage
 
 SDK_PRODUCER = "agents-sdk"
 

@@ -1,16 +1,16 @@
-"""What one item holds: messages, calls and results."""
+"""What one item holds: messages, calls, results and token counts."""
 
 import shlex
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from sessionmem.importers.content import as_dict, as_id, as_int, as_list, as_str, as_time, compact, digest, text_of
+from sessionmem.importers.lines import Json
+from sessionmem.importers.protocol import Usage
 from sessionmem.model import Kind
 from sessionmem.text import patches
-
-Fields = dict[str, Any]
 
 _ROLES: dict[str, tuple[Kind, str | None]] = {
     "user": ("user", None),
@@ -59,12 +59,27 @@ def is_item(value: object) -> bool:
     return as_str(item.get("type")) in _READERS and not item.keys().isdisjoint(("call_id", "id", "summary"))
 
 
-def time_of(item: Fields) -> str | None:
+def time_of(item: Json) -> str | None:
     """The time that an application put on an item, under one of the usual names."""
     return next((time for field in _TIME_FIELDS if field in item and (time := as_time(item[field]))), None)
 
 
-def steps(item: Fields) -> list[Step]:
+def token_usage(value: object, session: str, key: str, time: str | None, model: str | None = None) -> Iterator[Usage]:
+    """The `Usage` for a `usage` object, if there is one."""
+    if fields := as_dict(value):
+        details = fields.get("input_tokens_details") or fields.get("prompt_tokens_details")
+        yield Usage(
+            session=session,
+            key=key,
+            time=time,
+            model=model,
+            input=as_int(fields.get("input_tokens", fields.get("prompt_tokens"))) or 0,
+            cached=sum(as_int(as_dict(each).get("cached_tokens")) or 0 for each in as_list(details) or [details]),
+            output=as_int(fields.get("output_tokens", fields.get("completion_tokens"))) or 0,
+        )
+
+
+def steps(item: Json) -> list[Step]:
     """Raises `ValueError` for what is no item at all. An item of an unknown type is kept as `other`."""
     kind = as_str(item.get("type"))
     if kind in _READERS:
@@ -76,7 +91,7 @@ def steps(item: Fields) -> list[Step]:
     return [Step(kind="other", name=kind, text=text_of(item.get("content")) or text_of(item) or kind)]
 
 
-def _message(item: Fields) -> Iterator[Step]:
+def _message(item: Json) -> Iterator[Step]:
     role, content = as_str(item.get("role")).lower(), item.get("content")
     if role in ("tool", "function"):
         yield _result(as_id(item.get("tool_call_id")) or as_str(item.get("name")), content, item)
@@ -101,41 +116,41 @@ def _message(item: Fields) -> Iterator[Step]:
     yield from (_call(as_id(block.get("id")), block) for block in blocks if block.get("type") == "tool_use")
 
 
-def _call_id(item: Fields) -> str:
+def _call_id(item: Json) -> str:
     return as_id(item.get("call_id")) or as_id(item.get("callId")) or as_id(item.get("id"))
 
 
-def _call(call_id: str, fields: Fields, name: str = "") -> Step:
+def _call(call_id: str, fields: Json, name: str = "") -> Step:
     name = name or as_str(fields.get("name")) or as_str(fields.get("type")).removesuffix("_call") or "tool"
     arguments = next((fields[field] for field in ("arguments", "input", "action") if field in fields), None)
     return Step(stage="call", call_id=call_id, name=name, text=f"{name} {compact(arguments)}".rstrip())
 
 
-def _result(call_id: str, content: object, fields: Fields) -> Step:
+def _result(call_id: str, content: object, fields: Json) -> Step:
     output = text_of(content) or compact(content or None)
     failed = output.startswith(_FAILURES) or fields.get("status") == "failed" or fields.get("is_error") is True
     name = as_str(fields.get("name")) or None
     return Step(stage="result", call_id=call_id, name=name, output=output, ok=False if failed else None)
 
 
-def _plain_call(item: Fields) -> Iterator[Step]:
+def _plain_call(item: Json) -> Iterator[Step]:
     yield _call(_call_id(item), item)
 
 
-def _plain_result(item: Fields) -> Iterator[Step]:
+def _plain_result(item: Json) -> Iterator[Step]:
     yield _result(_call_id(item), item.get("output"), item)
 
 
-def _reasoning(item: Fields) -> Iterator[Step]:
+def _reasoning(item: Json) -> Iterator[Step]:
     if text := text_of(item.get("summary")) or text_of(item.get("content")):
         yield Step(kind="reasoning", text=text)
 
 
-def _compaction(item: Fields) -> Iterator[Step]:
+def _compaction(item: Json) -> Iterator[Step]:
     yield Step(kind="compaction", text=text_of(item.get("summary")), call_id=_call_id(item))
 
 
-def _shell(item: Fields) -> Iterator[Step]:
+def _shell(item: Json) -> Iterator[Step]:
     action = as_dict(item.get("action"))
     words = [as_str(word) for word in as_list(action.get("command"))]
     line = words[2] if len(words) == 3 and words[1] in _SHELL_FLAGS else shlex.join(words)
@@ -143,7 +158,7 @@ def _shell(item: Fields) -> Iterator[Step]:
     yield Step(stage="call", kind="command", name="shell", call_id=_call_id(item), text=text)
 
 
-def _shell_result(item: Fields) -> Iterator[Step]:
+def _shell_result(item: Json) -> Iterator[Step]:
     """Several commands are one event, which failed if any of them did."""
     step = _result(_call_id(item), item.get("output"), item)
     if runs := [as_dict(run) for run in as_list(item.get("output"))]:
@@ -159,23 +174,23 @@ def _shell_result(item: Fields) -> Iterator[Step]:
     yield step
 
 
-def _patch(item: Fields) -> Iterator[Step]:
+def _patch(item: Json) -> Iterator[Step]:
     operation = as_dict(item.get("operation"))
     path, action = as_str(operation.get("path")), _PATCH_ACTIONS.get(as_str(operation.get("type")), "update")
     text = patches.write([patches.FilePatch(action, path, as_str(operation.get("diff")).rstrip("\n"))])
     yield Step(stage="call", kind="edit", name="apply_patch", call_id=_call_id(item), text=text, files=[path])
 
 
-def _patch_result(item: Fields) -> Iterator[Step]:
+def _patch_result(item: Json) -> Iterator[Step]:
     step = _result(_call_id(item), item.get("output"), item)
     step.ok = _STATUSES.get(as_str(item.get("status")), step.ok)
     yield step
 
 
-def _hosted(arguments: str, results: str) -> Callable[[Fields], Iterator[Step]]:
+def _hosted(arguments: str, results: str) -> Callable[[Json], Iterator[Step]]:
     """A reader for a tool that OpenAI ran, whose one item holds both call and result in the fields named."""
 
-    def read(item: Fields) -> Iterator[Step]:
+    def read(item: Json) -> Iterator[Step]:
         name = _mcp_name(item) if "server_label" in item else item["type"].removesuffix("_call")
         step = _call(_call_id(item), {"arguments": item.get(arguments)}, name)
         found = item.get(results)
@@ -187,32 +202,32 @@ def _hosted(arguments: str, results: str) -> Callable[[Fields], Iterator[Step]]:
     return read
 
 
-def _mcp_name(item: Fields, tool: object = None) -> str:
+def _mcp_name(item: Json, tool: object = None) -> str:
     return f"mcp__{as_str(item.get('server_label'))}__{as_str(tool or item.get('name'))}"
 
 
-def _tool_names(item: Fields) -> list[str]:
+def _tool_names(item: Json) -> list[str]:
     return [name for tool in as_list(item.get("tools")) if (name := as_str(as_dict(tool).get("name")))]
 
 
-def _mcp_tools(item: Fields) -> Iterator[Step]:
+def _mcp_tools(item: Json) -> Iterator[Step]:
     yield Step(kind="context", name="tools", text="\n".join(_mcp_name(item, tool) for tool in _tool_names(item)))
 
 
-def _found_tools(item: Fields) -> Iterator[Step]:
+def _found_tools(item: Json) -> Iterator[Step]:
     yield _result(_call_id(item), _tool_names(item), item)
 
 
-def _approval_request(item: Fields) -> Iterator[Step]:
+def _approval_request(item: Json) -> Iterator[Step]:
     yield Step(kind="other", name="approval", text=f"May {_call('', item, _mcp_name(item)).text} run?")
 
 
-def _approval_response(item: Fields) -> Iterator[Step]:
+def _approval_response(item: Json) -> Iterator[Step]:
     verdict = "Approved." if item.get("approve") else "Not approved."
     yield Step(kind="other", name="approval", text=f"{verdict} {as_str(item.get('reason'))}".rstrip())
 
 
-_READERS: dict[str, Callable[[Fields], Iterator[Step]]] = {
+_READERS: dict[str, Callable[[Json], Iterator[Step]]] = {
     "reasoning": _reasoning,
     "compaction": _compaction,
     "function_call": _plain_call,
