@@ -5,22 +5,24 @@ a request follows the size of one user's history, and no other user's words or s
 """
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
-from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from sessionmem.derive.facts import Statement, Turn, extract
 from sessionmem.derive.facts.lexicon import topics
 from sessionmem.importers.application import audience
+from sessionmem.indexes.projection import OwnerProjection
+from sessionmem.indexes.semantic.chunks import pieces
+from sessionmem.indexes.semantic.models import Embedder
+from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.log.entries import ERASED_TEXT
 from sessionmem.model import Scope, StoredEvent
-from sessionmem.progress import Progress, quiet
-from sessionmem.store import Database, Store, rows
+from sessionmem.store import Store, rows
+from sessionmem.store.owners import OwnerChanges, own_events
 from sessionmem.text.words import terms
 
 EXTRACTED = "extracted-fact"
@@ -30,34 +32,28 @@ KEPT = "kept-fact"
 FACT = "fact"
 """The kind of an entry that is a statement. A passage has its event's kind."""
 
-_VERSION = 1
 _SCHEMA = """
-CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
--- `mark` says how far the store was read. The numbers are this file's own, and outlast a store that is made anew.
-CREATE TABLE users (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, user TEXT NOT NULL, mark TEXT, UNIQUE (tenant, user));
+-- The numbers are this file's own, and outlast a store that is made anew.
+CREATE TABLE users (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, user TEXT NOT NULL, UNIQUE (tenant, user));
 -- `read` lists a fingerprint for each event that the entries cover. The session "" holds kept statements.
-CREATE TABLE sessions (
-    user INT NOT NULL, name TEXT NOT NULL, mark TEXT NOT NULL, read BLOB NOT NULL, PRIMARY KEY (user, name)
-);
+CREATE TABLE sessions (user INT NOT NULL, name TEXT NOT NULL, read BLOB NOT NULL, PRIMARY KEY (user, name));
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT, user INT NOT NULL, session TEXT NOT NULL, position INT NOT NULL,
     ref TEXT NOT NULL, kind TEXT NOT NULL, audience TEXT NOT NULL, time TEXT NOT NULL, length INT NOT NULL,
-    digest INT NOT NULL, text TEXT NOT NULL, terms TEXT NOT NULL, statement BLOB
+    key INT NOT NULL, text TEXT NOT NULL, terms TEXT NOT NULL, statement BLOB
 );
 CREATE INDEX entries_order ON entries (user, session, position);
-CREATE INDEX entries_digest ON entries (user, digest);
+CREATE INDEX entries_key ON entries (key);
 CREATE TABLE postings (
     user INT NOT NULL, term TEXT NOT NULL, entry INT NOT NULL, count INT NOT NULL, PRIMARY KEY (user, term, entry)
 ) WITHOUT ROWID;
-CREATE TABLE vectors (user INT NOT NULL, digest INT NOT NULL, model TEXT NOT NULL, vector BLOB NOT NULL);
-CREATE UNIQUE INDEX vectors_key ON vectors (user, digest);
 """
 _PASSAGE_LENGTH = 600
 _MESSAGES = ("user", "assistant")
 _ACTIONS = ("tool", "command", "edit")
 _PASSAGES_OF_AN_ACTION = 3
 _MONTHS = "january february march april may june july august september october november december"
-_CUT = re.compile(r".*(?:[.!?]\s|\n|[。！？])|.*\s|.*", re.DOTALL)
+_decode_fingerprints = msgspec.msgpack.Decoder(list[int]).decode
 _decode_statement = msgspec.json.Decoder(Statement).decode
 
 
@@ -72,16 +68,21 @@ class Entry(NamedTuple):
     audience: str
     time: str
     length: int  # in terms
-    digest: int
+    key: int  # of its vector, and so the same for the same text
 
 
-class MemoryIndex:
-    """Every read names a scope, and sees only that tenant and user."""
+class MemoryIndex(VectorProjection, OwnerProjection):
+    """Every read names a scope, and sees only that tenant and user. The owner's transcripts have no user.
 
-    name: ClassVar[str] = "memory"
+    Entries go by refs and by fingerprints of their events, which mean the same in every epoch. So an erasure
+    derives again only what it changed, however many users there are.
+    """
 
-    def __init__(self, folder: Path) -> None:
-        self.database = Database(folder / "memory.db", _SCHEMA, _VERSION)
+    name = "memory"
+    version = 2
+    schema = _SCHEMA + VECTORS
+    rows = "entries"
+    batch = 200
 
     # Reading
 
@@ -107,108 +108,84 @@ class MemoryIndex:
         sql = "SELECT id, text FROM entries WHERE +user = ? AND id IN (SELECT value FROM json_each(?))"
         return dict(self.database.execute(sql, (self._user(scope), json.dumps(list(entries)))))
 
-    def vectors(self, scope: Scope, model: str) -> dict[int, bytes]:
-        """By the digest of the text."""
-        sql = "SELECT digest, vector FROM vectors WHERE user = ? AND model = ?"
-        return dict(self.database.execute(sql, (self._user(scope), model)))
+    def embed_some(self, scope: Scope, model: Embedder, limit: int) -> bool:
+        """Embed up to `limit` of the user's texts, statements first and then the newest. Returns whether more wait."""
+        sql = """SELECT key, text FROM entries e WHERE user = ? AND kind IN ('fact', 'user', 'assistant')
+                 AND NOT (? AND EXISTS (SELECT 1 FROM vectors WHERE key = e.key))
+                 ORDER BY kind != 'fact', id DESC LIMIT ?"""
+        found = self.database.execute(sql, (self._user(scope), self.model == model.name, limit)).fetchall()
+        if found:
+            self.embed(model, {key: [text] for key, text in found})
+        return len(found) == limit
 
-    def unembedded(self, scope: Scope, model: str, limit: int) -> dict[int, str]:
-        """Texts without a vector, by digest: statements first, then the newest messages."""
-        sql = """SELECT digest, text FROM entries e WHERE user = ?1 AND kind IN ('fact', 'user', 'assistant')
-                 AND NOT EXISTS (SELECT 1 FROM vectors WHERE user = ?1 AND digest = e.digest AND model = ?2)
-                 ORDER BY kind != 'fact', id DESC LIMIT ?3"""
-        return dict(self.database.execute(sql, (self._user(scope), model, limit)))
+    def similarities(self, model: Embedder, query: str, entries: Sequence[Entry]) -> dict[int, float]:
+        """The cosine between the query and each entry that has a vector, by the entry's id."""
+        from sessionmem.indexes.semantic.similarity import cosines, unpacked  # Without a model, numpy is not loaded.
 
-    def put_vectors(self, scope: Scope, model: str, vectors: dict[int, bytes]) -> None:
-        """A vector whose text was erased while it was being computed is not stored."""
-        sql = """INSERT OR REPLACE INTO vectors SELECT ?1, ?2, ?3, ?4
-                 WHERE EXISTS (SELECT 1 FROM entries WHERE user = ?1 AND digest = ?2)"""
-        with self.database.transaction() as connection:
-            user = self._user(scope)
-            connection.executemany(sql, [(user, digest, model, vector) for digest, vector in vectors.items()])
+        if not (stored := self.vectors(model.name, {entry.key for entry in entries})):
+            return {}
+        found = dict(zip(stored, cosines(unpacked(stored.values()), model.embed([query], query=True)[0]), strict=True))
+        return {entry.id: found[entry.key] for entry in entries if entry.key in found}
 
     # Following the store
 
-    def behind(self, store: Store) -> int:
-        """Only for the store's own user. The owner's transcripts have none, and are not held here."""
-        if not store.scope.user:
-            return 0
-        sql = "SELECT mark FROM users WHERE tenant = ? AND user = ?"
-        known = self.database.execute(sql, (store.scope.tenant, store.scope.user)).fetchone()
-        return int((known[0] if known else None) != _mark(store))
+    def head(self, store: Store) -> int:
+        return super().head(store) if store.scope.user else 0
 
-    def catch_up(self, store: Store, progress: Progress = quiet) -> None:
-        if store.scope.user:
-            with self.database.transaction(), store.database.snapshot():
-                if store.database.get("settled") is not None:  # A store that is being made anew is not whole.
-                    self._follow(store)
+    def apply(self, store: Store, changes: OwnerChanges) -> None:
+        self.database.execute("INSERT OR IGNORE INTO users VALUES (NULL, ?, ?)", (store.scope.tenant, store.scope.user))
+        extracted: defaultdict[str, list[Statement]] = defaultdict(list)
+        for note in store.notes(EXTRACTED):
+            extracted[note.subject].append(msgspec.convert(note.body, Statement))
+        for name in sorted({*changes.sessions, *(note.subject for note in changes.notes if note.kind == EXTRACTED)}):
+            self._follow_session(store, name, extracted[name])
+        if any(note.kind == KEPT for note in changes.notes):
+            self._follow_kept(store)
 
-    def erase(self, store: Store) -> None:
+    def clear(self, store: Store) -> None:
+        """Keep the entries of the sessions that the store still has. Catching up compares them with it."""
         with self.database.transaction() as connection:
-            for tenant, user in connection.execute("SELECT tenant, user FROM users").fetchall():
-                self._follow(Store(store.database, Scope(tenant, user)))
-            connection.execute(
-                """DELETE FROM vectors WHERE NOT EXISTS
-                   (SELECT 1 FROM entries WHERE user = vectors.user AND digest = vectors.digest)"""
-            )
-        self.database.scrub()
+            connection.execute("DELETE FROM cursors")
+            for user, owned in self._users(store).items():
+                names = owned.session_ids()
+                for (name,) in connection.execute("SELECT name FROM sessions WHERE user = ?", (user,)).fetchall():
+                    if name not in names and (name or not owned.notes(KEPT)):
+                        self._remove(user, name, 0)
+                        connection.execute("DELETE FROM sessions WHERE user = ? AND name = ?", (user, name))
+            connection.execute("DELETE FROM users WHERE id NOT IN (SELECT user FROM sessions)")
 
-    def check(self, store: Store) -> list[str]:
-        return self.database.check()
+    def refill(self, store: Store) -> None:
+        for owned in self._users(store).values():
+            self.catch_up(owned)
 
-    def close(self) -> None:
-        self.database.close()
+    def verify(self, store: Store) -> list[str]:
+        for (statement,) in self.database.execute("SELECT statement FROM entries WHERE statement IS NOT NULL"):
+            _decode_statement(statement)
+        for (read,) in self.database.execute("SELECT read FROM sessions"):
+            _decode_fingerprints(read)
+        return super().verify(store)
+
+    def _users(self, store: Store) -> dict[int, Store]:
+        """The store as each user with entries sees it."""
+        found = self.database.execute("SELECT id, tenant, user FROM users")
+        return {number: Store(store.database, Scope(tenant, user)) for number, tenant, user in found}
 
     def _user(self, scope: Scope) -> int:
         sql = "SELECT id FROM users WHERE tenant = ? AND user = ?"
         row = self.database.execute(sql, (scope.tenant, scope.user)).fetchone()
         return int(row[0]) if row else 0
 
-    def _follow(self, store: Store) -> None:
-        execute, scope, mark = self.database.execute, store.scope, _mark(store)
-        execute("INSERT OR IGNORE INTO users VALUES (NULL, ?, ?, NULL)", (scope.tenant, scope.user))
-        user = self._user(scope)
-        known = dict(execute("SELECT name, mark FROM sessions WHERE user = ?", (user,)))
-        extracted: defaultdict[str, list[Statement]] = defaultdict(list)
-        for note in store.notes(EXTRACTED):
-            extracted[note.subject].append(msgspec.convert(note.body, Statement))
-        kept, epoch = store.notes(KEPT), store.epoch
-
-        revisions = store.database.execute("SELECT name, rev FROM sessions WHERE owner = ?", (store.owner,))
-        marks = {name: f"{epoch} {rev} {len(extracted[name])}" for name, rev in revisions}
-        if kept:
-            marks[""] = f"{epoch} {len(kept)}"
-        for name in known.keys() - marks.keys():
-            self._remove(user, name, 0)
-            execute("DELETE FROM sessions WHERE user = ? AND name = ?", (user, name))
-        for name in sorted(name for name in marks if marks[name] != known.get(name)):
-            if name:
-                read = self._follow_session(store, user, name, extracted[name])
-            else:
-                read = self._follow_kept(user, [msgspec.convert(note.body, Statement) for note in kept])
-            execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", (user, name, marks[name], rows.pack(read)))
-        if mark is None:
-            execute("DELETE FROM vectors WHERE user = ?", (user,))
-            execute("DELETE FROM users WHERE id = ?", (user,))
-        else:
-            execute("UPDATE users SET mark = ? WHERE id = ?", (mark, user))
-
-    def _follow_session(self, store: Store, user: int, name: str, extracted: Sequence[Statement]) -> list[int]:
+    def _follow_session(self, store: Store, name: str, extracted: Sequence[Statement]) -> None:
         """Derive the entries again from the first event that differs from what they cover."""
         by_ref: defaultdict[str, list[Statement]] = defaultdict(list)
         for statement in extracted:
             by_ref[statement.ref].append(statement)
-        listed = store.database.execute(
-            """SELECT e.id, e.ref, t.digest, e.kind FROM sessions s JOIN events e ON e.session = s.id
-               JOIN texts t ON t.id = e.text WHERE s.owner = ? AND s.name = ?
-               AND NOT (e.undone OR e.inherited OR e.echo) ORDER BY e.part, e.id""",
-            (store.owner, name),
-        ).fetchall()
+        listed, scope = own_events(store, name), store.scope
         read = [ref ^ digest for _, ref, digest, _ in listed]
         if by_ref:
             notes = [by_ref[rows.ref_text(ref)] for _, ref, _, _ in listed]
             read = [mark ^ _fingerprint(each) if each else mark for mark, each in zip(read, notes, strict=True)]
-        start = self._keep(user, name, read)
+        start = self._keep(scope, name, read)
         context = [number for number, _, _, kind in listed[:start] if kind in _MESSAGES][-2:]
         events = store.events_by_id([*context, *(row[0] for row in listed[start:])]) if start < len(read) else {}
         earlier = [_turn(events[number]) for number in context if number in events]
@@ -216,25 +193,25 @@ class MemoryIndex:
             turn = _turn(events[number])
             event = turn.event
             for passage in _passages(event):
-                self._add(user, name, position, event.ref, kind, turn.audience, event.time, passage)
+                self._add(scope, name, position, event.ref, kind, turn.audience, event.time, passage)
             noted = [each for each in by_ref[event.ref] if kind == "user" and each.quotes[0][1] in event.text]
             for statement in [*extract(turn, earlier), *noted]:
-                self._add_statement(user, name, position, statement)
+                self._add_statement(scope, name, position, statement)
             if kind in _MESSAGES:
                 earlier = [*earlier[-1:], turn]
-        return read
 
-    def _follow_kept(self, user: int, statements: Sequence[Statement]) -> list[int]:
-        read = [_fingerprint([statement]) for statement in statements]
-        start = self._keep(user, "", read)
+    def _follow_kept(self, store: Store) -> None:
+        statements, scope = [msgspec.convert(note.body, Statement) for note in store.notes(KEPT)], store.scope
+        start = self._keep(scope, "", [_fingerprint([statement]) for statement in statements])
         for position, statement in enumerate(statements[start:], start):
-            self._add_statement(user, "", position, statement)
-        return read
+            self._add_statement(scope, "", position, statement)
 
-    def _keep(self, user: int, session: str, read: Sequence[int]) -> int:
-        """Remove the entries from the first fingerprint that differs, and return its position."""
+    def _keep(self, scope: Scope, session: str, read: Sequence[int]) -> int:
+        """Save a session's fingerprints, remove its entries from the first that differs, and return that position."""
+        user = self._user(scope)
         row = self.database.execute("SELECT read FROM sessions WHERE user = ? AND name = ?", (user, session)).fetchone()
-        before = msgspec.msgpack.decode(row[0]) if row else []
+        before = _decode_fingerprints(row[0]) if row else []
+        self.database.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", (user, session, rows.pack(read)))
         pairs = enumerate(zip(before, read, strict=False))
         start = next((position for position, (old, new) in pairs if old != new), min(len(before), len(read)))
         if start < len(before):
@@ -249,13 +226,13 @@ class MemoryIndex:
             [(user, term, number) for number, found in gone for term in found.split()],
         )
 
-    def _add_statement(self, user: int, session: str, position: int, said: Statement) -> None:
+    def _add_statement(self, scope: Scope, session: str, position: int, said: Statement) -> None:
         if ERASED_TEXT not in said.text:
-            self._add(user, session, position, said.ref, FACT, said.audience, said.time, said.text, said)
+            self._add(scope, session, position, said.ref, FACT, said.audience, said.time, said.text, said)
 
     def _add(
         self,
-        user: int,
+        scope: Scope,
         session: str,
         position: int,
         ref: str,
@@ -269,7 +246,8 @@ class MemoryIndex:
         length = counts.total()
         further = f"{statement.claim.kind} {topics(statement.claim.slot, text)}" if statement else ""
         counts.update(set(terms(f"{further} {_day(time)}")) - counts.keys())
-        entry = (user, session, position, ref, kind, seen_by, time or "", length, rows.digest(text.encode()), text)
+        user = self._user(scope)
+        entry = (user, session, position, ref, kind, seen_by, time or "", length, vector_key([text], scope), text)
         number = self.database.execute(
             "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*entry, " ".join(counts), msgspec.json.encode(statement) if statement else None),
@@ -277,14 +255,6 @@ class MemoryIndex:
         self.database.connection.executemany(
             "INSERT INTO postings VALUES (?, ?, ?, ?)", [(user, term, number, count) for term, count in counts.items()]
         )
-
-
-def _mark(store: Store) -> str | None:
-    """Changes whenever the user's events or statements do. None while the store holds neither."""
-    sql = """SELECT (SELECT max(rev) FROM sessions WHERE owner = ?1),
-                    (SELECT count(*) FROM notes WHERE owner = ?1 AND kind IN (?2, ?3))"""
-    rev, notes = store.database.execute(sql, (store.owner, EXTRACTED, KEPT)).fetchone()
-    return f"{store.epoch} {rev} {notes}" if rev or notes else None
 
 
 def _fingerprint(statements: Sequence[Statement]) -> int:
@@ -296,18 +266,11 @@ def _turn(event: StoredEvent) -> Turn:
 
 
 def _passages(event: StoredEvent) -> Iterator[str]:
-    """A message in pieces that end with a sentence; of an action, only the first few. Reasoning gives none."""
+    """A message in pieces, and of an action only the first few. Reasoning gives none."""
     if event.kind not in (*_MESSAGES, *_ACTIONS):
         return
     text = event.text if event.kind in _MESSAGES else event.text[: _PASSAGES_OF_AN_ACTION * _PASSAGE_LENGTH]
-    start = 0
-    while start < len(text):
-        end = start + _PASSAGE_LENGTH
-        if end < len(text) and (cut := _CUT.match(text, start + _PASSAGE_LENGTH // 2, end)):
-            end = cut.end()
-        if passage := text[start:end].strip():
-            yield passage
-        start = end
+    yield from filter(None, (text[start:end].strip() for start, end in pieces(text, _PASSAGE_LENGTH)))
 
 
 def _day(time: str | None) -> str:

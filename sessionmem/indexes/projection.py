@@ -7,12 +7,13 @@ from damage are in `pipeline.runner`.
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Container, Generator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import ClassVar
 
 from sessionmem.config import Config
+from sessionmem.errors import ArchiveDamagedError
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import Database, Store
 from sessionmem.store.owners import OwnerChanges, latest_change, owner_changes, session_change
@@ -21,6 +22,10 @@ _SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE cursors (owner INTEGER PRIMARY KEY, cursor INT NOT NULL);
 """
+
+
+class IndexDamagedError(ArchiveDamagedError):
+    """A projection met data of its own that makes no sense. The runner checks it, and makes it anew."""
 
 
 class Projection(ABC):
@@ -32,6 +37,9 @@ class Projection(ABC):
     name: ClassVar[str]
     version: ClassVar[int]
     schema: ClassVar[str] = ""
+    file: ClassVar[str] = "rows.db"
+    kept: ClassVar[tuple[str, ...]] = ()
+    """The tables and the keys of `meta` that outlast starting again."""
     activity: ClassVar[str] = "Indexing"
     """What a progress bar calls catching up."""
     parts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
@@ -41,7 +49,7 @@ class Projection(ABC):
 
     def __init__(self, folder: Path, config: Callable[[], Config], source: "Projection | None" = None) -> None:
         self.folder, self.config, self.source = folder, config, source
-        self.database = Database(folder / f"{self.name}.db", _SCHEMA + self.schema, self.version)
+        self.database = Database(folder / self.file, _SCHEMA + self.schema, self.version, self.kept)
 
     # What a subclass supplies
 
@@ -52,6 +60,10 @@ class Projection(ABC):
     def verify(self, store: Store) -> list[str]:
         """Damage that SQLite cannot see, such as a blob that does not decode. Raising counts as finding some."""
         return []
+
+    def clear(self, store: Store) -> None:
+        """Remove the cursors, and the rows that cannot be trusted in a new epoch. By default that is all of them."""
+        self.database.clear()
 
     def head(self, store: Store) -> int:
         """The cursor at which nothing is left to do."""
@@ -91,12 +103,8 @@ class Projection(ABC):
 
     def start_again(self, store: Store) -> None:
         """Remove the rows and every other file in the folder, and begin the store's epoch."""
-        for path in self.folder.glob("*"):
-            if path.is_dir():
-                shutil.rmtree(path)
-            elif not path.name.startswith(self.database.path.name):
-                path.unlink()
-        self.database.clear()
+        remove_others(self.folder, {self.file + suffix for suffix in ("", "-wal", "-shm", ".lock")})
+        self.clear(store)
         self.database.set("follows", self._epoch(store))
 
     def erase(self, store: Store) -> None:
@@ -105,7 +113,7 @@ class Projection(ABC):
 
     def check(self, store: Store) -> list[str]:
         """What is damaged, if anything."""
-        if not self.database.path.exists():
+        if not self.database.exists():
             return []
         return self.database.check() or (self.verify(store) if self.cursor(store) else [])
 
@@ -116,7 +124,7 @@ class Projection(ABC):
         return f"{store.epoch} {self.source.database.get('epoch')}" if self.source else store.epoch
 
     def _is_of_epoch(self, store: Store) -> bool:
-        return self.database.path.exists() and self.database.get("follows") == self._epoch(store)
+        return self.database.exists() and self.database.get("follows") == self._epoch(store)
 
 
 class OwnerProjection(Projection):
@@ -159,3 +167,10 @@ class OwnerProjection(Projection):
                 if last:
                     self.finish(store)
             yield after
+
+
+def remove_others(folder: Path, names: Container[str]) -> None:
+    """Delete everything in a folder that has none of these names."""
+    for path in folder.glob("*"):
+        if path.name not in names:
+            (shutil.rmtree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)

@@ -13,6 +13,7 @@ from sessionmem.errors import ArchiveFormatError
 
 FORMAT = 1
 LOG_FILE = "log.duckdb"
+DRAFT_FILE = "log.new"
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -49,3 +50,9 @@ def write_head(folder: Path, head: Head) -> None:
     draft = folder / "head.new"
     draft.write_bytes(msgspec.json.encode(head))
     os.replace(draft, folder / "head")
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete a new log that never took the place of the old one."""
+    for draft in folder.glob(f"{DRAFT_FILE}*"):
+        draft.unlink()

@@ -13,6 +13,7 @@ from sessionmem.memory.results import Erased
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.erasure import Selection, forget
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.writing import add_notes
 from sessionmem.text.words import terms
 
 _SHORTEST_TEXT = 6
@@ -43,7 +44,7 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
     ]
     held = {note.id: note.body["session"] for note in workspace.store.notes(KEPT)}
     if new := sorted((said for said in durable if said.id not in held), key=lambda said: said.time or ""):
-        workspace.notes([(KEPT, _KEPT_SUBJECT, statement, statement.id) for statement in new], author="memory")
+        add_notes(workspace, [(KEPT, _KEPT_SUBJECT, statement, statement.id) for statement in new], author="memory")
     notes = [] if keep_facts else [note for note, source in held.items() if source == name]
     experiences = len(workspace.store.notes(RECORDED))
     if session or notes:
@@ -72,7 +73,7 @@ def fact(workspace: Workspace, name: str) -> Erased:
         for statement in belief.statements
         if "" in audiences or statement.audience in audiences
     ]
-    events = list(workspace.store.select("1", (), "ORDER BY e.session, e.part, e.id"))
+    events = sorted(workspace.store.query().events("session"), key=lambda event: event.session_id)
     texts, refs = _Words(doomed, events).selection()
     names = {statement.id for statement in doomed}
     notes = [note.id for kind in (KEPT, EXTRACTED) for note in workspace.store.notes(kind) if note.id in names]
@@ -80,7 +81,7 @@ def fact(workspace: Workspace, name: str) -> Erased:
     # A quote in which a secret was masked differs from the log's words, and is not found there.
     if left := {said.ref for belief in _beliefs(workspace) for said in belief.statements if said.id in names}:
         forget(workspace, Selection(events=tuple(left)))
-    after = {event.ref: event.digest for event in workspace.store.select("1")}
+    after = {event.ref: event.digest for event in workspace.store.query().events()}
     return Erased(
         events=sum(event.ref not in after for event in events),
         redacted=sum(after.get(event.ref, event.digest) != event.digest for event in events),

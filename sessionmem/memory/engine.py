@@ -12,7 +12,7 @@ from sessionmem.importers.application import AnyLine
 from sessionmem.indexes.memory import MemoryIndex
 from sessionmem.indexes.semantic import Embedder, embedder
 from sessionmem.log.head import read_head
-from sessionmem.memory import extractors, retrievals, vectors
+from sessionmem.memory import extractors, retrievals
 from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, encode
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import beliefs, to_fact
@@ -22,7 +22,7 @@ from sessionmem.memory.worker import Worker, describe, logger
 from sessionmem.model import Scope
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.pipeline.writing import create
+from sessionmem.pipeline.writing import append, create
 
 _EMBEDDED_AT_ONCE = 16
 _EMBEDDED_BY_A_SEARCH = 4
@@ -48,7 +48,7 @@ class Engine:
     def save(self, exchanges: Sequence[Exchange]) -> list[Receipt]:
         """One commit for all. Never raises: a receipt says what went wrong."""
         try:
-            known = [self._is_saved(exchange) for exchange in exchanges]
+            known = self.workspace.runner.recovering(lambda: [self._is_saved(exchange) for exchange in exchanges])
             new = [exchange for exchange, saved in zip(exchanges, known, strict=True) if not saved]
             self.append([(exchange.conversation, exchange.lines) for exchange in new])
         except Exception as error:
@@ -63,7 +63,7 @@ class Engine:
             if lines
         ]
         if streams:
-            self.workspace.append_many(streams, timeout=self.timeout)
+            append(self.workspace, streams, self.timeout)
 
     def await_turn(self) -> None:
         """Raises if the archive cannot be made, or another writer holds it for longer than the timeout."""
@@ -147,7 +147,7 @@ class Engine:
         try:
             if not self.workspace.exists and not self.workspace.root.is_file():
                 return Recall()
-            recall = find()
+            recall = self.workspace.runner.recovering(find)
         except Exception as error:
             logger.warning("Memory could not be read: %s", describe(error))
             return Recall(error=describe(error))
@@ -162,14 +162,14 @@ class Engine:
     def model_for(self, scope: Scope) -> Embedder | None:
         """The model, once the user's newest facts have vectors. The rest follow in the background."""
         model = self.model()
-        if model and vectors.embed_some(self.workspace.projection(MemoryIndex), scope, model, _EMBEDDED_BY_A_SEARCH):
+        if model and self.workspace.projection(MemoryIndex).embed_some(scope, model, _EMBEDDED_BY_A_SEARCH):
             self.embed_later(scope)
         return model
 
     def embed_later(self, scope: Scope) -> None:
         def embed() -> bool:
             model, index = self.model(), self.workspace.projection(MemoryIndex)
-            return model is not None and vectors.embed_some(index, scope, model, _EMBEDDED_AT_ONCE)
+            return model is not None and index.embed_some(scope, model, _EMBEDDED_AT_ONCE)
 
         if self._embed:
             self.worker.submit((scope.tenant, scope.user), embed)

@@ -171,12 +171,14 @@ class Memory:
     ) -> list[Fact]:
         """Every current fact that this agent may see, oldest first; with `superseded`, their history too."""
         view = View.of(self.tenant, user_id, agent_id, project, session_id)
-        if not self._engine.workspace.exists:
-            return []
-        workspace, index = self._engine.open(view.scope)
-        with workspace.store.database.snapshot():
-            found = [belief for belief in beliefs(index, view) if superseded or not belief.successor]
-            return [to_fact(workspace.store, belief) for belief in found]
+
+        def find() -> list[Fact]:
+            workspace, index = self._engine.open(view.scope)
+            with workspace.store.database.snapshot():
+                found = [belief for belief in beliefs(index, view) if superseded or not belief.successor]
+                return [to_fact(workspace.store, belief) for belief in found]
+
+        return self._engine.workspace.runner.recovering(find) if self._engine.workspace.exists else []
 
     def sessions(self, *, user_id: Id) -> list[str]:
         """The ids of the user's conversations, newest first."""

@@ -13,7 +13,6 @@ from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.indexes.memory import FACT, Entry, MemoryIndex
 from sessionmem.indexes.semantic import Embedder
 from sessionmem.log.entries import ERASED_TEXT
-from sessionmem.memory import vectors
 from sessionmem.memory.facts import repetitions, to_fact
 from sessionmem.memory.ranking import in_context, matches
 from sessionmem.memory.results import Fact, Passage, Recall
@@ -49,7 +48,7 @@ def search(
 ) -> Recall:
     """`held` are the texts that the prompt already has; None stands for the view's conversation."""
     entries = index.entries(view.scope, view.audiences)
-    cosines = vectors.similarities(index, view.scope, model, query, entries) if model and query.strip() else {}
+    cosines = index.similarities(model, query, entries) if model and query.strip() else {}
     scores = matches(index, view.scope, entries, query, cosines)
     finder = _Finder(index, view, entries, held)
     facts = finder.facts(scores, standing)
@@ -118,8 +117,8 @@ class _Finder:
         best = max([best, *(own.get(entry, 0.0) for entry in self._statements)])
         seen = set()
         for entry in found:
-            if scores[entry.id] >= _WEAKEST_PASSAGE * best and entry.digest not in seen:
-                seen.add(entry.digest)
+            if scores[entry.id] >= _WEAKEST_PASSAGE * best and entry.key not in seen:
+                seen.add(entry.key)
                 rest = self._rest(entry, texts[entry.id], quotes)
                 if len(terms(rest.replace(ERASED_TEXT, ""))) > (rest != texts[entry.id]):
                     yield entry, rest

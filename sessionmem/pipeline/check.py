@@ -1,7 +1,7 @@
 """Verifying an archive: the log's bytes, the refs that lead into it, the derived data and, on request, the sources."""
 
 import sqlite3
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -18,14 +18,11 @@ from sessionmem.pipeline.coverage import SourceFile, coverage
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.rebuild import update_projections
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.pipeline.writing import writing
 from sessionmem.progress import Progress
-from sessionmem.store import Database, rows
+from sessionmem.store import Database, inspection
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
-
-_UNREADABLE = (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.MsgspecError, UnicodeError, TypeError)
 
 
 class Damage(Struct, frozen=True):
@@ -52,11 +49,12 @@ def check(workspace: Workspace, sources: bool, progress: Progress) -> Checked:
     workspace.require()
     with lock(workspace.root, "ingest"):
         entries, damage = _check_log(workspace, progress)
-        repaired = [] if damage else _repair(workspace, progress)
-    if damage:
-        return Checked(ok=False, entries=entries, events=0, damage=damage, repaired=[])
+        if damage:
+            return Checked(ok=False, entries=entries, events=0, damage=damage, repaired=[])
+        repaired = workspace.runner.repair(projections.present(workspace.root), None, progress)
+        workspace.runner.catch_up(None, progress)
     update_projections(workspace, False, progress)
-    (events,) = workspace.store.database.execute("SELECT count(*) FROM events").fetchone()
+    events = inspection.event_count(workspace.store.database)
     files = coverage(workspace, progress) if sources else None
     return Checked(ok=True, entries=entries, events=events, damage=[], repaired=repaired, sources=files)
 
@@ -110,49 +108,7 @@ def _verify(log: "Log", entry: Entry, data: bytes) -> None:
 
 
 def _touched(database: Database, seq: int, message: str) -> Damage:
-    sql = "SELECT stream, path, line, spans.lines FROM spans JOIN streams ON id = stream WHERE seq = ?"
-    try:
-        for stream, path, line, lines in database.execute(sql, (seq,)):
-            names = database.execute(
-                "SELECT name FROM holdings JOIN sessions ON id = session WHERE stream = ?", (stream,)
-            )
-            return Damage(message, path, (line + 1, line + max(lines, 1)), tuple(sorted(name for (name,) in names)))
-    except sqlite3.DatabaseError:
-        pass
+    with suppress(sqlite3.DatabaseError):
+        if source := inspection.entry_source(database, seq):
+            return Damage(message, *source)
     return Damage(message)
-
-
-def _repair(workspace: Workspace, progress: Progress) -> list[str]:
-    repaired = []
-    with lock(workspace.root, "write"):
-        if fault := next(_store_faults(workspace.store.database), None):
-            repaired.append(f"events: {fault}")
-            workspace.discard(None)
-    with writing(workspace, progress=progress):
-        pass
-    for cls in projections.present(workspace.root):
-        with lock(workspace.root, cls.name):
-            try:
-                faults = workspace.projection(cls).check(workspace.store)
-            except _UNREADABLE as error:
-                faults = [str(error)]
-            if faults:
-                repaired.append(f"{cls.name}: {faults[0]}")
-                workspace.discard(cls)
-    return repaired
-
-
-def _store_faults(database: Database) -> Iterator[str]:
-    """Every ref must lead to a readable text and to records that the log holds."""
-    yield from database.check()
-    sql = """SELECT e.ref, e.extra, t.body, f.records FROM events e
-             LEFT JOIN texts t ON t.id = e.text LEFT JOIN streams f ON f.id = e.stream"""
-    try:
-        for ref, extra, body, records in database.execute(sql):
-            if body is None or records is None or max(rows.unpack_extra(extra).records, default=0) >= records:
-                yield f"the ref {rows.ref_text(ref)} does not resolve"
-            rows.unpack_text(body)
-        for (state,) in database.execute("SELECT state FROM streams WHERE state IS NOT NULL"):
-            zstandard.decompress(state)
-    except _UNREADABLE as error:
-        yield str(error)

@@ -22,7 +22,7 @@ from sessionmem.pipeline.redaction import Redactor, StreamRedactor
 from sessionmem.pipeline.selection import Plan, Selection, plan
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.pipeline.writing import Writing, extend, new_note, replacement
+from sessionmem.pipeline.writing import extend, new_note, replacement
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import owners
 from sessionmem.store.streams import Catalogue
@@ -96,11 +96,7 @@ def _candidates(workspace: Workspace, chosen: Plan) -> set[_Key] | None:
     """The streams that may hold something of the erased sessions and events. None means that any may."""
     if chosen.stone.needles or chosen.stone.everything:
         return None
-    store = workspace.store
-    sql = """SELECT tenant, user, agent, key, version FROM streams WHERE id NOT IN (SELECT stream FROM holdings)
-             OR id IN (SELECT stream FROM holdings JOIN sessions ON id = session
-                       WHERE owner = ? AND name IN (SELECT value FROM json_each(?)))"""
-    return set(store.database.execute(sql, (store.owner, msgspec.json.encode(chosen.touched).decode())))
+    return Catalogue(workspace.store.database).may_hold(workspace.scope, chosen.touched)
 
 
 class _Filtering:
@@ -154,14 +150,14 @@ def _rewrite(
     path = workspace.root / LOG_FILE
     with lock(workspace.root, "write"):
         with replacement(workspace) as new, open_log(path) as old:
-            Writing(workspace, old).catch_up(progress)
+            workspace.runner.catch_up_with(old, progress)
             old.checkpoint()  # No write-ahead file of the old log may outlive it.
             _copy(filtering.of(old), old, new)
             new.append([_tombstone_chunk(workspace, stones, old.head.seq + 1)])
         with open_log(path) as log:
             if confined:
                 _derive_owner(workspace, log)
-            Writing(workspace, log).catch_up(progress)
+            workspace.runner.catch_up_with(log, progress)
 
 
 def _derive_owner(workspace: Workspace, log: "Log") -> None:

@@ -15,14 +15,16 @@ from sessionmem.model import Origin, Problem, Result
 from sessionmem.pipeline.follower import Follower
 from sessionmem.pipeline.intake import Intake
 from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.projector import importers_changed
 from sessionmem.pipeline.rebuild import update_projections
 from sessionmem.pipeline.redaction import Redactor
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.pipeline.writing import create, importers_changed, writing
+from sessionmem.pipeline.writing import create
 from sessionmem.progress import Progress, quiet
 from sessionmem.sources import Found, Skipped
 from sessionmem.store.projects import repository_at
 from sessionmem.store.rows import storable
+from sessionmem.store.streams import Catalogue
 
 _FOLLOWED_FROM = 8 << 20
 
@@ -59,12 +61,16 @@ def ingest(
         raise InputError("Found no Codex or Claude Code folder. Name the files: `sessionmem ingest PATH`.")
     found = [file for file in sources.discover(roots) if not file.path.is_relative_to(workspace.root)]
     create(workspace)
-    with lock(workspace.root, "ingest", timeout):
-        if workspace.behind() or importers_changed(workspace):
-            with writing(workspace, timeout, progress):
-                pass
+
+    def archive() -> "_Run":
+        if workspace.runner.behind() or importers_changed(workspace.store.database):
+            workspace.runner.catch_up(timeout, progress)
         run = _Run(workspace, source, thorough, timeout, progress)
         run.read(found, follow=index)
+        return run
+
+    with lock(workspace.root, "ingest", timeout):
+        run = workspace.runner.recovering(archive)
     warnings = update_projections(workspace, embed, progress) if index else []
     if roots and not found:
         warnings.append(f"No files were found in {', '.join(storable(str(root)) for root in roots)}.")
@@ -120,15 +126,14 @@ class _Run:
 
     def _changed(self, found: Sequence[Found]) -> Iterator[Found]:
         patterns = [os.path.expanduser(p).replace("\\", "/").rstrip("/") for p in self._workspace.config.exclude.paths]
-        database = self._workspace.store.database
+        catalogue = Catalogue(self._workspace.store.database)
         for file in found:
             path = file.path.as_posix()
             if any(fnmatchcase(path, glob) for p in patterns for glob in (p, f"{p}/*", f"*/{p}", f"*/{p}/*")):
                 self.excluded = True
                 self.skipped.append(Skipped(storable(str(file.path)), "excluded by config.toml"))
                 continue
-            seen = database.execute("SELECT stamp FROM seen WHERE path = ?", (self._name(file),)).fetchone()
-            if self._thorough or seen != (self._stamp(file),):
+            if self._thorough or catalogue.seen(self._name(file)) != self._stamp(file):
                 yield file
             else:
                 self.recognised = True

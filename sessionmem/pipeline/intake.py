@@ -95,8 +95,7 @@ class Intake:
         if chunks or seen:
             with writing(self._workspace, self._timeout) as current:
                 current.append(current.placed(chunks), self.tally)
-                with self._workspace.store.database.transaction() as connection:
-                    connection.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?)", seen)
+                self._catalogue.mark_seen(seen)
 
     def _match(self, feed: Feed, versions: Sequence[Stream], thorough: bool) -> tuple[Stream, int] | None:
         """The version that the feed continues or is a copy of, and how much they share.

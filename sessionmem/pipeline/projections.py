@@ -29,5 +29,5 @@ def classes(*when: When) -> Iterator[type[Projection]]:
 
 def present(root: Path) -> Iterator[type[Projection]]:
     """The projections that have data in this archive. For a new one, none is even imported."""
-    folders = {folder.name for folder in (root / "derived").iterdir()} - {"events"}
+    folders = {folder.name for folder in (root / "derived").glob("*")} - {"events"}
     return (cls for cls in (classes() if folders else ()) if cls.name in folders)

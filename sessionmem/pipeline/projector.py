@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -11,10 +12,14 @@ from sessionmem.importers.registry import importers
 from sessionmem.log.entries import ERASED_RECORD, ERASED_TEXT, Chunk, line_ends
 from sessionmem.masking import mask
 from sessionmem.model import Note, Origin, Problem
+from sessionmem.progress import Progress
 from sessionmem.store import Database
 from sessionmem.store.rows import storable
 from sessionmem.store.streams import Catalogue
 from sessionmem.store.writer import Writer
+
+if TYPE_CHECKING:
+    from sessionmem.log.database import Log
 
 NOTES = "notes"
 """The importer name of the streams that hold what users add."""
@@ -59,9 +64,33 @@ def read(reader: Reader, record: Record) -> list[Item]:
     return items
 
 
+def importers_changed(database: Database) -> bool:
+    """Whether an importer that made some of the store's events has another version by now."""
+    used: dict[str, int] = msgspec.json.decode(database.get("importers", "{}"))
+    return used != importer_versions(used)
+
+
 def importer_versions(names: Iterable[str]) -> dict[str, int]:
     """0 stands for an importer that is not installed."""
     return {name: importer.version if (importer := importers().get(name)) else 0 for name in names}
+
+
+def catch_up(database: Database, log: "Log", progress: Progress, *, anew: bool) -> None:
+    """Bring the store to the log's end, from the start if the log was rewritten or an importer has changed."""
+    head, generation = log.head, database.get("generation")
+    if anew or generation != head.generation or database.get("seq", 0) > head.seq or importers_changed(database):
+        if generation is not None:
+            database.clear()
+        with database.transaction():
+            database.set("generation", head.generation)
+
+    def reported(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        for chunk in chunks:
+            yield chunk
+            progress("Deriving events", chunk.entry.seq, head.seq)
+
+    if (done := database.get("seq", 0)) < head.seq:
+        project(database, reported(log.chunks(done)), Tally())
 
 
 def project(
@@ -134,5 +163,5 @@ class _Step:
 
     def _fault(self, stream: int, origin: Origin, line: int, message: str) -> None:
         message = mask(storable(message))[:500]
-        self._database.execute("INSERT INTO faults VALUES (?, ?, ?)", (stream, line, message))
+        self._catalogue.add_fault(stream, line, message)
         self.problems.append(Problem(origin.path, line, message))

@@ -7,11 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from sessionmem import sources
 from sessionmem.errors import UsageError
-from sessionmem.log.entries import ERASED_RECORD
-from sessionmem.model import Origin, Scope, StoredEvent
+from sessionmem.model import StoredEvent
 from sessionmem.pipeline.projector import NOTES
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.store import rows
 from sessionmem.store.streams import Catalogue, File, Span
 
 _READ_AT_ONCE = 32 << 20
@@ -32,12 +30,11 @@ def stored_records(workspace: Workspace, spans: Sequence[Span]) -> Iterator[byte
 
 def records_of(workspace: Workspace, events: Sequence[StoredEvent]) -> list[bytes]:
     """The records that the events were made from, each once and in their source's order."""
-    database = workspace.store.database
-    catalogue = Catalogue(database)
+    catalogue = Catalogue(workspace.store.database)
     wanted: dict[int, set[int]] = {}
     for event in events:
-        stream, extra = database.execute("SELECT stream, extra FROM events WHERE id = ?", (event.id,)).fetchone()
-        wanted.setdefault(stream, set()).update(rows.unpack_extra(extra).records)
+        stream, records = catalogue.records_of(event.id)
+        wanted.setdefault(stream, set()).update(records)
     found = []
     with workspace.reading() as log:
         for stream, numbers in wanted.items():
@@ -47,14 +44,6 @@ def records_of(workspace: Workspace, events: Sequence[StoredEvent]) -> list[byte
                     chunk = log.chunk(span.seq)
                     found += [sources.value(chunk.entry.origin, chunk.records[n - span.record]) for n in inside]
     return [value for value in found if value is not None]
-
-
-def lines_of(workspace: Workspace, scope: Scope, origin: Origin) -> list[bytes]:
-    """The lines of the latest version of a stream."""
-    catalogue = Catalogue(workspace.store.database)
-    with workspace.reading() as log:
-        spans = [span for stream in catalogue.versions(scope, origin.key)[:1] for span in catalogue.spans(stream.id)]
-        return [line for span in spans for line in log.chunk(span.seq).records if not line.startswith(ERASED_RECORD)]
 
 
 def export_raw(
@@ -86,8 +75,7 @@ def _streams_of(workspace: Workspace, sessions: Collection[str]) -> set[int]:
     for name in names:
         if (fork := store.fork_point(name)) and fork[0] not in names:
             names.append(fork[0])
-    sql = "SELECT stream FROM holdings JOIN sessions ON id = session WHERE owner = ? AND name = ?"
-    return {stream for name in names for (stream,) in store.database.execute(sql, (store.owner, name))}
+    return Catalogue(store.database).holding(store.scope, names)
 
 
 def _name_files(files: Sequence[File], versions: bool) -> dict[str, File]:

@@ -1,10 +1,9 @@
-"""Running the projections: catching them up, and making them anew."""
+"""Catching up the projections after a change, and making all derived data anew."""
 
 from sessionmem.errors import SessionmemError
 from sessionmem.pipeline import projections
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.pipeline.writing import writing
 from sessionmem.progress import Progress
 
 
@@ -25,8 +24,5 @@ def rebuild(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
     """Vectors are kept where their text and model are the same, since they would come out the same."""
     workspace.require()
     with lock(workspace.root, "ingest"):
-        if workspace.store.database.check():
-            workspace.discard(None)
-        with writing(workspace, progress=progress, anew=True):
-            pass
+        workspace.runner.catch_up(None, progress, anew=True)
     return update_projections(workspace, embed, progress)

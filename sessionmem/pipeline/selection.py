@@ -15,6 +15,8 @@ from sessionmem.pipeline.redaction import strings_in
 from sessionmem.pipeline.tombstones import Needle, Tombstone, seal
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
+from sessionmem.store.copies import copying_sessions
+from sessionmem.store.owners import note_subjects
 from sessionmem.times import now
 
 _SHORTEST_TEXT = 4
@@ -83,13 +85,13 @@ def plan(workspace: Workspace, selection: Selection) -> Plan:
     erased = _with_descendants(store, named, subagents_only=True)
     events = [event for ref in selection.events if (event := store.event(ref)) and event.session not in erased]
     heirs = _with_descendants(store, erased | {event.session for event in events}) - erased
-    copies = [copy for event in events for copy in _copies(store, event)]
-    heirs |= {copy.session for copy in copies} | _sharing(store, erased) - erased
+    copies = [copy for event in events for copy in store.query().with_text(event.digest).events() if copy.inherited]
+    heirs |= {copy.session for copy in copies} | {
+        heir for name in erased for heir in copying_sessions(store, name)
+    } - erased
     refs = {event.ref for event in (*events, *copies)}
     subjects = refs | erased | {event.ref for name in erased for event in store.events(name)}
-    notes = store.database.execute(
-        "SELECT id, subject FROM notes WHERE owner = ? AND kind != ?", (store.owner, tombstones.KIND)
-    )
+    notes = [(name, subject) for kind, name, subject in note_subjects(store) if kind != tombstones.KIND]
     gone = {name for name, subject in notes if selection.user or name in selection.notes or subject in subjects}
     count = len(refs) + sum(session.events for session in everyone if session.id in erased)
     stone = Tombstone(owner=tombstones.owner_of(store.scope), time=now(), everything=selection.user)
@@ -119,18 +121,6 @@ def _with_descendants(store: Store, names: set[str], *, subagents_only: bool = F
         found |= new
         waiting += new
     return found
-
-
-def _copies(store: Store, event: StoredEvent) -> list[StoredEvent]:
-    return list(store.select("e.text = (SELECT text FROM events WHERE id = ?) AND e.inherited", (event.id,)))
-
-
-def _sharing(store: Store, names: set[str]) -> set[str]:
-    """The sessions that copied from these without naming a parent."""
-    sql = """SELECT DISTINCT t.name FROM sessions s JOIN events a ON a.session = s.id
-             JOIN events b ON b.shared = a.shared AND b.inherited JOIN sessions t ON t.id = b.session
-             WHERE s.owner = ? AND s.name = ? AND NOT a.inherited"""
-    return {row[0] for name in names for row in store.database.execute(sql, (store.owner, name))}
 
 
 def _own_strings(workspace: Workspace, events: Sequence[StoredEvent]) -> Iterator[str]:

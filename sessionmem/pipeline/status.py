@@ -1,5 +1,6 @@
 """How large the archive is, and how fresh."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from sessionmem.log.head import FORMAT, LOG_FILE, read_head
 from sessionmem.model import Problem, Result
 from sessionmem.pipeline import hooklog, projections
 from sessionmem.pipeline.hooklog import HookStatus
+from sessionmem.pipeline.runner import EVENTS
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.store import inspection
 
 _FAULTS_SHOWN = 100
 
@@ -44,48 +47,37 @@ class Status(Result, frozen=True, kw_only=True):
 
 
 def status(workspace: Workspace) -> Status:
-    root, store = workspace.root, workspace.store
+    root = workspace.root
     head, hooks = read_head(root), hooklog.read(root)
     if not workspace.exists:
         return Status(path=str(root), exists=False, format=FORMAT, hooks=hooks)
-    stale = workspace.behind()
-    execute, owner = store.database.execute, (store.scope.tenant, store.scope.user)
-    sessions, events, latest = execute(
-        "SELECT count(*), total(events), max(ended) FROM sessions WHERE owner = ? AND producer IS NOT NULL",
-        (store.owner,),
-    ).fetchone()
-    sql = "SELECT count(*) FROM episodes JOIN sessions s ON s.id = session WHERE owner = ?"
-    (episodes,) = execute(sql, (store.owner,)).fetchone()
-    sql = "SELECT count(DISTINCT key), total(size) FROM streams WHERE tenant = ? AND user = ? AND importer != 'notes'"
-    sources, source_bytes = execute(sql, owner).fetchone()
-    sql = "SELECT path, line, message FROM faults JOIN streams ON id = stream WHERE tenant = ? AND user = ? LIMIT ?"
-    faults = tuple(Problem(*row) for row in execute(sql, (*owner, _FAULTS_SHOWN)))
-    behind = max(head.seq - store.database.get("seq", 0), 1) if head and stale else int(stale)
-    listed = [ProjectionStatus("events", behind, _size(root / "derived" / "events"))]
+    return workspace.runner.recovering(
+        lambda: Status(
+            path=str(root),
+            exists=True,
+            format=head.format if head else FORMAT,
+            projections=tuple(_projections(workspace)),
+            **inspection.totals(workspace.store)._asdict(),
+            log_bytes=(root / LOG_FILE).stat().st_size,
+            bytes=_size(root),
+            faults=inspection.faults(workspace.store, _FAULTS_SHOWN),
+            hooks=hooks,
+        )
+    )
+
+
+def _projections(workspace: Workspace) -> Iterator[ProjectionStatus]:
+    runner = workspace.runner
+    yield ProjectionStatus(EVENTS, runner.behind(), _size(runner.folder / EVENTS))
     for cls in projections.classes("always", "embed"):
         if cls.name != "semantic" or not is_off(workspace.config):
             projection = workspace.projection(cls)
-            parts = isinstance(projection, Projection) and {
-                name: projection.database.size(tables) for name, tables in projection.parts.items()
-            }
-            sizes = parts or {cls.name: _size(root / "derived" / cls.name)}
-            listed += [ProjectionStatus(name, projection.behind(store), size) for name, size in sizes.items()]
-    return Status(
-        path=str(root),
-        exists=True,
-        format=head.format if head else FORMAT,
-        sessions=sessions,
-        episodes=episodes,
-        events=int(events),
-        sources=sources,
-        source_bytes=int(source_bytes),
-        log_bytes=(root / LOG_FILE).stat().st_size,
-        bytes=_size(root),
-        latest=latest,
-        projections=tuple(listed),
-        faults=faults,
-        hooks=hooks,
-    )
+            behind = projection.behind(workspace.store)
+            if isinstance(projection, Projection) and projection.parts:
+                for name, tables in projection.parts.items():
+                    yield ProjectionStatus(name, behind, projection.database.size(tables))
+            else:
+                yield ProjectionStatus(cls.name, behind, _size(runner.folder / cls.name))
 
 
 def _size(folder: Path) -> int:

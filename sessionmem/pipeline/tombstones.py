@@ -8,7 +8,7 @@ import msgspec
 
 from sessionmem.model import Origin, Scope
 from sessionmem.pipeline.projector import NOTES
-from sessionmem.store import Database
+from sessionmem.store import Database, Store
 
 KIND = "tombstone"
 ORIGIN = Origin(importer=NOTES, key="tombstones", path="tombstones", name="tombstones.jsonl")
@@ -70,7 +70,4 @@ def owner_of(scope: Scope) -> str:
 
 def load(database: Database) -> dict[str, Tombstone]:
     """Every tombstone in the store, by its note's id."""
-    sql = """SELECT n.id, n.body FROM notes n WHERE n.kind = ?
-             AND n.owner = (SELECT id FROM owners WHERE tenant = ? AND user = '')"""
-    found = database.execute(sql, (KIND, Scope().tenant))
-    return {name: msgspec.json.decode(body, type=Tombstone) for name, body in found}
+    return {note.id: msgspec.convert(note.body, Tombstone) for note in Store(database, Scope()).notes(KIND)}

@@ -1,8 +1,7 @@
-"""The one way into the log: append, then project. Everything here runs under the archive's write lock."""
+"""The one way into the log: append, then project. Appending runs under the archive's write lock."""
 
 import hashlib
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,18 +13,16 @@ from msgspec.structs import replace
 from sessionmem.errors import UsageError
 from sessionmem.log import open_log
 from sessionmem.log.entries import Chunk, Entry, line_ends, source_digest
-from sessionmem.log.head import LOG_FILE, read_head, write_head
+from sessionmem.log.head import DRAFT_FILE, LOG_FILE, read_head, remove_drafts, write_head
 from sessionmem.model import Note, Origin, Scope
-from sessionmem.pipeline import projections, projector
+from sessionmem.pipeline import projector
 from sessionmem.pipeline.locks import lock
-from sessionmem.progress import Progress, quiet
-from sessionmem.store.database import is_damage
+from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.streams import Catalogue, Stream
 from sessionmem.times import now
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
-    from sessionmem.pipeline.workspace import Workspace
 
 NOTES_ORIGIN = Origin(importer=projector.NOTES, key="notes", path="notes", name="notes.jsonl")
 
@@ -55,7 +52,7 @@ def new_note(scope: Scope, kind: str, subject: str, body: object, author: str, n
     return replace(note, id=name or hashlib.sha256(msgspec.json.encode(note) + os.urandom(8)).hexdigest()[:16])
 
 
-def create(workspace: "Workspace") -> None:
+def create(workspace: Workspace) -> None:
     """Make the archive's folder, private to its owner, and an empty log in it."""
     root = workspace.root
     head = read_head(root)
@@ -75,67 +72,38 @@ def create(workspace: "Workspace") -> None:
 
 
 @contextmanager
-def replacement(workspace: "Workspace") -> Iterator["Log"]:
+def replacement(workspace: Workspace) -> Iterator["Log"]:
     """An empty log that takes the place of the archive's, in one step, if the block ends well."""
     root = workspace.root
-    _remove_drafts(workspace)
+    remove_drafts(root)
     try:
-        with open_log(root / "log.new") as log:
+        with open_log(root / DRAFT_FILE) as log:
             yield log
             log.checkpoint()
             head = log.head
-        (root / "log.new").chmod(0o600)
+        (root / DRAFT_FILE).chmod(0o600)
         write_head(root, head)
-        os.replace(root / "log.new", root / LOG_FILE)
+        os.replace(root / DRAFT_FILE, root / LOG_FILE)
     finally:
-        _remove_drafts(workspace)
-
-
-def _remove_drafts(workspace: "Workspace") -> None:
-    for draft in workspace.root.glob("log.new*"):
-        draft.unlink()
+        remove_drafts(root)
 
 
 @contextmanager
-def writing(
-    workspace: "Workspace", timeout: float | None = None, progress: Progress = quiet, *, anew: bool = False
-) -> Iterator["Writing"]:
+def writing(workspace: Workspace, timeout: float | None = None) -> Iterator["Writing"]:
     """The open log, with the store caught up with it. Keep this short: every other writer waits."""
     create(workspace)
     with lock(workspace.root, "write", timeout), open_log(workspace.root / LOG_FILE) as log:
-        current = Writing(workspace, log)
-        current.catch_up(progress, anew=anew)
-        yield current
+        workspace.runner.catch_up_with(log)
+        yield Writing(workspace, log)
 
 
 class Writing:
-    def __init__(self, workspace: "Workspace", log: "Log") -> None:
+    """The open log of a caller that holds the write lock."""
+
+    def __init__(self, workspace: Workspace, log: "Log") -> None:
         self.log = log
         self._workspace, self._database = workspace, workspace.store.database
         self._head = log.head
-
-    def catch_up(self, progress: Progress, *, anew: bool = False) -> None:
-        """Bring the store to the log's end, from the start if the log was rewritten or an importer has changed."""
-        database, head, root = self._database, self._head, self._workspace.root
-        if read_head(root) != head:
-            _remove_drafts(self._workspace)
-            write_head(root, head)
-        generation = database.get("generation")
-        if (
-            anew
-            or generation != head.generation
-            or database.get("seq", 0) > head.seq
-            or importers_changed(self._workspace)
-        ):
-            if generation is not None:
-                database.clear()
-            with database.transaction():
-                database.set("generation", head.generation)
-        if (done := database.get("seq", 0)) < head.seq:
-            projector.project(database, _reported(self.log.chunks(done), head.seq, progress), projector.Tally())
-        if database.get("settled") != head.settled:
-            self._erase_projections()
-            database.set("settled", head.settled)
 
     def append(self, chunks: Sequence[Chunk], tally: projector.Tally | None = None) -> None:
         """Commit the chunks to the log, and then to the store. They are parsed while the log is being written."""
@@ -177,24 +145,23 @@ class Writing:
             for old, end in zip(moved, ends, strict=True)
         ]
 
-    def _erase_projections(self) -> None:
-        """The second half of an erasure. It is done whenever the store is made anew, so a crash cannot skip it."""
-        for cls in projections.present(self._workspace.root):
-            with lock(self._workspace.root, cls.name):
-                try:
-                    self._workspace.projection(cls).erase(self._workspace.store)
-                except sqlite3.DatabaseError as error:
-                    if not is_damage(error):
-                        raise
-                    self._workspace.discard(cls)
+
+def append(
+    workspace: Workspace, additions: Iterable[tuple[Scope, Origin, Sequence[bytes]]], timeout: float | None = None
+) -> None:
+    """Add JSON lines to several streams in one commit, creating the archive if need be. They are durable on return."""
+    with writing(workspace, timeout) as current:
+        current.append(current.continuations(additions))
 
 
-def importers_changed(workspace: "Workspace") -> bool:
-    used: dict[str, int] = msgspec.json.decode(workspace.store.database.get("importers", "{}"))
-    return used != projector.importer_versions(used)
+def add_notes(
+    workspace: Workspace, notes: Iterable[tuple[str, str, object, str | None]], *, author: str = "", agent: str = ""
+) -> list[Note]:
+    """Put notes into the log in one commit. Each is a kind, a subject, a dict or Struct, and an id or None.
 
-
-def _reported(chunks: Iterable[Chunk], total: int, progress: Progress) -> Iterator[Chunk]:
-    for chunk in chunks:
-        yield chunk
-        progress("Deriving events", chunk.entry.seq, total)
+    Of notes with one kind and id, the first counts.
+    """
+    scope = Scope(workspace.scope.tenant, workspace.scope.user, agent)
+    made = [new_note(scope, kind, subject, body, author, name) for kind, subject, body, name in notes]
+    append(workspace, [(scope, NOTES_ORIGIN, [msgspec.json.encode(note) for note in made])])
+    return made

@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,15 @@ from typing import Any
 _BUSY_SECONDS = 60
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    """Whether the file is at fault, rather than the disk, a lock or the query."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
 class Database:
     """One projection's file, with a connection for each thread. A file of another version is emptied on opening.
 
     `schema` must create `meta (key TEXT PRIMARY KEY, value)`, where the projection keeps its cursor.
+    The tables and the keys of `meta` that are named in `kept` outlast a new version and `clear`.
     """
 
-    def __init__(self, path: Path, schema: str, version: int) -> None:
-        self.path, self._schema, self._version = path, schema, version
+    def __init__(self, path: Path, schema: str, version: int, kept: Collection[str] = ()) -> None:
+        self.path, self._schema, self._version, self._kept = path, schema, version, kept
         self._local = threading.local()
         self._connections: dict[threading.Thread, sqlite3.Connection] = {}
         self._guard = threading.Lock()
@@ -33,8 +29,16 @@ class Database:
     def connection(self) -> sqlite3.Connection:
         if getattr(self._local, "pid", None) != os.getpid():
             self._local.connection, self._local.pid = self._connect(), os.getpid()
+            self._local.inode = self._inode()
         connection: sqlite3.Connection = self._local.connection
         return connection
+
+    def exists(self) -> bool:
+        """Whether the file is there. If another process has replaced it, this thread goes on with the new one."""
+        inode, local = self._inode(), self._local
+        if getattr(local, "pid", None) == os.getpid() and local.inode != inode and not local.connection.in_transaction:
+            local.pid = None
+        return inode is not None
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
@@ -82,15 +86,12 @@ class Database:
         self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def check(self) -> list[str]:
-        """What SQLite finds wrong with the file."""
-        try:
-            return [message for (message,) in self.execute("PRAGMA quick_check(3)") if message != "ok"]
-        except sqlite3.DatabaseError as error:
-            return [str(error)]
+        """What SQLite finds wrong with the file. It raises if the file cannot be read at all."""
+        return [message for (message,) in self.execute("PRAGMA integrity_check(3)") if message != "ok"]
 
     def size(self, tables: Sequence[str]) -> int:
         """The bytes of these tables and their indexes, or 0 where SQLite was built without `dbstat`."""
-        if not self.path.exists() or ("ENABLE_DBSTAT_VTAB",) not in self.execute("PRAGMA compile_options").fetchall():
+        if not self.exists() or ("ENABLE_DBSTAT_VTAB",) not in self.execute("PRAGMA compile_options").fetchall():
             return 0
         sql = f"""SELECT total(pgsize) FROM sqlite_schema s JOIN dbstat('main', 1) d ON d.name = s.name
                   WHERE tbl_name IN ({", ".join("?" * len(tables))})"""
@@ -103,6 +104,12 @@ class Database:
                 connection.close()
             self._connections.clear()
             self._local = threading.local()
+
+    def _inode(self) -> int | None:
+        try:
+            return self.path.stat().st_ino
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -125,8 +132,10 @@ class Database:
         return connection
 
     def _create(self, connection: sqlite3.Connection) -> None:
-        tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
-        for (table,) in connection.execute(tables).fetchall():
+        sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
+        tables = [table for (table,) in connection.execute(sql) if table not in self._kept]
+        meta = connection.execute("SELECT key, value FROM meta").fetchall() if "meta" in tables else []
+        for table in tables:
             connection.execute(f'DROP TABLE IF EXISTS "{table}"')
         statement = ""
         for line in self._schema.splitlines(keepends=True):  # `executescript` would commit.
@@ -134,7 +143,8 @@ class Database:
             if sqlite3.complete_statement(statement):
                 connection.execute(statement)
                 statement = ""
-        connection.execute("INSERT INTO meta VALUES ('epoch', ?)", (os.urandom(8).hex(),))
+        meta = [("epoch", os.urandom(8).hex()), *(row for row in meta if row[0] in self._kept)]
+        connection.executemany("INSERT INTO meta VALUES (?, ?)", meta)
         connection.execute(f"PRAGMA user_version = {self._version}")
 
 

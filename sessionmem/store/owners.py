@@ -5,6 +5,7 @@ import os
 import msgspec
 
 from sessionmem.model import Note, Scope
+from sessionmem.store.event_filter import OWN
 from sessionmem.store.reader import Store
 
 _OF_STREAMS = ("spans", "files", "holdings", "faults")
@@ -58,6 +59,18 @@ def owner_changes(store: Store, after: int, until: int, limit: int) -> OwnerChan
         for name, kind, subject, time, author, body, agent in execute(sql, (owner, after, cursor))
     ]
     return OwnerChanges([name for (name,) in sessions], notes, cursor)
+
+
+def note_subjects(store: Store) -> list[tuple[str, str, str]]:
+    """The kind, id and subject of each of the owner's notes."""
+    return store.database.execute("SELECT kind, id, subject FROM notes WHERE owner = ?", (store.owner,)).fetchall()
+
+
+def own_events(store: Store, session: str) -> list[tuple[int, int, int, str]]:
+    """The id, ref number, text digest and kind of each of a session's own events, in order. No text is read."""
+    sql = f"""SELECT e.id, e.ref, t.digest, e.kind FROM sessions s JOIN events e ON e.session = s.id
+              JOIN texts t ON t.id = e.text WHERE s.owner = ? AND s.name = ? AND {OWN} ORDER BY e.part, e.id"""
+    return store.database.execute(sql, (store.owner, session)).fetchall()
 
 
 def remove(store: Store) -> None:

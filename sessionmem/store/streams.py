@@ -1,5 +1,7 @@
 """The catalogue of streams: what the log holds of each source, known without opening the log."""
 
+import json
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
@@ -8,8 +10,11 @@ import zstandard
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.model import Origin, Scope
 from sessionmem.store.database import Database
+from sessionmem.store.rows import unpack_extra
 
 _COLUMNS = "id, tenant, user, agent, version, origin, size, records, lines"
+_HOLDING = """SELECT stream FROM holdings JOIN sessions s ON s.id = session JOIN owners o ON o.id = s.owner
+              WHERE o.tenant = ? AND o.user = ? AND s.name IN (SELECT value FROM json_each(?))"""
 _decode_origin = msgspec.json.Decoder(Origin).decode
 
 
@@ -84,6 +89,36 @@ class Catalogue:
     def places(self, stream: int) -> dict[str, int]:
         """How many of the stream's bytes each path held."""
         return dict(self._database.execute("SELECT path, size FROM files WHERE stream = ? ORDER BY seq", (stream,)))
+
+    def holding(self, scope: Scope, sessions: Collection[str]) -> set[int]:
+        """The numbers of the streams that speak of any of these sessions."""
+        return {
+            number
+            for (number,) in self._database.execute(_HOLDING, (scope.tenant, scope.user, json.dumps(list(sessions))))
+        }
+
+    def may_hold(self, scope: Scope, sessions: Collection[str]) -> set[tuple[str, str, str, str, int]]:
+        """The streams, as `Entry.stream` names them, that speak of any of these sessions or of none at all."""
+        sql = f"""SELECT tenant, user, agent, key, version FROM streams
+                  WHERE id NOT IN (SELECT stream FROM holdings) OR id IN ({_HOLDING})"""
+        return set(self._database.execute(sql, (scope.tenant, scope.user, json.dumps(list(sessions)))))
+
+    def records_of(self, event: int) -> tuple[int, list[int]]:
+        """The stream that an event came from, and the numbers of its records there."""
+        stream, extra = self._database.execute("SELECT stream, extra FROM events WHERE id = ?", (event,)).fetchone()
+        return stream, unpack_extra(extra).records
+
+    def seen(self, file: bytes) -> str | None:
+        """The stamp that the file had when ingest last dealt with it."""
+        row = self._database.execute("SELECT stamp FROM seen WHERE path = ?", (file,)).fetchone()
+        return str(row[0]) if row else None
+
+    def mark_seen(self, stamps: Iterable[tuple[bytes, str]]) -> None:
+        with self._database.transaction() as connection:
+            connection.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?)", stamps)
+
+    def add_fault(self, stream: int, line: int, message: str) -> None:
+        self._database.execute("INSERT INTO faults VALUES (?, ?, ?)", (stream, line, message))
 
     def state(self, stream: int) -> bytes | None:
         state: bytes | None = self._database.execute("SELECT state FROM streams WHERE id = ?", (stream,)).fetchone()[0]

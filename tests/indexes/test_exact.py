@@ -38,7 +38,7 @@ def test_an_index_grown_line_by_line_answers_as_a_rebuilt_one(archive, tmp_path)
     assert answers(archive) == grown
 
 
-@pytest.mark.parametrize("pattern", ["*.idx", "*.term", "*.fast", "meta.json", "state.json"])
+@pytest.mark.parametrize("pattern", ["*.idx", "*.term", "*.fast", "meta.json", "rows.db"])
 @pytest.mark.parametrize("harm", ["delete", "empty", "garble"])
 def test_a_query_heals_the_index(indexed, pattern, harm):
     expected = answers(indexed)
@@ -65,10 +65,12 @@ def test_check_finds_a_flipped_bit(indexed):
 def test_a_cursor_that_was_not_saved_doubles_nothing(archive, tmp_path):
     rollout = Rollout().user("first walrus")
     archive.ingest([rollout.write(tmp_path / "in")], embed=False)
-    (state,) = files(archive, "state.json")
+    archive.close()
+    (state,) = files(archive, "rows.db")
     earlier = state.read_bytes()
     archive.ingest([rollout.user("second walrus").write(tmp_path / "in")], embed=False)
     expected = answers(archive)
+    archive.close()
     state.write_bytes(earlier)
     assert answers(archive) == expected
     assert "exact" not in str(archive.check().to_dict())

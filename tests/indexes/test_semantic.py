@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 
 from sessionmem import Archive
-from sessionmem.config import Config
 from sessionmem.indexes.semantic import models
 from sessionmem.indexes.semantic.onnx import OnnxEmbedder
+from tests.support.model import use_default_model
 from tests.support.rollouts import Rollout
 
 pytestmark = pytest.mark.network
@@ -22,11 +22,7 @@ ANSWER = "The veterinarian for the puppy is on Elm Street."
 @pytest.fixture
 def embedded(monkeypatch):
     """Switches the default model on, and lists the texts that it is given to index."""
-    monkeypatch.delenv("SESSIONMEM_MODEL")
-    try:
-        models.load_embedder(Config(), download=True)
-    except models.ModelUnavailableError as error:
-        pytest.skip(str(error))
+    use_default_model(monkeypatch)
     texts, embed = [], OnnxEmbedder.embed
 
     def listing(self, given, *, query=False):

@@ -8,7 +8,7 @@ import pytest
 
 from sessionmem import Archive, ArchiveFormatError, Memory
 from sessionmem.log import database, head, migrations
-from sessionmem.pipeline import workspace
+from sessionmem.pipeline import runner
 from tests.support import crashes
 from tests.support.archives import FIXTURES, contents, exported, texts
 from tests.support.rollouts import Rollout
@@ -53,7 +53,7 @@ def test_a_migration_runs_once_and_keeps_everything(archive, tmp_path, monkeypat
     archive.ingest([Rollout().user("Hello.").write(tmp_path / "in")])
     before = contents(archive)
     monkeypatch.setattr(migrations, "STEPS", list(migrations.STEPS))
-    for module in (head, workspace):
+    for module in (head, runner):
         monkeypatch.setattr(module, "FORMAT", head.FORMAT)
     crashes.add_format()
     assert contents(archive) == before

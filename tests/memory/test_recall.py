@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,10 +7,9 @@ import pytest
 
 from sessionmem import Archive, Memory, UsageError
 from sessionmem.answers.recall import tokens
-from sessionmem.config import Config
-from sessionmem.indexes.semantic import embedder
 from sessionmem.memory import Fact, Passage
 from tests.support.applications import recalled, say, stated
+from tests.support.model import use_default_model
 
 
 def test_a_fact_is_recalled_alone_with_its_source(memory):
@@ -162,10 +160,9 @@ def test_odd_text_is_saved(memory):
     assert "Zürich" in recalled(memory, "zurich \ud83d")
 
 
+@pytest.mark.network
 def test_vectors_find_what_shares_no_word(tmp_path, monkeypatch):
-    monkeypatch.delenv("SESSIONMEM_MODEL")
-    if embedder(Config()) is None:
-        pytest.skip(f"the embedding model is not in {os.environ['HF_HOME']}")
+    use_default_model(monkeypatch)
     with Memory(tmp_path / "archive") as memory:
         say(memory, "The router keeps dropping wifi.", session_id="t1")
         say(memory, "The roses bloomed early.", session_id="t2")
@@ -174,5 +171,5 @@ def test_vectors_find_what_shares_no_word(tmp_path, monkeypatch):
         assert [item.text for item in found.items] == ["The router keeps dropping wifi."]
         assert recalled(memory, "quantum chromodynamics") == ""
         memory.forget(user_id="u1", session_id="t1")
-    with closing(sqlite3.connect(memory.path / "derived" / "memory" / "memory.db")) as index:
+    with closing(sqlite3.connect(memory.path / "derived" / "memory" / "rows.db")) as index:
         assert index.execute("SELECT count(*) FROM vectors").fetchone() == (1,)

@@ -12,7 +12,7 @@ import pytest
 
 from sessionmem import Archive
 from sessionmem.log import head, migrations
-from sessionmem.pipeline import intake, projector, workspace
+from sessionmem.pipeline import intake, projector, runner
 from tests.support import crashes
 from tests.support.archives import FIXTURES, contents, everything, exported
 
@@ -68,7 +68,7 @@ class Scene:
         with self._monkeypatch.context() as patch:
             for module, name in (
                 *((intake, "_CHUNK_BYTES"), (intake, "_FIRST_COMMIT_BYTES"), (projector, "_COMMIT_BYTES")),
-                *((head, "FORMAT"), (workspace, "FORMAT")),
+                *((head, "FORMAT"), (runner, "FORMAT")),
             ):
                 patch.setattr(module, name, getattr(module, name))
             patch.setattr(migrations, "STEPS", list(migrations.STEPS))

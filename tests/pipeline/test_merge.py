@@ -2,6 +2,7 @@ import pytest
 
 from sessionmem import Archive, Memory
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.writing import add_notes
 from tests.support.archives import FIXTURES, contents, everything, exported, texts
 from tests.support.rollouts import Rollout
 
@@ -14,7 +15,7 @@ def other(tmp_path):
 
 def note(archive, subject):
     workspace = Workspace(archive.path)
-    workspace.note("remark", subject, {"text": subject})
+    add_notes(workspace, [("remark", subject, {"text": subject}, None)])
     workspace.close()
 
 

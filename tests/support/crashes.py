@@ -7,7 +7,7 @@ import threading
 
 from sessionmem import Archive
 from sessionmem.log import database, head, migrations
-from sessionmem.pipeline import intake, projector, workspace
+from sessionmem.pipeline import intake, projector, runner
 
 _COMMITTING = {"commit", "replace", "close", "unlink", "rmdir"}
 
@@ -20,7 +20,7 @@ def add_format():
         connection.execute("ALTER TABLE pieces ADD COLUMN later INTEGER")
 
     migrations.STEPS.append(step)
-    head.FORMAT = workspace.FORMAT = len(migrations.STEPS)
+    head.FORMAT = runner.FORMAT = len(migrations.STEPS)
 
 
 def scope(name):

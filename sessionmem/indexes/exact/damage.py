@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sessionmem.errors import ArchiveDamagedError
+from sessionmem.indexes.projection import IndexDamagedError
 
 _SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 
@@ -22,7 +22,7 @@ def reported_as_damage() -> Iterator[None]:
             raise
         if any(sign in str(error) for sign in ("StorageFull", "No space left", "PermissionDenied", "too large")):
             raise OSError(f"The exact index cannot be written: {error}") from error
-        raise ArchiveDamagedError(f"The exact index failed ({error}). Run `sessionmem rebuild`.") from error
+        raise IndexDamagedError(f"the exact index failed: {error}") from error
 
 
 def damaged_files(folder: Path) -> Iterator[str]:

@@ -7,8 +7,9 @@ from tantivy import Document, Index, Order, Query
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.schema import having
 from sessionmem.model import StoredEvent
-from sessionmem.store import Changes, Store, rows
-from sessionmem.store.event_filter import COPY, is_copy, milliseconds
+from sessionmem.store import Changes, Store
+from sessionmem.store.copies import first_copies
+from sessionmem.store.event_filter import is_copy, milliseconds
 
 _HEAP_BYTES = 100_000_000
 _WORK = ("command", "edit", "tool")
@@ -42,10 +43,9 @@ class Writer:
         self._writer.commit()
         dropped = self._dropped
         self._begin()
-        sql = f"{rows.SELECT_EVENTS} WHERE e.id IN ({_ONE_COPY_FOR_EACH_OWNER})"
         for digest in dropped:  # Copies may have relied on a document that is now gone.
-            for row in self._store.database.execute(sql, (digest,)).fetchall():
-                self._stand_in(row[21], rows.to_event(row))
+            for owner, event in first_copies(self._store, digest):
+                self._stand_in(owner, event)
         if self.uncommitted:
             self.commit()
 
@@ -100,12 +100,6 @@ class Writer:
         self._writer.add_document(document)
         self._texts.add((owner, event.digest))
         self.uncommitted += len(event.text) + 1
-
-
-_ONE_COPY_FOR_EACH_OWNER = f"""
-SELECT min(e.id) FROM events e JOIN sessions s ON s.id = e.session
-WHERE e.text = (SELECT id FROM texts WHERE digest = ?) AND {COPY} GROUP BY s.owner
-"""
 
 
 def _mark(event: StoredEvent) -> int:

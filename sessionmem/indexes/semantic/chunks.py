@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sessionmem.indexes.semantic.vectors import vector_key
 from sessionmem.model import StoredEvent
-from sessionmem.store.rows import digest
 
 _LENGTH = 420  # A small model blurs a longer text into its general topic.
 _SHORTEST_TAIL = 80
@@ -26,7 +26,7 @@ class Chunk(NamedTuple):
 
     @property
     def key(self) -> int:
-        return digest(self.text.encode(errors="replace"))
+        return vector_key([self.text])
 
 
 def chunks(event: StoredEvent) -> list[Chunk]:
@@ -34,7 +34,7 @@ def chunks(event: StoredEvent) -> list[Chunk]:
     if most is None or event.echo or (event.kind == "context" and event.name != "task"):
         return []
     found = []
-    for start, end in _pieces(event.text):
+    for start, end in pieces(event.text, _LENGTH, skip_code=True):
         text = _plain(event.text[start:end])
         if _LETTER.search(text):
             found.append(Chunk(start, end, text))
@@ -54,14 +54,17 @@ def _plain(text: str) -> str:
     return " ".join(_LINK.sub("", text).translate(_MARKUP).split())
 
 
-def _pieces(text: str) -> Iterator[tuple[int, int]]:
-    """Stretches that end at the strongest break in their second half. A long block of code gives only its start."""
+def pieces(text: str, length: int, *, skip_code: bool = False) -> Iterator[tuple[int, int]]:
+    """Cut a text into stretches of about `length`, each ending at the strongest break in its second half.
+
+    With `skip_code`, a long block of code gives only its start.
+    """
     start = 0
-    while len(text) - start > _LENGTH + _SHORTEST_TAIL:
-        cuts = (text.rfind(cut, start + _LENGTH // 2, start + _LENGTH) for cut in _CUTS)
-        end = next((cut + 1 for cut in cuts if cut > 0), start + _LENGTH)
+    while len(text) - start > length + _SHORTEST_TAIL:
+        cuts = (text.rfind(cut, start + length // 2, start + length) for cut in _CUTS)
+        end = next((cut + 1 for cut in cuts if cut > 0), start + length)
         yield start, end
-        in_code = text.count("```", 0, end) % 2
+        in_code = skip_code and text.count("```", 0, end) % 2
         closing = text.find("```", end) if in_code else -1
-        start = closing + 3 if closing > end + _LENGTH else end
+        start = closing + 3 if closing > end + length else end
     yield start, len(text)

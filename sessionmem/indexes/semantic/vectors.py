@@ -1,122 +1,83 @@
-"""Finding the nearest vectors: all are compared as bits in memory, then the closest few in full."""
+"""The vector store: a text is embedded once, and its vector is kept for as long as a row wants it."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
-from typing import NamedTuple
+import json
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from operator import add
+from typing import ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
+from sessionmem.indexes.projection import Projection
+from sessionmem.indexes.semantic.models import Embedder
+from sessionmem.model import Scope
+from sessionmem.store import Store
+from sessionmem.store.rows import digest
 
-from sessionmem.indexes.semantic.projection import KINDS, NO_TIME
-from sessionmem.store.event_filter import EventFilter, Match, milliseconds
-
-FACTS = [("event", "<i8"), ("digest", "<i8"), ("key", "<i8"), ("time", "<i8"), ("session", "<i4"), ("kind", "u1")]
-_ROW = np.dtype([*FACTS, ("is_episode", "?")])
-_RESCORED_FOR_EACH_WANTED = 10
-_SAMPLE = 1000
-_DISCOUNTED = 0.7
-
-Vector = NDArray[np.float32]
+VECTORS = "CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB NOT NULL);\n"
+"""The table that a `VectorProjection` adds to its schema. All its vectors are by the model that `meta` names."""
 
 
-class Closeness(NamedTuple):
-    """`contrast` is the cosine once most of what all the archive's texts share is taken from both vectors."""
-
-    cosine: float
-    contrast: float
-
-
-def quantized(vector: Vector) -> bytes:
-    """The direction of a vector, in 8 bits a dimension."""
-    return np.round(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
+def vector_key(texts: Sequence[str], scope: Scope | None = None) -> int:
+    """The key of the vector of these texts. With a `scope`, no other tenant or user shares it."""
+    owner = [scope.tenant, scope.user] if scope else []
+    return digest("\0".join([*owner, *texts]).encode(errors="replace"))
 
 
-def signs(vector: bytes) -> bytes:
-    """One bit a dimension of a quantized vector, filled up to whole 64-bit words."""
-    bits = np.packbits(np.frombuffer(vector, np.int8) > 0).tobytes()
-    return bits + bytes(-len(bits) % 8)
+class VectorProjection(Projection):
+    """A projection whose rows have vectors. Those outlast a new version or epoch, since embedding is slow.
 
+    The vectors lie in the projection's own file, so that a row and its vector are erased together.
+    """
 
-def _units(vectors: Collection[bytes]) -> Vector:
-    table = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1).astype(np.float32)
-    units: Vector = table / np.linalg.norm(table, axis=1, keepdims=True).clip(1)
-    return units
+    rows: ClassVar[str]
+    """The table whose indexed column `key` says which vectors are wanted."""
+    kept: ClassVar[tuple[str, ...]] = ("vectors", "model")
 
+    @property
+    def model(self) -> str | None:
+        """The name of the model that made the vectors."""
+        return self.database.get("model") if self.database.exists() else None
 
-def _cosines(vectors: Vector, query: Vector) -> list[float]:
-    lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(query)
-    cosines: list[float] = (np.einsum("ij,j->i", vectors, query) / lengths.clip(1e-6)).tolist()
-    return cosines
+    def vectors(self, model: str, keys: Collection[int]) -> dict[int, bytes]:
+        """The quantized vectors that this model has made for any of these keys. `similarity.unpacked` reads them."""
+        sql = """SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))
+                 AND (SELECT value FROM meta WHERE key = 'model') = ?"""
+        return dict(self.database.execute(sql, (json.dumps(list(keys)), model)))
 
+    def embed(self, model: Embedder, texts: Mapping[int, Sequence[str]]) -> None:
+        """Keep a vector for each key: the mean of those of its texts. The vectors of another model are dropped.
 
-class Neighbours:
-    """`rows` are each a piece's facts and signs; `fetch` gives the quantized vectors of keys."""
+        A key that no row wants any more, perhaps after an erasure, is passed over. So the caller needs no lock.
+        """
+        from sessionmem.indexes.semantic.similarity import quantized
 
-    def __init__(self, rows: Sequence[bytes], fetch: Callable[[Collection[int]], dict[int, bytes]]) -> None:
-        words = (len(rows[0]) - _ROW.itemsize) // 8 if rows else 1
-        table = np.frombuffer(b"".join(rows), np.dtype([("facts", _ROW), ("signs", "<u8", (words,))]))
-        self._facts, self._signs = table["facts"], np.ascontiguousarray(table["signs"].T)
-        self._episodes = np.flatnonzero(self._facts["is_episode"])
-        self._fetch = fetch
+        distinct = list(dict.fromkeys(text for group in texts.values() for text in group))
+        made = dict(zip(distinct, model.embed(distinct), strict=True)) if distinct else {}
+        means = [(key, quantized(reduce(add, (made[text] for text in group)))) for key, group in texts.items()]
+        sql = f"INSERT OR REPLACE INTO vectors SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM {self.rows} WHERE key = ?1)"
+        with self.database.transaction() as connection:
+            self.use_model(model)
+            connection.executemany(sql, means)
 
-    def __len__(self) -> int:
-        return len(self._facts)
+    def use_model(self, model: Embedder) -> bool:
+        """Within a transaction, drop the vectors if another model made them. Returns whether it did."""
+        if changed := self.database.get("model") != model.name:
+            self.database.execute("DELETE FROM vectors")
+            self.database.set("model", model.name)
+        return bool(changed)
 
-    def nearest(
-        self, query: Vector, event_filter: EventFilter, copied: Sequence[int] | None, limit: int
-    ) -> list[Match]:
-        """The events that pass and have the closest pieces, or open the closest episodes."""
-        passing = np.flatnonzero(self._passing(event_filter, copied))
-        if len(passing) > (rescored := limit * _RESCORED_FOR_EACH_WANTED):
-            distances = np.zeros(len(self), np.uint16)
-            for column, word in zip(self._signs, np.frombuffer(signs(quantized(query)), "<u8"), strict=True):
-                distances += np.bitwise_count(column ^ word)
-            distances = distances[passing]
-            passing = passing[distances <= np.partition(distances, rescored)[rescored]]
-        pieces = self._facts[passing][["event", "digest", "key", "time"]].tolist()
-        closeness = self.similarities(query, {key for _, _, key, _ in pieces})
-        pieces.sort(key=lambda piece: (-closeness.get(piece[2], (0, -1.0))[1], piece[3], piece[1]))
-        return list(dict.fromkeys(Match(event, digest) for event, digest, _, _ in pieces))[:limit]
+    def refill(self, store: Store) -> None:
+        """After an erasure, derive the rows again whose vectors are worth keeping. By default none are."""
+        return
 
-    def similarities(self, query: Vector, keys: Collection[int]) -> dict[int, Closeness]:
-        """How close each key's vector is to the query, where there is one."""
-        found = self._fetch(keys)
-        if not found:
-            return {}
-        vectors = _units(found.values())
-        contrasts = _cosines(vectors - self._common, query - self._common)
-        return dict(zip(found, map(Closeness, _cosines(vectors, query), contrasts), strict=True))
+    def erase(self, store: Store) -> None:
+        super().erase(store)
+        self.refill(store)
+        self.drop_unwanted()
+        self.database.scrub()
 
-    def episode_similarities(self, query: Vector, episodes: Collection[int]) -> dict[int, float]:
-        digests = self._facts[self._episodes[np.isin(self._facts["event"][self._episodes], list(episodes))]]
-        closeness = self.similarities(query, digests["key"].tolist())
-        return {event: closeness[key].contrast for event, key in digests[["event", "key"]].tolist() if key in closeness}
+    def drop_unwanted(self) -> None:
+        self.database.execute(f"DELETE FROM vectors WHERE key NOT IN (SELECT key FROM {self.rows})")
 
-    @cached_property
-    def _common(self) -> Vector | float:
-        """What the archive's texts share, from a sample that is the same in every build. A few tell little."""
-        keys = self._facts["key"]
-        sample = self._fetch(
-            set(np.partition(keys, _SAMPLE)[:_SAMPLE].tolist() if len(keys) > _SAMPLE else keys.tolist())
-        )
-        if not sample:
-            return 0.0
-        common: Vector = _units(sample.values()).mean(axis=0) * (_DISCOUNTED * len(sample) / (len(sample) + 20))
-        return common
-
-    def _passing(self, event_filter: EventFilter, copied: Sequence[int] | None) -> NDArray[np.bool_]:
-        facts = self._facts
-        passing = np.full(len(self), not event_filter.failed)  # Only calls fail, and they are not embedded.
-        if event_filter.sessions is not None:
-            passing &= np.isin(facts["session"], list(event_filter.sessions))
-        if event_filter.kinds is not None:
-            passing &= np.isin(facts["kind"], [KINDS.index(kind) for kind in event_filter.kinds])
-        if event_filter.since:
-            passing &= (facts["time"] >= milliseconds(event_filter.since)) | (facts["time"] == NO_TIME)
-        if event_filter.until:
-            passing &= facts["time"] <= milliseconds(event_filter.until)
-        if copied:
-            passing |= np.isin(facts["digest"], copied)
-        if event_filter.as_of:  # A digest tells how its episode ended.
-            passing[self._episodes] = False
-        return passing
+    def verify(self, store: Store) -> list[str]:
+        (lengths,) = self.database.execute("SELECT count(DISTINCT length(vector)) FROM vectors").fetchone()
+        return ["The stored vectors differ in length."] if lengths > 1 else []

@@ -1,0 +1,183 @@
+"""Running an archive's derived data: catching it up under its locks, erasing it, and making it anew when damaged."""
+
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import msgspec
+import zstandard
+
+from sessionmem import config
+from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError
+from sessionmem.indexes import projection as base
+from sessionmem.indexes.projection import IndexDamagedError
+from sessionmem.indexes.protocol import Projection
+from sessionmem.log import open_log
+from sessionmem.log.head import FORMAT, LOG_FILE, read_head, remove_drafts, write_head
+from sessionmem.model import Scope
+from sessionmem.pipeline import projections
+from sessionmem.pipeline.locks import lock
+from sessionmem.progress import Progress, quiet
+from sessionmem.store import Database, Store, inspection, schema
+
+if TYPE_CHECKING:
+    from sessionmem.log.database import Log
+
+P = TypeVar("P", bound=Projection)
+T = TypeVar("T")
+
+EVENTS = "events"
+"""The name of the event store among the derived data."""
+
+_REPAIR_WAIT_SECONDS = 1
+_SIGNS_OF_DAMAGE = (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.DecodeError, IndexDamagedError)
+_UNREADABLE = (*_SIGNS_OF_DAMAGE, ValueError, TypeError, LookupError, OSError)
+
+
+class Runner:
+    """The event store, which follows the log, and the projections, which follow the event store.
+
+    A `timeout` is how many seconds to wait for a lock before raising `ArchiveBusyError`. None waits without end.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.folder = root, root / "derived"
+        self.database = Database(self.folder / EVENTS / "events.db", schema.SCHEMA, schema.VERSION)
+        self._store = Store(self.database, Scope())
+        self._open: dict[type[Projection], Projection] = {}
+
+    def close(self) -> None:
+        for projection in self._open.values():
+            projection.close()
+        self.database.close()
+
+    # The event store
+
+    def behind(self) -> int:
+        """How many log entries the store lacks. It is at least 1 if the store is not known to be whole."""
+        head, get = read_head(self.root), self.database.get
+        if head is None or head.format != FORMAT or not self.database.exists():
+            return max(head.seq, 1) if head else 1
+        return int(abs(head.seq - get("seq", 0)) or get("settled") != head.settled)
+
+    def catch_up(self, timeout: float | None, progress: Progress = quiet, *, anew: bool = False) -> None:
+        """Bring the store to the log's end. With `anew`, replay the whole log."""
+        with lock(self.root, "write", timeout), open_log(self.root / LOG_FILE) as log:
+            self.catch_up_with(log, progress, anew=anew)
+
+    def catch_up_with(self, log: "Log", progress: Progress = quiet, *, anew: bool = False) -> None:
+        """The same, for a caller that holds the write lock.
+
+        A store that was made anew is `settled` only once the projections are erased, so a crash cannot skip that.
+        """
+        from sessionmem.pipeline import projector  # It loads the importers, which a query does not need.
+
+        def work() -> None:
+            head = log.head
+            if read_head(self.root) != head:
+                remove_drafts(self.root)
+                write_head(self.root, head)
+            projector.catch_up(self.database, log, progress, anew=anew or not self.database.exists())
+            if self.database.get("settled") != head.settled:
+                self._erase_projections()
+                self.database.set("settled", head.settled)
+
+        self.recovering(work, has_write_lock=True)
+
+    # The projections
+
+    def projection(self, cls: type[P]) -> P:
+        if cls not in self._open:
+            if issubclass(cls, base.Projection):
+                source = self.projection(cls.follows) if cls.follows else None
+                self._open.setdefault(cls, cls(self.folder / cls.name, partial(config.load, self.root), source))
+            else:
+                self._open.setdefault(cls, cast(Any, cls)(self.folder / cls.name))
+        return cast(P, self._open[cls])
+
+    def follow(self, cls: type[Projection], store: Store, timeout: float | None, progress: Progress) -> bool:
+        """Catch a projection up, after the one that it follows. Returns false while the store is being made anew."""
+
+        def work() -> bool:
+            source, projection = getattr(cls, "follows", None), self.projection(cls)
+            if source and not self.follow(source, store, timeout, progress):
+                return False
+            if projection.behind(store):
+                with lock(self.root, cls.name, timeout):
+                    if self.database.get("settled") is None:
+                        return False
+                    projection.catch_up(store, progress)
+            return True
+
+        return self.recovering(work)
+
+    def _erase_projections(self) -> None:
+        """What no projection owns was left by another release, and may hold erased text too."""
+        present = list(projections.present(self.root))
+        for cls in present:
+            with lock(self.root, cls.name):
+                self.projection(cls).erase(self._store)
+        base.remove_others(self.folder, {EVENTS, *(cls.name for cls in present)})
+
+    # Damage
+
+    def recovering(self, work: Callable[[], T], *, has_write_lock: bool = False) -> T:
+        """Run `work`. If it meets damaged derived data, repair that and run it once more."""
+        for may_repair in (True, False):
+            try:
+                return work()
+            except _SIGNS_OF_DAMAGE as error:
+                if isinstance(error, sqlite3.Error) and not _blames_file(error):
+                    raise
+                failure = error
+            if may_repair:
+                self.repair(list(self._open), _REPAIR_WAIT_SECONDS, has_write_lock=has_write_lock)
+        message = f"The derived data in {self.folder} cannot be read ({failure}). Run `sessionmem check`."
+        raise ArchiveDamagedError(message) from failure
+
+    def repair(
+        self,
+        classes: Iterable[type[Projection]],
+        timeout: float | None,
+        progress: Progress = quiet,
+        *,
+        has_write_lock: bool = False,
+    ) -> list[str]:
+        """Check the store and these projections, delete what is damaged, and say what that was.
+
+        The store is made anew at once, unless the caller is writing. Whatever is busy is passed over.
+        """
+        repaired = []
+        with suppress(ArchiveBusyError):
+            if self.database.exists() and (damage := _damage(partial(inspection.damage, self.database))):
+                with nullcontext() if has_write_lock else lock(self.root, "write", timeout):
+                    self._delete(EVENTS, self.database)
+                repaired.append(f"{EVENTS}: {damage}")
+                if not has_write_lock:
+                    self.catch_up(timeout, progress)
+        for cls in classes:
+            with suppress(ArchiveBusyError), lock(self.root, cls.name, timeout):
+                if damage := _damage(partial(self.projection(cls).check, self._store)):
+                    self._delete(cls.name, self.projection(cls))
+                    repaired.append(f"{cls.name}: {damage}")
+        return repaired
+
+    def _delete(self, name: str, holder: Database | Projection) -> None:
+        holder.close()
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+
+
+def _blames_file(error: sqlite3.Error) -> bool:
+    """Whether the file is at fault, rather than the disk, a lock or the query."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _damage(check: Callable[[], list[str]]) -> str | None:
+    try:
+        return next(iter(check()), None)
+    except _UNREADABLE as error:
+        return str(error) or type(error).__name__

@@ -1,0 +1,65 @@
+"""What `status` and `check` ask of the store."""
+
+from typing import NamedTuple
+
+import zstandard
+
+from sessionmem.model import Problem
+from sessionmem.store import rows
+from sessionmem.store.database import Database
+from sessionmem.store.reader import Store
+
+
+class Totals(NamedTuple):
+    """How much one owner has. `latest` is when their last session ended."""
+
+    sessions: int
+    events: int
+    latest: str | None
+    episodes: int
+    sources: int
+    source_bytes: int
+
+
+def totals(store: Store) -> Totals:
+    sql = """SELECT * FROM
+        (SELECT count(*), coalesce(sum(events), 0), max(ended) FROM sessions WHERE owner = ?1 AND producer IS NOT NULL),
+        (SELECT count(*) FROM episodes JOIN sessions s ON s.id = session WHERE owner = ?1),
+        (SELECT count(DISTINCT key), coalesce(sum(size), 0) FROM streams
+         WHERE tenant = ?2 AND user = ?3 AND importer != 'notes')"""
+    return Totals(*store.database.execute(sql, (store.owner, store.scope.tenant, store.scope.user)).fetchone())
+
+
+def faults(store: Store, limit: int) -> tuple[Problem, ...]:
+    """The owner's records that their importer could not read."""
+    sql = "SELECT path, line, message FROM faults JOIN streams ON id = stream WHERE tenant = ? AND user = ? LIMIT ?"
+    return tuple(Problem(*row) for row in store.database.execute(sql, (store.scope.tenant, store.scope.user, limit)))
+
+
+def event_count(database: Database) -> int:
+    """The number of events of all owners."""
+    return int(database.execute("SELECT count(*) FROM events").fetchone()[0])
+
+
+def entry_source(database: Database, seq: int) -> tuple[str, tuple[int, int], tuple[str, ...]] | None:
+    """The file and the lines that a log entry holds, and the sessions in that file."""
+    sql = "SELECT stream, path, line, spans.lines FROM spans JOIN streams ON id = stream WHERE seq = ?"
+    for stream, path, line, lines in database.execute(sql, (seq,)):
+        names = database.execute("SELECT name FROM holdings JOIN sessions ON id = session WHERE stream = ?", (stream,))
+        return path, (line + 1, line + max(lines, 1)), tuple(sorted(name for (name,) in names))
+    return None
+
+
+def damage(database: Database) -> list[str]:
+    """What is wrong with the store. Every ref must lead to records that the log holds. An unreadable text raises."""
+    if found := database.check():
+        return found
+    sql = """SELECT e.ref, e.extra, t.body, f.records FROM events e
+             LEFT JOIN texts t ON t.id = e.text LEFT JOIN streams f ON f.id = e.stream"""
+    for ref, extra, body, records in database.execute(sql):
+        if body is None or records is None or max(rows.unpack_extra(extra).records, default=0) >= records:
+            return [f"the ref {rows.ref_text(ref)} does not resolve"]
+        rows.unpack_text(body)
+    for (state,) in database.execute("SELECT state FROM streams WHERE state IS NOT NULL"):
+        zstandard.decompress(state)
+    return []
