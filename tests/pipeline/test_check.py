@@ -53,7 +53,7 @@ def test_damage_is_named_by_source_and_session(cli, archive, tmp_path):
         archive.export("raw", tmp_path / "out")
 
 
-@pytest.mark.parametrize("name", ["events", "exact", "work", "dialogue"])
+@pytest.mark.parametrize("name", ["events", "exact", "provenance"])
 @pytest.mark.parametrize("harm", ["deleted", "overwritten", "holed"])
 def test_damaged_derived_data_is_made_anew(filled, name, harm):
     def answers(archive):
