@@ -1,4 +1,4 @@
-"""Text for a terminal: wrapped, styled only on a screen, and never able to send it control codes."""
+"""Text for a terminal: wrapped, styled only on a screen, and free of control codes."""
 
 import itertools
 import os
@@ -94,12 +94,17 @@ class Printer:
 
     def wrap(self, *spans: Span, indent: int = 0, lead: Span = "", style: str = "") -> None:
         """Spans wrapped to the width, keeping their line breaks. `lead` stands in the first line's indent."""
-        from rich.text import Text
-
         taken = cells(lead if isinstance(lead, str) else lead[0])
         indent = max(indent, taken)
         styled = ((span, style) if isinstance(span, str) else span for span in spans)
-        text = Text.assemble(*((harmless(words).expandtabs(4), own or "none") for words, own in styled))
+        parts = [(harmless(words).expandtabs(4), own or "none") for words, own in styled]
+        whole = "".join(words for words, _ in parts)
+        if "\n" not in whole and indent + cells(whole) <= self.width:
+            self.line(lead, " " * (indent - taken), *parts)
+            return
+        from rich.text import Text
+
+        text = Text.assemble(*parts)
         for number, row in enumerate(text.wrap(self._console, max(self.width - indent, 10))):
             row.rstrip()
             pieces = ((row.plain[span.start : span.end], str(span.style)) for span in row.spans)
@@ -123,11 +128,11 @@ class Printer:
         from rich.text import Text
 
         columns = [[clip(cell, self.width) for cell in column] for column in zip(header, *rows, strict=True)]
-        least = sum(min(max(map(cells, column)), NARROWEST) + 2 for column in columns) - 2
-        table = Table(box=None, pad_edge=False, show_header=False)
+        least = sum(min(max(map(cells, column)), NARROWEST) + 2 for column in columns)
+        table = Table(box=None, padding=(0, 2, 0, 0), show_header=False)
         # One tall row is drawn several times faster than many rows. `Text` is never read as markup.
         table.add_row(*(Text("\n".join(column), no_wrap=True, overflow="ellipsis") for column in columns))
-        options = self._console.options.update_width(max(self.width, least))
+        options = self._console.options.update_width(max(self.width + 2, least))
         for number, row in enumerate(self._console.render_lines(table, options, pad=False)):
             self.line(("".join(segment.text for segment in row).rstrip(), "" if number else "bold"))
 

@@ -18,7 +18,7 @@ COMMANDS = {
 }  # fmt: skip
 """Each command's module, in the order of the help."""
 
-_QUICK = ("search", "trace", "experience", "entities")
+_QUICK = ("search", "show", "trace", "restore", "experience", "entities")
 """A well-formed line of one of these skips typer, which takes as long to start as a search takes in all."""
 
 
@@ -62,7 +62,7 @@ def _command(argv: Sequence[str]) -> tuple[str | None, Sequence[str]]:
             return word, [*argv[:place], *argv[place + 1 :]]
         if word in ("--archive", "--tenant", "--user"):
             next(places, None)
-        elif word == "--version" or not word.startswith("-"):
+        elif word in ("--version", "--help", "-h") or not word.startswith("-"):
             break
     return None, argv
 

@@ -56,6 +56,8 @@ class Command:
             known = self._by_flag.get(flag)
             if known and known.type is not bool and value is None:
                 return [flag]  # typer would take the next flag for the missing value.
+            if known and known.type is int and value and value.isdecimal():
+                value = str(int(value))  # typer reads only ASCII digits.
             spelled.append(flag if value is None else f"{known.flags[0] if known else flag}={value}")
         return [*spelled, "--", *texts]
 

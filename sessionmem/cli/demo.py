@@ -3,7 +3,6 @@
 import shlex
 import sys
 import tempfile
-from contextlib import nullcontext
 from pathlib import Path
 
 from sessionmem.cli import main
@@ -31,12 +30,12 @@ def demo(cli: Invocation) -> int:
     if cli.folder and any(Path(cli.folder).expanduser().glob("*")):
         raise UsageError(f"{cli.folder} is not empty. The demo needs an archive of its own.")
     out = Printer(sys.stdout)
-    with nullcontext(cli.folder) if cli.folder else tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
         for words in (["ingest", str(HISTORY), "--no-embed"], *_TOUR):
             shown = ["demo-history/" if word == str(HISTORY) else word for word in words]
             out.line((f"$ sessionmem {shlex.join(shown)}", "cyan"))
             sys.stdout.flush()
-            if code := main([*words, "--archive", folder]):
+            if code := main([*words, "--archive", cli.folder or scratch]):
                 return code
             out.line()
     if cli.folder:

@@ -13,9 +13,7 @@ _STYLES = {"Failed": "red", "Worked": "green", "Check": "green", "Later": "yello
 
 def experience(
     cli: Invocation,
-    query: Annotated[
-        str | None, FreeText("a problem, an error or a record's id; - for standard input", "QUERY")
-    ] = None,
+    query: Annotated[str | None, FreeText("a problem, an error or an id; - for standard input", "QUERY")] = None,
     export: Annotated[str | None, Option("write every shared record to a file for another archive", "FILE")] = None,
     source: Annotated[str | None, Option("take in the records of such a file", "FILE", flags=["--import"])] = None,
     limit: Annotated[int, Option("at most this many", "N", min=1)] = 3,

@@ -27,10 +27,8 @@ def export(
     sessionmem export raw backup
     sessionmem export sft dataset --project . --since March
     """
-    done = cli.archive.export(
-        format, dir, state=state, label=label, validation=validation, versions=versions, **filters
-    )
-    cli.emit(done, _render)
+    wanted = {"state": state, "label": label, **filters}
+    cli.emit(cli.archive.export(format, dir, validation=validation, versions=versions, **wanted), _render)
 
 
 def _render(out: Printer, result: Exported) -> None:

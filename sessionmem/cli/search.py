@@ -4,12 +4,11 @@ import re
 from functools import partial
 from typing import Annotated, get_args
 
-from sessionmem.answers.search.results import Explanation, Search
+from sessionmem.answers.search.results import Explanation, Hit, Search
 from sessionmem.answers.search.routing import Grouping, Mode
 from sessionmem.answers.search.scanning import compiled, spaced_anyhow
-from sessionmem.answers.search.timeline import Timeline
+from sessionmem.answers.search.timeline import Moment, Timeline
 from sessionmem.cli.common import AllFilters, FreeText, Invocation, Option, text_or_stdin
-from sessionmem.model import Event
 from sessionmem.terminal import Printer, Span, clip, count, folder_name, harmless, when
 from sessionmem.text.passages import highlights
 
@@ -24,9 +23,7 @@ def search(
     limit: Annotated[int, Option("how many hits", "N", min=1, flags=["--limit", "-n"])] = 10,
     mode: Annotated[str, Option("how to match", "MODE", get_args(Mode))] = "auto",
     by: Annotated[str, Option("give only the best hit of each", "UNIT", get_args(Grouping))] = "event",
-    copies: Annotated[
-        bool, Option("bring back repeats, copies, undone turns, context and sessionmem's output")
-    ] = False,
+    copies: Annotated[bool, Option("also rank repeats, undone turns, context and sessionmem's output")] = False,
     explain: Annotated[bool, Option("say why each hit matched")] = False,
     **filters: AllFilters,
 ) -> None:
@@ -39,9 +36,8 @@ def search(
     sessionmem search pytest --kind command --failed --since yesterday
     sessionmem search --mode regex "timeout=[0-9]+"
     """
-    found = cli.archive.search(
-        text_or_stdin(" ".join(query)), limit, mode, by, copies=copies, explain=explain, **filters
-    )
+    text = text_or_stdin(" ".join(query))
+    found = cli.archive.search(text, limit, mode, by, copies=copies, explain=explain, **filters)
     cli.emit(found, partial(_render_hits, mode=mode, filtered=bool(filters)))
 
 
@@ -72,7 +68,7 @@ def _render_hits(out: Printer, result: Search, mode: str, filtered: bool) -> Non
     for hit in result.hits:
         similar = [(f"  +{hit.folded} alike", "dim")] if hit.folded else []
         out.line(*_heading(hit), (f"  {when(hit.time)}", "dim"), *similar)
-        out.line(" " * _INDENT, (clip(_place(hit.project, hit.title, hit.session), out.width - _INDENT), "dim"))
+        out.line(" " * _INDENT, (clip(_place(hit), out.width - _INDENT), "dim"))
         _print_passage(out, hit.text, marked)
         if hit.explanation:
             out.wrap(_explained(hit.score, hit.explanation), indent=_INDENT, style="green")
@@ -101,14 +97,14 @@ def _render_timeline(out: Printer, result: Timeline) -> None:
             if shown:
                 out.line()
             shown = (day, moment.session)
-            out.line((day, "bold"), "  ", clip(_place(moment.project, moment.title, moment.session), out.width - 12))
+            out.line((day, "bold"), "  ", clip(_place(moment), out.width - 12))
         out.line(" " * _INDENT, (moment.time[11:16] if moment.time else "--:--", "dim"), "  ", *_heading(moment))
         if moment.request:
             out.line(" " * _TEXT_INDENT, (clip(f"asked: {moment.request.text}", out.width - _TEXT_INDENT), "dim"))
         _print_passage(out, moment.text, result.subject or "", _TEXT_INDENT)
 
 
-def _heading(event: Event) -> list[Span]:
+def _heading(event: Hit | Moment) -> list[Span]:
     """The ref, the kind, and what is wrong or second-hand about the event."""
     spans: list[Span] = [(event.ref, "cyan"), "  ", (event.kind, "bold")]
     if event.ok is False:
@@ -117,9 +113,8 @@ def _heading(event: Event) -> list[Span]:
     return spans
 
 
-def _place(project: str | None, title: str | None, session: str) -> str:
-    name = folder_name(project or "")
-    return f"{name}: {title or session}" if name else title or session
+def _place(event: Hit | Moment) -> str:
+    return ": ".join(filter(None, (folder_name(event.project or ""), event.title or event.session)))
 
 
 def _print_passage(out: Printer, text: str, query: str | re.Pattern[str], indent: int = _INDENT) -> None:

@@ -114,7 +114,7 @@ def _render_check(out: Printer, result: Checked) -> None:
         out.wrap("Put the archive back from a backup, or ingest your sources into a new folder. Delete no source yet.")
         return
     for repair in result.repaired:
-        out.wrap(("Made anew: ", "yellow"), repair)
+        out.wrap(("Rebuilt: ", "yellow"), repair)
     for file in result.sources or ():
         label, style = _STATES[file.state]
         out.line((label.ljust(16), style), file.path)

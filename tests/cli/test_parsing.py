@@ -28,13 +28,17 @@ def command_lines(draw):
     return [name, *(word for part in draw(st.lists(parts, max_size=4)) for word in part)]
 
 
-@settings(max_examples=300)
+@settings(max_examples=400)
 @given(words=command_lines())
 def test_skipping_typer_changes_nothing(words):
     quickly = commands.outcome(words)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sessionmem.cli, "_QUICK", ())
         assert commands.outcome(words) == quickly
+
+
+def test_a_number_may_be_typed_in_full_width_digits():
+    assert "limit=3" in commands.outcome(["timeline", "--limit", "３"])
 
 
 @pytest.mark.parametrize("name", COMMANDS)
