@@ -1,4 +1,4 @@
-"""Errors meant for the user's eyes. A message names the thing, the place and the next step."""
+"""Errors to show to the user. A message names the thing, the place and the next step."""
 
 
 class SessionmemError(Exception):

@@ -71,7 +71,7 @@ class Watcher(events.FileSystemEventHandler):
         self._changed, self._recreated = set(self.roots), set[Path]()
         self._wake = threading.Condition()
         self._stopping = False
-        self._told: set[Problem | str] = set()
+        self._reported: set[Problem | str] = set()
         self._watches: dict[Path, ObservedWatch] = {}
         self._open_files: dict[Path, str] = {}
         self._embedding: subprocess.Popen[bytes] | None = None
@@ -151,16 +151,16 @@ class Watcher(events.FileSystemEventHandler):
         except (SessionmemError, OSError) as error:
             self._retry(roots, error)
             return False
-        problems = [problem for problem in result.problems if problem not in self._told]
-        self._told.update(problems)
+        problems = [problem for problem in result.problems if problem not in self._reported]
+        self._reported.update(problems)
         if result.events or problems:
             self._report(replace(result, problems=problems, skipped=[], warnings=()))
         return result.events > 0
 
     def _retry(self, roots: list[Path], error: Exception) -> None:
         busy = isinstance(error, ArchiveBusyError)
-        if not busy and str(error) not in self._told:
-            self._told.add(str(error))
+        if not busy and str(error) not in self._reported:
+            self._reported.add(str(error))
             self._warn(f"{error} Trying again every {_RETRY_SECONDS:.0f} seconds.")
         with self._wake:
             self._changed.update(roots)
@@ -175,7 +175,7 @@ class Watcher(events.FileSystemEventHandler):
         observer.start()
         try:
             for root in self.roots:
-                # The parent tells of a file, of its write-ahead log, and of a folder that is made anew.
+                # The parent tells of a file, of its write-ahead log, and of a folder that is created again.
                 with suppress(PermissionError):
                     observer.schedule(self, str(root.parent), event_filter=_CHANGES)
                 self._schedule(observer, root)

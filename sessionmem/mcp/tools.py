@@ -12,7 +12,7 @@ from pydantic import Field
 from sessionmem.archive import Archive
 from sessionmem.errors import NotFoundError
 from sessionmem.mcp import replies
-from sessionmem.mcp.present import Caller
+from sessionmem.mcp.caller import Caller
 from sessionmem.model import Kind
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
@@ -20,16 +20,16 @@ from sessionmem.terminal import count
 
 _EVERYWHERE = "all"
 _MOST_HITS = 20
-_SPARE_HITS = 50  # asked for on top, to make up for those in the caller's present turn
+_SPARE_HITS = 50  # asked for on top, to make up for those in the caller's current turn
 _EXPERIENCES = 3
-_EXPERIENCES_SIFTED = 20
+_EXPERIENCES_FETCHED = 20  # before those of other projects are left out
 _NEIGHBOURS = 2
 
 Project = Annotated[str, Field(description='"." for the current project, another one\'s name, or "all".')]
 
 
 class Tools:
-    """Each call opens the archive anew, always as its owner, so nothing is held or goes stale between calls."""
+    """Each call opens the archive again, always as its owner, so nothing is held or goes stale between calls."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -46,10 +46,10 @@ class Tools:
     ) -> str:
         """Find past messages, commands, outputs and patches. Each hit has a [ref] that `show` opens."""
         with self._open() as (archive, store):
-            present = _caller(ctx).present_turn(store)
-            spare = min(len(present), _SPARE_HITS)
+            current = _caller(ctx).current_turn(store)
+            spare = min(len(current), _SPARE_HITS)
             found = archive.search(query, limit + spare, mode, kind=kind, since=since, project=_scope(store, project))
-        hits = [hit for hit in found.hits if hit.ref not in present][:limit]
+        hits = [hit for hit in found.hits if hit.ref not in current][:limit]
         tokens = min(160, replies.MOST_TOKENS // max(len(hits), 1) - 50)
         lines = [replies.event_line(h, tokens, f" in {h.project}" * (project == _EVERYWHERE)) for h in hits]
         return replies.reply("search", found, lines or ["No hits."])
@@ -62,20 +62,20 @@ class Tools:
     ) -> str:
         """Tell why something was done: the decision, its alternatives, edits and checks, and whether it still holds."""
         with self._open() as (archive, store):
-            present, scope = _caller(ctx).present_turn(store), _scope(store, project)
+            current, scope = _caller(ctx).current_turn(store), _scope(store, project)
             result = archive.trace(target, project=scope)
-            own = result.decision and any(event.ref in present for event in result.decision.evidence[:1])
-            if own and (started := min(filter(None, present.values()), default=None)):
+            own = result.decision and any(event.ref in current for event in result.decision.evidence[:1])
+            if own and (started := min(filter(None, current.values()), default=None)):
                 before = datetime.fromisoformat(started) - timedelta(milliseconds=1)
                 result = archive.trace(target, project=scope, as_of=before)
-        leads = [lead for lead in result.leads if lead.ref not in present]
+        leads = [lead for lead in result.leads if lead.ref not in current]
         return replies.reply("trace", result, replies.trace_lines(result, leads))
 
     def restore(
         self,
         ctx: Context,
         session: Annotated[str | None, Field(description="Default: your own, else the project's latest.")] = None,
-        query: Annotated[str | None, Field(description="Favour what bears on this.")] = None,
+        query: Annotated[str | None, Field(description="Favour what is relevant to this.")] = None,
         budget: Annotated[int, Field(ge=100, le=replies.MOST_TOKENS, description="Tokens.")] = 2000,
         whole_project: Annotated[bool, Field(description="A brief on the project's latest sessions.")] = False,
     ) -> str:
@@ -112,10 +112,10 @@ class Tools:
         from sessionmem.answers.experience import as_text
 
         with self._open() as (archive, store):
-            present = _caller(ctx).present_turn(store)
-            found = archive.experience(query, _EXPERIENCES_SIFTED)
+            current = _caller(ctx).current_turn(store)
+            found = archive.experience(query, _EXPERIENCES_FETCHED)
             here = projects.matching(store.projects(), project)
-        past = [record for record in found.experiences if record.episode not in present]
+        past = [record for record in found.experiences if record.episode not in current]
         near = [r for r in past if project == _EVERYWHERE or r.environment.get("project") in {None, *here}]
         lines = [as_text(near[:_EXPERIENCES]) or "No experience with this problem."]
         if elsewhere := len(past) - len(near):

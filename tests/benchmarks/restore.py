@@ -1,4 +1,4 @@
-"""Restore's quality, and the speed of the hook and of watch. docs/restore.md and docs/agents.md hold the figures.
+"""Restore's quality, and the speed of the hook and of watch. docs/restore.md and docs/hooks.md hold the figures.
 
 python -m tests.benchmarks.restore facts LABELS.json    labelled cuts of real rollouts, and the stories
 python -m tests.benchmarks.restore reuse FOLDER         unlabelled cuts of any transcripts

@@ -16,7 +16,7 @@ from sessionmem.memory.facade import DEFAULT_BUDGET
 def recall_filter(
     session: MemorySession, *, token_budget: int = DEFAULT_BUDGET
 ) -> Callable[[CallModelData[Any]], Awaitable[ModelInputData]]:
-    """A `call_model_input_filter` that puts what bears on the user's last message before that message.
+    """A `call_model_input_filter` that puts the memories relevant to the user's last message before it.
 
     It adds the user's standing instructions, and nothing that the input holds. The session never stores the block.
     """
@@ -54,7 +54,7 @@ def memory_tools(session: MemorySession, *, token_budget: int = DEFAULT_BUDGET) 
             query: What you want to know, in a few words or as a question.
         """
         history = await session.get_items()
-        return _told(await asyncio.to_thread(memory.search, query=query, history=history, **scope))
+        return _as_text(await asyncio.to_thread(memory.search, query=query, history=history, **scope))
 
     @function_tool
     async def trace_memory(target: str) -> str:
@@ -63,10 +63,10 @@ def memory_tools(session: MemorySession, *, token_budget: int = DEFAULT_BUDGET) 
         Args:
             target: An id from the square brackets of a recalled line, or a question about why something was decided.
         """
-        return _told(await asyncio.to_thread(memory.trace, target=target, **scope))
+        return _as_text(await asyncio.to_thread(memory.trace, target=target, **scope))
 
     return [search_memory, trace_memory]
 
 
-def _told(recall: Recall) -> str:
+def _as_text(recall: Recall) -> str:
     return str(recall) or ("Memory is unavailable." if recall.error else "Nothing was found.")

@@ -1,4 +1,4 @@
-"""Who is calling, and which events that caller still has before its eyes."""
+"""Which session is calling a tool, and which events belong to its current turn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from sessionmem import times
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store
 
-_LIVE = timedelta(minutes=10)  # a turn that has been silent for longer is nobody's present
+_LIVE = timedelta(minutes=10)  # a turn that has been silent for longer counts as over
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Caller:
             times.iso(started / 1000) if isinstance(started, int) else None,
         )
 
-    def present_turn(self, store: Store) -> dict[str, str | None]:
+    def current_turn(self, store: Store) -> dict[str, str | None]:
         """The refs and times of the caller's turn so far. An unnamed caller is any session now in mid-turn."""
         if self.session:
             return self._turn(store, self.session)
@@ -37,7 +37,7 @@ class Caller:
         return {ref: time for session in live for ref, time in self._turn(store, session).items()}
 
     def _turn(self, store: Store, session: str) -> dict[str, str | None]:
-        """What a compaction took from the agent in mid-turn is worth finding again, so it does not count."""
+        """The session's current turn, without the agent's events before a compaction: it may need to find those."""
         refs: dict[str, str | None] = {}
         compacted = False
         for event in store.events(session, reverse=True):
