@@ -49,10 +49,7 @@ def _schema(kind):
     schema = msgspec.json.schema(kind)
     for definition in schema["$defs"].values():
         for name in OPEN_ENDED.keys() & definition.get("properties", {}).keys():
-            field = definition["properties"][name]
-            field["description"] = OPEN_ENDED[name]
-            if field.pop("enum", None):
-                field["type"] = "string"
+            definition["properties"][name]["description"] = OPEN_ENDED[name]
     return schema
 
 
