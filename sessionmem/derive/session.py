@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Dialogue
-from sessionmem.derive.work import Commit, Usage, Work
+from sessionmem.derive.work import CapabilityUse, Commit, Work
 from sessionmem.model import Session, StoredEvent
 
 Lookup = Callable[[str], StoredEvent | None]
@@ -61,7 +61,7 @@ class DerivedSession:
     """For a kind of entity whose state the user corrected, the work without that, so that its lifecycle shows both."""
 
     @cached_property
-    def usages(self) -> list[Usage]:
+    def usages(self) -> list[CapabilityUse]:
         """How far it took each skill, tool and MCP server."""
         from sessionmem.derive.work.usage import usages  # Readers load this module too, and need not compile its rules.
 

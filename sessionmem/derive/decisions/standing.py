@@ -1,6 +1,5 @@
 """A decision's standing: whether later work took it back, replaced it, or at last carried it out."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from sessionmem.derive import keys
@@ -8,14 +7,13 @@ from sessionmem.derive.decisions.types import LinkedDecision, Standing
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.session import DerivedEpisode
 from sessionmem.derive.work import Edit, Revert
-from sessionmem.text import prose
+from sessionmem.text import prose, words
 
 _MOST_LINES = 200
 _GONE = 0.5  # the share of a change's lines that must be gone for it to count as replaced
 _NAMED = 0.75  # the share of a plan's words that a later choice must repeat to be about it
 _SAME_LINE = 0.8  # the share of tokens that a line keeps when it is only touched up
 _FEWEST_BROUGHT = 3  # words by which a change can be known again
-_TOKEN = re.compile(r"\w+")
 
 
 def words_of(decision: LinkedDecision) -> frozenset[str]:
@@ -92,7 +90,7 @@ def _written(edits: Sequence[Edit]) -> set[str]:
     lines: set[str] = set()
     for edit in edits:
         lines -= set(edit.removed)
-        lines |= {line for line in edit.added[:_MOST_LINES] if len(_TOKEN.findall(line)) >= (1 if edit.partial else 2)}
+        lines |= {line for line in edit.added[:_MOST_LINES] if len(words.written(line)) >= (1 if edit.partial else 2)}
     return lines
 
 
@@ -105,10 +103,10 @@ def _removed(lines: set[str], edit: Edit, later: Sequence[Edit]) -> set[str]:
     if not gone:
         return gone
     added = {line for other in later for line in other.added[: _MOST_LINES * 5]}
-    near = [set(_TOKEN.findall(line)) for line in edit.added[:_MOST_LINES]]
+    near = [set(words.written(line)) for line in edit.added[:_MOST_LINES]]
 
     def survives(line: str) -> bool:
-        tokens = set(_TOKEN.findall(line))
+        tokens = set(words.written(line))
         return line in added or any(len(tokens & other) >= _SAME_LINE * len(tokens | other) for other in near)
 
     return {line for line in gone if not survives(line)}
@@ -142,7 +140,8 @@ def _of_plan(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> St
     if not name or decision.choice.rule == "remark":
         return None
     vetoed = decision.choice.rule == "veto"
-    for later in (other for episode in episodes for other in episode.upheld):
+    about = (episode for episode in episodes if episode.id == decision.episode or name & _subject(episode))
+    for later in (other for episode in about for other in episode.upheld):
         if later.session == decision.session and later.place <= decision.place:
             continue
         if len(name & _against(later)) >= enough:
@@ -156,6 +155,12 @@ def _of_plan(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> St
                 return Standing("superseded", "it was done after all", later.choice.ref, later)
             return Standing("current", "later work carried it out", later.choice.ref, later)
     return None
+
+
+def _subject(episode: DerivedEpisode) -> frozenset[str]:
+    """The words of what was asked for and chosen. An option that was passed over is not what an episode is about."""
+    said = (*episode.dialogue.requests, *(choice.what for choice in episode.dialogue.decisions))
+    return frozenset().union(*(prose.topic(quote.text) for quote in said))
 
 
 def _name(decision: LinkedDecision) -> frozenset[str]:

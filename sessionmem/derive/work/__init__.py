@@ -3,6 +3,7 @@
 from sessionmem.derive.work.paths import is_outside, is_prose, is_test
 from sessionmem.derive.work.types import (
     Action,
+    CapabilityUse,
     Check,
     Claim,
     Commit,
@@ -15,12 +16,28 @@ from sessionmem.derive.work.types import (
     Run,
     ToolCall,
     Transition,
-    Usage,
     Verdict,
     Work,
 )
 
 __all__ = [
-    "Action", "Check", "Claim", "Commit", "Delivery", "Edit", "Error", "Fix", "Read", "Revert", "Run", "ToolCall",
-    "Transition", "Usage", "Verdict", "Work", "is_outside", "is_prose", "is_test",
+    "Action",
+    "CapabilityUse",
+    "Check",
+    "Claim",
+    "Commit",
+    "Delivery",
+    "Edit",
+    "Error",
+    "Fix",
+    "Read",
+    "Revert",
+    "Run",
+    "ToolCall",
+    "Transition",
+    "Verdict",
+    "Work",
+    "is_outside",
+    "is_prose",
+    "is_test",
 ]  # fmt: skip

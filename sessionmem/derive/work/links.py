@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sessionmem.derive.work import paths, relevance
 from sessionmem.derive.work.edits import imports as imports_of
 from sessionmem.derive.work.tree import Tree
-from sessionmem.derive.work.types import Action, At, Check, Claim, Error, Place, Run, Work, between
+from sessionmem.derive.work.types import Action, At, Check, Claim, Error, Position, Run, Work, between
 
 A = TypeVar("A", bound=Action)
 
@@ -46,7 +46,7 @@ def link(work: Work, amendments: Amendments | None = None) -> Work:
     )
 
 
-def _place(action: Action) -> Place:
+def _place(action: Action) -> Position:
     return action.place
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sessionmem.derive.work import paths
-from sessionmem.derive.work.types import Action, Commit, Edit, Place, Revert, Stage, Work
+from sessionmem.derive.work.types import Action, Commit, Edit, Position, Revert, Stage, Work
 
 
 def undone_commit(revert: Revert, commits: Sequence[Commit]) -> Commit | None:
@@ -31,7 +31,7 @@ class Tree:
         self._open: list[int] = []  # edits, by their place in `work.edits`
         self._staged: set[int] = set()
         self._stashes: list[list[int]] = []
-        self._stashed: dict[int, list[tuple[Place, Place]]] = {}
+        self._stashed: dict[int, list[tuple[Position, Position]]] = {}
         self._reverted: dict[int, Action] = {}
         self._contents: dict[Commit, list[int]] = {}
         self._by_path: dict[str, list[int]] = {}

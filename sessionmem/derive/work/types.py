@@ -14,9 +14,9 @@ CheckKind = Literal["test", "build", "lint", "types", "run"]
 """`run`: a program that the session had edited was run."""
 Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 """`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
-Place = tuple[int, int]
+Position = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
-LADDER: tuple[str, ...] = get_args(Rung)
+LADDER: tuple[Rung, ...] = get_args(Rung)
 _SURROUNDINGS = re.compile(
     r"sandbox denied|operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
 )
@@ -42,7 +42,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str | None = None  # when it started
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Position:
         """Orders the actions of one session."""
         return self.event, self.step
 
@@ -61,7 +61,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
 A = TypeVar("A", bound=Action)
 
 
-def between(actions: Sequence[A], start: Place, end: Place | None = None) -> Sequence[A]:
+def between(actions: Sequence[A], start: Position, end: Position | None = None) -> Sequence[A]:
     """Those of one session's ordered actions that come after `start` and before `end`."""
     place = attrgetter("place")
     return actions[bisect_right(actions, start, key=place) : end and bisect_left(actions, end, key=place)]
@@ -90,8 +90,8 @@ class Edit(Action, frozen=True, kw_only=True):
     partial: bool = False  # `added` and `removed` are pieces of lines, as in a substitution
     source: str | None = None  # the path that a move or copy came from
     reverted_by: str | None = None  # the ref of the command or patch that took it back
-    reverted_at: Place | None = None  # that action's `place`
-    stashed: tuple[tuple[Place, Place], ...] = ()  # the stretches for which it was out of the working tree
+    reverted_at: Position | None = None  # that action's `place`
+    stashed: tuple[tuple[Position, Position], ...] = ()  # the stretches for which it was out of the working tree
     committed_in: str | None = None  # the ref of the command that committed it
 
 
@@ -141,13 +141,13 @@ class Fix(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Error(Action, frozen=True, kw_only=True):
     """A failure. A search that finds nothing, a diff that differs and an interrupt are none."""
 
-    message: str  # the most telling line of output
+    message: str  # the line of output that says most
     signature: str  # the same for the same error with other paths, line numbers and ids
     command: str  # what failed: a simple command, a tool's name or `patch`
     source: Literal["check", "command", "patch", "tool"] = "command"
     paths: tuple[str, ...] = ()  # what a failed patch meant to change
     resolved_by: str | None = None  # the ref of the first later success of what failed
-    resolved_at: Place | None = None  # that action's `place`
+    resolved_at: Position | None = None  # that action's `place`
     fix: Fix | None = None
 
     @property
@@ -256,7 +256,7 @@ class Transition(Struct, frozen=True):
     time: str | None = None
 
 
-class Usage(Struct, frozen=True, kw_only=True):
+class CapabilityUse(Struct, frozen=True, kw_only=True):
     """How far one session took a skill, a tool or an MCP server."""
 
     kind: Literal["skill", "tool", "mcp_server"]

@@ -4,17 +4,27 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Literal, get_args
+from typing import Literal
 
 from sessionmem.derive.work import paths, relevance, runners
 from sessionmem.derive.work.skills import bare
-from sessionmem.derive.work.types import Action, Edit, Run, Rung, SkillSign, SkillStep, Transition, Usage, Work
+from sessionmem.derive.work.types import (
+    LADDER,
+    Action,
+    CapabilityUse,
+    Edit,
+    Run,
+    Rung,
+    SkillSign,
+    SkillStep,
+    Transition,
+    Work,
+)
 from sessionmem.derive.work.wrappers import program
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses
 from sessionmem.text.words import NEGATION
 
-LADDER: tuple[Rung, ...] = get_args(Rung)
 _CHOOSES = (
     r"(?i)\b(?:use|using|follow|following|apply|applying|run|running|invoke|invoking|go with|going with|per"
     r"|usa|usando|uso|sigo|siguiendo|nutze|verwende|utilise)\b(?: \S+){{0,3}}? [`*$/]*{}"
@@ -56,7 +66,7 @@ class _Lifecycle:
         return LADDER[height], tuple(kept)
 
 
-def usages(work: Work, messages: Sequence[StoredEvent]) -> list[Usage]:
+def usages(work: Work, messages: Sequence[StoredEvent]) -> list[CapabilityUse]:
     """The skills, tools and MCP servers of one session, from its joined work and its user and assistant events."""
     messages = [event for event in messages if event.is_evidence and event.kind in ("user", "assistant")]
     by_name: dict[str, list[SkillSign]] = {}
@@ -97,7 +107,7 @@ class _Skill:
     def _turn(self, event: int) -> int:
         return bisect_right(self._requests, event)
 
-    def usage(self) -> Usage:
+    def usage(self) -> CapabilityUse:
         loads = self._record_loads(self._record_mentions())
         refusal = self._refusal(loads[0]) if loads else None
         steps = max((sign.steps for sign in loads), key=len, default=())
@@ -120,7 +130,7 @@ class _Skill:
         required = [step for step in steps if not step.optional]
         left_out = tuple(step.text for step in required if step not in done) if shown else ()
         state, transitions = self._lifecycle.result()
-        return Usage(
+        return CapabilityUse(
             kind="skill",
             name=self._signs[0].name,
             session=self._signs[0].session,
@@ -273,7 +283,7 @@ def _server(tool: str) -> str | None:
     return tool.split("__")[1] if tool.startswith("mcp__") else None
 
 
-def _tools(work: Work, messages: Sequence[StoredEvent]) -> Iterator[Usage]:
+def _tools(work: Work, messages: Sequence[StoredEvent]) -> Iterator[CapabilityUse]:
     lifecycles: dict[tuple[Literal["tool", "mcp_server"], str], tuple[_Lifecycle, list[bool | None]]] = {}
 
     def each(tool: str) -> Iterator[tuple[_Lifecycle, list[bool | None]]]:
@@ -301,7 +311,7 @@ def _tools(work: Work, messages: Sequence[StoredEvent]) -> Iterator[Usage]:
         for event, _ in _mentions(name, "tool" if kind == "tool" else "mcp|server", messages):
             lifecycle.add("mentioned", f"the {'user' if event.kind == 'user' else 'agent'} named it", event)
         state, transitions = lifecycle.result()
-        yield Usage(
+        yield CapabilityUse(
             kind=kind,
             name=name,
             session=session,

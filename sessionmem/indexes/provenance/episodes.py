@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from sessionmem.derive.corrections import NOTE_KIND
 from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.keys import Wanted
 from sessionmem.derive.session import DerivedEpisode, Reading
 from sessionmem.indexes.provenance.tables import LISTED, listed, number, unpack
-from sessionmem.model import Episode, Session, StoredEvent
+from sessionmem.model import Episode, Note, Session, StoredEvent
 from sessionmem.store import Database, Store
 
 _KEPT = 512  # episodes in memory
@@ -15,6 +16,11 @@ _KEPT = 512  # episodes in memory
 
 def messages(store: Store, session: str) -> list[StoredEvent]:
     return list(store.query().in_session(session).of_kind("user", "assistant").own().events("session"))
+
+
+def corrected_sessions(store: Store, notes: Iterable[Note]) -> list[str]:
+    events = (store.event(note.subject.partition(".")[0]) for note in notes if note.kind == NOTE_KIND)
+    return [event.session for event in events if event]
 
 
 def reading_stamp(session: Session, episode: Episode) -> str:
@@ -35,12 +41,15 @@ class StoredEpisodes:
 
     def reading(self, session: Session, episode: Episode) -> Reading | None:
         """The stored reading, unless the episode has changed since."""
-        sql = "SELECT body FROM readings WHERE episode = ? AND owner = ? AND stamp = ?"
+        sql = "SELECT reading FROM episodes WHERE id = ? AND owner = ? AND stamp = ?"
         row = self._execute(sql, (episode.id, self._owner, reading_stamp(session, episode))).fetchone()
-        return unpack(row[0], Reading) if row else None
+        if row and row[0]:
+            return unpack(row[0], Reading)
+        derived = self.get(episode.id) if row else None
+        return Reading(derived.id, derived.dialogue, derived.work) if derived else None
 
-    def of_session(self, session: str) -> list[DerivedEpisode]:
-        sql = "SELECT id FROM episodes WHERE owner = ? AND session = ? ORDER BY position"
+    def of_session(self, session: int) -> list[DerivedEpisode]:
+        sql = "SELECT id FROM episodes WHERE +owner = ? AND session = ? ORDER BY position"
         return list(self._each(sql, self._owner, session))
 
     def touching(self, keys: Iterable[str], project: int | None = None) -> list[DerivedEpisode]:

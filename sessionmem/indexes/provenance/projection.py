@@ -1,16 +1,17 @@
 """The provenance index as a projection. The code that derives is loaded only when something has changed."""
 
-from sessionmem.derive.corrections import NOTE_KIND
+import msgspec
+
 from sessionmem.derive.decisions.types import SettledDecision
 from sessionmem.derive.entities import KINDS, Lifecycle
-from sessionmem.derive.graph import Link
 from sessionmem.derive.session import DerivedEpisode, Reading
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import tables
+from sessionmem.indexes.provenance.episodes import corrected_sessions
 from sessionmem.store import Store
 from sessionmem.store.owners import OwnerChanges
 
-_RULES = 1
+_RULES = 2
 """Raise it when anything in `derive` gives other results, except for a kind of entity, which has its own version."""
 
 
@@ -20,7 +21,7 @@ class ProvenanceIndex(OwnerProjection):
     schema = tables.SCHEMA
     activity = "Deriving provenance"
     parts = {  # noqa: RUF012
-        "temporal": ("readings", "episodes", "keys", "decisions", "concerns", "entities", "transitions"),
+        "temporal": ("episodes", "keys", "decisions", "concerns", "entities", "transitions"),
         "graph": ("edges",),
     }
 
@@ -37,16 +38,22 @@ class ProvenanceIndex(OwnerProjection):
         Writer(self.database, store).settle()
 
     def verify(self, store: Store) -> list[str]:
-        for table, record in (("readings", Reading), ("episodes", DerivedEpisode), ("decisions", SettledDecision)):
-            for (body,) in self.database.execute(f"SELECT body FROM {table} WHERE body IS NOT NULL"):
+        execute = self.database.execute
+        packed = (
+            ("episodes", "body", DerivedEpisode),
+            ("episodes", "reading", Reading),
+            ("decisions", "body", SettledDecision),
+        )
+        for table, column, record in packed:
+            for (body,) in execute(f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL"):
                 tables.unpack(body, record)
-        for table, plain in (("entities", Lifecycle), ("edges", Link)):
-            for (body,) in self.database.execute(f"SELECT body FROM {table}"):
-                tables.decoder(plain).decode(body)
+        for (body,) in execute("SELECT body FROM entities"):
+            msgspec.msgpack.decode(body, type=Lifecycle)
+        for (body,) in execute("SELECT body FROM edges"):
+            tables.unpack_link(body)
         return []
 
 
 def changed_sessions(store: Store, changes: OwnerChanges) -> list[str]:
     """The sessions that changed, and those that a new correction is about."""
-    corrected = (store.event(note.subject.partition(".")[0]) for note in changes.notes if note.kind == NOTE_KIND)
-    return list(dict.fromkeys([*changes.sessions, *(event.session for event in corrected if event)]))
+    return list(dict.fromkeys([*changes.sessions, *corrected_sessions(store, changes.notes)]))

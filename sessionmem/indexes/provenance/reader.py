@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from msgspec.structs import replace
 
 from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, Standing
@@ -16,7 +17,7 @@ from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.indexes.provenance.episodes import StoredEpisodes, messages
 from sessionmem.indexes.provenance.projection import ProvenanceIndex
-from sessionmem.indexes.provenance.tables import LISTED, decoder, known_at, listed, number, unpack
+from sessionmem.indexes.provenance.tables import LISTED, NEVER, instant, known_at, listed, number, unpack, unpack_link
 from sessionmem.model import Event, Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from sessionmem.indexes.provenance.unstored import Unstored
 
 _NOBODY = -1
-_END_OF_TIME = "~"
 _STEP = "t.state, t.rule, t.refs, t.time"
 
 
@@ -35,7 +35,7 @@ class Provenance:
     def __init__(self, index: ProvenanceIndex, store: Store, event_filter: EventFilter | None = None) -> None:
         self.store, self.event_filter = store, event_filter or EventFilter(owner=store.owner)
         self._execute, self._owner = index.database.execute, store.owner if index.cursor(store) else _NOBODY
-        self._as_of = self.event_filter.as_of or _END_OF_TIME
+        self._as_of = instant(self.event_filter.as_of) if self.event_filter.as_of else NEVER
         self._episodes = StoredEpisodes(index.database, self._owner)
         self.event = cache(store.event)
 
@@ -56,7 +56,7 @@ class Provenance:
     @cached_property
     def chosen(self) -> dict[str, Session]:
         """The sessions that pass the filter, in the order in which they began."""
-        allowed, ids = self.event_filter, self.store.session_ids()
+        allowed, ids = self.event_filter, self._numbers
         return {
             session.id: session
             for session in sorted(self.sessions.values(), key=lambda session: (session.started or "", session.id))
@@ -64,12 +64,20 @@ class Provenance:
             and allowed.overlaps(session.started, session.ended)
         }
 
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return self.store.session_ids()
+
+    @cached_property
+    def _chosen(self) -> dict[int, Session]:
+        return {self._numbers[name]: session for name, session in self.chosen.items()}
+
     def is_known(self, ref: str) -> bool:
         """Whether the event had its result by the filter's `as_of`."""
         return not self.event_filter.as_of or known_at(ref, self.event) <= self._as_of
 
     def has_begun(self, time: str | None) -> bool:
-        return (time or "") <= self._as_of
+        return instant(time) <= self._as_of
 
     def cite(self, ref: str, passage: str) -> Event:
         event: StoredEvent | None = self.event(ref)
@@ -85,7 +93,7 @@ class Provenance:
         return found and self._so_far(found)
 
     def episodes(self, session: str) -> list[DerivedEpisode]:
-        return list(map(self._so_far, self._episodes.of_session(session)))
+        return list(map(self._so_far, self._of_session(session)))
 
     def every_episode(self) -> Iterator[DerivedEpisode]:
         """Those of the chosen sessions that overlap the time asked for, oldest session first."""
@@ -101,18 +109,22 @@ class Provenance:
 
     def sessions_touching(self, keys: Iterable[str]) -> set[str]:
         sql = f"SELECT session FROM keys CROSS JOIN episodes ON id = episode WHERE key {LISTED} AND owner = ?"
-        return {session for (session,) in self._execute(sql, (listed(list(map(number, keys))), self._owner))}
+        found = set(self._execute(sql, (listed(list(map(number, keys))), self._owner)))
+        return {name for name, row in self._numbers.items() if (row,) in found}
 
     def work(self, session: str) -> Work:
         """All that a session did."""
-        return Work.of(action for episode in self._episodes.of_session(session) for action in episode.work.actions())
+        return Work.of(action for episode in self._of_session(session) for action in episode.work.actions())
 
     def session(self, name: str) -> DerivedSession | None:
         """All that is stored of a session, with its messages."""
         if (session := self.store.session(name)) is None:
             return None
-        episodes, said = self._episodes.of_session(name), messages(self.store, name)
+        episodes, said = self._of_session(name), messages(self.store, name)
         return DerivedSession(session=session, episodes=episodes, work=self.work(name), messages=said, event=self.event)
+
+    def _of_session(self, name: str) -> list[DerivedEpisode]:
+        return self._episodes.of_session(self._numbers.get(name, 0))
 
     def _so_far(self, episode: DerivedEpisode) -> DerivedEpisode:
         if not self.event_filter.as_of:
@@ -124,7 +136,7 @@ class Provenance:
 
     def decisions(self) -> list[SettledDecision]:
         """Those that are listed and pass the filter, oldest session first."""
-        found = self._decisions(f"e.listed AND e.session {LISTED}", listed(list(self.chosen)))
+        found = self._decisions(f"e.listed AND e.session {LISTED}", listed(list(self._chosen)))
         order = {name: place for place, name in enumerate(self.chosen)}
         passing = (decision for decision in found if self.event_filter.overlaps(decision.time))
         return sorted(passing, key=lambda decision: order[decision.linked.session])
@@ -144,15 +156,19 @@ class Provenance:
 
     def replaced_by(self, name: str) -> list[SettledDecision]:
         """The decisions that this one superseded or reverted, oldest first."""
-        return [found for found in self._decisions("d.successor = ?", name) if found.later.by]
+        found = (decision for decision in self._decisions("d.successor = ?", name) if decision.later.by)
+        return sorted(found, key=lambda decision: (decision.time or "", decision.linked.session))
 
     def _decisions(self, condition: str, *parameters: object) -> Iterator[SettledDecision]:
-        sql = f"""SELECT d.row, d.body, {_STEP} FROM decisions d CROSS JOIN entities e ON e.id = d.entity
-                  CROSS JOIN transitions t ON t.entity = e.id AND t.known <= ?
-                  WHERE d.owner = ? AND {condition} ORDER BY e.rank, t.position"""
+        sql = f"""SELECT d.episode, d.position, d.body, {_STEP} FROM decisions d CROSS JOIN entities e
+                  ON e.id = d.entity CROSS JOIN transitions t ON t.entity = e.id AND t.known <= ?
+                  WHERE d.owner = ? AND {condition} ORDER BY e.session, e.rank, t.position"""
         rows = self._execute(sql, (self._as_of, self._owner, *parameters)).fetchall()
-        for (_, body), steps in groupby(rows, key=lambda row: row[:2]):
-            yield self._as_known(replace(unpack(body, SettledDecision), transitions=tuple(map(_transition, steps))))
+        for (episode, position, body), steps in groupby(rows, key=lambda row: row[:3]):
+            decision, own = unpack(body, SettledDecision), self._episodes.get(episode)
+            if own and not decision.linked.is_done:
+                decision = replace(decision, linked=own.decisions[position])
+            yield self._as_known(replace(decision, transitions=tuple(map(_transition, steps))))
 
     def _as_known(self, decision: SettledDecision) -> SettledDecision:
         if not self.event_filter.as_of:
@@ -167,16 +183,16 @@ class Provenance:
         sql = f"""SELECT e.id, e.session, e.body, {_STEP}, t.known FROM entities e CROSS JOIN transitions t
                   ON t.entity = e.id WHERE e.owner = ? AND e.kind {LISTED} AND e.session {LISTED} AND e.listed
                   ORDER BY e.session, e.rank, e.id, t.position"""
-        rows = self._execute(sql, (self._owner, listed(list(kinds)), listed(list(self.chosen))))
-        found: dict[str, list[Lifecycle]] = {name: [] for name in self.chosen}
+        rows = self._execute(sql, (self._owner, listed(list(kinds)), listed(list(self._chosen))))
+        found: dict[int, list[Lifecycle]] = {session: [] for session in self._chosen}
         for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
-            lifecycle: Lifecycle = decoder(Lifecycle).decode(body)
+            lifecycle = msgspec.msgpack.decode(body, type=Lifecycle)
             steps = list(group)
             lifecycle.transitions = [_transition(step[:-1]) for step in steps if step[-1] <= self._as_of]
             if lifecycle.transitions and self.event_filter.overlaps(lifecycle.time):
                 lifecycle.state = lifecycle.state if len(lifecycle.transitions) == len(steps) else ""
-                lifecycle.sessions = [session]
-                lifecycle.project = self.chosen[session].project if KINDS[lifecycle.kind].per_project else None
+                lifecycle.sessions = [self._chosen[session].id]
+                lifecycle.project = self._chosen[session].project if KINDS[lifecycle.kind].per_project else None
                 found[session].append(lifecycle)
         return [lifecycle for own in found.values() for lifecycle in own]
 
@@ -184,16 +200,17 @@ class Provenance:
 
     def links(self) -> list[Link]:
         """The edges of the chosen sessions."""
-        return self._links(f"session {LISTED}", listed(list(self.chosen)))
+        return self._links(f"session {LISTED}", listed(list(self._chosen)))
 
     def links_at(self, nodes: Collection[str]) -> list[Link]:
         """The edges that begin or end at any of the nodes."""
-        return [link for end in ("source", "target") for link in self._links(f"{end} {LISTED}", listed(list(nodes)))]
+        numbers = listed(list(map(number, nodes)))
+        return self._links(f"(source {LISTED} OR target {LISTED})", numbers, numbers)
 
     def _links(self, condition: str, *parameters: object) -> list[Link]:
-        sql = f"SELECT body FROM edges WHERE owner = ? AND +known <= ? AND {condition} ORDER BY +session, rank"
-        rows = self._execute(sql, (self._owner, self._as_of, *parameters))
-        links: Iterator[Link] = (decoder(Link).decode(body) for (body,) in rows)
+        """Oldest first. An edge that two decisions drew comes once."""
+        sql = f"SELECT body FROM edges WHERE owner = ? AND +known <= ? AND {condition} ORDER BY +known, body"
+        links = (unpack_link(body) for (body,) in self._execute(sql, (self._owner, self._as_of, *parameters)))
         return list({(link.edge.source, link.edge.kind, link.edge.target): link for link in links}.values())
 
     def with_state(self, node: Node, unstored: str | None = None) -> Node:

@@ -1,37 +1,36 @@
 """The tables of the provenance index, and how records are packed into them."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import zstandard
+from msgspec.structs import astuple
 
 from sessionmem.derive.corrections import CONFIRMED, CORRECTED
+from sessionmem.derive.graph import Edge, Link, Node
 from sessionmem.derive.session import Lookup
 from sessionmem.derive.work import Transition
+from sessionmem.store.event_filter import milliseconds
 from sessionmem.store.rows import digest
 
 T = TypeVar("T")
 
 SCHEMA = """
--- What an episode's events say and do. It is kept so that a new turn has only its own episode read again.
-CREATE TABLE readings (
-    episode INTEGER PRIMARY KEY, owner INT NOT NULL, session TEXT NOT NULL, stamp TEXT NOT NULL, body BLOB NOT NULL
-);
-CREATE INDEX readings_session ON readings (owner, session);
-
--- `project` is the `number` of the owner's project. `place` orders a project's episodes by time.
+-- `session` is the store's row number, and `project` the `number` of the owner's project. `place` orders a project's
+-- episodes by time. While `stamp` holds, the events need not be read again: `body` has what they say and do, or in a
+-- session with corrections `reading` has.
 CREATE TABLE episodes (
-    id INTEGER PRIMARY KEY, owner INT NOT NULL, session TEXT NOT NULL, position INT NOT NULL, project INT NOT NULL,
-    place TEXT NOT NULL, body BLOB NOT NULL
+    id INTEGER PRIMARY KEY, owner INT NOT NULL, session INT NOT NULL, position INT NOT NULL, project INT NOT NULL,
+    place TEXT NOT NULL, stamp TEXT NOT NULL, body BLOB NOT NULL, reading BLOB
 );
-CREATE INDEX episodes_session ON episodes (owner, session, position);
+CREATE INDEX episodes_session ON episodes (session, position);
 CREATE TABLE keys (key INT NOT NULL, project INT NOT NULL, episode INT NOT NULL, PRIMARY KEY (key, project, episode))
     WITHOUT ROWID;
 CREATE INDEX keys_episode ON keys (episode);
 
 -- A decision is settled again when a later episode of its project changes that has `least` of its `concerns`.
+-- `body` has what settling adds to the decision in its episode.
 CREATE TABLE decisions (
     row INTEGER PRIMARY KEY, owner INT NOT NULL, id TEXT NOT NULL, episode INT NOT NULL, position INT NOT NULL,
     settled INT NOT NULL DEFAULT 0, successor TEXT, entity INT, body BLOB
@@ -49,29 +48,31 @@ CREATE TABLE changed_projects (owner INT NOT NULL, project INT NOT NULL, PRIMARY
 
 -- One row for each thing in each session. `author` names what derived the row: a session, a decision or a project.
 CREATE TABLE entities (
-    id INTEGER PRIMARY KEY, owner INT NOT NULL, author TEXT NOT NULL, session TEXT NOT NULL, rank TEXT NOT NULL,
+    id INTEGER PRIMARY KEY, owner INT NOT NULL, author TEXT NOT NULL, session INT NOT NULL, rank INT NOT NULL,
     kind TEXT NOT NULL, listed INT NOT NULL, body BLOB NOT NULL
 );
-CREATE INDEX entities_author ON entities (owner, author);
+CREATE INDEX entities_author ON entities (author);
 CREATE INDEX entities_kind ON entities (owner, kind, session);
 
--- `time` is when the step began, and `known` when the transcript showed its result.
+-- `time` is when the step began, and `known` the millisecond in which the transcript showed its result.
 CREATE TABLE transitions (
     entity INT NOT NULL, position INT NOT NULL, state TEXT NOT NULL, rule TEXT NOT NULL, refs TEXT NOT NULL,
-    time TEXT, known TEXT NOT NULL, PRIMARY KEY (entity, position)
+    time TEXT, known INT NOT NULL, PRIMARY KEY (entity, position)
 ) WITHOUT ROWID;
 CREATE INDEX transitions_time ON transitions (known);
 
+-- `source` and `target` are the `number`s of node ids.
 CREATE TABLE edges (
-    owner INT NOT NULL, author TEXT NOT NULL, session TEXT NOT NULL, rank TEXT NOT NULL,
-    source TEXT NOT NULL, target TEXT NOT NULL, known TEXT NOT NULL, body BLOB NOT NULL
+    owner INT NOT NULL, author TEXT NOT NULL, session INT NOT NULL, source INT NOT NULL, target INT NOT NULL,
+    known INT NOT NULL, body BLOB NOT NULL
 );
-CREATE INDEX edges_author ON edges (owner, author);
-CREATE INDEX edges_session ON edges (owner, session);
-CREATE INDEX edges_source ON edges (owner, source);
-CREATE INDEX edges_target ON edges (owner, target);
-CREATE INDEX edges_time ON edges (owner, known);
+CREATE INDEX edges_author ON edges (author);
+CREATE INDEX edges_session ON edges (session);
+CREATE INDEX edges_source ON edges (source);
+CREATE INDEX edges_target ON edges (target);
+CREATE INDEX edges_time ON edges (known);
 """
+ALWAYS, NEVER = -(2**62), 2**62
 LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -92,27 +93,40 @@ def unpack(body: bytes, type: type[T]) -> T:
     return msgspec.msgpack.decode(zstandard.decompress(body), type=type)
 
 
-@cache
-def decoder(type: Any) -> "msgspec.msgpack.Decoder[Any]":
-    return msgspec.msgpack.Decoder(type)
+def pack_link(link: Link) -> bytes:
+    """Values without their names, since edges are many and small."""
+    edge = link.edge
+    return msgspec.msgpack.encode([astuple(link.source), astuple(link.target), edge.kind, edge.time, edge.evidence])
 
 
-def known_at(ref: str, event: Lookup) -> str:
-    """When an event's result arrived. It is empty for an event with no time, which is known at every moment."""
+def unpack_link(body: bytes) -> Link:
+    *ends, kind, time, evidence = msgspec.msgpack.decode(body)
+    source, target = (Node(**dict(zip(Node.__struct_fields__, end, strict=True))) for end in ends)
+    edge = Edge(source=source.id, target=target.id, kind=kind, time=time, evidence=tuple(evidence))
+    return Link(source, edge, target)
+
+
+def instant(time: str | None) -> int:
+    """What has no time is known at every moment."""
+    return milliseconds(time) if time else ALWAYS
+
+
+def known_at(ref: str, event: Lookup) -> int:
+    """When an event's result arrived."""
     found = event(ref.partition(".")[0])
-    return (found.ended or found.time or "") if found else ""
+    return instant(found.ended or found.time) if found else ALWAYS
 
 
-def known_times(transitions: Sequence[Transition], event: Lookup) -> list[str]:
+def known_times(transitions: Sequence[Transition], event: Lookup) -> list[int]:
     """When each transition was known.
 
     A correction is about the past, so it holds from when its state was first reached, or else from the last transition.
     """
-    times: list[str] = []
+    times: list[int] = []
     for transition in transitions:
         if transition.rule in (CORRECTED, CONFIRMED):
             same = (time for time, other in zip(times, transitions, strict=False) if other.state == transition.state)
-            times.append(next(same, max(times, default="")))
+            times.append(next(same, max(times, default=ALWAYS)))
         else:
-            times.append(known_at(transition.refs[0], event) if transition.refs else "")
+            times.append(known_at(transition.refs[0], event) if transition.refs else ALWAYS)
     return times

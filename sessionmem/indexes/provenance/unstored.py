@@ -37,7 +37,7 @@ class Unstored:
     def linked(self, episode: DerivedEpisode, choice: Choice) -> LinkedDecision:
         return Linker(episode, self._corrections).follow(choice, extracted=False)
 
-    def settled(self, decision: LinkedDecision, as_of: str) -> SettledDecision:
+    def settled(self, decision: LinkedDecision, as_of: int) -> SettledDecision:
         decision = replace(decision, correction=self._corrections.get("decision", [decision.id]))
         found = settling.settle(decision, lambda one: self._episodes.following(one, concerns(one)), self._event)
         steps = zip(found.transitions, known_times(found.transitions, self._event), strict=True)

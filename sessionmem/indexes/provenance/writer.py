@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -18,14 +19,26 @@ from sessionmem.derive.graph import Link, fork_link
 from sessionmem.derive.keys import Wanted
 from sessionmem.derive.provenance import derive_session, keys_of
 from sessionmem.derive.reading import read_episode
-from sessionmem.derive.session import DerivedEpisode, Reading
-from sessionmem.indexes.provenance.episodes import StoredEpisodes, messages, reading_stamp
-from sessionmem.indexes.provenance.tables import known_at, known_times, number, pack
-from sessionmem.model import Episode, Session
+from sessionmem.derive.session import DerivedEpisode
+from sessionmem.indexes.provenance.episodes import StoredEpisodes, corrected_sessions, messages, reading_stamp
+from sessionmem.indexes.provenance.tables import instant, known_at, known_times, number, pack, pack_link
+from sessionmem.model import Session
 from sessionmem.store import Database, Store
 
 _KEPT = 4096  # events in memory
-_FORKS = "forks"
+_LATE = 2**32  # the rank from which a session has the entities that its project gives it
+
+
+class _Row(NamedTuple):
+    """The columns of `episodes` after its id and owner."""
+
+    session: int
+    position: int
+    project: int
+    place: str
+    stamp: str
+    body: bytes
+    reading: bytes | None
 
 
 class Writer:
@@ -34,7 +47,9 @@ class Writer:
     def __init__(self, database: Database, store: Store) -> None:
         self._database, self._store, self._owner = database, store, store.owner
         self._execute, self._many = database.execute, database.connection.executemany
-        self._corrections = Corrections(store.notes(NOTE_KIND))
+        notes = store.notes(NOTE_KIND)
+        self._corrections, self._corrected = Corrections(notes), set(corrected_sessions(store, notes))
+        self._numbers = store.session_ids()
         self._event = lru_cache(_KEPT)(store.event)
 
     # One session
@@ -42,45 +57,35 @@ class Writer:
     def derive(self, name: str) -> None:
         """Replace the session's rows. Decisions that it may bear on are left unsettled."""
         session = self._store.session(name) or Session(id=name, producer="")
-        episodes = self._store.episodes(name)
-        readings = self._readings(session, episodes)
+        episodes, stored = self._store.episodes(name), StoredEpisodes(self._database, self._owner)
+        readings = [
+            stored.reading(session, episode)
+            or read_episode(session, episode.id, self._store.episode_events(episode.id))
+            for episode in episodes
+        ]
         derived = derive_session(session, readings, self._corrections, messages(self._store, name), self._event)
-        project = number(f"{self._owner} {session.project or name}")
-        rows = {
-            episode.id: (name, position, project, f"{episode.started or session.started or ''} {name} {position:06}")
-            for position, episode in enumerate(episodes)
-        }
-        wanted = {episode.id: (*rows[episode.id], pack(episode)) for episode in derived.episodes}
-        sql = "SELECT id, session, position, project, place, body FROM episodes WHERE owner = ? AND session = ?"
-        stored = {row[0]: row[1:] for row in self._execute(sql, (self._owner, name))}
-        for episode in stored.keys() - wanted.keys():
-            self._remove_episode(episode)
-        for one in derived.episodes:
-            if stored.get(one.id) != wanted[one.id]:
-                self._remove_episode(one.id)
-                self._add_episode(one, wanted[one.id])
-        author = f"session {name}"
-        self._remove(author)
-        for position, lifecycle in enumerate(corrected(lifecycles(derived, KINDS), self._corrections)):
-            self._add_entity(author, name, f"0 {position:06}", lifecycle)
-        self._add_links(author, name, "1", (link for kind in KINDS.values() for link in kind.edges(derived)))
+        project, own = number(f"{self._owner} {session.project or name}"), self._numbers[name]
+        sql = f"SELECT id, {', '.join(_Row._fields)} FROM episodes WHERE session = ?"
+        old = {row[0]: row[1:] for row in self._execute(sql, (own,))}
+        for gone in old.keys() - {episode.id for episode in episodes}:
+            self._remove_episode(gone)
+        for position, (episode, reading, one) in enumerate(zip(episodes, readings, derived.episodes, strict=True)):
+            place = f"{episode.started or session.started or ''} {name} {position:06}"
+            kept = pack(reading) if name in self._corrected else None
+            row = _Row(own, position, project, place, reading_stamp(session, episode), pack(one), kept)
+            if old.get(episode.id) != row:
+                self._remove_episode(episode.id)
+                self._add_episode(one, row)
+        self._remove(author := f"session {own}")
+        for rank, lifecycle in enumerate(corrected(lifecycles(derived, KINDS), self._corrections)):
+            self._add_entity(author, name, rank, lifecycle)
+        self._add_links(author, name, (link for kind in KINDS.values() for link in kind.edges(derived)))
 
-    def _readings(self, session: Session, episodes: list[Episode]) -> list[Reading]:
-        stored, found = StoredEpisodes(self._database, self._owner), []
-        for episode in episodes:
-            if (reading := stored.reading(session, episode)) is None:
-                reading = read_episode(session, episode.id, self._store.episode_events(episode.id))
-                row = (episode.id, self._owner, session.id, reading_stamp(session, episode), pack(reading))
-                self._execute("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?)", row)
-            found.append(reading)
-        sql = "SELECT episode FROM readings WHERE owner = ? AND session = ?"
-        gone = set(self._execute(sql, (self._owner, session.id))) - {(episode.id,) for episode in episodes}
-        self._many("DELETE FROM readings WHERE episode = ?", gone)
-        return found
-
-    def _add_episode(self, episode: DerivedEpisode, row: tuple[str, int, int, str, bytes]) -> None:
-        self._execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", (episode.id, self._owner, *row))
-        self._many("INSERT INTO keys VALUES (?, ?, ?)", [(number(key), row[2], episode.id) for key in keys_of(episode)])
+    def _add_episode(self, episode: DerivedEpisode, row: _Row) -> None:
+        self._execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (episode.id, self._owner, *row))
+        self._many(
+            "INSERT INTO keys VALUES (?, ?, ?)", [(number(key), row.project, episode.id) for key in keys_of(episode)]
+        )
         self._many(
             "INSERT INTO decisions (owner, id, episode, position) VALUES (?, ?, ?, ?)",
             [(self._owner, decision.id, episode.id, position) for position, decision in enumerate(episode.decisions)],
@@ -113,11 +118,11 @@ class Writer:
     def settle(self) -> None:
         """Settle the decisions that wait, and derive what only several sessions together show."""
         episodes = StoredEpisodes(self._database, self._owner)
-        sql = """SELECT row, episode, decisions.position, project, place FROM decisions CROSS JOIN episodes
+        sql = """SELECT row, episode, decisions.position, project, episodes.position FROM decisions CROSS JOIN episodes
                  ON episodes.id = episode WHERE decisions.owner = ? AND NOT settled ORDER BY project, place"""
-        for row, episode, position, project, place in self._execute(sql, (self._owner,)).fetchall():
+        for row, episode, position, project, nth in self._execute(sql, (self._owner,)).fetchall():
             if found := episodes.get(episode):
-                self._settle(row, found.decisions[position], project, f"0 {place} {position:04}", episodes)
+                self._settle(row, found.decisions[position], project, (nth << 16) + position, episodes)
         for (project,) in self._execute("SELECT project FROM changed_projects WHERE owner = ?", (self._owner,)):
             self._remove(author := f"project {project}")
             view = SimpleNamespace(episodes=partial(episodes.touching, project=project))
@@ -125,11 +130,11 @@ class Writer:
                 replace(one, kind=kind.name) for kind in KINDS.values() for one in kind.across_sessions(view)
             )
             for position, lifecycle in enumerate(corrected(found_across, self._corrections)):
-                self._add_entity(author, lifecycle.sessions[0], f"1 {position:06}", lifecycle)
+                self._add_entity(author, lifecycle.sessions[0], _LATE + position, lifecycle)
         self._execute("DELETE FROM changed_projects WHERE owner = ?", (self._owner,))
         self._link_forks()
 
-    def _settle(self, row: int, decision: LinkedDecision, project: int, rank: str, episodes: StoredEpisodes) -> None:
+    def _settle(self, row: int, decision: LinkedDecision, project: int, rank: int, episodes: StoredEpisodes) -> None:
         watched: list[Wanted] = []
 
         def following(one: LinkedDecision) -> Iterator[DerivedEpisode]:
@@ -140,10 +145,11 @@ class Writer:
         author = self._remove_settled(row)
         entity = self._add_entity(author, decision.session, rank, decision_kind.lifecycle(settled), decision.is_listed)
         if not decision.is_rejected:
-            self._add_links(author, decision.session, rank, settling.links(settled, self._event))
+            self._add_links(author, decision.session, settling.links(settled, self._event))
+        linked = settled.linked.without_work() if settled.linked == decision else settled.linked
         self._execute(
             "UPDATE decisions SET settled = 1, successor = ?, entity = ?, body = ? WHERE row = ?",
-            (settled.superseded_by, entity, pack(replace(settled, transitions=())), row),
+            (settled.superseded_by, entity, pack(replace(settled, linked=linked, transitions=())), row),
         )
         least = {number(key): wanted.least for wanted in watched for key in wanted.keys}
         self._many("INSERT INTO concerns VALUES (?, ?, ?, ?)", [(key, project, row, n) for key, n in least.items()])
@@ -154,24 +160,23 @@ class Writer:
         return author
 
     def _link_forks(self) -> None:
-        self._remove(_FORKS)
+        self._remove(author := f"forks {self._owner}")
         sessions = {session.id: session for session in self._store.sessions()}
         for name, session in sessions.items():
             if session.relation == "fork" and session.parent in sessions:
                 first = [episode.ref for episode in self._store.episodes(name)[:1]]
-                self._add_links(_FORKS, name, "2", fork_link(session, sessions[session.parent], *first))
+                self._add_links(author, name, fork_link(session, sessions[session.parent], *first))
 
     # Rows
 
     def _remove(self, author: str) -> None:
-        own, authored = (self._owner, author), "WHERE owner = ? AND author = ?"
-        self._execute(f"DELETE FROM transitions WHERE entity IN (SELECT id FROM entities {authored})", own)
-        self._execute(f"DELETE FROM entities {authored}", own)
-        self._execute(f"DELETE FROM edges {authored}", own)
+        self._execute("DELETE FROM transitions WHERE entity IN (SELECT id FROM entities WHERE author = ?)", (author,))
+        self._execute("DELETE FROM entities WHERE author = ?", (author,))
+        self._execute("DELETE FROM edges WHERE author = ?", (author,))
 
-    def _add_entity(self, author: str, session: str, rank: str, lifecycle: Lifecycle, listed: bool = True) -> int:
+    def _add_entity(self, author: str, session: str, rank: int, lifecycle: Lifecycle, listed: bool = True) -> int:
         body = msgspec.msgpack.encode(replace(lifecycle, transitions=[], actions=[], sessions=[]))
-        row = (self._owner, author, session, rank, lifecycle.kind, listed, body)
+        row = (self._owner, author, self._numbers[session], rank, lifecycle.kind, listed, body)
         entity = self._execute("INSERT INTO entities VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
         steps = enumerate(zip(lifecycle.transitions, known_times(lifecycle.transitions, self._event), strict=True))
         self._many(
@@ -180,9 +185,10 @@ class Writer:
         )
         return entity
 
-    def _add_links(self, author: str, session: str, rank: str, links: Iterable[Link]) -> None:
-        for position, link in enumerate(links):
-            edge, body = link.edge, msgspec.msgpack.encode(link)
-            known = max([edge.time or "", *(known_at(ref, self._event) for ref in edge.evidence)])
-            row = (self._owner, author, session, f"{rank} {position:06}", edge.source, edge.target, known, body)
-            self._execute("INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    def _add_links(self, author: str, session: str, links: Iterable[Link]) -> None:
+        for link in links:
+            edge = link.edge
+            known = max([instant(edge.time), *(known_at(ref, self._event) for ref in edge.evidence)])
+            ends = (number(edge.source), number(edge.target))
+            row = (self._owner, author, self._numbers[session], *ends, known, pack_link(link))
+            self._execute("INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)", row)
