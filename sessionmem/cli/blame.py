@@ -6,6 +6,7 @@ from sessionmem.answers.blame import Blame
 from sessionmem.cli.common import Argument, Invocation, Option
 from sessionmem.model import Event
 from sessionmem.terminal import Printer, clip, when
+from sessionmem.text.patches import without_marks
 
 _INDENT = 12
 
@@ -55,6 +56,6 @@ def _render(out: Printer, blame: Blame) -> None:
 
 def _events(out: Printer, label: str, events: tuple[Event, ...]) -> None:
     for number, event in enumerate(events):
-        text = event.text.replace("*** Begin Patch", "").replace("*** ", "")
+        text = without_marks(event.text)
         room = out.width - _INDENT - len(event.ref) - 2
         out.line((("" if number else label).ljust(_INDENT), "dim"), (event.ref, "cyan"), "  ", clip(text, room))

@@ -9,6 +9,7 @@ from sessionmem.cli.common import Argument, Invocation, Option, SessionFilters, 
 from sessionmem.derive.decisions.types import STANDINGS
 from sessionmem.derive.entities import KINDS
 from sessionmem.terminal import Printer, clip, count, folder_name, when
+from sessionmem.text.patches import without_marks
 
 _OVERVIEW, _ONE_KIND = 5, 40
 _PROJECT_WIDTH = 12
@@ -99,7 +100,7 @@ def _history(out: Printer, found: Entities) -> None:
     for step in entity.left_out:
         out.wrap(step, lead=("Left out: ", "yellow"))
     out.line()
-    texts = {event.ref: event.text.replace("*** Begin Patch", "").replace("*** ", "") for event in entity.evidence}
+    texts = {event.ref: without_marks(event.text) for event in entity.evidence}
     for move in entity.transitions:
         style = "green" if move.state in _GOOD else "red" if move.state in _BAD else ""
         out.wrap((move.state.ljust(13), style), " ", move.rule, lead=(when(move.time).ljust(18), "dim"))
