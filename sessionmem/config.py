@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from sessionmem.errors import UsageError
+from sessionmem.text.decoding import as_text
 
 
 class Embedding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,8 +40,8 @@ def load(folder: Path) -> Config:
     config = Config()
     if path.is_file():
         try:
-            config = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Config)
-        except (msgspec.MsgspecError, UnicodeError) as error:
+            config = msgspec.toml.decode(as_text(path.read_bytes()), type=Config)
+        except msgspec.MsgspecError as error:
             raise UsageError(f"{path}: {error}. Correct that setting or remove it.") from error
     if model := os.environ.get("SESSIONMEM_MODEL"):
         config = msgspec.structs.replace(config, embedding=msgspec.structs.replace(config.embedding, model=model))

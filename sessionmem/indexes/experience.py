@@ -1,8 +1,6 @@
 """Every experience, derived or noted, with the words, error signatures and vectors that find it."""
 
 import json
-import sqlite3
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,23 +13,23 @@ from sessionmem.derive.work.paths import language
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import Provenance, ProvenanceIndex
 from sessionmem.indexes.provenance.projection import changed_sessions
-from sessionmem.indexes.semantic import Embedder
-from sessionmem.progress import Progress, quiet
+from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
+from sessionmem.model import Scope
 from sessionmem.store import Store
 from sessionmem.store.owners import OwnerChanges
 from sessionmem.text.words import terms, words
 
 _SCHEMA = """
 -- A source is a session or a note.
--- `lesson` is null for a note. `views` are the texts to embed, and `vector` is their mean in float16.
+-- `lesson` is null for a note. `views` are the texts whose mean is its vector; one that is given twice counts double.
 CREATE TABLE records (
     row INTEGER PRIMARY KEY AUTOINCREMENT, owner INT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL,
-    agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, asked TEXT NOT NULL, told TEXT NOT NULL,
-    signatures TEXT NOT NULL, settled INT NOT NULL, views TEXT NOT NULL, model TEXT, vector BLOB, lesson BLOB
+    agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, key INT NOT NULL, asked TEXT NOT NULL, told TEXT NOT NULL,
+    signatures TEXT NOT NULL, settled INT NOT NULL, views TEXT NOT NULL, lesson BLOB
 );
 CREATE INDEX records_source ON records (owner, source);
+CREATE INDEX records_key ON records (key);
 """
-_BATCH = 16
 _FOLDERS = frozenset({"src", "lib", "test", "tests", "internal", "pkg"})
 _SPOKEN = {"js": "javascript", "go": "go golang", "jvm": "java", "dotnet": "c# .net", "shell": "shell bash"}
 
@@ -46,14 +44,16 @@ class Entry(NamedTuple):
     told: str  # those of the attempts and the solution
     signatures: str
     settled: bool  # whether any attempt is known to have worked or failed
+    key: int  # of its vector
 
 
-class ExperienceIndex(OwnerProjection):
+class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 14
-    schema = _SCHEMA
+    version = 15
+    schema = _SCHEMA + VECTORS
+    rows = "records"
     activity = "Deriving experience"
     follows = ProvenanceIndex
 
@@ -61,58 +61,53 @@ class ExperienceIndex(OwnerProjection):
         from sessionmem.derive.experience.lessons import lessons
 
         assert isinstance(self.source, ProvenanceIndex)
-        provenance, connection = Provenance(self.source, store), self.database.connection
+        provenance = Provenance(self.source, store)
         for name in changed_sessions(store, changes):
             derived = provenance.session(name)
             found = lessons(derived, store.episodes(name)) if derived else []
             rows = (
-                _row(one, one.kind, one.agent, one.signatures) | {"lesson": msgspec.msgpack.encode(one)}
+                _row(store.scope, one, one.kind, one.agent, one.signatures) | {"lesson": msgspec.msgpack.encode(one)}
                 for one in found
             )
-            _replace(connection, store.owner, f"session {name}", rows)
+            self._replace(store, f"session {name}", rows)
         for note in (note for note in changes.notes if note.kind in (RECORDED, IMPORTED)):
             account = msgspec.convert(note.body, Account)
-            row = _row(account, note.kind, note.scope.agent, map(signature, account.errors))
-            _replace(connection, store.owner, f"{note.kind} {note.id}", [row])
+            row = _row(store.scope, account, note.kind, note.scope.agent, map(signature, account.errors))
+            self._replace(store, f"{note.kind} {note.id}", [row])
 
     def verify(self, store: Store) -> list[str]:
         for (body,) in self.database.execute("SELECT lesson FROM records WHERE lesson IS NOT NULL"):
             msgspec.msgpack.decode(body, type=Lesson)
-        return []
+        return super().verify(store)
 
-    def unembedded(self, store: Store, model: Embedder) -> list[int]:
-        """The rows that lack this model's vectors, newest first."""
-        sql = "SELECT row FROM records WHERE owner = ? AND model IS NOT ? ORDER BY time DESC"
-        return [row for (row,) in self.database.execute(sql, (store.owner, model.name))]
+    def unembedded(self, store: Store) -> dict[int, list[str]]:
+        sql = """SELECT key, views FROM records WHERE owner = ? AND key NOT IN (SELECT key FROM vectors)
+                 ORDER BY time DESC"""
+        return {key: json.loads(views) for key, views in self.database.execute(sql, (store.owner,))}
 
-    def embed(self, rows: Sequence[int], model: Embedder, progress: Progress = quiet) -> None:
-        for start in range(0, len(rows), _BATCH):
-            sql = "SELECT row, views FROM records WHERE row IN (SELECT value FROM json_each(?))"
-            found = self.database.execute(sql, (json.dumps(rows[start : start + _BATCH]),)).fetchall()
-            made = [(_vector(model, json.loads(views)), row, views) for row, views in found]
-            with self.database.transaction() as connection:
-                sql = "UPDATE records SET model = ?, vector = ? WHERE row = ? AND views = ?"
-                connection.executemany(sql, [(model.name, *values) for values in made])
-            progress("Embedding experience", start + len(found), len(rows))
+    def views(self, keys: Sequence[int]) -> dict[int, list[str]]:
+        """The texts to embed for each of these keys."""
+        sql = "SELECT key, views FROM records WHERE key IN (SELECT value FROM json_each(?))"
+        return {key: json.loads(views) for key, views in self.database.execute(sql, (json.dumps(keys),))}
 
     def entries(self, store: Store) -> list[Entry]:
-        """Oldest first."""
-        found = self._visible(store, "row, id, kind, asked, told, signatures, settled", "ORDER BY time, id")
-        return [Entry(*row) for row in found]
-
-    def vectors(self, store: Store, model: Embedder) -> Iterable[tuple[int, bytes]]:
-        return self._visible(store, "row, vector", "AND model = ?", model.name)
+        """What the store's agent may see, oldest first."""
+        sql = f"SELECT {', '.join(Entry._fields)} FROM records WHERE owner = ? AND agent IN ('', ?) ORDER BY time, id"
+        found = self.database.execute(sql, (store.owner, store.scope.agent)) if self.cursor(store) else ()
+        return list(map(Entry._make, found))
 
     def lesson(self, row: int) -> Lesson | None:
         found = self.database.execute("SELECT lesson FROM records WHERE row = ?", (row,)).fetchone()
         return msgspec.msgpack.decode(found[0], type=Lesson) if found and found[0] else None
 
-    def _visible(self, store: Store, columns: str, tail: str, *parameters: object) -> sqlite3.Cursor:
-        sql = f"SELECT {columns} FROM records WHERE owner = ? AND agent IN ('', ?) {tail}"
-        return self.database.execute(sql, (store.owner, store.scope.agent, *parameters))
+    def _replace(self, store: Store, source: str, rows: Iterable[dict[str, object]]) -> None:
+        self.database.execute("DELETE FROM records WHERE owner = ? AND source = ?", (store.owner, source))
+        for row in rows:
+            sql = f"INSERT INTO records (owner, source, {', '.join(row)}) VALUES (?, ?{', ?' * len(row)})"
+            self.database.execute(sql, (store.owner, source, *row.values()))
 
 
-def _row(account: Account, kind: str, agent: str, signatures: Iterable[str]) -> dict[str, object]:
+def _row(scope: Scope, account: Account, kind: str, agent: str, signatures: Iterable[str]) -> dict[str, object]:
     code, talk = (account.code, account.talk) if isinstance(account, Lesson) else ("", "")
     # An error's context is the task that it got in the way of, and says nothing about the error.
     context = "" if kind == "error" else account.context or ""
@@ -128,7 +123,7 @@ def _row(account: Account, kind: str, agent: str, signatures: Iterable[str]) -> 
     problem, ending = f"{names}: {account.problem} {context}".lstrip(": "), account.solution or approaches
     whole = f"{languages}: {talk}".lstrip(": ") if talk else " ".join([problem, *failures, ending])
     parts = [] if kind == "error" else [problem, f"{context} {ending}", code, *failures]
-    views = [*dict.fromkeys(filter(None, map(str.strip, [account.problem, *parts]))), whole]
+    views = [*dict.fromkeys(filter(None, map(str.strip, [account.problem, *parts]))), *[whole] * (2 if talk else 1)]
     return {
         "id": account.id,
         "agent": agent,
@@ -138,23 +133,6 @@ def _row(account: Account, kind: str, agent: str, signatures: Iterable[str]) -> 
         "told": " ".join(dict.fromkeys(terms(told))),
         "signatures": "\n".join(signatures),
         "settled": any(attempt.outcome != "unknown" for attempt in account.attempts),
-        "views": json.dumps([*views, whole] if talk else views),
+        "views": json.dumps(views),
+        "key": vector_key(views, scope),
     }
-
-
-def _vector(model: Embedder, views: list[str]) -> bytes:
-    """A view that is given twice counts double."""
-    times = Counter(views)
-    mean: bytes = ([*times.values()] @ model.embed([*times]) / len(views)).astype("<f2").tobytes()
-    return mean
-
-
-def _replace(connection: sqlite3.Connection, owner: int, source: str, rows: Iterable[dict[str, object]]) -> None:
-    """Put a source's rows in place of its old ones, keeping the vectors of texts that did not change."""
-    old = connection.execute("SELECT views, model, vector FROM records WHERE owner = ? AND source = ?", (owner, source))
-    embedded = {views: (model, vector) for views, model, vector in old}
-    connection.execute("DELETE FROM records WHERE owner = ? AND source = ?", (owner, source))
-    for row in rows:
-        values = (owner, source, *embedded.get(row["views"], (None, None)), *row.values())
-        columns = f"owner, source, model, vector, {', '.join(row)}"
-        connection.execute(f"INSERT INTO records ({columns}) VALUES ({', '.join('?' * len(values))})", values)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sessionmem.derive.facts import Statement, Turn, extract
+from sessionmem.derive.facts import Message, Statement, extract
 from sessionmem.derive.facts.lexicon import topics
 from sessionmem.importers.application import audience
 from sessionmem.indexes.projection import OwnerProjection
@@ -188,17 +188,17 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         start = self._keep(scope, name, read)
         context = [number for number, _, _, kind in listed[:start] if kind in _MESSAGES][-2:]
         events = store.events_by_id([*context, *(row[0] for row in listed[start:])]) if start < len(read) else {}
-        earlier = [_turn(events[number]) for number in context if number in events]
+        earlier = [_message(events[number]) for number in context if number in events]
         for position, (number, _, _, kind) in enumerate(listed[start:], start):
-            turn = _turn(events[number])
-            event = turn.event
+            message = _message(events[number])
+            event = message.event
             for passage in _passages(event):
-                self._add(scope, name, position, event.ref, kind, turn.audience, event.time, passage)
+                self._add(scope, name, position, event.ref, kind, message.audience, event.time, passage)
             noted = [each for each in by_ref[event.ref] if kind == "user" and each.quotes[0][1] in event.text]
-            for statement in [*extract(turn, earlier), *noted]:
+            for statement in [*extract(message, earlier), *noted]:
                 self._add_statement(scope, name, position, statement)
             if kind in _MESSAGES:
-                earlier = [*earlier[-1:], turn]
+                earlier = [*earlier[-1:], message]
 
     def _follow_kept(self, store: Store) -> None:
         statements, scope = [msgspec.convert(note.body, Statement) for note in store.notes(KEPT)], store.scope
@@ -261,8 +261,8 @@ def _fingerprint(statements: Sequence[Statement]) -> int:
     return rows.digest(msgspec.json.encode(statements))
 
 
-def _turn(event: StoredEvent) -> Turn:
-    return Turn(event, audience(event))
+def _message(event: StoredEvent) -> Message:
+    return Message(event, audience(event))
 
 
 def _passages(event: StoredEvent) -> Iterator[str]:

@@ -65,6 +65,14 @@ class Projection(ABC):
         """Remove the cursors, and the rows that cannot be trusted in a new epoch. By default that is all of them."""
         self.database.clear()
 
+    def embed_ahead(self, store: Store, progress: Progress) -> None:
+        """Work with the model that an ingest does after catching up, and that a query must not wait for."""
+        return
+
+    def left_to_do(self, store: Store) -> int:
+        """What `status` shows: the changes to apply, and what `embed_ahead` would do."""
+        return self.behind(store)
+
     def head(self, store: Store) -> int:
         """The cursor at which nothing is left to do."""
         return store.cursor

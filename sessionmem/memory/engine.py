@@ -40,6 +40,7 @@ class Engine:
         timeout: float,
     ) -> None:
         self.workspace, self.redact, self.timeout = workspace, redact, timeout
+        workspace.patience = timeout
         self.worker = Worker()
         self._extractor, self._background, self._embed = extractor, background, embed
 

@@ -1,21 +1,18 @@
 """Optional extractors that find what the built-in rules miss. They choose quotes; they never write facts."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
 
-from sessionmem.derive.facts import FactKind, Statement, Turn, interpret
+from sessionmem.derive.facts import FactKind, Message, Statement, interpret
 from sessionmem.importers.application import audience
 from sessionmem.importers.content import as_dict, as_list, decode
 from sessionmem.indexes.memory import EXTRACTED
 from sessionmem.model import Event, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import NOTES_ORIGIN, new_note, writing
-
-if TYPE_CHECKING:
-    from openai import OpenAI
 
 _LONGEST_QUOTE = 400
 _INSTRUCTIONS = """\
@@ -46,9 +43,9 @@ class Extractor(Protocol):
 
 
 class LLMExtractor:
-    """Asks a model behind an OpenAI-compatible endpoint. The client decides where the messages go."""
+    """Asks a model behind an OpenAI-compatible endpoint. `client`, an `openai.OpenAI`, says where it is."""
 
-    def __init__(self, client: "OpenAI", model: str, *, timeout: float = 30) -> None:
+    def __init__(self, client: Any, model: str, *, timeout: float = 30) -> None:
         self._client, self._model, self._timeout = client, model, timeout
 
     def __call__(self, messages: Sequence[Event]) -> Iterable[Finding]:
@@ -85,7 +82,7 @@ def run(
             notes = []
             for finding in new:
                 if (event := workspace.store.event(finding.ref)) and _stands(finding, event):
-                    said = interpret(Turn(event, audience(event)), finding.quote, finding.kind, finding.subject)
+                    said = interpret(Message(event, audience(event)), finding.quote, finding.kind, finding.subject)
                     notes.append(new_note(workspace.scope, EXTRACTED, event.session, said, "extractor", said.id))
             log.append(log.continuations([(workspace.scope, NOTES_ORIGIN, list(map(msgspec.json.encode, notes)))]))
     return len(findings) - len(quoted)

@@ -6,12 +6,12 @@ from typing import cast
 
 from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.derive.facts.beliefs import gist
-from sessionmem.derive.facts.clauses import sentences
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.memory import MemoryIndex
 from sessionmem.memory.results import Fact
 from sessionmem.memory.scopes import View
 from sessionmem.store import Store
+from sessionmem.text.prose import split
 from sessionmem.text.words import terms, words
 
 _MOST_CITED = 5  # statements of one fact
@@ -49,7 +49,7 @@ def repetitions(text: str, statements: Iterable[Statement], *, is_reply: bool) -
     values = {value for statement in statements if (value := gist(statement.claim.value))}
     return [
         sentence
-        for sentence in (sentences(text) if values else [])
+        for sentence in (split(text) if values else [])
         if is_reply or _ADDRESSED.search(sentence)
         if _holds(sentence, values, is_reply)
     ]

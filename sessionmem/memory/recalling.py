@@ -101,7 +101,7 @@ class _Finder:
         # An earlier wording of the question can outscore every answer, so the best facts are measured by each other.
         near_best = [belief for belief in ranked[:_SURE_FACTS] if found[belief] >= _WEAKEST_FACT * found[ranked[0]]]
         floor = _WEAKEST_FACT * max(scores.values(), default=0.0)
-        always = [belief for belief in reversed(found) if standing and belief.latest.claim.standing]
+        always = [belief for belief in reversed(found) if standing and belief.latest.claim.is_instruction]
         chosen = dict.fromkeys([*always, *near_best, *(belief for belief in ranked if found[belief] >= floor)])
         return [belief for belief in chosen if not self._holds(belief)]
 

@@ -16,9 +16,9 @@ from sessionmem.log.entries import Chunk, Entry
 from sessionmem.log.head import LOG_FILE
 from sessionmem.model import Result, Scope
 from sessionmem.pipeline import projector, tombstones
+from sessionmem.pipeline.eraser import Eraser, StreamEraser
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.rebuild import update_projections
-from sessionmem.pipeline.redaction import Redactor, StreamRedactor
 from sessionmem.pipeline.selection import Plan, Selection, plan
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace
@@ -62,11 +62,7 @@ def forget(
         stone = chosen.stone
         filtering = _Filtering([stone], _candidates(workspace, chosen), progress)
         wanted = (
-            stone.sessions
-            or stone.events
-            or stone.notes
-            or stone.needles
-            or (stone.everything and workspace.store.owner)
+            stone.sessions or stone.events or stone.notes or stone.texts or (stone.everything and workspace.store.owner)
         )
         if wanted and dry_run:
             with workspace.reading() as log:
@@ -94,7 +90,7 @@ def erase(workspace: Workspace, stones: dict[str, Tombstone], progress: Progress
 
 def _candidates(workspace: Workspace, chosen: Plan) -> set[_Key] | None:
     """The streams that may hold something of the erased sessions and events. None means that any may."""
-    if chosen.stone.needles or chosen.stone.everything:
+    if chosen.stone.texts or chosen.stone.everything:
         return None
     return Catalogue(workspace.store.database).may_hold(workspace.scope, chosen.touched)
 
@@ -105,15 +101,15 @@ class _Filtering:
     def __init__(self, stones: Sequence[Tombstone], candidates: set[_Key] | None, progress: Progress) -> None:
         self.records = 0
         self.sources: set[str] = set()
-        self._redactor, self._candidates, self._progress = Redactor(stones), candidates, progress
+        self._eraser, self._candidates, self._progress = Eraser(stones), candidates, progress
 
     def of(self, log: "Log") -> Iterator[Chunk | tuple[Entry, bytes]]:
-        streams: dict[_Key, StreamRedactor] = {}
+        streams: dict[_Key, StreamEraser] = {}
         repacked: set[int] = set()
         last = log.head.seq
         for entry, data in log.packed():
             self._progress("Erasing", entry.seq, last)
-            suspect = self._redactor.stones(entry) and (self._candidates is None or entry.stream in self._candidates)
+            suspect = self._eraser.stones(entry) and (self._candidates is None or entry.stream in self._candidates)
             frame = frames.unpack(data) if suspect or repacked else None
             if frame is None or not (suspect or any(holder in repacked for _, holder, _ in frame.links)):
                 yield entry, data
@@ -126,9 +122,9 @@ class _Filtering:
                 repacked.add(entry.seq)
                 yield from kept
 
-    def _redact(self, streams: dict[_Key, StreamRedactor], chunk: Chunk) -> list[Chunk]:
+    def _redact(self, streams: dict[_Key, StreamEraser], chunk: Chunk) -> list[Chunk]:
         entry = chunk.entry
-        stream = streams.setdefault(entry.stream, StreamRedactor(self._redactor))
+        stream = streams.setdefault(entry.stream, StreamEraser(self._eraser))
         before = stream.changed
         kept = stream.take(chunk)
         if stream.changed > before:

@@ -12,19 +12,19 @@ from sessionmem import sources
 from sessionmem.errors import InputError
 from sessionmem.log.head import LOG_FILE
 from sessionmem.model import Origin, Problem, Result
+from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.follower import Follower
 from sessionmem.pipeline.intake import Intake
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.projector import importers_changed
 from sessionmem.pipeline.rebuild import update_projections
-from sessionmem.pipeline.redaction import Redactor
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import create
 from sessionmem.progress import Progress, quiet
 from sessionmem.sources import Found, Skipped
 from sessionmem.store.projects import repository_at
-from sessionmem.store.rows import storable
 from sessionmem.store.streams import Catalogue
+from sessionmem.text.decoding import well_formed
 
 _FOLLOWED_FROM = 8 << 20
 
@@ -73,11 +73,11 @@ def ingest(
         run = workspace.runner.recovering(archive)
     warnings = update_projections(workspace, embed, progress) if index else []
     if roots and not found:
-        warnings.append(f"No files were found in {', '.join(storable(str(root)) for root in roots)}.")
+        warnings.append(f"No files were found in {', '.join(well_formed(str(root)) for root in roots)}.")
     problems = [*run.problems, *run.intake.tally.problems]
     if not run.recognised and not problems and not run.excluded:
         message = "no transcript was found here. docs/sources.md lists what sessionmem reads"
-        problems = [Problem(storable(str(root)), None, message) for root in roots if run.skipped]
+        problems = [Problem(well_formed(str(root)), None, message) for root in roots if run.skipped]
     tally = run.intake.tally
     return Ingested(
         sessions=len(tally.sessions),
@@ -100,7 +100,7 @@ class _Run:
         self.recognised = self.excluded = False
         self._workspace, self._source, self._thorough, self._progress = workspace, source, thorough, progress
         self._repository_at = cache(repository_at)
-        self._redactor = Redactor.load(workspace)
+        self._eraser = Eraser.load(workspace)
 
     def read(self, found: Sequence[Found], *, follow: bool) -> None:
         changed = list(self._changed(found))
@@ -131,7 +131,7 @@ class _Run:
             path = file.path.as_posix()
             if any(fnmatchcase(path, glob) for p in patterns for glob in (p, f"{p}/*", f"*/{p}", f"*/{p}/*")):
                 self.excluded = True
-                self.skipped.append(Skipped(storable(str(file.path)), "excluded by config.toml"))
+                self.skipped.append(Skipped(well_formed(str(file.path)), "excluded by config.toml"))
                 continue
             if self._thorough or catalogue.seen(self._name(file)) != self._stamp(file):
                 yield file
@@ -144,30 +144,34 @@ class _Run:
 
             self.intake.commit()
             yield from merge(self._workspace, file.path.parent, self.intake)
-            self._redactor, self.recognised = Redactor.load(self._workspace), True
+            self._eraser, self.recognised = Eraser.load(self._workspace), True
             return
         refusals, fed = len(self.problems), False
         for feed in sources.feeds(file, self.intake.known, self._source):
             if isinstance(feed, Problem):
-                self.problems.append(replace(feed, path=storable(feed.path), message=storable(feed.message)))
+                self.problems.append(replace(feed, path=well_formed(feed.path), message=well_formed(feed.message)))
             elif isinstance(feed, Skipped):
-                self.skipped.append(replace(feed, path=storable(feed.path)))
+                self.skipped.append(replace(feed, path=well_formed(feed.path)))
             else:
                 self.recognised = fed = True
                 origin = self._complete(feed.origin)
                 try:
-                    yield from self.intake.take(feed, origin, self._redactor, thorough=self._thorough)
+                    yield from self.intake.take(feed, origin, self._eraser, thorough=self._thorough)
                 except InputError as error:
-                    self.problems.append(Problem(origin.path, None, storable(str(error))))
+                    self.problems.append(Problem(origin.path, None, well_formed(str(error))))
         if fed and len(self.problems) == refusals:
             self.intake.mark_seen(self._name(file), self._stamp(file))
 
     def _complete(self, origin: Origin) -> Origin:
-        attrs = {name: storable(value) for name, value in origin.attrs.items()}
+        attrs = {name: well_formed(value) for name, value in origin.attrs.items()}
         if "cwd" in attrs and "repository" not in attrs and (repository := self._repository_at(attrs["cwd"])):
-            attrs["repository"] = storable(repository)
+            attrs["repository"] = well_formed(repository)
         return replace(
-            origin, key=storable(origin.key), path=storable(origin.path), name=storable(origin.name), attrs=attrs
+            origin,
+            key=well_formed(origin.key),
+            path=well_formed(origin.path),
+            name=well_formed(origin.name),
+            attrs=attrs,
         )
 
     def _name(self, file: Found) -> bytes:

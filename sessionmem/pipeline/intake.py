@@ -8,9 +8,9 @@ from sessionmem.errors import InputError
 from sessionmem.log.entries import Chunk
 from sessionmem.model import Origin
 from sessionmem.pipeline import projector
+from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.matching import longer, on_disk, shared_length
 from sessionmem.pipeline.raw import stored_records
-from sessionmem.pipeline.redaction import Redactor
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend, writing
 from sessionmem.sources import Feed, Journal
@@ -42,7 +42,7 @@ class Intake:
         found = [*self._catalogue.origins(self._workspace.scope, importer), *waiting]
         return list({origin.key: origin for origin in found}.values())
 
-    def take(self, feed: Feed | Journal, origin: Origin, redactor: Redactor, *, thorough: bool) -> Iterator[int]:
+    def take(self, feed: Feed | Journal, origin: Origin, eraser: Eraser, *, thorough: bool) -> Iterator[int]:
         """Queue what is new in the source, yielding the size of each chunk."""
         self.settle(origin.key)
         versions = self._catalogue.versions(self._workspace.scope, origin.key)
@@ -59,7 +59,7 @@ class Intake:
             moved_from = next((path for path in reversed(places) if not on_disk(path)), None)
         if stream.id:  # Facts such as the repository may be unknowable by now, and the reader goes by the first ones.
             origin = replace(origin, attrs=stream.origin.attrs | origin.attrs)
-        chunks = redactor.filter(
+        chunks = eraser.filter(
             _chunks(stream, origin, records), self._catalogue.state(stream.id) if stream.id else None
         )
         grew = False

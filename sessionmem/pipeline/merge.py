@@ -16,11 +16,11 @@ from sessionmem.log.entries import ERASED_RECORD, Chunk, Entry, source_digest
 from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Note
 from sessionmem.pipeline import tombstones
+from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.erasure import erase
 from sessionmem.pipeline.intake import Intake
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.raw import stored_records
-from sessionmem.pipeline.redaction import Redactor
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.streams import Catalogue, Stream
@@ -84,12 +84,12 @@ def merge(workspace: Workspace, folder: Path, intake: Intake) -> Iterator[int]:
     ]
     if new := {note.id: msgspec.convert(note.body, Tombstone) for note in notes if note.id not in known}:
         erase(workspace, new)
-    redactor = Redactor.load(workspace)
+    eraser = Eraser.load(workspace)
     for entries in streams:
         if entries[0].origin.appended and entries[0].origin != tombstones.ORIGIN:
-            _merge_lines(workspace, redactor.filter(other.chunks(entries)), intake)
+            _merge_lines(workspace, eraser.filter(other.chunks(entries)), intake)
         elif not entries[0].origin.appended:
-            yield from _merge_source(workspace, other, entries, redactor, intake)
+            yield from _merge_source(workspace, other, entries, eraser, intake)
 
 
 def _merge_lines(workspace: Workspace, chunks: Iterable[Chunk], intake: Intake) -> None:
@@ -112,7 +112,7 @@ def _merge_lines(workspace: Workspace, chunks: Iterable[Chunk], intake: Intake) 
 
 
 def _merge_source(
-    workspace: Workspace, other: _Other, entries: Sequence[Entry], redactor: Redactor, intake: Intake
+    workspace: Workspace, other: _Other, entries: Sequence[Entry], eraser: Eraser, intake: Intake
 ) -> Iterator[int]:
     first = entries[0]
     intake.settle(first.origin.key)
@@ -123,12 +123,12 @@ def _merge_source(
         spans = catalogue.spans(version.id)
         if {(e.offset, e.digest) for e in entries if e.size} <= {(s.offset, s.digest) for s in spans}:
             return
-        theirs = (record for chunk in redactor.filter(other.chunks(entries)) for record in chunk.records)
+        theirs = (record for chunk in eraser.filter(other.chunks(entries)) for record in chunk.records)
         if (length := _common_length(stored_records(workspace, spans), theirs)) is not None:
             stream, held = version, length
             break
     places = catalogue.places(stream.id)
-    for chunk in redactor.filter(other.chunks(entries)):
+    for chunk in eraser.filter(other.chunks(entries)):
         entry, records = chunk.entry, list(chunk.records)
         stored = sum(map(len, records))
         if records and held >= stored:

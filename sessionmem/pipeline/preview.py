@@ -9,8 +9,8 @@ from sessionmem.importers.protocol import Draft, Drop
 from sessionmem.importers.registry import importers
 from sessionmem.model import Problem, Source, StoredEvent
 from sessionmem.pipeline import projector
+from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.matching import shared_length
-from sessionmem.pipeline.redaction import Redactor
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend
 from sessionmem.sources import Feed, Journal, Skipped
@@ -39,7 +39,7 @@ def _tail(workspace: Workspace, catalogue: Catalogue, feed: Feed) -> list[Stored
                 stream, state = known, catalogue.state(known.id)
     reader = importers()[origin.importer].reader(origin, state)
     drafts: dict[tuple[str, str], Draft] = {}
-    for chunk in Redactor.load(workspace).filter([extend(stream, origin, list(feed.records(stream.size)))[0]], state):
+    for chunk in Eraser.load(workspace).filter([extend(stream, origin, list(feed.records(stream.size)))[0]], state):
         for record in projector.numbered(origin, chunk.records, stream.records, stream.lines):
             for item in projector.read(reader, record):
                 if isinstance(item, Draft):

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from sessionmem.indexes.protocol import Projection
+from sessionmem.indexes.projection import Projection
 
 When = Literal["always", "embed", "demand"]
 """Who keeps a projection fresh: every ingest, an ingest that embeds, or only its own queries."""

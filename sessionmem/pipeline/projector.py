@@ -14,9 +14,9 @@ from sessionmem.masking import mask
 from sessionmem.model import Note, Origin, Problem
 from sessionmem.progress import Progress
 from sessionmem.store import Database
-from sessionmem.store.rows import storable
 from sessionmem.store.streams import Catalogue
 from sessionmem.store.writer import Writer
+from sessionmem.text.decoding import well_formed
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
@@ -162,6 +162,6 @@ class _Step:
         self._database.set("seq", self._seq)
 
     def _fault(self, stream: int, origin: Origin, line: int, message: str) -> None:
-        message = mask(storable(message))[:500]
+        message = mask(well_formed(message))[:500]
         self._catalogue.add_fault(stream, line, message)
         self.problems.append(Problem(origin.path, line, message))

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
 import zstandard
 
 from sessionmem import config
 from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError
-from sessionmem.indexes import projection as base
-from sessionmem.indexes.projection import IndexDamagedError
-from sessionmem.indexes.protocol import Projection
+from sessionmem.indexes.projection import IndexDamagedError, Projection, remove_others
 from sessionmem.log import open_log
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head, remove_drafts, write_head
 from sessionmem.model import Scope
@@ -92,19 +90,16 @@ class Runner:
 
     def projection(self, cls: type[P]) -> P:
         if cls not in self._open:
-            if issubclass(cls, base.Projection):
-                source = self.projection(cls.follows) if cls.follows else None
-                self._open.setdefault(cls, cls(self.folder / cls.name, partial(config.load, self.root), source))
-            else:
-                self._open.setdefault(cls, cast(Any, cls)(self.folder / cls.name))
+            source = self.projection(cls.follows) if cls.follows else None
+            self._open.setdefault(cls, cls(self.folder / cls.name, partial(config.load, self.root), source))
         return cast(P, self._open[cls])
 
     def follow(self, cls: type[Projection], store: Store, timeout: float | None, progress: Progress) -> bool:
         """Catch a projection up, after the one that it follows. Returns false while the store is being made anew."""
 
         def work() -> bool:
-            source, projection = getattr(cls, "follows", None), self.projection(cls)
-            if source and not self.follow(source, store, timeout, progress):
+            projection = self.projection(cls)
+            if cls.follows and not self.follow(cls.follows, store, timeout, progress):
                 return False
             if projection.behind(store):
                 with lock(self.root, cls.name, timeout):
@@ -121,7 +116,7 @@ class Runner:
         for cls in present:
             with lock(self.root, cls.name):
                 self.projection(cls).erase(self._store)
-        base.remove_others(self.folder, {EVENTS, *(cls.name for cls in present)})
+        remove_others(self.folder, {EVENTS, *(cls.name for cls in present)})
 
     # Damage
 

@@ -10,9 +10,9 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Scope, StoredEvent
 from sessionmem.pipeline import tombstones
+from sessionmem.pipeline.eraser import strings_in
 from sessionmem.pipeline.raw import records_of
-from sessionmem.pipeline.redaction import strings_in
-from sessionmem.pipeline.tombstones import Needle, Tombstone, seal
+from sessionmem.pipeline.tombstones import HashedText, Tombstone, hash_of
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
 from sessionmem.store.copies import copying_sessions
@@ -86,9 +86,8 @@ def plan(workspace: Workspace, selection: Selection) -> Plan:
     events = [event for ref in selection.events if (event := store.event(ref)) and event.session not in erased]
     heirs = _with_descendants(store, erased | {event.session for event in events}) - erased
     copies = [copy for event in events for copy in store.query().with_text(event.digest).events() if copy.inherited]
-    heirs |= {copy.session for copy in copies} | {
-        heir for name in erased for heir in copying_sessions(store, name)
-    } - erased
+    heirs |= {copy.session for copy in copies}
+    heirs |= {heir for name in erased for heir in copying_sessions(store, name)} - erased
     refs = {event.ref for event in (*events, *copies)}
     subjects = refs | erased | {event.ref for name in erased for event in store.events(name)}
     notes = [(name, subject) for kind, name, subject in note_subjects(store) if kind != tombstones.KIND]
@@ -100,12 +99,12 @@ def plan(workspace: Workspace, selection: Selection) -> Plan:
         spoken = [e for name in erased for e in store.events(name, ("user", "assistant")) if not e.inherited]
         stone = msgspec.structs.replace(
             stone,
-            sessions=frozenset(map(seal, erased)),
-            heirs=frozenset(map(seal, heirs)),
-            events=frozenset(map(seal, refs)),
-            notes=frozenset(map(seal, gone)),
-            strings=frozenset(map(seal, _own_strings(workspace, [*events, *spoken]))),
-            needles=tuple(map(Needle.of, selection.texts)),
+            sessions=frozenset(map(hash_of, erased)),
+            heirs=frozenset(map(hash_of, heirs)),
+            events=frozenset(map(hash_of, refs)),
+            notes=frozenset(map(hash_of, gone)),
+            strings=frozenset(map(hash_of, _own_strings(workspace, [*events, *spoken]))),
+            texts=tuple(map(HashedText.of, selection.texts)),
         )
     return Plan(stone, sorted(erased), sorted(erased | heirs), count, len(gone))
 

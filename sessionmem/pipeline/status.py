@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sessionmem.indexes.projection import Projection
 from sessionmem.indexes.semantic.models import is_off
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head
 from sessionmem.model import Problem, Result
@@ -72,8 +71,8 @@ def _projections(workspace: Workspace) -> Iterator[ProjectionStatus]:
     for cls in projections.classes("always", "embed"):
         if cls.name != "semantic" or not is_off(workspace.config):
             projection = workspace.projection(cls)
-            behind = projection.behind(workspace.store)
-            if isinstance(projection, Projection) and projection.parts:
+            behind = projection.left_to_do(workspace.store)
+            if projection.parts:
                 for name, tables in projection.parts.items():
                     yield ProjectionStatus(name, behind, projection.database.size(tables))
             else:

@@ -16,25 +16,28 @@ ORIGIN = Origin(importer=NOTES, key="tombstones", path="tombstones", name="tombs
 _LONGEST_ANCHOR = 4
 
 
-def seal(*parts: str) -> str:
-    """A name that can be recognised, but not read."""
+def hash_of(*parts: str) -> str:
+    """A hash by which a name can be recognised, but not read."""
     return hashlib.sha256("\0".join(("sessionmem", *parts)).encode(errors="surrogatepass")).hexdigest()[:24]
 
 
-class Needle(msgspec.Struct, frozen=True):
-    """A literal text, as its hash and a few of its characters by which candidates are found."""
+class HashedText(msgspec.Struct, frozen=True):
+    """A literal text, as its hash and a few of its characters by which candidates are found.
 
-    sealed: str
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
+
+    hash: str = msgspec.field(name="sealed")
     length: int
     anchor: str
     lead: int  # characters before the anchor
 
     @classmethod
-    def of(cls, text: str) -> "Needle":
+    def of(cls, text: str) -> "HashedText":
         run = max(re.finditer(r"[A-Za-z0-9]+", text), key=lambda match: len(match[0]), default=None)
         size = min(_LONGEST_ANCHOR, max(len(text) // 4, 1))
         lead = run.start() if run else 0
-        return cls(seal(text), len(text), (run[0] if run else text)[:size], lead)
+        return cls(hash_of(text), len(text), (run[0] if run else text)[:size], lead)
 
     def may_be_in(self, record: bytes) -> bool:
         """JSON has several spellings for anything but ASCII letters and digits."""
@@ -44,14 +47,17 @@ class Needle(msgspec.Struct, frozen=True):
         position = text.find(self.anchor, self.lead)
         while position >= 0:
             start = position - self.lead
-            found = seal(text[start : start + self.length]) == self.sealed
+            found = hash_of(text[start : start + self.length]) == self.hash
             if found:
                 yield start
             position = text.find(self.anchor, position + (self.length if found else 1))
 
 
 class Tombstone(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One erasure. Every name in it is sealed."""
+    """One erasure. It holds every name as its `hash_of`.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
 
     owner: str
     time: str
@@ -61,11 +67,11 @@ class Tombstone(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()  # whole JSON strings, to be taken out of those copies
-    needles: tuple[Needle, ...] = ()
+    texts: tuple[HashedText, ...] = msgspec.field(default=(), name="needles")
 
 
 def owner_of(scope: Scope) -> str:
-    return seal(scope.tenant, scope.user)
+    return hash_of(scope.tenant, scope.user)
 
 
 def load(database: Database) -> dict[str, Tombstone]:

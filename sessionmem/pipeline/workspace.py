@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from sessionmem import config
 from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError
-from sessionmem.indexes.protocol import Projection
+from sessionmem.indexes.projection import Projection
 from sessionmem.log import open_log
 from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Note, Scope
@@ -29,11 +29,16 @@ T = TypeVar("T")
 class Workspace:
     """Safe to share between threads. It holds no lock and keeps the log closed between calls."""
 
+    patience: float = 2
+    """How many seconds a query waits for a projection that another is catching up, before it answers stale."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None, scope: Scope | None = None) -> None:
         self.root = config.archive_folder(path)
         self.scope = scope or Scope()
         self.runner = Runner(self.root)
         self.store = Store(self.runner.database, self.scope)
+        self.progress: Progress = quiet
+        """Where a query reports the catching up that it does."""
         self._local = threading.local()
 
     @property
@@ -67,11 +72,11 @@ class Workspace:
 
     def refresh(self, *, wait: bool = False) -> None:
         """Catch the store up with the log. Unless `wait` is set, a busy archive is left as it is and marked stale."""
-        self._local.stale = False
+        self._local.stale = self._local.waited = False
         self.require()
         if self.runner.recovering(self.runner.behind):
             try:
-                self.runner.catch_up(None if wait else 0)
+                self.runner.catch_up(None if wait else 0, self.progress)
             except ArchiveBusyError:
                 self._local.stale = True
 
@@ -88,13 +93,19 @@ class Workspace:
         """The projection as it is, without catching it up."""
         return self.runner.projection(cls)
 
-    def follow(self, cls: type[P], progress: Progress = quiet, *, wait: bool = False) -> P:
-        """The projection, caught up with the store. Unless `wait` is set, a busy one is left and marked stale."""
+    def follow(self, cls: type[P], progress: Progress | None = None, *, wait: bool = False) -> P:
+        """The projection, caught up with the store.
+
+        Unless `wait` is set, one that stays busy or cannot be written is left as it is, and marked stale.
+        """
+        timeout = None if wait else 0 if getattr(self._local, "waited", False) else self.patience
         try:
-            if not self.runner.follow(cls, self.store, None if wait else 0, progress):
+            if not self.runner.follow(cls, self.store, timeout, progress or self.progress):
                 self._local.stale = True
-        except ArchiveBusyError:
-            self._local.stale = True
+        except (ArchiveBusyError, OSError):
+            if wait:
+                raise
+            self._local.stale = self._local.waited = True
         return self.projection(cls)
 
     @contextmanager

@@ -28,7 +28,8 @@ class Database:
     @property
     def connection(self) -> sqlite3.Connection:
         if getattr(self._local, "pid", None) != os.getpid():
-            self._local.connection, self._local.pid = self._connect(), os.getpid()
+            with self._writing():
+                self._local.connection, self._local.pid = self._connect(), os.getpid()
             self._local.inode = self._inode()
         connection: sqlite3.Connection = self._local.connection
         return connection
@@ -53,14 +54,9 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Rows and the cursor that covers them commit together, or not at all."""
-        try:
-            with _transaction(self.connection) as connection:
-                yield connection
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                raise
-            message = f"Writing failed ({error}). Free some disk space and run the command again"
-            raise OSError(errno.ENOSPC, message, str(self.path)) from error
+        connection = self.connection
+        with self._writing(), _transaction(connection):
+            yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -82,8 +78,9 @@ class Database:
 
     def scrub(self) -> None:
         """Remove every trace of deleted rows from the file and its write-ahead log."""
-        self.execute("VACUUM")
-        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._writing():
+            self.execute("VACUUM")
+            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def check(self) -> list[str]:
         """What SQLite finds wrong with the file. It raises if the file cannot be read at all."""
@@ -104,6 +101,21 @@ class Database:
                 connection.close()
             self._connections.clear()
             self._local = threading.local()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Raise `OSError` for a disk that is full or read-only."""
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if (code := error.sqlite_errorcode & 0xFF) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                number, advice = errno.ENOSPC, "Free some disk space"
+            elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                number, advice = errno.EROFS, "Make the archive writable"
+            else:
+                raise
+            message = f"Writing failed ({error}). {advice} and run the command again"
+            raise OSError(number, message, str(self.path)) from error
 
     def _inode(self) -> int | None:
         try:

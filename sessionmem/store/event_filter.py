@@ -32,9 +32,6 @@ class IndexHit(NamedTuple):
     digest: int
 
 
-Match = IndexHit
-
-
 class EventFilter(Struct, frozen=True, kw_only=True):
     """None lets everything through. `since` and `until` are inclusive, and `until` is never after `as_of`."""
 

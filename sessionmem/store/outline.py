@@ -4,38 +4,41 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sessionmem.derive.episodes import opens_episode
+from sessionmem.derive.dialogue.episodes import opens_episode
 from sessionmem.masking import mask
 from sessionmem.store import projects, rows
+from sessionmem.store.event_filter import REQUEST
+from sessionmem.terminal import clip
 
 _TITLE_LENGTH = 120
-_IS_REQUEST = "(kind = 'user' OR (kind = 'context' AND name IS 'task'))"
 
 
 @dataclass
-class Dirt:
-    """What one transaction did to a session."""
+class PendingChange:
+    """What one transaction did to a session, and its outline has yet to show."""
 
     first: tuple[str, int] | None = None  # the earliest place from which episodes may be cut differently
     episodes: set[int] = field(default_factory=set)
 
-    def reshape(self, part: str, event: int) -> None:
+    def cut_from(self, part: str, event: int) -> None:
         if self.first is None or (part, event) < self.first:
             self.first = (part, event)
 
 
-def tidy(name: str, value: str) -> str:
+def stored_field(name: str, value: str) -> str:
     """A session's field as it is stored."""
     if name == "repository":
         return projects.of_remote(value)
     return mask(value) if name == "title" else value
 
 
-def update(db: sqlite3.Connection, session: int, dirt: Dirt, first_rev: int, next_rev: Callable[[], int]) -> None:
+def update(
+    db: sqlite3.Connection, session: int, change: PendingChange, first_rev: int, next_rev: Callable[[], int]
+) -> None:
     """The work is in proportion to the episodes that changed. Revisions above `first_rev` are this transaction's."""
-    if dirt.first:
-        _cut_episodes(db, session, dirt, dirt.first, first_rev, next_rev)
-    for episode in sorted(dirt.episodes - {0}):
+    if change.first:
+        _cut_episodes(db, session, change, change.first, first_rev, next_rev)
+    for episode in sorted(change.episodes - {0}):
         db.execute("DELETE FROM episodes WHERE id = ?", (episode,))
         db.execute(
             """INSERT INTO episodes SELECT episode, session, min(time), max(time), count(*), ?
@@ -48,14 +51,14 @@ def update(db: sqlite3.Connection, session: int, dirt: Dirt, first_rev: int, nex
                FROM episodes WHERE session = ?1) WHERE id = ?1""",
         (session,),
     )
-    if dirt.first:
+    if change.first:
         _set_opening(db, session)
 
 
 def _cut_episodes(
     db: sqlite3.Connection,
     session: int,
-    dirt: Dirt,
+    change: PendingChange,
     first: tuple[str, int],
     first_rev: int,
     next_rev: Callable[[], int],
@@ -69,14 +72,14 @@ def _cut_episodes(
     episode, segment, was_inherited = previous or (0, 0, False)
     request = reply = 0  # rows of `texts`
     spoken = db.execute(
-        f"""SELECT {_IS_REQUEST}, text FROM events INDEXED BY events_episode
-            WHERE episode = ? AND {before} AND ({_IS_REQUEST} OR kind = 'assistant') ORDER BY part, id""",
+        f"""SELECT {REQUEST}, text FROM events e INDEXED BY events_episode
+            WHERE episode = ? AND {before} AND ({REQUEST} OR kind = 'assistant') ORDER BY part, id""",
         (episode or -1, session, *first),
     )
     for is_request, text in spoken.fetchall():
         request, reply = (request or text, 0) if is_request else (request, text)
     # Given `(part, id) >= (?, ?)`, SQLite would read the whole session.
-    sql = f"SELECT id, {_IS_REQUEST}, kind, text, inherited, episode, segment, rev FROM events WHERE session = ? AND"
+    sql = f"SELECT id, {REQUEST}, kind, text, inherited, episode, segment, rev FROM events e WHERE session = ? AND"
     later = db.execute(f"{sql} part = ? AND id >= ? ORDER BY id", (session, *first)).fetchall()
     later += db.execute(f"{sql} part > ? ORDER BY part, id", (session, first[0])).fetchall()
     new, moved = [], []
@@ -90,7 +93,7 @@ def _cut_episodes(
         elif kind == "assistant":
             reply = text
         if (episode, segment) != (old_episode, old_segment):
-            dirt.episodes |= {episode, old_episode}
+            change.episodes |= {episode, old_episode}
             if rev > first_rev:
                 new.append((episode, segment, number))
             else:
@@ -104,13 +107,12 @@ def _cut_episodes(
 def _set_opening(db: sqlite3.Connection, session: int) -> None:
     """A session without a title goes by its first request, and by a slash command only for want of one."""
     found = db.execute(
-        f"""SELECT text, name FROM events WHERE session = ? AND {_IS_REQUEST} AND NOT inherited AND NOT echo
+        f"""SELECT text, name FROM events e WHERE session = ? AND {REQUEST} AND NOT inherited AND NOT echo
             ORDER BY part, id LIMIT 10""",
         (session,),
     ).fetchall()
     found.sort(key=lambda row: row[1] == "slash_command")
-    words = " ".join(_text(db, found[0][0])[: 10 * _TITLE_LENGTH].split()) if found else ""
-    title = words if len(words) <= _TITLE_LENGTH else words[: _TITLE_LENGTH - 1].rstrip() + "…"
+    title = clip(_text(db, found[0][0])[: 10 * _TITLE_LENGTH], _TITLE_LENGTH) if found else ""
     db.execute("UPDATE sessions SET opening = ? WHERE id = ?", (title or None, session))
 
 

@@ -91,7 +91,7 @@ def remove(store: Store) -> None:
         db.execute("DELETE FROM notes WHERE owner = ?", (owner,))
         db.execute("DELETE FROM owners WHERE id = ?", (owner,))
         db.execute("DELETE FROM texts WHERE id NOT IN (SELECT text FROM events UNION ALL SELECT text FROM spills)")
-        db.execute("DELETE FROM labels WHERE id NOT IN (SELECT cwd FROM events WHERE cwd IS NOT NULL)")
+        db.execute("DELETE FROM folders WHERE id NOT IN (SELECT cwd FROM events WHERE cwd IS NOT NULL)")
         db.execute("DELETE FROM seen")
         db.execute("DELETE FROM removed")
         db.execute("DELETE FROM meta WHERE key = 'settled'")

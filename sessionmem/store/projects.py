@@ -7,6 +7,7 @@ from pathlib import Path
 from sessionmem.errors import NotFoundError
 from sessionmem.store.reader import Store
 from sessionmem.terminal import folder_name
+from sessionmem.text.decoding import as_text
 
 _REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))/*(.+)", re.I)
 _AGENT_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]worktrees|\.worktrees)[/\\].*")
@@ -37,11 +38,11 @@ def repository_at(folder: str) -> str | None:
         for top in (Path(folder), *Path(folder).parents):
             git = top / ".git"
             if git.is_file():  # A worktree or a submodule.
-                git = top / git.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+                git = top / as_text(git.read_bytes()).removeprefix("gitdir:").strip()
                 if (git / "commondir").is_file():
-                    git = (git / (git / "commondir").read_text(encoding="utf-8").strip()).resolve()
+                    git = (git / as_text((git / "commondir").read_bytes()).strip()).resolve()
             if (git / "config").is_file():
-                remotes = dict(_SECTION_URL.findall((git / "config").read_text(encoding="utf-8", errors="replace")))
+                remotes = dict(_SECTION_URL.findall(as_text((git / "config").read_bytes())))
                 url = remotes.get("origin") or next(iter(remotes.values()), None)
                 return of_remote(url) if url else str(git.parent if git.name == ".git" else top)
     except (OSError, ValueError):

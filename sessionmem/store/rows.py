@@ -10,8 +10,6 @@ import zstandard
 from sessionmem.model import Source, StoredEvent
 from sessionmem.text.decoding import well_formed
 
-storable = well_formed
-
 REF_LENGTH = 12
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _PAIRS = [a + b for a in _ALPHABET for b in _ALPHABET]
@@ -37,7 +35,7 @@ SELECT e.id, e.ref, s.name, e.session, e.kind, e.name, e.time, t.body, t.digest,
        e.undone, e.echo, c.value, e.episode, e.segment, e.extra, f.path, f.agent, e.rev, s.owner,
        t.call_length
 FROM events e CROSS JOIN sessions s ON s.id = e.session CROSS JOIN texts t ON t.id = e.text
-CROSS JOIN streams f ON f.id = e.stream LEFT JOIN labels c ON c.id = e.cwd
+CROSS JOIN streams f ON f.id = e.stream LEFT JOIN folders c ON c.id = e.cwd
 """
 
 

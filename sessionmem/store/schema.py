@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 4
+VERSION = 5
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -51,7 +51,7 @@ CREATE INDEX sessions_cwd ON sessions (owner, cwd, repository);
 CREATE TABLE texts (id INTEGER PRIMARY KEY, digest INT NOT NULL UNIQUE, call_length INT NOT NULL, body NOT NULL);
 
 -- Working directories, which many events share.
-CREATE TABLE labels (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE);
+CREATE TABLE folders (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE);
 
 -- `ref` is the ref as a number. A session's order is (part, id). `rev` rises with every change, and is what
 -- other projections keep as their cursor. `extra` packs what no query filters by.

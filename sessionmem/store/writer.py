@@ -14,7 +14,7 @@ from sessionmem.importers.protocol import Draft, Drop, SessionDraft, Spill, Undo
 from sessionmem.masking import mask
 from sessionmem.model import Note, Scope
 from sessionmem.store import outline, rows
-from sessionmem.store.rows import storable
+from sessionmem.text.decoding import well_formed
 
 # The bits of `events.undone`: what the last draft said, and what a rollback or revert said about its position.
 _UNDONE_DRAFT, _UNDONE_POSITION = 1, 2
@@ -42,8 +42,8 @@ class Writer:
         self._drafts: dict[tuple[str, str], Draft] = {}
         self._usage: dict[tuple[str, str], Usage] = {}
         self._sessions: dict[str, int] = {}
-        self._labels: dict[str, int] = {}
-        self._dirty: dict[int, outline.Dirt] = {}
+        self._folders: dict[str, int] = {}
+        self._pending: dict[int, outline.PendingChange] = {}
         self._scope, self._owner, self._stream = Scope(), 0, 0
         self.grown: dict[int, int] = {}
         """The session of each event that is new or changed, by the event's id."""
@@ -91,9 +91,9 @@ class Writer:
 
     def finish(self) -> None:
         self._flush()
-        changed = set(self._dirty)
-        for session, dirt in self._dirty.items():
-            outline.update(self._db, session, dirt, self._first_rev, self._next_rev)
+        changed = set(self._pending)
+        for session, change in self._pending.items():
+            outline.update(self._db, session, change, self._first_rev, self._next_rev)
             changed.update(outline.set_project(self._db, session))
         for session in sorted(changed):
             self._count_change("sessions", session)
@@ -108,7 +108,7 @@ class Writer:
                ON CONFLICT DO NOTHING""",
             [
                 (
-                    *(self._session(u.session), storable(u.key), u.time, _storable(u.model)),
+                    *(self._session(u.session), well_formed(u.key), u.time, _well_formed(u.model)),
                     *(
                         _bounded(u.input),
                         _bounded(u.cached),
@@ -137,7 +137,7 @@ class Writer:
             return
         if old and draft.pending and old[5] != self._stream and not rows.unpack_extra(old[19]).pending:
             return  # A shortened version of the source must not take away a result that an earlier one held.
-        session, part, ordinal = self._session(draft.session), storable(draft.part), _bounded(draft.ordinal)
+        session, part, ordinal = self._session(draft.session), well_formed(draft.part), _bounded(draft.ordinal)
         undone = _UNDONE_DRAFT if draft.undone else 0
         if any(cut <= (part, ordinal) and part < by for cut, by in cuts.get(session, ())):
             undone |= _UNDONE_POSITION
@@ -149,23 +149,28 @@ class Writer:
         )
         output = (draft.spill and self._spilled(session, draft.spill)) or draft.output
         values = (
-            *(ordinal, self._stream, draft.kind, _storable(draft.name), draft.time, self._text(draft.text, output)),
+            *(ordinal, self._stream, draft.kind, _well_formed(draft.name), draft.time, self._text(draft.text, output)),
             *(draft.ok and 1, draft.exit_code and _bounded(draft.exit_code), int(inherited), undone),
-            *(int(is_echo(draft.kind, draft.name, draft.text, output)), self._label(draft.cwd), draft.revision, shared),
-            *(_storable(draft.spill), _extra(draft)),
+            *(
+                int(is_echo(draft.kind, draft.name, draft.text, output)),
+                self._folder(draft.cwd),
+                draft.revision,
+                shared,
+            ),
+            *(_well_formed(draft.spill), _extra(draft)),
         )
-        dirt = self._dirty[session]
+        change = self._pending[session]
         if old is None:
             number = self._db.execute(_INSERT, (*values, self._next_rev(), ref, session, part)).lastrowid or 0
-            dirt.reshape(part, number)
+            change.cut_from(part, number)
             self.grown[number] = session
         elif values != old[4:]:
             self._db.execute(_UPDATE, (*values, self._next_rev(), old[1]))
-            dirt.episodes.add(old[3])
+            change.episodes.add(old[3])
             if values[2:12] != old[6:16]:
                 self.grown[old[1]] = session
                 if {draft.kind, old[6]} - {"command", "edit", "tool"} or inherited != old[12]:
-                    dirt.reshape(old[2], old[1])
+                    change.cut_from(old[2], old[1])
 
     def _cuts(self, drafts: dict[int, Draft]) -> _Cuts:
         sessions = [self._session(name) for name in dict.fromkeys(draft.session for draft in drafts.values())]
@@ -191,15 +196,15 @@ class Writer:
         sql = "INSERT INTO texts VALUES (NULL, ?, ?, ?)"
         return self._db.execute(sql, (digest, call_length, rows.pack_text(text))).lastrowid or 0
 
-    def _label(self, value: str | None) -> int | None:
-        if value is not None and value not in self._labels:
-            self._db.execute("INSERT OR IGNORE INTO labels VALUES (NULL, ?)", (storable(value),))
-            sql = "SELECT id FROM labels WHERE value = ?"
-            self._labels[value] = self._db.execute(sql, (storable(value),)).fetchone()[0]
-        return None if value is None else self._labels[value]
+    def _folder(self, value: str | None) -> int | None:
+        if value is not None and value not in self._folders:
+            self._db.execute("INSERT OR IGNORE INTO folders VALUES (NULL, ?)", (well_formed(value),))
+            sql = "SELECT id FROM folders WHERE value = ?"
+            self._folders[value] = self._db.execute(sql, (well_formed(value),)).fetchone()[0]
+        return None if value is None else self._folders[value]
 
     def _undo(self, undo: Undo) -> None:
-        session, part = self._session(undo.session), storable(undo.part)
+        session, part = self._session(undo.session), well_formed(undo.part)
         where: str
         parameters: tuple[object, ...]
         if undo.keys is not None:
@@ -210,13 +215,13 @@ class Writer:
             parameters = (session, self._stream, _bounded(undo.start), _bounded(undo.stop))
         else:
             bit, where = _UNDONE_POSITION, "session = ? AND (part, ordinal) >= (?, ?) AND part < ?"
-            parameters = (session, part, _bounded(undo.start), storable(undo.until or f"{part} "))
+            parameters = (session, part, _bounded(undo.start), well_formed(undo.until or f"{part} "))
             self._db.execute("INSERT OR IGNORE INTO cuts VALUES (?, ?, ?, ?)", parameters)
         sql = f"SELECT id, episode FROM events WHERE {where} AND NOT undone & {bit}"
         for number, episode in self._db.execute(sql, parameters).fetchall():
             sql = "UPDATE events SET undone = undone | ?, rev = ? WHERE id = ?"
             self._db.execute(sql, (bit, self._next_rev(), number))
-            self._dirty[session].episodes.add(episode)
+            self._pending[session].episodes.add(episode)
 
     def _drop(self, drop: Drop) -> None:
         ref = self._ref(drop.session, drop.key)
@@ -224,23 +229,23 @@ class Writer:
             "DELETE FROM events WHERE ref = ? RETURNING id, part, episode", (ref,)
         ).fetchall():
             self._db.execute("INSERT INTO removed VALUES (?, ?)", (self._next_rev(), number))
-            dirt = self._dirty[self._session(drop.session)]
-            dirt.reshape(part, number)
-            dirt.episodes.add(episode)
+            change = self._pending[self._session(drop.session)]
+            change.cut_from(part, number)
+            change.episodes.add(episode)
             self.grown.pop(number, None)
 
     def _spill(self, spill: Spill) -> None:
-        session, name = self._session(spill.session), storable(spill.name)
+        session, name = self._session(spill.session), well_formed(spill.name)
         self._db.execute("INSERT OR REPLACE INTO spills VALUES (?, ?, ?)", (session, name, self._text(spill.text, "")))
         sql = """SELECT e.id, e.session, e.episode, e.text, t.body, t.call_length
                  FROM sessions s JOIN events e ON e.session = s.id JOIN texts t ON t.id = e.text
                  WHERE s.owner = ?1 AND (s.id = ?2 OR s.parent = ?3) AND e.spill = ?4"""
-        found = self._db.execute(sql, (self._owner, session, storable(spill.session), name)).fetchall()
+        found = self._db.execute(sql, (self._owner, session, well_formed(spill.session), name)).fetchall()
         for number, holder, episode, old, body, call_length in found:
             text = self._text(rows.unpack_text(body)[:call_length], self._spilled(session, name))
             if text != old:
                 self._db.execute("UPDATE events SET text = ?, rev = ? WHERE id = ?", (text, self._next_rev(), number))
-                self._dirty.setdefault(holder, outline.Dirt()).episodes.add(episode)
+                self._pending.setdefault(holder, outline.PendingChange()).episodes.add(episode)
                 self.grown[number] = holder
 
     def _spilled(self, session: int, name: str) -> str:
@@ -248,19 +253,19 @@ class Writer:
         sql = """SELECT t.body FROM spills p JOIN texts t ON t.id = p.text WHERE p.name = ?2 AND p.session IN (
                      ?1, (SELECT b.id FROM sessions a JOIN sessions b ON b.owner = a.owner AND b.name = a.parent
                           WHERE a.id = ?1))"""
-        found = self._db.execute(sql, (session, storable(name))).fetchone()
+        found = self._db.execute(sql, (session, well_formed(name))).fetchone()
         return rows.unpack_text(found[0]) if found else ""
 
     # Sessions
 
     def _session(self, name: str) -> int:
         if name not in self._sessions:
-            key = (self._owner, storable(name))
+            key = (self._owner, well_formed(name))
             self._db.execute("INSERT OR IGNORE INTO sessions (owner, name) VALUES (?, ?)", key)
             number = self._db.execute("SELECT id FROM sessions WHERE owner = ? AND name = ?", key).fetchone()[0]
             self._db.execute("INSERT OR IGNORE INTO holdings VALUES (?, ?)", (number, self._stream))
             self._sessions[name] = number
-            self._dirty.setdefault(number, outline.Dirt())
+            self._pending.setdefault(number, outline.PendingChange())
         return self._sessions[name]
 
     def _describe(self, draft: SessionDraft) -> None:
@@ -273,7 +278,9 @@ class Writer:
                 columns.append(
                     f"{column} = iif(revision > ?1, coalesce({column}, ?{len(values) + 3}), ?{len(values) + 3})"
                 )
-                values.append(_bounded(value) if isinstance(value, int) else outline.tidy(field, storable(value)))
+                values.append(
+                    _bounded(value) if isinstance(value, int) else outline.stored_field(field, well_formed(value))
+                )
         sql = f"UPDATE sessions SET {', '.join([*columns, 'revision = max(revision, ?1)'])} WHERE id = ?2"
         self._db.execute(sql, (draft.revision, self._session(draft.id), *values))
 
@@ -293,7 +300,7 @@ class Writer:
 
 
 def _extra(draft: Draft) -> bytes:
-    files = [storable(path) for path in draft.files]
+    files = [well_formed(path) for path in draft.files]
     return rows.pack(
         rows.Extra(
             draft.records,
@@ -301,8 +308,8 @@ def _extra(draft: Draft) -> bytes:
             draft.ended,
             files,
             draft.pending,
-            _storable(draft.locator),
-            _storable(draft.speaker),
+            _well_formed(draft.locator),
+            _well_formed(draft.speaker),
         )
     )
 
@@ -319,8 +326,8 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _storable(text: str | None) -> str | None:
-    return text and storable(text)
+def _well_formed(text: str | None) -> str | None:
+    return text and well_formed(text)
 
 
 def _bounded(number: int) -> int:

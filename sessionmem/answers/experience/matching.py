@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -122,27 +123,23 @@ def _coverages(query: str, entries: Sequence[Entry]) -> list[float]:
 
 def _compare(found: list[Match], reader: ExperienceReader, query: str, model: Embedder) -> None:
     """Give each match its cosine with the query, leaving out what any two complaints in one language share."""
-    import numpy as np
+    from sessionmem.indexes.semantic.similarity import centre, cosines, unit, unpacked
 
-    by_row = {match.entry.row: match for match in found}
-    waiting = [row for row in reader.index.unembedded(reader.store, model) if row in by_row]
-    reader.index.embed(sorted(waiting, key=lambda row: -by_row[row].fit)[:_MOST_EMBEDDED], model)
-    stored = {row: vector for row, vector in reader.index.vectors(reader.store, model) if row in by_row}
-    if not stored:
+    index, keys = reader.index, [match.entry.key for match in sorted(found, key=lambda match: -match.fit)]
+    stored = index.vectors(model.name, keys) if keys else {}
+    if waiting := [key for key in keys if key not in stored][:_MOST_EMBEDDED]:
+        with suppress(OSError):  # On a full disk they are compared by their words.
+            stored |= index.embed(model, index.views(waiting))
+    if not (known := [match for match in found if match.entry.key in stored]):
         return
-    vectors = np.vstack([model.embed([query], query=True)[0], *(np.frombuffer(v, "<f2") for v in stored.values())])
     common = _common(model)
-    vectors = _unit(vectors - vectors @ common @ common.T)
-    vectors = _unit(vectors - _CENTRING * vectors[1:].sum(axis=0) / (len(stored) + _PRIOR_VECTORS))
-    for row, similarity in zip(stored, vectors[1:] @ vectors[0], strict=True):
-        by_row[row].similarity = float(similarity)
-
-
-def _unit(vectors: "NDArray[np.float32]") -> "NDArray[np.float32]":
-    import numpy as np
-
-    unit: NDArray[np.float32] = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return unit
+    records, asked = (
+        unit(vectors - vectors @ common @ common.T)
+        for vectors in (unpacked([stored[match.entry.key] for match in known]), model.embed([query], query=True)[0])
+    )
+    similarities = cosines(records, asked, centre(records, _CENTRING, _PRIOR_VECTORS))
+    for match, similarity in zip(known, similarities, strict=True):
+        match.similarity = similarity
 
 
 def _common(model: Embedder) -> "NDArray[np.float32]":

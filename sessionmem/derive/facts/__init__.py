@@ -7,6 +7,4 @@ from sessionmem.derive.facts.beliefs import Belief, resolve
 from sessionmem.derive.facts.extract import Message, extract, interpret
 from sessionmem.derive.facts.types import Assertion, FactKind, Statement
 
-Turn = Message
-
-__all__ = ["Assertion", "Belief", "FactKind", "Message", "Statement", "Turn", "extract", "interpret", "resolve"]
+__all__ = ["Assertion", "Belief", "FactKind", "Message", "Statement", "extract", "interpret", "resolve"]

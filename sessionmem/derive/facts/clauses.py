@@ -89,9 +89,6 @@ class Clause(NamedTuple):
     marked: bool = False  # the author asked to have it remembered
 
 
-sentences = split
-
-
 def asserted(text: str) -> Iterator[Clause]:
     """The message's clauses, less quotations, questions, suppositions, hearsay and jokes."""
     own = _FOREIGN.sub(_blank, text).replace(_ERASED, f"{_GAP};")

@@ -28,10 +28,6 @@ class Assertion(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_instruction: bool = field(default=False, name="standing")
     """It tells the assistant how to behave, whatever the topic."""
 
-    @property
-    def standing(self) -> bool:
-        return self.is_instruction
-
 
 class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An assertion as it was made in one message.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from sessionmem.indexes.semantic.vectors import vector_key
 from sessionmem.model import StoredEvent
+from sessionmem.text.prose import best_cut
 
 _LENGTH = 420  # A small model blurs a longer text into its general topic.
 _SHORTEST_TAIL = 80
 _MOST_CHUNKS = {"assistant": 150, "user": 30, "reasoning": 2, "context": 4}
 """What a person pastes, or a model thinks aloud, is mostly for the exact index."""
-_CUTS = ("\n\n", "\n", ". ", "? ", "! ", "。", " ")
 _LINK = re.compile(r"\]\([^)\s]*\)")
 _MARKUP = str.maketrans("", "", "`*[")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -61,8 +61,7 @@ def pieces(text: str, length: int, *, skip_code: bool = False) -> Iterator[tuple
     """
     start = 0
     while len(text) - start > length + _SHORTEST_TAIL:
-        cuts = (text.rfind(cut, start + length // 2, start + length) for cut in _CUTS)
-        end = next((cut + 1 for cut in cuts if cut > 0), start + length)
+        end = best_cut(text, start + length // 2, start + length)
         yield start, end
         in_code = skip_code and text.count("```", 0, end) % 2
         closing = text.find("```", end) if in_code else -1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sessionmem.indexes.projection import IndexDamagedError
 from sessionmem.indexes.semantic.similarity import Vectors, centre, cosines, quantized, signs, unpacked
 from sessionmem.model import Kind, StoredEvent
-from sessionmem.store.event_filter import EventFilter, Match, milliseconds
+from sessionmem.store.event_filter import EventFilter, IndexHit, milliseconds
 
 _KINDS: tuple[str, ...] = get_args(Kind)
 _NO_TIME = -(2**62)
@@ -56,7 +56,7 @@ class Neighbours:
 
     def nearest(
         self, query: Vectors, event_filter: EventFilter, copied: Sequence[int] | None, limit: int
-    ) -> list[Match]:
+    ) -> list[IndexHit]:
         """The events that pass and have the closest chunks, or open the closest episodes."""
         passing = np.flatnonzero(self._passing(event_filter, copied))
         if len(passing) > (rescored := limit * _RESCORED_FOR_EACH_WANTED):
@@ -68,7 +68,7 @@ class Neighbours:
         chunks = self._fields[passing][["event", "digest", "key", "time"]].tolist()
         closeness = self.similarities(query, {key for _, _, key, _ in chunks})
         chunks.sort(key=lambda chunk: (-closeness.get(chunk[2], (0, -1.0))[1], chunk[3], chunk[1]))
-        return list(dict.fromkeys(Match(event, digest) for event, digest, _, _ in chunks))[:limit]
+        return list(dict.fromkeys(IndexHit(event, digest) for event, digest, _, _ in chunks))[:limit]
 
     def similarities(self, query: Vectors, keys: Collection[int]) -> dict[int, Closeness]:
         """How close each key's vector is to the query, where there is one."""

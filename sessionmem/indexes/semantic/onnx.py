@@ -11,6 +11,8 @@ import onnxruntime
 import tokenizers
 from numpy.typing import NDArray
 
+from sessionmem.text.decoding import well_formed
+
 _MOST_TOKENS = 256
 _MOST_CHARACTERS = 16 * _MOST_TOKENS
 _MOST_THREADS = 8
@@ -40,9 +42,7 @@ class OnnxEmbedder:
             return np.array(list(pool.map(self._vector, texts)), np.float32)
 
     def _vector(self, text: str) -> NDArray[np.float32]:
-        ids = np.array(
-            [self._tokenizer.encode(text[:_MOST_CHARACTERS].encode(errors="replace").decode()).ids], np.int64
-        )
+        ids = np.array([self._tokenizer.encode(well_formed(text[:_MOST_CHARACTERS])).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         vector: NDArray[np.float32] = states[0] if self._first_token else states.mean(axis=0)

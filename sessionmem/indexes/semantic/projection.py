@@ -46,7 +46,6 @@ class SemanticIndex(VectorProjection):
     schema = _SCHEMA + VECTORS
     file = "vectors.sqlite"
     rows = "chunks"
-    kept = (*VectorProjection.kept, "setting")
 
     _neighbours: "tuple[object, Neighbours] | None" = None
 
@@ -77,6 +76,9 @@ class SemanticIndex(VectorProjection):
         self._embed_waiting(_transcripts(store), model, progress)
         models.load_reranker(config, download=True)
         self.database.set("setting", models.setting(config))
+
+    def embed_ahead(self, store: Store, progress: Progress) -> None:
+        """No query catches this index up, so `catch_up` has done the embedding."""
 
     def refill(self, store: Store) -> None:
         super().catch_up(store)
@@ -117,10 +119,8 @@ class SemanticIndex(VectorProjection):
         done, total = 0, self._waiting()
         sql = "SELECT event, number, key FROM chunks WHERE signs IS NULL ORDER BY time DESC LIMIT ?"
         while self.cursor(store) and (batch := self.database.execute(sql, (_BATCH,)).fetchall()):
-            keys = [key for _, _, key in batch]
-            known = self.vectors(model.name, keys)
-            self.embed(model, _texts(store, [row for row in batch if row[2] not in known]))
-            vectors = self.vectors(model.name, keys)
+            vectors = self.vectors(model.name, [key for _, _, key in batch])
+            vectors |= self.embed(model, _texts(store, [row for row in batch if row[2] not in vectors]))
             with self.database.transaction() as connection:
                 for event, number, key in batch:
                     where = "WHERE event = ? AND number = ?"

@@ -4,13 +4,19 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import add
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from sessionmem.indexes.projection import Projection
-from sessionmem.indexes.semantic.models import Embedder
+from sessionmem.indexes.semantic.models import Embedder, embedder, is_off, setting
 from sessionmem.model import Scope
+from sessionmem.progress import Progress
 from sessionmem.store import Store
 from sessionmem.store.rows import digest
+
+if TYPE_CHECKING:
+    from sessionmem.indexes.semantic.similarity import Vectors
+
+_BATCH = 16
 
 VECTORS = "CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB NOT NULL);\n"
 """The table that a `VectorProjection` adds to its schema. All its vectors are by the model that `meta` names."""
@@ -30,7 +36,7 @@ class VectorProjection(Projection):
 
     rows: ClassVar[str]
     """The table whose indexed column `key` says which vectors are wanted."""
-    kept: ClassVar[tuple[str, ...]] = ("vectors", "model")
+    kept: ClassVar[tuple[str, ...]] = ("vectors", "model", "setting")
 
     @property
     def model(self) -> str | None:
@@ -43,20 +49,48 @@ class VectorProjection(Projection):
                  AND (SELECT value FROM meta WHERE key = 'model') = ?"""
         return dict(self.database.execute(sql, (json.dumps(list(keys)), model)))
 
-    def embed(self, model: Embedder, texts: Mapping[int, Sequence[str]]) -> None:
-        """Keep a vector for each key: the mean of those of its texts. The vectors of another model are dropped.
+    def embed(self, model: Embedder, texts: Mapping[int, Sequence[str]]) -> dict[int, bytes]:
+        """Make and keep a vector for each key: the mean of those of its texts. Another model's vectors are dropped.
 
-        A key that no row wants any more, perhaps after an erasure, is passed over. So the caller needs no lock.
+        A key that no row wants, perhaps after an erasure, is not kept. So the caller needs no lock.
         """
-        from sessionmem.indexes.semantic.similarity import quantized
-
-        distinct = list(dict.fromkeys(text for group in texts.values() for text in group))
-        made = dict(zip(distinct, model.embed(distinct), strict=True)) if distinct else {}
-        means = [(key, quantized(reduce(add, (made[text] for text in group)))) for key, group in texts.items()]
+        made = _embedded(model, texts)
         sql = f"INSERT OR REPLACE INTO vectors SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM {self.rows} WHERE key = ?1)"
         with self.database.transaction() as connection:
             self.use_model(model)
-            connection.executemany(sql, means)
+            connection.executemany(sql, made.items())
+        return made
+
+    def vectors_of(self, model: Embedder, scope: Scope, texts: Sequence[str]) -> "Vectors":
+        """A unit row for each of one or more texts: read if it is kept, and else embedded. Nothing is written."""
+        from sessionmem.indexes.semantic.similarity import unpacked
+
+        keys = [vector_key([text], scope) for text in texts]
+        found = self.vectors(model.name, keys)
+        found |= _embedded(model, {key: [text] for key, text in zip(keys, texts, strict=True) if key not in found})
+        return unpacked([found[key] for key in keys])
+
+    def unembedded(self, store: Store) -> dict[int, list[str]]:
+        """The texts, by key, that `embed_ahead` is to embed for the store's owner, the most urgent first."""
+        return {}
+
+    def embed_ahead(self, store: Store, progress: Progress) -> None:
+        config = self.config()
+        if is_off(config) or not self.cursor(store):
+            return
+        if (self.unembedded(store) or self.database.get("setting") != setting(config)) and (model := embedder(config)):
+            with self.database.transaction():
+                self.use_model(model)
+                self.drop_unwanted()
+            waiting = list(self.unembedded(store).items())
+            for start in range(0, len(waiting), _BATCH):
+                self.embed(model, dict(waiting[start : start + _BATCH]))
+                progress(f"Embedding {self.name}", min(start + _BATCH, len(waiting)), len(waiting))
+            self.database.set("setting", setting(config))
+
+    def left_to_do(self, store: Store) -> int:
+        has_model = self.cursor(store) and not is_off(self.config())
+        return self.behind(store) + (len(self.unembedded(store)) if has_model else 0)
 
     def use_model(self, model: Embedder) -> bool:
         """Within a transaction, drop the vectors if another model made them. Returns whether it did."""
@@ -81,3 +115,11 @@ class VectorProjection(Projection):
     def verify(self, store: Store) -> list[str]:
         (lengths,) = self.database.execute("SELECT count(DISTINCT length(vector)) FROM vectors").fetchone()
         return ["The stored vectors differ in length."] if lengths > 1 else []
+
+
+def _embedded(model: Embedder, texts: Mapping[int, Sequence[str]]) -> dict[int, bytes]:
+    from sessionmem.indexes.semantic.similarity import quantized
+
+    distinct = list(dict.fromkeys(text for group in texts.values() for text in group))
+    made = dict(zip(distinct, model.embed(distinct), strict=True)) if distinct else {}
+    return {key: quantized(reduce(add, (made[text] for text in group))) for key, group in texts.items()}

@@ -16,7 +16,7 @@ from sessionmem.importers.protocol import Draft, Fault, Item, SessionDraft
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import ERASED_RECORD, ERASED_TEXT, Chunk, Entry
 from sessionmem.pipeline import projector, tombstones
-from sessionmem.pipeline.tombstones import Needle, Tombstone, seal
+from sessionmem.pipeline.tombstones import HashedText, Tombstone, hash_of
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import projects, rows
 
@@ -27,7 +27,7 @@ _LONGEST_FIELD_NAME = 16
 _DEEPEST = 4
 
 
-class Redactor:
+class Eraser:
     def __init__(self, stones: Iterable[Tombstone], excluded_projects: Sequence[str] = ()) -> None:
         self._stones: dict[str, list[Tombstone]] = {}
         for stone in stones:
@@ -40,7 +40,7 @@ class Redactor:
 
     def filter(self, chunks: Iterable[Chunk], state: bytes | None = None) -> Iterator[Chunk]:
         """One stream's chunks, redacted. `state` is its reader's before the first of them."""
-        stream = StreamRedactor(self, state)
+        stream = StreamEraser(self, state)
         for chunk in chunks:
             yield from stream.take(chunk)
 
@@ -66,12 +66,12 @@ class Redactor:
         return bool(self._excluded)
 
 
-class StreamRedactor:
+class StreamEraser:
     """Redacts one stream's chunks in order. While nothing of a stream is left, nothing of it is given back."""
 
-    def __init__(self, redactor: Redactor, state: bytes | None = None) -> None:
+    def __init__(self, eraser: Eraser, state: bytes | None = None) -> None:
         self.changed = 0
-        self._redactor, self._state = redactor, state
+        self._eraser, self._state = eraser, state
         self._held: list[Chunk] = []
         self._standing = state is not None
         self._reader: Callable[[Chunk], dict[int, list[Item]]] | None = None
@@ -79,11 +79,11 @@ class StreamRedactor:
         self._heirs: set[str] = set()
 
     def take(self, chunk: Chunk) -> list[Chunk]:
-        stones = self._redactor.stones(chunk.entry)
+        stones = self._eraser.stones(chunk.entry)
         if any(stone.everything for stone in stones):
             self.changed += len(chunk.records)
             return []
-        records = self._redact(chunk, stones) if stones or self._redactor.excludes_any else chunk.records
+        records = self._redact(chunk, stones) if stones or self._eraser.excludes_any else chunk.records
         if changed := sum(old is not new and old != new for old, new in zip(chunk.records, records, strict=True)):
             self.changed += changed
             chunk = Chunk(replace(chunk.entry, redacted=True), records)
@@ -100,12 +100,12 @@ class StreamRedactor:
         if chunk.entry.origin.importer == projector.NOTES:
             if notes := frozenset().union(*(stone.notes for stone in stones)):
                 for record in projector.numbered(chunk.entry.origin, chunk.records, 0, 0):
-                    if seal(json.loads(record.data)["id"]) in notes:
+                    if hash_of(json.loads(record.data)["id"]) in notes:
                         records[record.index] = _erased(chunk.entry, records[record.index])
-        elif self._redactor.excludes_any or any(stone.sessions or stone.events for stone in stones):
+        elif self._eraser.excludes_any or any(stone.sessions or stone.events for stone in stones):
             records = self._redact_sessions(chunk, stones)
-        for needle in (needle for stone in stones for needle in stone.needles):
-            records = [_without_text(raw, needle) if needle.may_be_in(raw) else raw for raw in records]
+        for hashed in (hashed for stone in stones for hashed in stone.texts):
+            records = [_without_text(raw, hashed) if hashed.may_be_in(raw) else raw for raw in records]
         return records
 
     def _redact_sessions(self, chunk: Chunk, stones: Sequence[Tombstone]) -> list[bytes]:
@@ -120,7 +120,10 @@ class StreamRedactor:
 
         def gone(item: Item) -> bool:
             if isinstance(item, Draft):
-                if events and seal(rows.ref_text(rows.ref_number(*entry.stream[:2], item.session, item.key))) in events:
+                if (
+                    events
+                    and hash_of(rows.ref_text(rows.ref_number(*entry.stream[:2], item.session, item.key))) in events
+                ):
                     return True
                 if item.inherited and item.session in self._heirs and sessions:
                     return True
@@ -133,25 +136,27 @@ class StreamRedactor:
             drafts = [item for item in found if isinstance(item, Draft)]
             about: list[Item] = [*drafts] or [item for item in found if not isinstance(item, Fault)]
             # A record that says nothing to the importer goes with its file, or else with a session that it names.
-            named = not about and not self._heirs and any(seal(name.decode()) in sessions for name in _ID.findall(raw))
+            named = (
+                not about and not self._heirs and any(hash_of(name.decode()) in sessions for name in _ID.findall(raw))
+            )
             whole = all(map(gone, about)) and len({draft.key for draft in drafts}) <= 1
             whole = whole or all(self._sessions.get(_session_of(item) or "") for item in about)
             if (whole and about) or (not about and (nothing_else or named)):
                 records[number] = _erased(entry, raw)
             elif strings and (self._heirs or not self._sessions) and not _is_own(drafts, gone):
-                records[number] = _rewritten(raw, lambda text: ERASED_TEXT if seal(text) in strings else text)
+                records[number] = _rewritten(raw, lambda text: ERASED_TEXT if hash_of(text) in strings else text)
         return records
 
     def _meet(self, item: Item, sessions: frozenset[str], heirs: frozenset[str]) -> None:
         if (name := _session_of(item)) is None:
             return
         if name not in self._sessions:
-            self._sessions[name] = seal(name) in sessions
-            if seal(name) in heirs:
+            self._sessions[name] = hash_of(name) in sessions
+            if hash_of(name) in heirs:
                 self._heirs.add(name)
         if isinstance(item, SessionDraft):
-            parent = seal(item.parent) if item.parent else ""
-            if self._redactor.excludes(item) or (item.relation == "subagent" and parent in sessions):
+            parent = hash_of(item.parent) if item.parent else ""
+            if self._eraser.excludes(item) or (item.relation == "subagent" and parent in sessions):
                 self._sessions[name] = True
             elif parent in sessions or parent in heirs:
                 self._heirs.add(name)
@@ -219,12 +224,12 @@ def _each_string(text: str, change: Callable[[str], str]) -> str:
     return _STRING.sub(one, text)
 
 
-def _without_text(raw: bytes, needle: Needle) -> bytes:
+def _without_text(raw: bytes, hashed: HashedText) -> bytes:
     """The record without the text, however often JSON has escaped it."""
 
     def cut(text: str) -> str:
-        for start in reversed(list(needle.find(text))):
-            text = text[:start] + ERASED_TEXT + text[start + needle.length :]
+        for start in reversed(list(hashed.find(text))):
+            text = text[:start] + ERASED_TEXT + text[start + hashed.length :]
         return text
 
     def within(text: str, depth: int = 0) -> str:
