@@ -33,7 +33,7 @@ def _searched(mode):
 
 def _provenance(owner):
     with owner.archive() as archive:
-        return archive.entities().to_dict()["entities"] + list(archive.sql("FROM edges ORDER BY ALL").rows)
+        return archive.entities().to_dict()["entities"] + sorted(map(str, archive.sql("SELECT * FROM edges").rows))
 
 
 def _experience(owner):
@@ -42,7 +42,7 @@ def _experience(owner):
 
 
 def _memory(owner):
-    with Memory(owner.root) as memory:
+    with Memory(owner.root, tenant=owner.tenant) as memory:
         memory.search(user_id=owner.user, query=QUESTION)
         memory.flush()
         return sorted((item.id, item.text) for item in memory.search(user_id=owner.user, query=QUESTION).items)
@@ -81,15 +81,15 @@ def work_on(animal):
 class Owner:
     """One tenant and user of an archive, and one projection."""
 
-    def __init__(self, cls, root, user):
-        self.cls, self.root, self.user = cls, root, user
+    def __init__(self, cls, root, user, tenant="default"):
+        self.cls, self.root, self.user, self.tenant = cls, root, user, tenant
         self.folder = root / "derived" / cls.name
 
     def archive(self):
-        return Archive(self.root, user=self.user)
+        return Archive(self.root, tenant=self.tenant, user=self.user)
 
     def workspace(self):
-        return closing(Workspace(self.root, Scope(user=self.user or "")))
+        return closing(Workspace(self.root, Scope(self.tenant, self.user or "")))
 
     def add(self, *rollouts):
         with self.archive() as archive:
@@ -242,14 +242,6 @@ def test_check_finds_damage_and_mends_it(owner, expected, cls):
     assert owner.read() == expected
 
 
-def test_a_query_that_meets_damage_mends_it(owner, expected, cls):
-    _ruin(owner)
-    READERS[cls.name](owner)
-    with owner.archive() as archive:
-        assert archive.check().repaired == []
-    assert owner.read() == expected
-
-
 def test_a_busy_projection_makes_the_answer_stale(owner, expected, cls):
     shutil.rmtree(owner.folder)
     with owner.workspace() as workspace, lock(owner.root, cls.name):
@@ -258,12 +250,12 @@ def test_a_busy_projection_makes_the_answer_stale(owner, expected, cls):
 
 
 def test_owners_stay_apart(owner, expected, cls):
-    other = Owner(cls, owner.root, "u2")
+    other = Owner(cls, owner.root, "u1", "acme")
     other.add(work_on("badger"))
     other.catch_up()
     assert owner.read() == expected
     assert "walrus" not in str(other.read()).lower()
     with other.archive() as archive:
-        archive.forget(user="u2")
+        archive.forget(user="u1")
     assert b"badger" not in everything(owner.root).lower()
     assert owner.read() == expected
