@@ -7,10 +7,10 @@ return types are named through `sessionmem.results`, which is imported only when
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import sessionmem.results
 
 AnyPath = str | os.PathLike[str]
+P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 
 
@@ -122,13 +123,13 @@ class Archive:
         from sessionmem.answers.browse import sessions
 
         check_limit(limit or None)  # A limit of 0 gives no sessions.
-        return self._stamp(sessions(self._fresh(), _filters(locals()), limit))
+        return self._answer(sessions, _filters(locals()), limit)
 
     def show(self, target: str, *, context: int = 3, raw: bool = False) -> sessionmem.results.Shown:
         """A session's events, or one event with `context` neighbours on each side. `raw` adds the original records."""
         from sessionmem.answers.browse import show
 
-        return self._stamp(show(self._fresh(), target, context, raw))
+        return self._answer(show, target, context, raw)
 
     def search(
         self,
@@ -158,8 +159,7 @@ class Archive:
 
         check_limit(limit)
         filters = _filters(locals())
-        found = search(self._fresh(), query, filters, limit=limit, mode=mode, by=by, copies=copies, explain=explain)
-        return self._stamp(found)
+        return self._answer(search, query, filters, limit=limit, mode=mode, by=by, copies=copies, explain=explain)
 
     def timeline(
         self,
@@ -181,7 +181,7 @@ class Archive:
         from sessionmem.answers.search.timeline import timeline
 
         check_limit(limit)
-        return self._stamp(timeline(self._fresh(), subject, _filters(locals()), limit))
+        return self._answer(timeline, subject, _filters(locals()), limit)
 
     def trace(
         self, target: str, *, project: str | None = None, session: str | None = None, as_of: When = None
@@ -192,7 +192,7 @@ class Archive:
         """
         from sessionmem.answers.trace.answer import trace
 
-        return self._stamp(trace(self._fresh(), target, _filters(locals())))
+        return self._answer(trace, target, _filters(locals()))
 
     def graph(
         self,
@@ -206,7 +206,7 @@ class Archive:
         """What led to the target and what came of it, within `depth` edges. A session's id gives its whole graph."""
         from sessionmem.answers.graph import graph
 
-        return self._stamp(graph(self._fresh(), target, _filters(locals()), depth))
+        return self._answer(graph, target, _filters(locals()), depth)
 
     def correct(
         self,
@@ -240,7 +240,7 @@ class Archive:
             note=note,
             author=author,
         )
-        return self._stamp(correct(self._fresh(), given))
+        return self._answer(correct, given)
 
     def entities(
         self,
@@ -264,7 +264,7 @@ class Archive:
 
         check_limit(limit)
         filters = _filters(locals() | {"kind": None})  # This `kind` is an entity's, not an event's.
-        return self._stamp(entities(self._fresh(), kind, filters, state=state, name=name, limit=limit))
+        return self._answer(entities, kind, filters, state=state, name=name, limit=limit)
 
     def blame(self, target: str, repo: AnyPath = ".") -> sessionmem.results.Blame:
         """Name the session that made a commit or wrote `FILE:LINE`, with the request and the decision behind it.
@@ -273,7 +273,7 @@ class Archive:
         """
         from sessionmem.answers.blame import blame
 
-        return self._stamp(blame(self._fresh(), target, repo))
+        return self._answer(blame, target, repo)
 
     def restore(
         self,
@@ -292,26 +292,26 @@ class Archive:
         """
         from sessionmem.answers.restore import restore
 
-        return self._stamp(restore(self._fresh(), session, budget, at=at, query=query, project=project))
+        return self._answer(restore, session, budget, at=at, query=query, project=project)
 
     def experience(self, query: str, limit: int = 3) -> sessionmem.results.Experiences:
         """What was tried for a problem or a pasted error, and what worked. An unrelated query gets nothing."""
         from sessionmem.answers.experience import find
 
         check_limit(limit)
-        return self._stamp(find(self._fresh(), query, limit))
+        return self._answer(find, query, limit)
 
     def export_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
         """Write this scope's shared experiences to a file that another archive can import."""
         from sessionmem.answers.experience import export_to
 
-        return self._stamp(export_to(self._fresh(), path))
+        return self._answer(export_to, path)
 
     def import_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
         """Take in a file of experiences, creating the archive if need be. Those already here are skipped."""
         from sessionmem.answers.experience import import_from
 
-        return import_from(self._fresh() if self._workspace.exists else self._workspace, path)
+        return self._answer(import_from, path) if self._workspace.exists else import_from(self._workspace, path)
 
     def report(
         self,
@@ -331,7 +331,7 @@ class Archive:
         from sessionmem.answers.report import report
 
         check_limit(limit)
-        return self._stamp(report(self._fresh(), _filters(locals()), compare, limit))
+        return self._answer(report, _filters(locals()), compare, limit)
 
     def review(
         self,
@@ -365,10 +365,10 @@ class Archive:
         if targets:
             if of or state or label or limit or filters != Filters():
                 raise UsageError("Give either ids or filters, not both.")
-            return self._stamp(review.labelled(self._fresh(), as_tuple(targets), given, by))
+            return self._answer(review.labelled, as_tuple(targets), given, by)
         if given:
             raise UsageError("Name the episodes or experiences to label. `sessionmem review --list` shows their ids.")
-        return self._stamp(review.waiting(self._fresh(), filters, of, state, label, limit))
+        return self._answer(review.waiting, filters, of, state, label, limit)
 
     def export(
         self,
@@ -396,25 +396,20 @@ class Archive:
         from sessionmem.answers.export import export
 
         filters = _filters(locals() | {"kind": as_tuple(kind) if kind else None})
-        done = export(
-            self._fresh(), format, dir, filters, state=state, label=label, validation=validation, versions=versions
+        return self._answer(
+            export, format, dir, filters, state=state, label=label, validation=validation, versions=versions
         )
-        return self._stamp(done)
 
     def sql(self, query: str, limit: int = 100_000) -> sessionmem.results.Rows:
         """The rows of one SELECT over the views in docs/sql.md, which hold only this tenant's and user's data."""
         from sessionmem.answers import sql
 
         check_limit(limit)
-        return self._stamp(sql.query(self._fresh(), query, limit))
+        return self._answer(sql.query, query, limit)
 
-    def _fresh(self) -> Workspace:
-        """The workspace, with its events caught up with the log unless another process is at it."""
-        self._workspace.refresh()
-        return self._workspace
-
-    def _stamp(self, result: R) -> R:
-        """The result, marked if it was computed from stale data."""
+    def _answer(self, answer: Callable[Concatenate[Workspace, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """The answer from a refreshed workspace, marked if some of the data behind it was not caught up."""
+        result = self._workspace.read(lambda workspace: answer(workspace, *args, **kwargs))
         return replace(result, stale=True) if self._workspace.stale else result
 
 

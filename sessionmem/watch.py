@@ -18,9 +18,9 @@ from watchdog.observers.polling import PollingObserver
 from sessionmem import sources
 from sessionmem.errors import ArchiveBusyError, InputError, SessionmemError
 from sessionmem.model import Problem
-from sessionmem.pipeline import projections
 from sessionmem.pipeline.ingest import Ingested, ingest
 from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.rebuild import update_slow_projections
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import create
 
@@ -227,8 +227,8 @@ def _embed(root: str) -> None:
     if sys.platform != "win32":
         os.nice(10)
     with closing(Workspace(root)) as workspace:
-        for cls in projections.classes("embed"):
-            workspace.follow(cls)
+        if warnings := update_slow_projections(workspace):
+            raise SessionmemError(warnings[0])
 
 
 if __name__ == "__main__":

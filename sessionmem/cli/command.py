@@ -8,7 +8,7 @@ from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 from sessionmem.archive import Archive
-from sessionmem.cli.common import FILTERS, SHARED, Argument, FreeText, Invocation, Option
+from sessionmem.cli.common import FILTERS, SHARED, Argument, FreeText, Invocation, LateProgress, Option
 
 REQUIRED = inspect.Parameter.empty
 _NOT_A_FLAG = re.compile(r"[^-].*|-?|-\d*\.?\d+|.* .*", re.DOTALL)  # text, a dash, a negative number or a phrase
@@ -45,7 +45,8 @@ class Command:
     def run(self, arguments: dict[str, Any]) -> int:
         folder, tenant, user, json = map(arguments.pop, SHARED)
         given = {name: value for name, value in arguments.items() if value or name not in self._filters}
-        with Archive(folder, tenant=tenant, user=user) as archive:
+        with Archive(folder, tenant=tenant, user=user) as archive, LateProgress() as progress:
+            archive._workspace.progress = progress
             return self.function(Invocation(archive, folder, tenant, user, json), **given) or 0
 
     def spelled_out(self, words: Sequence[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """What the commands share: how they declare parameters, the common options, input and output. It needs no typer."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -88,7 +89,7 @@ class Invocation(NamedTuple):
         for warning in result.warnings:
             warn(warning)
         if result.stale:
-            warn("Another process is still indexing, so this answer may miss the newest events.")
+            warn("This answer may miss the newest events: another process is still indexing, or the disk is full.")
         if self.json:
             sys.stdout.flush()
             sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
@@ -118,3 +119,19 @@ def progress_bars() -> Iterator[Progress]:
     with progress.Progress(console=console.Console(stderr=True), transient=True) as bars:
         task = cache(bars.add_task)
         yield lambda stage, done, total: bars.update(task(stage), completed=done, total=total)
+
+
+class LateProgress(ExitStack):
+    """The bar for the catching up that a query does. It appears after a second, and goes when that work is done."""
+
+    _began: float | None = None
+    _bars: Progress | None = None
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        self._began = self._began or time.monotonic()
+        if done >= total:
+            self._bars = None
+            self.close()
+        elif time.monotonic() > self._began + 1:
+            self._bars = self._bars or self.enter_context(progress_bars())
+            self._bars(stage, done, total)

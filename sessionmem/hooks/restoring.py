@@ -3,6 +3,7 @@
 import gc
 import time
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from sessionmem.answers.restore import resume
@@ -20,6 +21,7 @@ _MOST_ANCESTORS = 8
 def packet(root: Path, name: str, transcript: Path | None, started: float) -> str:
     """The text to inject. Of a session that the archive knows, the rest is read without a lock or a write."""
     with closing(Workspace(root)) as workspace:
+        workspace.patience = 0
         deadline = started + _DERIVING_SECONDS
         if transcript and not _stored(workspace, name):
             _archive(workspace, transcript)
@@ -34,11 +36,11 @@ def packet(root: Path, name: str, transcript: Path | None, started: float) -> st
                 return ""  # excluded from the archive, or a subagent whose transcript was not named
             session = Session(id=name, producer="", cwd=next((event.cwd for event in tail if event.cwd), None))
         own = [event for event in tail if event.session == session.id]
-        return resume(workspace, session, own, deadline).text
+        return workspace.runner.recovering(partial(resume, workspace, session, own, deadline)).text
 
 
 def _stored(workspace: Workspace, name: str) -> Session | None:
-    return workspace.store.session(name) if workspace.exists else None
+    return workspace.runner.recovering(partial(workspace.store.session, name)) if workspace.exists else None
 
 
 def _archive(workspace: Workspace, transcript: Path) -> None:

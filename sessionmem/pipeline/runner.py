@@ -126,7 +126,7 @@ class Runner:
             try:
                 return work()
             except _SIGNS_OF_DAMAGE as error:
-                if isinstance(error, sqlite3.Error) and not _blames_file(error):
+                if not is_damage(error):
                     raise
                 failure = error
             if may_repair:
@@ -166,9 +166,11 @@ class Runner:
         shutil.rmtree(self.folder / name, ignore_errors=True)
 
 
-def _blames_file(error: sqlite3.Error) -> bool:
-    """Whether the file is at fault, rather than the disk, a lock or the query."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+def is_damage(error: BaseException) -> bool:
+    """Whether derived data may be at fault, rather than the disk, a lock or the query."""
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(error, _SIGNS_OF_DAMAGE)
 
 
 def _damage(check: Callable[[], list[str]]) -> str | None:

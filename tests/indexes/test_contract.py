@@ -242,6 +242,14 @@ def test_check_finds_damage_and_mends_it(owner, expected, cls):
     assert owner.read() == expected
 
 
+def test_a_query_that_meets_damage_mends_it(owner, expected, cls):
+    _ruin(owner)
+    READERS[cls.name](owner)
+    with owner.archive() as archive:
+        assert archive.check().repaired == []
+    assert owner.read() == expected
+
+
 def test_a_busy_projection_makes_the_answer_stale(owner, expected, cls):
     shutil.rmtree(owner.folder)
     with owner.workspace() as workspace, lock(owner.root, cls.name):

@@ -131,7 +131,7 @@ def test_a_damaged_index_leaves_words_and_is_made_anew(embedded, archive, sessio
     archive.close()
     (archive.path / "derived" / "semantic" / "vectors.sqlite").write_bytes(b"ruined" * 1000)
     found = archive.search("where is the veterinarian?")
-    assert found.hits[0].text == ANSWER and "damaged" in found.warnings[0]
+    assert found.hits[0].text == ANSWER and "Nothing is embedded" in found.warnings[0]
     archive.ingest(sessions)
     assert archive.search(GIST).hits[0].text == ANSWER
 

@@ -111,8 +111,6 @@ def test_every_result_type_has_a_public_name():
 
 def test_every_public_annotation_resolves():
     for path, value in surface.exported():
-        if path.endswith("LLMExtractor"):
-            continue
         names = ("__init__", *surface.members(value)) if inspect.isclass(value) else ()
         methods = [getattr(value, name, None) for name in names]
         for each in (value, *(getattr(method, "fget", method) for method in methods)):

@@ -1,8 +1,6 @@
 """Matching by meaning: finding candidates in the semantic index, and measuring how close each one is."""
 
-import sqlite3
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 
 from sessionmem.answers.search.candidates import Candidate
 from sessionmem.indexes.semantic import SemanticIndex, models
@@ -14,15 +12,6 @@ from sessionmem.store.event_filter import EventFilter, IndexHit
 _ENOUGH_WORDS = 0.5  # With less of the query's words in one place, the closest piece is the better passage.
 
 
-@contextmanager
-def _readable() -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.DatabaseError, ValueError) as error:
-        advice = "`sessionmem check` discards it, and the next ingest makes it anew."
-        raise models.ModelUnavailableError(f"The semantic index is damaged ({error}). {advice}") from error
-
-
 class Meaning:
     """One query's vector. Raises `ModelUnavailableError` if there is no model, or nothing that it embedded."""
 
@@ -32,8 +21,7 @@ class Meaning:
         if workspace.store.scope != Scope():
             raise models.ModelUnavailableError("An application's messages are found by meaning with `Memory.search`.")
         index = workspace.projection(SemanticIndex)
-        with _readable():
-            made_by = index.model
+        made_by = index.model
         if made_by is None:
             raise models.ModelUnavailableError(
                 "Nothing is embedded yet. `sessionmem ingest` does that, if it has or can download the model."
@@ -43,16 +31,13 @@ class Meaning:
             raise models.ModelUnavailableError(
                 f"The vectors are from {made_by}, not {model.name}. `sessionmem ingest` makes them anew."
             )
-        with _readable():
-            self._neighbours = index.neighbours(workspace.store)
+        self._neighbours = index.neighbours(workspace.store)
         self._vector = model.embed([text], query=True)[0]
         self.is_partial = index.backlog(workspace.store) > 0
 
-    @_readable()
     def search(self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int) -> list[IndexHit]:
         return self._neighbours.nearest(self._vector, event_filter, copied, depth)
 
-    @_readable()
     def match(self, candidates: Sequence[Candidate]) -> None:
         """Give each candidate the similarity of its closest piece, if it has a vector."""
         pieces = [{chunk.key: chunk for chunk in chunks(candidate.event)} for candidate in candidates]
@@ -65,7 +50,6 @@ class Meaning:
                 if candidate.in_passage < _ENOUGH_WORDS and not candidate.verbatim:
                     candidate.span = (own[best].start, own[best].end)
 
-    @_readable()
     def episodes(self, episodes: Collection[int]) -> dict[int, float]:
         """The contrast between the query and the digest of each episode that has a vector."""
         return self._neighbours.episode_similarities(self._vector, episodes)

@@ -11,7 +11,7 @@ from sessionmem.answers.search.duplicates import fold_duplicates, with_copies
 from sessionmem.answers.search.originality import is_lookup, why_not_original
 from sessionmem.answers.search.query import parse_query
 from sessionmem.answers.search.ranked import Ranked, Ranking, Route
-from sessionmem.errors import ArchiveDamagedError, UsageError
+from sessionmem.errors import UsageError
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.indexes.exact.reader import Reader
 from sessionmem.model import StoredEvent
@@ -49,18 +49,13 @@ def ranking(
     copies: bool = False,
     correct_typos: bool = False,
 ) -> Ranking:
-    """As `rank`, with the mode that ran and any warnings. A damaged index is made anew on the way."""
+    """As `rank`, with the mode that ran and any warnings."""
     for name, value, choices in (("mode", mode, get_args(Mode)), ("by", by, get_args(Grouping))):
         if value not in choices:
             raise UsageError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
     if not (query if mode in ("literal", "regex") else query.strip()):
         return Ranking([], "regex" if mode == "regex" else "literal", ("The query is empty.",))
-    search = _Search(workspace, well_formed(query), filters, limit, by, copies)
-    try:
-        return search.run(mode, correct_typos)
-    except ArchiveDamagedError:
-        workspace.projection(ExactIndex).discard()
-        return search.run(mode, correct_typos)
+    return _Search(workspace, well_formed(query), filters, limit, by, copies).run(mode, correct_typos)
 
 
 class _Search:

@@ -73,9 +73,6 @@ class ExactIndex(Projection):
             known = self._reader = (state, Reader(open_index(self.folder / _FILES).searcher()))
         return known[1]
 
-    def discard(self) -> None:
-        self.database.set("follows", "")
-
     def close(self) -> None:
         self._reader = None
         super().close()
