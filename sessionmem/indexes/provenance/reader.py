@@ -182,7 +182,7 @@ class Provenance:
         """What each chosen session did with each thing of these kinds, oldest session first."""
         sql = f"""SELECT e.id, e.session, e.body, {_STEP}, t.known FROM entities e CROSS JOIN transitions t
                   ON t.entity = e.id WHERE e.owner = ? AND e.kind {LISTED} AND e.session {LISTED} AND e.listed
-                  ORDER BY e.session, e.rank, e.id, t.position"""
+                  ORDER BY e.session, e.kind, e.rank, t.position"""
         rows = self._execute(sql, (self._owner, listed(list(kinds)), listed(list(self._chosen))))
         found: dict[int, list[Lifecycle]] = {session: [] for session in self._chosen}
         for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
