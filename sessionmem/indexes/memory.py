@@ -53,6 +53,7 @@ _MESSAGES = ("user", "assistant")
 _ACTIONS = ("tool", "command", "edit")
 _PASSAGES_OF_AN_ACTION = 3
 _MONTHS = "january february march april may june july august september october november december"
+_Place = tuple[str, int, str, str, str]  # an entry's session, position, ref, kind and audience
 _decode_fingerprints = msgspec.msgpack.Decoder(list[int]).decode
 _decode_statement = msgspec.json.Decoder(Statement).decode
 
@@ -171,9 +172,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         return {number: Store(store.database, Scope(tenant, user)) for number, tenant, user in found}
 
     def _user(self, scope: Scope) -> int:
-        sql = "SELECT id FROM users WHERE tenant = ? AND user = ?"
-        row = self.database.execute(sql, (scope.tenant, scope.user)).fetchone()
-        return int(row[0]) if row else 0
+        return self.database.number("SELECT id FROM users WHERE tenant = ? AND user = ?", scope.tenant, scope.user)
 
     def _follow_session(self, store: Store, name: str, extracted: Sequence[Statement]) -> None:
         """Derive the entries again from the first event that differs from what they cover."""
@@ -188,15 +187,15 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         start = self._keep(scope, name, read)
         context = [number for number, _, _, kind in listed[:start] if kind in _MESSAGES][-2:]
         events = store.events_by_id([*context, *(row[0] for row in listed[start:])]) if start < len(read) else {}
-        earlier = [_message(events[number]) for number in context if number in events]
+        earlier = [Message(events[n], audience(events[n])) for n in context if n in events]
         for position, (number, _, _, kind) in enumerate(listed[start:], start):
-            message = _message(events[number])
-            event = message.event
+            event = events[number]
+            message = Message(event, audience(event))
             for passage in _passages(event):
-                self._add(scope, name, position, event.ref, kind, message.audience, event.time, passage)
+                self._add(scope, (name, position, event.ref, kind, message.audience), event.time, passage)
             noted = [each for each in by_ref[event.ref] if kind == "user" and each.quotes[0][1] in event.text]
             for statement in [*extract(message, earlier), *noted]:
-                self._add_statement(scope, name, position, statement)
+                self._add_statement(scope, (name, position), statement)
             if kind in _MESSAGES:
                 earlier = [*earlier[-1:], message]
 
@@ -204,7 +203,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         statements, scope = [msgspec.convert(note.body, Statement) for note in store.notes(KEPT)], store.scope
         start = self._keep(scope, "", [_fingerprint([statement]) for statement in statements])
         for position, statement in enumerate(statements[start:], start):
-            self._add_statement(scope, "", position, statement)
+            self._add_statement(scope, ("", position), statement)
 
     def _keep(self, scope: Scope, session: str, read: Sequence[int]) -> int:
         """Save a session's fingerprints, remove its entries from the first that differs, and return that position."""
@@ -226,28 +225,19 @@ class MemoryIndex(VectorProjection, OwnerProjection):
             [(user, term, number) for number, found in gone for term in found.split()],
         )
 
-    def _add_statement(self, scope: Scope, session: str, position: int, said: Statement) -> None:
+    def _add_statement(self, scope: Scope, place: tuple[str, int], said: Statement) -> None:
         if ERASED_TEXT not in said.text:
-            self._add(scope, session, position, said.ref, FACT, said.audience, said.time, said.text, said)
+            self._add(scope, (*place, said.ref, FACT, said.audience), said.time, said.text, said)
 
     def _add(
-        self,
-        scope: Scope,
-        session: str,
-        position: int,
-        ref: str,
-        kind: str,
-        seen_by: str,
-        time: str | None,
-        text: str,
-        statement: Statement | None = None,
+        self, scope: Scope, place: _Place, time: str | None, text: str, statement: Statement | None = None
     ) -> None:
         counts = Counter(terms(text.replace(ERASED_TEXT, "")))
         length = counts.total()
         further = f"{statement.claim.kind} {topics(statement.claim.slot, text)}" if statement else ""
         counts.update(set(terms(f"{further} {_day(time)}")) - counts.keys())
         user = self._user(scope)
-        entry = (user, session, position, ref, kind, seen_by, time or "", length, vector_key([text], scope), text)
+        entry = (user, *place, time or "", length, vector_key([text], scope), text)
         number = self.database.execute(
             "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*entry, " ".join(counts), msgspec.json.encode(statement) if statement else None),
@@ -259,10 +249,6 @@ class MemoryIndex(VectorProjection, OwnerProjection):
 
 def _fingerprint(statements: Sequence[Statement]) -> int:
     return rows.digest(msgspec.json.encode(statements))
-
-
-def _message(event: StoredEvent) -> Message:
-    return Message(event, audience(event))
 
 
 def _passages(event: StoredEvent) -> Iterator[str]:

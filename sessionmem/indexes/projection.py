@@ -87,8 +87,7 @@ class Projection(ABC):
         """How far the rows go. At 0 they must not be read: there are none, or they are of another epoch."""
         if not self._is_of_epoch(store):
             return 0
-        row = self.database.execute("SELECT cursor FROM cursors WHERE owner = ?", (self.owner(store),)).fetchone()
-        return int(row[0]) if row else 0
+        return self.database.number("SELECT cursor FROM cursors WHERE owner = ?", self.owner(store))
 
     def behind(self, store: Store) -> int:
         """How many changes are left to apply. It takes constant time, since every query asks."""

@@ -1,9 +1,13 @@
 """The state that `Memory` and the integrations share: the archive, the options and the background worker."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from sessionmem.derive.facts import Belief
@@ -12,7 +16,7 @@ from sessionmem.importers.application import AnyLine
 from sessionmem.indexes.memory import MemoryIndex
 from sessionmem.indexes.semantic import Embedder, embedder
 from sessionmem.log.head import read_head
-from sessionmem.memory import extractors, retrievals
+from sessionmem.memory import extractors
 from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, encode
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import beliefs, to_fact
@@ -23,10 +27,13 @@ from sessionmem.model import Scope
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import append, create
+from sessionmem.times import now
 
 _EMBEDDED_AT_ONCE = 16
 _EMBEDDED_BY_A_SEARCH = 4
 _POLL_SECONDS = 0.02
+_RETRIEVAL_LOG = "retrievals.jsonl"
+_LARGEST_LOG = 16 << 20  # then it becomes retrievals.jsonl.1, in place of the one before
 
 
 class Engine:
@@ -152,7 +159,7 @@ class Engine:
         except Exception as error:
             logger.warning("Memory could not be read: %s", describe(error))
             return Recall(error=describe(error))
-        name = retrievals.log(self.workspace.root, operation, [item.id for item in recall.items], recall.tokens)
+        name = _log_retrieval(self.workspace.root, operation, [item.id for item in recall.items], recall.tokens)
         return replace(recall, id=name)
 
     # Vectors
@@ -179,3 +186,22 @@ class Engine:
 def unsaved(error: Exception) -> Receipt:
     logger.warning("Memory did not save: %s", describe(error))
     return Receipt(saved=False, error=describe(error))
+
+
+def _log_retrieval(root: Path, operation: str, items: Sequence[str], tokens: int) -> str | None:
+    """Note which records were handed out and when, by id alone. Returns the line's id, or None if writing failed.
+
+    The line is appended in one write, which processes may do at once.
+    """
+    name, path = os.urandom(8).hex(), root / _RETRIEVAL_LOG
+    line = msgspec.json.encode({"id": name, "time": now(), "operation": operation, "items": items, "tokens": tokens})
+    try:
+        with open(path, "ab", buffering=0, opener=lambda file, flags: os.open(file, flags, 0o600)) as output:
+            output.write(line + b"\n")
+            size = output.tell()
+    except OSError:
+        return None
+    if size > _LARGEST_LOG:
+        with suppress(OSError):
+            os.replace(path, root / f"{_RETRIEVAL_LOG}.1")
+    return name

@@ -1,4 +1,4 @@
-"""Turning what an application hands over into lines for the log."""
+"""Turning what an application hands over into lines for the log, and lines back into a history."""
 
 import hashlib
 import json
@@ -12,9 +12,10 @@ from msgspec import Struct
 
 from sessionmem.errors import UsageError
 from sessionmem.importers import application
-from sessionmem.importers.application import Added, AnyLine, Visibility
+from sessionmem.importers.application import Added, AnyLine, Compacted, Popped, Visibility, decode_line
 from sessionmem.importers.content import decode
 from sessionmem.importers.items import Thread, steps
+from sessionmem.masking import mask
 from sessionmem.memory.scopes import Id, View, optional
 from sessionmem.model import Origin
 from sessionmem.store import rows
@@ -160,3 +161,37 @@ def _plain(value: Any) -> object:
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def replay(records: Iterable[bytes]) -> list[tuple[str, Item]]:
+    """The items that the lines leave in the history, each with its id."""
+    items: dict[str, Item] = {}
+    for record in records:
+        try:
+            line = decode_line(record)
+        except msgspec.MsgspecError:  # It was erased.
+            continue
+        match line:
+            case Added():
+                items[line.id] = line.item
+            case Popped():
+                items.pop(line.target, None)
+            case Compacted():
+                items = {f"{line.id}-{number}": item for number, item in enumerate(line.items)}
+    return list(items.items())
+
+
+def texts(messages: Iterable[object], redact: Redactor | None) -> list[str]:
+    """Each message, and each call with its result, worded as the archive has them."""
+    found, calls = [], {}
+    for message in messages:
+        try:
+            item = redacted(plain_items([message])[0], redact)
+        except UsageError:
+            continue
+        for step in steps(item):
+            if step.stage == "call":
+                calls[step.call_id] = step.text
+            call = calls.get(step.call_id, "") if step.stage == "result" else step.text
+            found.append(mask(f"{call}\n{step.output}"))
+    return found

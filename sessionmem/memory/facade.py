@@ -15,10 +15,9 @@ from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder
 from sessionmem.memory import deleting, experiences, recalling, tracing
 from sessionmem.memory.engine import Engine, unsaved
-from sessionmem.memory.exchanges import Exchange, Redactor, redacted
+from sessionmem.memory.exchanges import Exchange, Redactor, redacted, texts
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import beliefs, to_fact
-from sessionmem.memory.history import texts
 from sessionmem.memory.results import Erased, Fact, Recall, Receipt
 from sessionmem.memory.scopes import Id, View, optional, required
 from sessionmem.model import DEFAULT_TENANT, Event, Scope

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from sessionmem.importers.application import AnyLine, Compacted, Failed, Popped, Visibility
 from sessionmem.importers.items import steps
 from sessionmem.memory.engine import unsaved
-from sessionmem.memory.exchanges import Conversation, Exchange, Item, plain_items, redacted
+from sessionmem.memory.exchanges import Conversation, Exchange, Item, plain_items, redacted, replay
 from sessionmem.memory.facade import Memory
-from sessionmem.memory.history import replay
 from sessionmem.memory.results import Receipt
 from sessionmem.memory.scopes import Id, View, required
 from sessionmem.memory.worker import describe, logger

@@ -2,27 +2,31 @@
 
 import sqlite3
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import zstandard
 from msgspec import Struct
 
-from sessionmem.errors import ArchiveDamagedError
+from sessionmem import sources
+from sessionmem.errors import ArchiveDamagedError, InputError
 from sessionmem.log import frames
 from sessionmem.log.entries import Entry, source_digest
 from sessionmem.log.head import LOG_FILE, read_head
-from sessionmem.model import Result
-from sessionmem.pipeline import projections
-from sessionmem.pipeline.coverage import SourceFile, coverage
+from sessionmem.model import Problem, Result
 from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.matching import longer, on_disk, shared_length
 from sessionmem.pipeline.rebuild import update_projections
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.progress import Progress
+from sessionmem.sources import Journal, Skipped
 from sessionmem.store import Database, inspection
+from sessionmem.store.streams import Catalogue, File
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
+State = Literal["archived", "changed", "partial", "gone"]
 
 
 class Damage(Struct, frozen=True):
@@ -32,6 +36,18 @@ class Damage(Struct, frozen=True):
     path: str | None = None
     lines: tuple[int, int] | None = None
     sessions: tuple[str, ...] = ()
+
+
+class SourceFile(Struct, frozen=True):
+    """`archived`: every byte was just compared. `changed`: ingest it again. `gone`: only the archive has it now.
+
+    `partial`: a zip or database that holds more than transcripts, or a file from which something was forgotten.
+    """
+
+    path: str
+    state: State
+    safe_to_delete: bool
+    bytes: int
 
 
 class Checked(Result, frozen=True, kw_only=True):
@@ -51,11 +67,11 @@ def check(workspace: Workspace, sources: bool, progress: Progress) -> Checked:
         entries, damage = _check_log(workspace, progress)
         if damage:
             return Checked(ok=False, entries=entries, events=0, damage=damage, repaired=[])
-        repaired = workspace.runner.repair(projections.present(workspace.root), None, progress)
+        repaired = workspace.runner.repair(workspace.runner.present(), None, progress)
         workspace.runner.catch_up(None, progress)
     update_projections(workspace, False, progress)
     events = inspection.event_count(workspace.store.database)
-    files = coverage(workspace, progress) if sources else None
+    files = _coverage(workspace, progress) if sources else None
     return Checked(ok=True, entries=entries, events=events, damage=[], repaired=repaired, sources=files)
 
 
@@ -112,3 +128,37 @@ def _touched(database: Database, seq: int, message: str) -> Damage:
         if source := inspection.entry_source(database, seq):
             return Damage(message, *source)
     return Damage(message)
+
+
+def _coverage(workspace: Workspace, progress: Progress) -> list[SourceFile]:
+    """Which source files the archive holds in full, so that their owner may delete them. sessionmem never does."""
+    catalogue = Catalogue(workspace.store.database)
+    latest = {
+        on_disk(f.origin.path) or Path(f.origin.path): f
+        for f in catalogue.files(workspace.scope)
+        if not f.origin.appended
+    }
+    found = []
+    for done, (path, file) in enumerate(sorted(latest.items()), 1):
+        state = _state(workspace, catalogue, path, file)
+        found.append(SourceFile(str(path), state, state == "archived", 0 if state == "gone" else path.stat().st_size))
+        progress("Comparing sources", done, len(latest))
+    return found
+
+
+def _state(workspace: Workspace, catalogue: Catalogue, path: Path, file: File) -> State:
+    if not path.is_file():
+        return "gone"
+    if file.origin.partial or any(span.redacted for span in catalogue.spans(file.stream.id)):
+        return "partial"
+    state: State = "changed"
+    try:
+        found = next(sources.discover([path]))
+        for feed in sources.feeds(found, lambda importer: catalogue.origins(workspace.scope, importer), None):
+            if isinstance(feed, Problem | Skipped | Journal):
+                return "changed"
+            length = shared_length(workspace, feed, file.stream)
+            state = "archived" if length is not None and not longer(feed, length) else "changed"
+    except (InputError, OSError, StopIteration):
+        return "changed"
+    return state

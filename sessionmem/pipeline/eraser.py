@@ -12,7 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from sessionmem import sources
-from sessionmem.importers.protocol import Draft, Fault, Item, SessionDraft
+from sessionmem.importers.protocol import Draft, Fault, Item, Reader, SessionDraft
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import ERASED_RECORD, ERASED_TEXT, Chunk, Entry
 from sessionmem.pipeline import projector, tombstones
@@ -28,10 +28,10 @@ _DEEPEST = 4
 
 
 class Eraser:
-    def __init__(self, stones: Iterable[Tombstone], excluded_projects: Sequence[str] = ()) -> None:
-        self._stones: dict[str, list[Tombstone]] = {}
-        for stone in stones:
-            self._stones.setdefault(stone.owner, []).append(stone)
+    def __init__(self, erasures: Iterable[Tombstone], excluded_projects: Sequence[str] = ()) -> None:
+        self._erasures: dict[str, list[Tombstone]] = {}
+        for erasure in erasures:
+            self._erasures.setdefault(erasure.owner, []).append(erasure)
         self._excluded = excluded_projects
 
     @classmethod
@@ -44,14 +44,14 @@ class Eraser:
         for chunk in chunks:
             yield from stream.take(chunk)
 
-    def stones(self, entry: Entry) -> list[Tombstone]:
+    def erasures(self, entry: Entry) -> list[Tombstone]:
         """A file may be ingested again at any time. What a program adds after an erasure is new, and stays."""
         if entry.origin == tombstones.ORIGIN:
             return []
-        stones = self._stones.get(tombstones.owner_of(entry.scope), [])
+        erasures = self._erasures.get(tombstones.owner_of(entry.scope), [])
         if entry.origin.appended:
-            return [stone for stone in stones if entry.time <= stone.time]
-        return [stone for stone in stones if not stone.everything or entry.time <= stone.time]
+            return [erasure for erasure in erasures if entry.time <= erasure.time]
+        return [erasure for erasure in erasures if not erasure.everything or entry.time <= erasure.time]
 
     def excludes(self, draft: SessionDraft) -> bool:
         names = [draft.repository and projects.of_remote(draft.repository), draft.project, draft.cwd]
@@ -73,45 +73,45 @@ class StreamEraser:
         self.changed = 0
         self._eraser, self._state = eraser, state
         self._held: list[Chunk] = []
-        self._standing = state is not None
-        self._reader: Callable[[Chunk], dict[int, list[Item]]] | None = None
+        self._has_records = state is not None
+        self._reader: Reader | None = None
         self._sessions: dict[str, bool] = {}  # whether each session met so far is erased
         self._heirs: set[str] = set()
 
     def take(self, chunk: Chunk) -> list[Chunk]:
-        stones = self._eraser.stones(chunk.entry)
-        if any(stone.everything for stone in stones):
+        erasures = self._eraser.erasures(chunk.entry)
+        if any(erasure.everything for erasure in erasures):
             self.changed += len(chunk.records)
             return []
-        records = self._redact(chunk, stones) if stones or self._eraser.excludes_any else chunk.records
+        records = self._redact(chunk, erasures) if erasures or self._eraser.excludes_any else chunk.records
         if changed := sum(old is not new and old != new for old, new in zip(chunk.records, records, strict=True)):
             self.changed += changed
             chunk = Chunk(replace(chunk.entry, redacted=True), records)
-        if not self._standing:
+        if not self._has_records:
             entry = chunk.entry
             erased = entry.redacted or bool(self._held)
-            self._standing = not erased or any(True for _ in projector.numbered(entry.origin, records, 0, 0))
+            self._has_records = not erased or any(True for _ in projector.numbered(entry.origin, records, 0, 0))
         self._held.append(chunk)
-        released, self._held = (self._held, []) if self._standing else ([], self._held)
+        released, self._held = (self._held, []) if self._has_records else ([], self._held)
         return released
 
-    def _redact(self, chunk: Chunk, stones: Sequence[Tombstone]) -> Sequence[bytes]:
+    def _redact(self, chunk: Chunk, erasures: Sequence[Tombstone]) -> Sequence[bytes]:
         records = list(chunk.records)
         if chunk.entry.origin.importer == projector.NOTES:
-            if notes := frozenset().union(*(stone.notes for stone in stones)):
+            if notes := frozenset().union(*(erasure.notes for erasure in erasures)):
                 for record in projector.numbered(chunk.entry.origin, chunk.records, 0, 0):
                     if hash_of(json.loads(record.data)["id"]) in notes:
                         records[record.index] = _erased(chunk.entry, records[record.index])
-        elif self._eraser.excludes_any or any(stone.sessions or stone.events for stone in stones):
-            records = self._redact_sessions(chunk, stones)
-        for hashed in (hashed for stone in stones for hashed in stone.texts):
+        elif self._eraser.excludes_any or any(erasure.sessions or erasure.events for erasure in erasures):
+            records = self._redact_sessions(chunk, erasures)
+        for hashed in (hashed for erasure in erasures for hashed in erasure.texts):
             records = [_without_text(raw, hashed) if hashed.may_be_in(raw) else raw for raw in records]
         return records
 
-    def _redact_sessions(self, chunk: Chunk, stones: Sequence[Tombstone]) -> list[bytes]:
+    def _redact_sessions(self, chunk: Chunk, erasures: Sequence[Tombstone]) -> list[bytes]:
         entry = chunk.entry
         sessions, heirs, events, strings = (
-            frozenset().union(*(getattr(stone, name) for stone in stones))
+            frozenset().union(*(getattr(erasure, name) for erasure in erasures))
             for name in ("sessions", "heirs", "events", "strings")
         )
         items = self._read(chunk)
@@ -163,17 +163,11 @@ class StreamEraser:
 
     def _read(self, chunk: Chunk) -> dict[int, list[Item]]:
         """What the importer makes of each record that holds a value, by its place in the chunk."""
-        if self._reader is None:
-            importer = importers().get(chunk.entry.origin.importer)
-            reader = importer.reader(chunk.entry.origin, self._state) if importer else None
-
-            def read(chunk: Chunk) -> dict[int, list[Item]]:
-                entry = chunk.entry
-                records = projector.numbered(entry.origin, chunk.records, entry.record, entry.line)
-                return {r.index - entry.record: projector.read(reader, r) if reader else [] for r in records}
-
-            self._reader = read
-        return self._reader(chunk)
+        entry = chunk.entry
+        if self._reader is None and (importer := importers().get(entry.origin.importer)):
+            self._reader = importer.reader(entry.origin, self._state)
+        reader, records = self._reader, projector.numbered(entry.origin, chunk.records, entry.record, entry.line)
+        return {record.index - entry.record: projector.read(reader, record) if reader else [] for record in records}
 
 
 def _session_of(item: Item) -> str | None:

@@ -30,10 +30,9 @@ from sessionmem.store.streams import Catalogue
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
 
-__all__ = ["Forgotten", "Selection", "erase", "forget"]
-
 _BATCH_BYTES = 32 << 20
 _BATCH_ENTRIES = 5000
+_Named = Iterable[tuple[str | None, Tombstone]]  # each with the id of its note, if it has one already
 _Key = tuple[str, str, str, str, int]
 
 
@@ -59,17 +58,21 @@ def forget(
     in_application = tombstones.owner_of(workspace.scope) != tombstones.owner_of(Scope())
     with lock(workspace.root, "ingest"):
         chosen = plan(workspace, selection)
-        stone = chosen.stone
-        filtering = _Filtering([stone], _candidates(workspace, chosen), progress)
+        erasure = chosen.erasure
+        filtering = _Filtering([erasure], _candidates(workspace, chosen), progress)
         wanted = (
-            stone.sessions or stone.events or stone.notes or stone.texts or (stone.everything and workspace.store.owner)
+            erasure.sessions
+            or erasure.events
+            or erasure.notes
+            or erasure.texts
+            or (erasure.everything and workspace.store.owner)
         )
         if wanted and dry_run:
             with workspace.reading() as log:
                 for _ in filtering.of(log):
                     pass
         elif wanted:
-            _rewrite(workspace, filtering, {None: stone}, progress, confined=in_application)
+            _rewrite(workspace, filtering, [(None, erasure)], progress, confined=in_application)
     if wanted and not dry_run and not in_application:  # An application may never ask the word index.
         update_projections(workspace, False, progress)
     return Forgotten(
@@ -82,15 +85,15 @@ def forget(
     )
 
 
-def erase(workspace: Workspace, stones: dict[str, Tombstone], progress: Progress = quiet) -> None:
+def erase(workspace: Workspace, erasures: dict[str, Tombstone], progress: Progress = quiet) -> None:
     """Carry out another archive's erasures here, and keep their tombstones. The caller holds the ingest lock."""
-    filtering = _Filtering(list(stones.values()), None, progress)
-    _rewrite(workspace, filtering, dict(stones.items()), progress)
+    filtering = _Filtering(list(erasures.values()), None, progress)
+    _rewrite(workspace, filtering, erasures.items(), progress)
 
 
 def _candidates(workspace: Workspace, chosen: Plan) -> set[_Key] | None:
     """The streams that may hold something of the erased sessions and events. None means that any may."""
-    if chosen.stone.texts or chosen.stone.everything:
+    if chosen.erasure.texts or chosen.erasure.everything:
         return None
     return Catalogue(workspace.store.database).may_hold(workspace.scope, chosen.touched)
 
@@ -98,10 +101,10 @@ def _candidates(workspace: Workspace, chosen: Plan) -> set[_Key] | None:
 class _Filtering:
     """The log's entries after an erasure. One that needs no change keeps its frame, and is not even unpacked."""
 
-    def __init__(self, stones: Sequence[Tombstone], candidates: set[_Key] | None, progress: Progress) -> None:
+    def __init__(self, erasures: Sequence[Tombstone], candidates: set[_Key] | None, progress: Progress) -> None:
         self.records = 0
         self.sources: set[str] = set()
-        self._eraser, self._candidates, self._progress = Eraser(stones), candidates, progress
+        self._eraser, self._candidates, self._progress = Eraser(erasures), candidates, progress
 
     def of(self, log: "Log") -> Iterator[Chunk | tuple[Entry, bytes]]:
         streams: dict[_Key, StreamEraser] = {}
@@ -109,7 +112,7 @@ class _Filtering:
         last = log.head.seq
         for entry, data in log.packed():
             self._progress("Erasing", entry.seq, last)
-            suspect = self._eraser.stones(entry) and (self._candidates is None or entry.stream in self._candidates)
+            suspect = self._eraser.erasures(entry) and (self._candidates is None or entry.stream in self._candidates)
             frame = frames.unpack(data) if suspect or repacked else None
             if frame is None or not (suspect or any(holder in repacked for _, holder, _ in frame.links)):
                 yield entry, data
@@ -137,7 +140,7 @@ class _Filtering:
 def _rewrite(
     workspace: Workspace,
     filtering: _Filtering,
-    stones: dict[str | None, Tombstone],
+    erasures: _Named,
     progress: Progress,
     *,
     confined: bool = False,
@@ -149,7 +152,7 @@ def _rewrite(
             workspace.runner.catch_up_with(old, progress)
             old.checkpoint()  # No write-ahead file of the old log may outlive it.
             _copy(filtering.of(old), old, new)
-            new.append([_tombstone_chunk(workspace, stones, old.head.seq + 1)])
+            new.append([_tombstone_chunk(workspace, erasures, old.head.seq + 1)])
         with open_log(path) as log:
             if confined:
                 _derive_owner(workspace, log)
@@ -195,9 +198,9 @@ def _copy(entries: Iterable[Chunk | tuple[Entry, bytes]], old: "Log", new: "Log"
     flush()
 
 
-def _tombstone_chunk(workspace: Workspace, stones: dict[str | None, Tombstone], seq: int) -> Chunk:
+def _tombstone_chunk(workspace: Workspace, erasures: _Named, seq: int) -> Chunk:
     scope, origin = Scope(), tombstones.ORIGIN
     stream = Catalogue(workspace.store.database).latest(scope, origin)
-    notes = [new_note(scope, tombstones.KIND, "", stone, "", name) for name, stone in stones.items()]
+    notes = [new_note(scope, tombstones.KIND, "", erasure, "", name) for name, erasure in erasures]
     chunk = extend(stream, origin, [msgspec.json.encode(note) + b"\n" for note in notes])[0]
     return Chunk(replace(chunk.entry, seq=seq), chunk.records)

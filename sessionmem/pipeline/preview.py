@@ -17,6 +17,9 @@ from sessionmem.sources import Feed, Journal, Skipped
 from sessionmem.store import rows
 from sessionmem.store.streams import Catalogue, Stream
 
+_COPIED = ("session", "kind", "name", "speaker", "cwd", "time", "ended")
+_OUTCOME = ("ok", "exit_code", "pending", "inherited", "undone")
+
 
 def unarchived(workspace: Workspace, path: str | os.PathLike[str]) -> list[StoredEvent]:
     """The events that ingesting the file would add or change, in order. They have no row numbers or episodes."""
@@ -51,20 +54,6 @@ def _tail(workspace: Workspace, catalogue: Catalogue, feed: Feed) -> list[Stored
 
 def _event(workspace: Workspace, path: str, draft: Draft) -> StoredEvent:
     text, call_length = rows.readable(draft.text, draft.output)
-    same = (
-        "session",
-        "kind",
-        "time",
-        "inherited",
-        "undone",
-        "ok",
-        "exit_code",
-        "name",
-        "speaker",
-        "cwd",
-        "ended",
-        "pending",
-    )
     return StoredEvent(
         ref=rows.ref_text(rows.ref_number(workspace.scope.tenant, workspace.scope.user, draft.session, draft.key)),
         text=text,
@@ -72,5 +61,5 @@ def _event(workspace: Workspace, path: str, draft: Draft) -> StoredEvent:
         source=Source(path, tuple(draft.lines), draft.locator),
         files=tuple(draft.files),
         echo=is_echo(draft.kind, draft.name, draft.text, draft.output),
-        **{name: getattr(draft, name) for name in same},
+        **{name: getattr(draft, name) for name in (*_COPIED, *_OUTCOME)},
     )

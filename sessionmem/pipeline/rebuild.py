@@ -3,15 +3,15 @@
 from functools import partial
 
 from sessionmem.errors import SessionmemError
-from sessionmem.pipeline import projections
 from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import registered
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.progress import Progress, quiet
 
 
 def update_projections(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
     """Catch up the indexes, and with `embed` the slow projections too. Returns why any of those could not."""
-    for cls in projections.classes("always"):
+    for cls in registered("always"):
         workspace.follow(cls, progress, wait=True)
     return update_slow_projections(workspace, progress) if embed else []
 
@@ -19,7 +19,7 @@ def update_projections(workspace: Workspace, embed: bool, progress: Progress) ->
 def update_slow_projections(workspace: Workspace, progress: Progress = quiet) -> list[str]:
     """Catch up the projections that an ingest without embedding leaves behind. Returns why any could not."""
     warnings, caught_up = [], []
-    for cls in projections.classes("embed"):
+    for cls in registered("embed"):
         try:
             caught_up.append(workspace.follow(cls, progress, wait=True))
         except SessionmemError as error:

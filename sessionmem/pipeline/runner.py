@@ -2,11 +2,12 @@
 
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 import msgspec
 import zstandard
@@ -17,7 +18,6 @@ from sessionmem.indexes.projection import IndexDamagedError, Projection, remove_
 from sessionmem.log import open_log
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head, remove_drafts, write_head
 from sessionmem.model import Scope
-from sessionmem.pipeline import projections
 from sessionmem.pipeline.locks import lock
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import Database, Store, inspection, schema
@@ -34,6 +34,17 @@ EVENTS = "events"
 _REPAIR_WAIT_SECONDS = 1
 _SIGNS_OF_DAMAGE = (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.DecodeError, IndexDamagedError)
 _UNREADABLE = (*_SIGNS_OF_DAMAGE, ValueError, TypeError, LookupError, OSError)
+When = Literal["always", "embed", "demand"]
+"""Who keeps a projection fresh: every ingest, an ingest that embeds, or only its own queries."""
+
+PROJECTIONS: list[tuple[str, When]] = [
+    ("sessionmem.indexes.exact.ExactIndex", "always"),
+    ("sessionmem.indexes.provenance.ProvenanceIndex", "embed"),
+    ("sessionmem.indexes.semantic.SemanticIndex", "embed"),
+    ("sessionmem.indexes.experience.ExperienceIndex", "embed"),
+    ("sessionmem.indexes.memory.MemoryIndex", "demand"),
+]
+"""They are named here so that none is imported before it is needed. One comes after that which it follows."""
 
 
 class Runner:
@@ -94,6 +105,11 @@ class Runner:
             self._open.setdefault(cls, cls(self.folder / cls.name, partial(config.load, self.root), source))
         return cast(P, self._open[cls])
 
+    def present(self) -> list[type[Projection]]:
+        """The projections that have data in this archive. For a new one, none is even imported."""
+        folders = {folder.name for folder in self.folder.glob("*")} - {EVENTS}
+        return [cls for cls in registered() if cls.name in folders] if folders else []
+
     def follow(self, cls: type[Projection], store: Store, timeout: float | None, progress: Progress) -> bool:
         """Catch a projection up, after the one that it follows. Returns false while the store is being made anew."""
 
@@ -112,7 +128,7 @@ class Runner:
 
     def _erase_projections(self) -> None:
         """What no projection owns was left by another release, and may hold erased text too."""
-        present = list(projections.present(self.root))
+        present = self.present()
         for cls in present:
             with lock(self.root, cls.name):
                 self.projection(cls).erase(self._store)
@@ -178,3 +194,11 @@ def _damage(check: Callable[[], list[str]]) -> str | None:
         return next(iter(check()), None)
     except _UNREADABLE as error:
         return str(error) or type(error).__name__
+
+
+def registered(*when: When) -> Iterator[type[Projection]]:
+    """The projections that are kept fresh in one of these ways, or all of them."""
+    for path, kept in PROJECTIONS:
+        if not when or kept in when:
+            module, _, name = path.rpartition(".")
+            yield getattr(import_module(module), name)

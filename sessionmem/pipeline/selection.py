@@ -15,7 +15,7 @@ from sessionmem.pipeline.raw import records_of
 from sessionmem.pipeline.tombstones import HashedText, Tombstone, hash_of
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
-from sessionmem.store.copies import copying_sessions
+from sessionmem.store.inspection import copying_sessions
 from sessionmem.store.owners import note_subjects
 from sessionmem.times import now
 
@@ -36,7 +36,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True):
-    stone: Tombstone
+    erasure: Tombstone
     sessions: list[str]  # erased whole
     touched: list[str]  # those, and the sessions that lose something
     events: int
@@ -93,12 +93,12 @@ def plan(workspace: Workspace, selection: Selection) -> Plan:
     notes = [(name, subject) for kind, name, subject in note_subjects(store) if kind != tombstones.KIND]
     gone = {name for name, subject in notes if selection.user or name in selection.notes or subject in subjects}
     count = len(refs) + sum(session.events for session in everyone if session.id in erased)
-    stone = Tombstone(owner=tombstones.owner_of(store.scope), time=now(), everything=selection.user)
+    erasure = Tombstone(owner=tombstones.owner_of(store.scope), time=now(), everything=selection.user)
     if not selection.user:
         # Compaction histories repeat messages, so those are what must be found again in the sessions that stay.
         spoken = [e for name in erased for e in store.events(name, ("user", "assistant")) if not e.inherited]
-        stone = msgspec.structs.replace(
-            stone,
+        erasure = msgspec.structs.replace(
+            erasure,
             sessions=frozenset(map(hash_of, erased)),
             heirs=frozenset(map(hash_of, heirs)),
             events=frozenset(map(hash_of, refs)),
@@ -106,7 +106,7 @@ def plan(workspace: Workspace, selection: Selection) -> Plan:
             strings=frozenset(map(hash_of, _own_strings(workspace, [*events, *spoken]))),
             texts=tuple(map(HashedText.of, selection.texts)),
         )
-    return Plan(stone, sorted(erased), sorted(erased | heirs), count, len(gone))
+    return Plan(erasure, sorted(erased), sorted(erased | heirs), count, len(gone))
 
 
 def _with_descendants(store: Store, names: set[str], *, subagents_only: bool = False) -> set[str]:

@@ -9,9 +9,9 @@ from msgspec import Struct
 from sessionmem.indexes.semantic.models import is_off
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head
 from sessionmem.model import Problem, Result
-from sessionmem.pipeline import hooklog, projections
+from sessionmem.pipeline import hooklog
 from sessionmem.pipeline.hooklog import HookStatus
-from sessionmem.pipeline.runner import EVENTS
+from sessionmem.pipeline.runner import EVENTS, registered
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import inspection
 
@@ -68,7 +68,7 @@ def status(workspace: Workspace) -> Status:
 def _projections(workspace: Workspace) -> Iterator[ProjectionStatus]:
     runner = workspace.runner
     yield ProjectionStatus(EVENTS, runner.behind(), _size(runner.folder / EVENTS))
-    for cls in projections.classes("always", "embed"):
+    for cls in registered("always", "embed"):
         if cls.name != "semantic" or not is_off(workspace.config):
             projection = workspace.projection(cls)
             behind = projection.left_to_do(workspace.store)

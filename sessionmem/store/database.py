@@ -44,6 +44,11 @@ class Database:
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
 
+    def number(self, sql: str, *parameters: object) -> int:
+        """The one number that a query gives, or 0 if it gives no row."""
+        row = self.execute(sql, parameters).fetchone()
+        return int(row[0]) if row else 0
+
     def get(self, key: str, default: Any = None) -> Any:
         row = self.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
         return default if row is None else row[0]

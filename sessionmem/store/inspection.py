@@ -1,12 +1,13 @@
-"""What `status` and `check` ask of the store."""
+"""Questions about the store as a whole: its totals, its damage, and the events that repeat others."""
 
 from typing import NamedTuple
 
 import zstandard
 
-from sessionmem.model import Problem
+from sessionmem.model import Problem, StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import Database
+from sessionmem.store.event_filter import COPY
 from sessionmem.store.reader import Store
 
 
@@ -38,7 +39,7 @@ def faults(store: Store, limit: int) -> tuple[Problem, ...]:
 
 def event_count(database: Database) -> int:
     """The number of events of all owners."""
-    return int(database.execute("SELECT count(*) FROM events").fetchone()[0])
+    return database.number("SELECT count(*) FROM events")
 
 
 def entry_source(database: Database, seq: int) -> tuple[str, tuple[int, int], tuple[str, ...]] | None:
@@ -63,3 +64,24 @@ def damage(database: Database) -> list[str]:
     for (state,) in database.execute("SELECT state FROM streams WHERE state IS NOT NULL"):
         zstandard.decompress(state)
     return []
+
+
+def count_originals(store: Store) -> int:
+    """The number of events, of all owners, that are not copies."""
+    return store.database.number(f"SELECT count(*) FROM events e WHERE NOT {COPY}")
+
+
+def first_copies(store: Store, digest: int) -> list[tuple[int, StoredEvent]]:
+    """Each owner that has a copy with this text, and their first such copy."""
+    sql = f"""{rows.SELECT_EVENTS} WHERE e.id IN (
+                  SELECT min(e.id) FROM events e JOIN sessions s ON s.id = e.session
+                  WHERE e.text = (SELECT id FROM texts WHERE digest = ?) AND {COPY} GROUP BY s.owner)"""
+    return [(row[21], rows.to_event(row)) for row in store.database.execute(sql, (digest,))]
+
+
+def copying_sessions(store: Store, session: str) -> set[str]:
+    """The sessions that copied events of this one, whether or not they name it as their parent."""
+    sql = """SELECT DISTINCT t.name FROM sessions s JOIN events a ON a.session = s.id
+             JOIN events b ON b.shared = a.shared AND b.inherited JOIN sessions t ON t.id = b.session
+             WHERE s.owner = ? AND s.name = ? AND NOT a.inherited"""
+    return {name for (name,) in store.database.execute(sql, (store.owner, session))}

@@ -46,9 +46,9 @@ def update(
             (next_rev(), episode),
         )
     db.execute(
-        """UPDATE sessions SET (first_time, ended, events, rev) = (
-               SELECT min(started), max(ended), coalesce(sum(events), 0), coalesce(max(rev), 0)
-               FROM episodes WHERE session = ?1) WHERE id = ?1""",
+        """UPDATE sessions SET (first_time, ended, events) = (
+               SELECT min(started), max(ended), coalesce(sum(events), 0) FROM episodes WHERE session = ?1)
+           WHERE id = ?1""",
         (session,),
     )
     if change.first:

@@ -4,7 +4,7 @@ import os
 
 import msgspec
 
-from sessionmem.model import Note, Scope
+from sessionmem.model import Note
 from sessionmem.store.event_filter import OWN
 from sessionmem.store.reader import Store
 
@@ -25,40 +25,23 @@ class OwnerChanges(msgspec.Struct, frozen=True):
 
 
 def latest_change(store: Store) -> int:
-    sql = "SELECT change FROM owners WHERE tenant = ? AND user = ?"
-    row = store.database.execute(sql, (store.scope.tenant, store.scope.user)).fetchone()
-    return int(row[0]) if row else 0
+    return store.database.number("SELECT change FROM owners WHERE id = ?", store.owner)
 
 
 def session_change(store: Store, session: str) -> int:
     """The number of the session's latest change, or 0 if there is no such session."""
-    sql = "SELECT change FROM sessions WHERE owner = ? AND name = ?"
-    row = store.database.execute(sql, (store.owner, session)).fetchone()
-    return int(row[0]) if row else 0
+    return store.database.number("SELECT change FROM sessions WHERE owner = ? AND name = ?", store.owner, session)
 
 
 def owner_changes(store: Store, after: int, until: int, limit: int) -> OwnerChanges:
     """The first `limit` sessions and notes whose latest change lies after one cursor and not after another."""
-    execute, owner, scope = store.database.execute, store.owner, store.scope
+    execute, owner = store.database.execute, store.owner
     between = "WHERE owner = ?1 AND change > ?2 AND change <= ?3"
     sql = f"SELECT change FROM sessions {between} UNION ALL SELECT change FROM notes {between} ORDER BY 1 LIMIT ?4"
     found = execute(sql, (owner, after, until, limit + 1)).fetchall()
     cursor = found[-2][0] if len(found) > limit else until
     sessions = execute(f"SELECT name FROM sessions {between} ORDER BY change", (owner, after, cursor))
-    sql = f"SELECT id, kind, subject, time, author, body, agent FROM notes {between} ORDER BY change"
-    notes = [
-        Note(
-            id=name,
-            kind=kind,
-            subject=subject,
-            time=time,
-            author=author,
-            body=msgspec.json.decode(body),
-            scope=Scope(scope.tenant, scope.user, agent),
-        )
-        for name, kind, subject, time, author, body, agent in execute(sql, (owner, after, cursor))
-    ]
-    return OwnerChanges([name for (name,) in sessions], notes, cursor)
+    return OwnerChanges([name for (name,) in sessions], store.new_notes(after, cursor), cursor)
 
 
 def note_subjects(store: Store) -> list[tuple[str, str, str]]:

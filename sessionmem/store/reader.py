@@ -200,8 +200,14 @@ class Store:
 
     def notes(self, kind: str, subject: str | None = None) -> list[Note]:
         """Oldest first."""
-        sql = """SELECT id, subject, time, author, body, agent FROM notes
-                 WHERE owner = ?1 AND kind = ?2 AND (?3 IS NULL OR subject = ?3) ORDER BY time, rowid"""
+        return self._notes("kind = ?2 AND (?3 IS NULL OR subject = ?3) ORDER BY time, rowid", kind, subject)
+
+    def new_notes(self, after: int, until: int) -> list[Note]:
+        """The notes of every kind whose change lies after one cursor and not after another, in that order."""
+        return self._notes("change > ?2 AND change <= ?3 ORDER BY change", after, until)
+
+    def _notes(self, where: str, *parameters: object) -> list[Note]:
+        sql = f"SELECT id, kind, subject, time, author, body, agent FROM notes WHERE owner = ?1 AND {where}"
         return [
             Note(
                 id=note_id,
@@ -212,7 +218,7 @@ class Store:
                 body=msgspec.json.decode(body),
                 scope=Scope(self.scope.tenant, self.scope.user, agent),
             )
-            for note_id, about, time, author, body, agent in self.database.execute(sql, (self.owner, kind, subject))
+            for note_id, kind, about, time, author, body, agent in self.database.execute(sql, (self.owner, *parameters))
         ]
 
     def _sessions(self, tail: str, *parameters: object) -> list[Session]:

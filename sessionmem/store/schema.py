@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 5
+VERSION = 6
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -41,8 +41,8 @@ CREATE TABLE sessions (
     id INTEGER PRIMARY KEY, owner INT NOT NULL, name TEXT NOT NULL, producer TEXT, parent TEXT, relation TEXT,
     title TEXT, opening TEXT, started TEXT, first_time TEXT, ended TEXT, cwd TEXT, repository TEXT,
     given_project TEXT, project TEXT, branch TEXT, "commit" TEXT, model TEXT, fork_part TEXT, fork_ordinal INT,
-    revision REAL NOT NULL DEFAULT 0, events INT NOT NULL DEFAULT 0, rev INT NOT NULL DEFAULT 0,
-    change INT NOT NULL DEFAULT 0, UNIQUE (owner, name)
+    revision REAL NOT NULL DEFAULT 0, events INT NOT NULL DEFAULT 0, change INT NOT NULL DEFAULT 0,
+    UNIQUE (owner, name)
 );
 CREATE INDEX sessions_change ON sessions (owner, change);
 CREATE INDEX sessions_cwd ON sessions (owner, cwd, repository);

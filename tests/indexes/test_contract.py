@@ -12,14 +12,14 @@ from sessionmem import Archive, Memory
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.semantic import models
 from sessionmem.model import Scope
-from sessionmem.pipeline import projections
 from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import registered
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text.words import terms
 from tests.support.archives import everything
 from tests.support.rollouts import Rollout
 
-pytestmark = pytest.mark.parametrize("cls", list(projections.classes()), ids=lambda cls: cls.name)
+pytestmark = pytest.mark.parametrize("cls", list(registered()), ids=lambda cls: cls.name)
 QUESTION = "Where do I live, and why does the walrus or heron build fail?"
 
 
@@ -157,8 +157,9 @@ def test_a_second_catch_up_does_nothing(owner, expected):
 
 
 def test_a_new_version_starts_again(owner, expected, cls, monkeypatch):
+    vectors = _vectors(owner)
     monkeypatch.setattr(cls, "version", cls.version + 1)
-    assert owner.behind()
+    assert owner.behind() and _vectors(owner) == vectors
     assert owner.read() == expected
 
 
@@ -255,6 +256,14 @@ def test_a_busy_projection_makes_the_answer_stale(owner, expected, cls):
     with owner.workspace() as workspace, lock(owner.root, cls.name):
         workspace.patience = 0
         assert workspace.follow(cls).behind(workspace.store) and workspace.stale
+
+
+def test_one_that_cannot_be_written_makes_the_answer_stale(owner, expected, cls):
+    with owner.database() as database:
+        database.execute("UPDATE cursors SET cursor = 1")
+    with owner.workspace() as workspace:
+        workspace.projection(cls).database.execute("PRAGMA query_only = ON")
+        assert workspace.follow(cls).cursor(workspace.store) == 1 and workspace.stale
 
 
 def test_owners_stay_apart(owner, expected, cls):

@@ -11,6 +11,7 @@ import pytest
 from sessionmem import Archive
 from sessionmem.indexes.semantic import models
 from sessionmem.indexes.semantic.onnx import OnnxEmbedder
+from tests.support.archives import FIXTURES
 from tests.support.model import use_default_model
 from tests.support.rollouts import Rollout
 
@@ -113,6 +114,15 @@ def test_vectors_outlive_a_rebuild_but_not_their_text(embedded, archive, session
     assert vectors(archive) == 6
     archive.forget(session=before.hits[0].session)
     assert vectors(archive) == 3 and not archive.search(GIST).hits
+
+
+def test_an_ingest_embeds_experience_so_that_a_query_need_not(embedded, archive):
+    archive.ingest([FIXTURES / "stories" / "authgate" / "sessions"])
+    assert not any(projection.behind for projection in archive.status().projections)
+    problem = "users are logged out when two tabs refresh the token"
+    embedded.clear()
+    assert archive.experience(problem).experiences
+    assert not any("refresh" in text for text in embedded)
 
 
 def test_two_models_are_never_mixed(embedded, archive, sessions, tmp_path, monkeypatch):

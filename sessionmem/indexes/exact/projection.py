@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sessionmem.indexes.exact.damage import damaged_files, reported_as_damage
 from sessionmem.indexes.projection import Projection
 from sessionmem.store import Store
-from sessionmem.store.copies import count_originals
+from sessionmem.store.inspection import count_originals
 
 if TYPE_CHECKING:
     from sessionmem.indexes.exact.reader import Reader

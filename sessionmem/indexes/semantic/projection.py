@@ -17,7 +17,7 @@ from sessionmem.store.event_filter import is_copy
 from sessionmem.store.event_query import Order
 
 if TYPE_CHECKING:
-    from sessionmem.indexes.semantic.neighbours import Neighbours
+    from sessionmem.indexes.semantic.similarity import Neighbours
 
 _SCHEMA = """
 -- Number -1 is the digest of the episode that the event opens. `fields` packs what a query filters by.
@@ -99,7 +99,7 @@ class SemanticIndex(VectorProjection):
 
     def neighbours(self, store: Store) -> "Neighbours":
         """The embedded chunks, held in memory until they change."""
-        from sessionmem.indexes.semantic.neighbours import Neighbours
+        from sessionmem.indexes.semantic.similarity import Neighbours
 
         state, known = (self.cursor(store), self.database.get("epoch"), self.database.get("writes")), self._neighbours
         if known is None or known[0] != state:
@@ -132,11 +132,11 @@ class SemanticIndex(VectorProjection):
             done += len(batch)
             progress("Embedding", done, max(total, done))
         is_whole = not super().behind(store) and store.database.get("settled")
-        if total and is_whole and self.database.execute(_HAS_MANY_UNWANTED).fetchone()[0]:
+        if total and is_whole and self.database.number(_HAS_MANY_UNWANTED):
             self.drop_unwanted()
 
     def _waiting(self) -> int:
-        return int(self.database.execute("SELECT count(*) FROM chunks WHERE signs IS NULL").fetchone()[0])
+        return self.database.number("SELECT count(*) FROM chunks WHERE signs IS NULL")
 
     def _count_write(self) -> None:
         self.database.set("writes", self.database.get("writes", 0) + 1)
@@ -158,8 +158,7 @@ class SemanticIndex(VectorProjection):
                 self._put(found[0], _EPISODE, found[1])
 
     def _put(self, event: StoredEvent, number: int, chunk: Chunk) -> None:
-        from sessionmem.indexes.semantic.neighbours import packed_fields, sort_time
-        from sessionmem.indexes.semantic.similarity import signs
+        from sessionmem.indexes.semantic.similarity import packed_fields, signs, sort_time
 
         key = chunk.key
         known = self.database.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()

@@ -113,7 +113,7 @@ class VectorProjection(Projection):
         self.database.execute(f"DELETE FROM vectors WHERE key NOT IN (SELECT key FROM {self.rows})")
 
     def verify(self, store: Store) -> list[str]:
-        (lengths,) = self.database.execute("SELECT count(DISTINCT length(vector)) FROM vectors").fetchone()
+        lengths = self.database.number("SELECT count(DISTINCT length(vector)) FROM vectors")
         return ["The stored vectors differ in length."] if lengths > 1 else []
 
 
