@@ -28,7 +28,7 @@ from sessionmem.text.words import terms
 EXTRACTED = "extracted-fact"
 """The kind of note that holds a statement which another extractor found. It counts while its quote stands."""
 KEPT = "kept-fact"
-"""The kind of note that holds a statement whose conversation was erased."""
+"""The kind of note that holds a statement whose conversation was erased. Both kinds are in the archive's format."""
 FACT = "fact"
 """The kind of an entry that is a statement. A passage has its event's kind."""
 
