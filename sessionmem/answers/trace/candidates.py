@@ -11,8 +11,7 @@ from sessionmem.answers.search import Ranked
 from sessionmem.answers.trace.wording import Wording
 from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
-from sessionmem.derive.dialogue.announcements import rationale, stated
-from sessionmem.derive.dialogue.turns import quote
+from sessionmem.derive.dialogue.analysis import quote, rationale, stated
 from sessionmem.derive.session import DerivedEpisode
 from sessionmem.text import prose
 

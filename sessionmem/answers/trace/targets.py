@@ -11,7 +11,7 @@ from sessionmem.answers.provenance import Provenance
 from sessionmem.derive import keys
 from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Quote
-from sessionmem.derive.dialogue.announcements import stated
+from sessionmem.derive.dialogue.analysis import stated
 from sessionmem.derive.work import Commit
 from sessionmem.model import Event, StoredEvent
 from sessionmem.pipeline.workspace import Workspace

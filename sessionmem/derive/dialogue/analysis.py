@@ -1,4 +1,7 @@
-"""Reading one episode's dialogue, turn by turn. `analyse` is the one way in to the rules that recognise choices."""
+"""The one way in to the rules that recognise choices.
+
+`analyse` reads an episode turn by turn. `stated`, `rationale` and `quote` read a single passage.
+"""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -6,9 +9,12 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import announcements, remarks, replies
-from sessionmem.derive.dialogue.turns import Turn, turns
+from sessionmem.derive.dialogue.announcements import rationale, stated
+from sessionmem.derive.dialogue.turns import Turn, quote, turns
 from sessionmem.derive.dialogue.types import Choice, Dialogue, Offer
 from sessionmem.model import Session, StoredEvent
+
+__all__ = ["analyse", "quote", "rationale", "stated"]
 
 
 def analyse(session: Session, events: Sequence[StoredEvent]) -> Dialogue:
@@ -35,11 +41,11 @@ def analyse(session: Session, events: Sequence[StoredEvent]) -> Dialogue:
         offers=tuple(offers),
         decisions=tuple(replace(choice, number=n) for _, group in settled for n, choice in enumerate(group, 1)),
         failures=tuple(
-            quote
+            said
             for place, turn in enumerate(talk)
-            for quote in remarks.failures(turn, tried=any(earlier.edits for earlier in talk[:place]))
+            for said in remarks.failures(turn, tried=any(earlier.edits for earlier in talk[:place]))
         ),
-        deferred=tuple(quote for turn in talk for quote in remarks.deferred(turn)),
+        deferred=tuple(said for turn in talk for said in remarks.deferred(turn)),
         turns=tuple(map(remarks.exchange, talk)),
         question=remarks.question(talk[-1]) if talk else None,
     )

@@ -73,7 +73,7 @@ _POLITE_ORDER = re.compile(r"(?:can|could|would|will) you (?:please )?(?:always|
 _REASON = re.compile(r"\W*(?:because|since|given)\b", re.IGNORECASE)
 _CONDITION = re.compile(r"(?:if|unless|in case|once|supposing|were I|had I|maybe|perhaps)\b(?! you\b)", re.IGNORECASE)
 _HEARSAY = re.compile(
-    r"(?<!\bI )\b(?:says?|said|saying|thinks?|thought|assertions?|claimed|told|tells|wrote|insists?|believes?|reckons?"
+    r"(?<!\bI )\b(?:says?|said|saying|thinks?|thought|claims?|claimed|told|tells|wrote|insists?|believes?|reckons?"
     r"|assumes?|assumed|according to|apparently)\b|\bI (?:never|didn['’]?t) sa(?:y|id)\b|\bnot true\b",
     re.IGNORECASE,
 )

@@ -56,7 +56,7 @@ _ASKERS = {
 }
 _INTERRUPTED = frozenset({-1, 130, 141, 143})
 _NOISE = re.compile(
-    r"</?tool_use_error>|^(?:npm warn|\S* *WARN |hint:|warning:|CapabilityUse:| +--?\w).*|[━─]{3,}", re.MULTILINE
+    r"</?tool_use_error>|^(?:npm warn|\S* *WARN |hint:|warning:|Usage:| +--?\w).*|[━─]{3,}", re.MULTILINE
 )
 _CRASH = re.compile(r"^Traceback \(most recent call last\):|^panic: ", re.MULTILINE)
 _LONGEST = 240

@@ -146,3 +146,7 @@ WORDS = [word for case in CASES for word in case["user"].split()]
 def test_every_quote_is_verbatim(text):
     for said in statements("> What's your name?", f" {text}"):
         assert said.quotes[0][1] in text
+
+
+def test_what_somebody_claims_is_hearsay():
+    assert current("Tom claims, I live in Oslo.") == []

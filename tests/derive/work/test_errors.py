@@ -82,3 +82,7 @@ def test_a_command_can_be_the_fix(do):
     fix = do.run("pip install pyyaml")
     do.run("python app.py")
     assert do.work.errors[0].fixed_by == (fix,)
+
+
+def test_a_usage_line_is_not_the_error():
+    assert signature("missing a target\nUsage: deploy TARGET") == "missing a target"
