@@ -7,6 +7,7 @@ import struct
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,8 +77,9 @@ class Log:
                 return
         self._connection.close()
 
-    @property
+    @cached_property
     def head(self) -> head.Head:
+        """Nobody else writes while the log is open, so it is read again only after an insert."""
         return head.Head(self.format, self.generation, self._run("SELECT coalesce(max(seq), 0) FROM entries")[0][0])
 
     # Writing
@@ -102,6 +104,7 @@ class Log:
         self._run("CHECKPOINT log")
 
     def _insert(self, packed: Sequence[tuple[Entry, bytes]], pieces: Sequence[tuple[int, ...]]) -> None:
+        vars(self).pop("head", None)
         entries = []
         for entry, frame in packed:
             header = msgspec.json.encode(entry)
