@@ -4,7 +4,7 @@ sessionmem itself imports this module only for type checkers, since it loads eve
 """
 
 from sessionmem.answers.blame.answer import Blame, GitCommit
-from sessionmem.answers.browse import Place, Sessions, Shown
+from sessionmem.answers.browse import EventRange, Sessions, Shown
 from sessionmem.answers.correct import Corrected
 from sessionmem.answers.entities import Entities, Entity
 from sessionmem.answers.experience.finding import Experiences
@@ -14,22 +14,21 @@ from sessionmem.answers.graph import Graph
 from sessionmem.answers.labels import Labelled, Remark
 from sessionmem.answers.report.types import (
     Activity,
+    ActivityGroup,
     Capability,
     Comparison,
+    DecisionStory,
     Figure,
     Finding,
     Funnel,
     Measure,
     Report,
     Section,
-    Slice,
     Tokens,
-    Told,
 )
-from sessionmem.answers.repository import Presence
+from sessionmem.answers.repository import ChangeStatus
 from sessionmem.answers.restore.packet import Packet, PacketItem
-from sessionmem.answers.review import Candidate as ReviewCandidate
-from sessionmem.answers.review import Review
+from sessionmem.answers.review import Review, ReviewCandidate
 from sessionmem.answers.search.results import Explanation, Hit, Search
 from sessionmem.answers.search.timeline import Moment, Timeline
 from sessionmem.answers.sql import Rows
@@ -49,12 +48,12 @@ from sessionmem.pipeline.status import ProjectionStatus, Status
 from sessionmem.sources.protocol import Skipped
 
 __all__ = [
-    "Activity", "Alternative", "Attempt", "Blame", "Capability", "Checked", "Comparison", "Corrected", "Correction",
-    "Damage", "Decision", "Edge", "Entities", "Entity", "Erased", "Event", "Exchanged", "Experience", "Experiences",
-    "Explanation", "Exported", "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph",
-    "Hit", "HookFailure", "HookFiring", "HookStatus", "Ingested", "Judgement", "Labelled", "Measure", "Moment", "Node",
-    "Overturn", "Packet", "PacketItem", "Passage", "Place", "Presence", "Problem", "ProjectionStatus", "Recall",
-    "Receipt", "Remark", "Report", "Result", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session",
-    "Sessions", "Shown", "Skipped", "Slice", "Source", "SourceFile", "Status", "Step", "Timeline", "Tokens", "Told",
-    "Trace", "TraceCandidate", "Transition",
+    "Activity", "ActivityGroup", "Alternative", "Attempt", "Blame", "Capability", "ChangeStatus", "Checked",
+    "Comparison", "Corrected", "Correction", "Damage", "Decision", "DecisionStory", "Edge", "Entities", "Entity",
+    "Erased", "Event", "EventRange", "Exchanged", "Experience", "Experiences", "Explanation", "Exported",
+    "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph", "Hit", "HookFailure",
+    "HookFiring", "HookStatus", "Ingested", "Judgement", "Labelled", "Measure", "Moment", "Node", "Overturn", "Packet",
+    "PacketItem", "Passage", "Problem", "ProjectionStatus", "Recall", "Receipt", "Remark", "Report", "Result", "Review",
+    "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions", "Shown", "Skipped", "Source", "SourceFile",
+    "Status", "Step", "Timeline", "Tokens", "Trace", "TraceCandidate", "Transition",
 ]  # fmt: skip

@@ -16,7 +16,7 @@ class Sessions(Result, frozen=True, kw_only=True):
     sessions: list[Session]
 
 
-class Place(Struct, frozen=True):
+class EventRange(Struct, frozen=True):
     """A run of events, named by the first one's ref."""
 
     ref: str
@@ -32,8 +32,8 @@ class Shown(Result, frozen=True, kw_only=True):
     events: list[Event]
     session: Session | None
     focus: str | None
-    episodes: list[Place]
-    segments: list[Place]
+    episodes: list[EventRange]
+    segments: list[EventRange]
     records: list[str] | None = None
 
 
@@ -78,8 +78,8 @@ def originals(workspace: Workspace, target: str) -> list[bytes]:
     return records_of(workspace, find(workspace, target, 0)[2])
 
 
-def _runs(members: Iterable[tuple[str, int]]) -> list[Place]:
+def _runs(members: Iterable[tuple[str, int]]) -> list[EventRange]:
     refs: dict[int, list[str]] = {}
     for ref, run in members:
         refs.setdefault(run, []).append(ref)
-    return [Place(run[0], len(run)) for run in refs.values()]
+    return [EventRange(run[0], len(run)) for run in refs.values()]

@@ -1,4 +1,4 @@
-"""Episodes in outline, for reviewing and for choosing what goes into a dataset."""
+"""Summaries of episodes, for reviewing and for choosing what goes into a dataset."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ EPISODE_STATES = KINDS["goal"].states
 ANY = "any"
 
 
-class Outline(Struct, frozen=True, kw_only=True):
+class EpisodeSummary(Struct, frozen=True, kw_only=True):
     """An episode's state is that of its goal in `entities`, and `rule` says why. Without a goal it has none."""
 
     episode: Episode
@@ -36,28 +36,24 @@ def check_state(state: str | None) -> None:
         raise UsageError(f"{state!r} is no state of an episode. Choose from {', '.join(EPISODE_STATES)} and {ANY}.")
 
 
-def outlines(workspace: Workspace, filters: Filters) -> Iterator[Outline]:
+def summaries(workspace: Workspace, filters: Filters) -> Iterator[EpisodeSummary]:
     """The episodes that pass the filters, oldest session first. `kind` and `failed` ask for one such event in them."""
     store, labels = workspace.store, Labels(workspace.store)
     provenance = read_provenance(workspace, filters)
     event_filter = provenance.event_filter
     goals = {goal.transitions[0].refs[0]: goal for goal in provenance.lifecycles(["goal"])}
-    holding = (
-        {event.episode for event in store.query(event_filter).events()}
-        if event_filter.kinds or event_filter.failed
-        else None
-    )
+    narrowed = event_filter.kinds or event_filter.failed
+    holding = {event.episode for event in store.query(event_filter).events()} if narrowed else None
     for session in reversed(filters.sessions(store)):
-        episodes = [e for e in store.episodes(session.id) if event_filter.overlaps(e.started, e.ended)]
-        episodes = [episode for episode in episodes if holding is None or episode.id in holding]
+        episodes = (e for e in store.episodes(session.id) if event_filter.overlaps(e.started, e.ended))
         for episode in episodes:
-            if not (derived := provenance.episode(episode.id)):
+            if (holding is not None and episode.id not in holding) or not (derived := provenance.episode(episode.id)):
                 continue
             work, dialogue = derived.work, derived.dialogue
             goal = goals.get(dialogue.goal.ref) if dialogue.goal else None
             last = goal.transitions[-1] if goal else None
             replies = [turn.reply.text for turn in dialogue.turns if turn.reply]
-            yield Outline(
+            yield EpisodeSummary(
                 episode=episode,
                 session=session,
                 goal=dialogue.goal.text if dialogue.goal else None,

@@ -187,7 +187,7 @@ def weight(line: str) -> int:
     return sum(character.isalnum() for character in line)
 
 
-class Presence(Struct, frozen=True):
+class ChangeStatus(Struct, frozen=True):
     """Whether a change is in the working tree today. This is read from the files, not from a transcript."""
 
     state: Literal["present", "partly", "gone"]
@@ -197,7 +197,7 @@ class Presence(Struct, frozen=True):
     summary: str
 
 
-def presence(folder: str, edits: Sequence[Edit]) -> Presence | None:
+def change_status(folder: str, edits: Sequence[Edit]) -> ChangeStatus | None:
     """What is left of the edits under `folder`. None if it is not on this machine, or the edits show no lines."""
     root = Path(folder)
     if folder.startswith(("\\\\", "//")) or not (root.is_absolute() and os.path.isdir(root)):
@@ -216,10 +216,10 @@ def presence(folder: str, edits: Sequence[Edit]) -> Presence | None:
         return None
     found, total = sum(results), len(results)
     if found == total:
-        return Presence("present", found, total, folder, f"The change is still there in {folder}.")
+        return ChangeStatus("present", found, total, folder, f"The change is still there in {folder}.")
     if not found:
-        return Presence("gone", found, total, folder, f"The change is no longer there in {folder}.")
-    return Presence("partly", found, total, folder, f"{found} of its {total} lines are still there in {folder}.")
+        return ChangeStatus("gone", found, total, folder, f"The change is no longer there in {folder}.")
+    return ChangeStatus("partly", found, total, folder, f"{found} of its {total} lines are still there in {folder}.")
 
 
 def _still_there(root: Path, path: str, lines: set[str] | None) -> list[bool]:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.answers.episodes import ANY, Outline, check_state, outlines
+from sessionmem.answers.episodes import ANY, EpisodeSummary, check_state, summaries
 from sessionmem.answers.experience import Experience, ExperienceReader
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import NOTE_KIND, Label, Labelled, Labels
@@ -22,7 +22,7 @@ SUBJECTS = ("episode", "experience")
 _RESERVED = ("accepted", "rejected", ANY)
 
 
-class Candidate(Struct, frozen=True, kw_only=True):
+class ReviewCandidate(Struct, frozen=True, kw_only=True):
     """An episode or an experience. `id` is the episode's ref or the experience's id; `rule` explains the state."""
 
     id: str
@@ -42,7 +42,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
 class Review(Result, frozen=True, kw_only=True):
     """The named or waiting candidates, verified and newest first. `total` counts them before the limit."""
 
-    candidates: tuple[Candidate, ...]
+    candidates: tuple[ReviewCandidate, ...]
     total: int
 
 
@@ -53,10 +53,10 @@ def waiting(
     if of not in (None, *SUBJECTS):
         raise UsageError(f"{of!r} cannot be reviewed. Choose from {' and '.join(SUBJECTS)}.")
     check_state(state)
-    found: list[Candidate] = []
+    found: list[ReviewCandidate] = []
     if of != "experience":
-        episodes = (outline for outline in outlines(workspace, filters) if outline.goal)
-        found += [_episode(outline) for outline in episodes if outline.files or state or label]
+        episodes = (summary for summary in summaries(workspace, filters) if summary.goal)
+        found += [_episode(summary) for summary in episodes if summary.files or state or label]
     if of != "episode":
         found += _experiences(workspace, filters)
     found = [candidate for candidate in found if state in (None, ANY, candidate.state)]
@@ -103,39 +103,39 @@ class _Finder:
     def _reader(self) -> ExperienceReader:
         return ExperienceReader(self._workspace)
 
-    def find(self, target: str) -> Candidate:
+    def find(self, target: str) -> ReviewCandidate:
         """The experience with this id, or the episode that holds the event with this ref."""
         if event := self._workspace.store.event(target):
-            found = outlines(self._workspace, Filters(session=event.session))
-            return next(_episode(outline) for outline in found if outline.episode.id == event.episode)
+            found = summaries(self._workspace, Filters(session=event.session))
+            return next(_episode(summary) for summary in found if summary.episode.id == event.episode)
         if record := self._reader.get(target):
             return _experience(record, self._reader.labels)
         raise NotFoundError(f"No episode or experience {target!r} is in the archive. `review --list` shows their ids.")
 
 
-def _episode(outline: Outline) -> Candidate:
-    return Candidate(
-        id=outline.episode.ref,
+def _episode(summary: EpisodeSummary) -> ReviewCandidate:
+    return ReviewCandidate(
+        id=summary.episode.ref,
         of="episode",
-        session=outline.session.id,
-        project=outline.session.project,
-        time=outline.episode.started,
-        summary=outline.goal or "",
-        state=outline.state,
-        rule=outline.rule,
-        outcome=outline.reply,
-        files=outline.files,
-        labels=outline.labels,
+        session=summary.session.id,
+        project=summary.session.project,
+        time=summary.episode.started,
+        summary=summary.goal or "",
+        state=summary.state,
+        rule=summary.rule,
+        outcome=summary.reply,
+        files=summary.files,
+        labels=summary.labels,
     )
 
 
-def _experiences(workspace: Workspace, filters: Filters) -> Iterator[Candidate]:
+def _experiences(workspace: Workspace, filters: Filters) -> Iterator[ReviewCandidate]:
     reader = ExperienceReader(workspace)
     return (_experience(record, reader.labels) for record in reader.within(filters))
 
 
-def _experience(record: Experience, labels: Labels) -> Candidate:
-    return Candidate(
+def _experience(record: Experience, labels: Labels) -> ReviewCandidate:
+    return ReviewCandidate(
         id=record.id,
         of="experience",
         session=record.session,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from sessionmem.answers.html import brief
-from sessionmem.answers.report import outline
+from sessionmem.answers.report import wording
 from sessionmem.answers.report.types import Activity, Comparison, Finding, Funnel, Report
 from sessionmem.cli.common import Invocation, Option, SessionFilters
 from sessionmem.terminal import Printer, clip, count, when
@@ -41,12 +41,12 @@ def _render(out: Printer, report: Report, limit: int) -> None:
     if not report.activity.figures[0].count:
         out.wrap("No session fits. `sessionmem sessions` lists what is in the archive.")
         return
-    out.wrap((outline.title(report), "bold"), (f"  {outline.span(report)}", "dim"))
+    out.wrap((wording.title(report), "bold"), (f"  {wording.span(report)}", "dim"))
     _activity(out, report.activity)
     out.wrap(" · ".join(f"{figure.count:,} {figure.label}" for figure in report.decision_states), lead="Decisions  ")
     for funnel in report.funnels:
         _funnel(out, funnel, limit)
-    for part in outline.parts(report):
+    for part in wording.parts(report):
         _heading(out, part.title, part.tally)
         for finding in part.section.findings:
             _finding(out, finding)
@@ -80,12 +80,12 @@ def _activity(out: Printer, activity: Activity) -> None:
         models = (f"{name} {brief(total)}" for total, name in spending if total)
         out.wrap(" · ".join(models), indent=11, style="dim")
     if len(activity.projects) > 1:
-        projects = (f"{outline.short(project.name)} {project.events:,}" for project in activity.projects)
+        projects = (f"{wording.short(project.name)} {project.events:,}" for project in activity.projects)
         out.wrap(" · ".join(projects), (" events", "dim"), lead="Projects   ")
 
 
 def _funnel(out: Printer, funnel: Funnel, limit: int) -> None:
-    _heading(out, outline.KIND_NAMES[funnel.kind], "how many reached each rung")
+    _heading(out, wording.KIND_NAMES[funnel.kind], "how many reached each rung")
     top = funnel.rungs[0].count or 1
     for rung in funnel.rungs:
         bar = "█" * -(-rung.count * _BAR // top)
@@ -112,8 +112,8 @@ def _finding(out: Printer, finding: Finding) -> None:
     if finding.detail:
         out.wrap(clip(finding.detail, 260), indent=4, style="dim")
     refs = " ".join(event.ref for event in finding.evidence[:2])
-    where = f" · {outline.where(finding)}" + ("" if finding.command else f" · {refs}")
-    out.wrap((finding.status, _STYLES[outline.tone(finding)]), (where, "dim"), indent=4)
+    where = f" · {wording.where(finding)}" + ("" if finding.command else f" · {refs}")
+    out.wrap((finding.status, _STYLES[wording.tone(finding)]), (where, "dim"), indent=4)
     if finding.command:
         out.line("    ", (finding.command, "cyan"))
 
@@ -122,6 +122,6 @@ def _comparison(out: Printer, comparison: Comparison) -> None:
     changed = f", when {comparison.skill} changed" if comparison.skill else ""
     _heading(out, f"Before and after {when(comparison.at)}{changed}", " ".join(e.ref for e in comparison.evidence))
     rows = [["sessions", *map(str, comparison.sessions)], ["episodes", *map(str, comparison.episodes)]]
-    rows += [[m.name, outline.rate(m.before), outline.rate(m.after)] for m in comparison.measures]
+    rows += [[m.name, wording.rate(m.before), wording.rate(m.after)] for m in comparison.measures]
     out.table(["", "before", "after"], rows)
     out.wrap(comparison.caution, style="dim")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 
 from sessionmem.answers.episodes import ANY, EPISODE_STATES
-from sessionmem.answers.review import SUBJECTS, Candidate, Review
+from sessionmem.answers.review import SUBJECTS, Review, ReviewCandidate
 from sessionmem.archive import Archive
 from sessionmem.cli.browse import print_events
 from sessionmem.cli.common import Argument, Invocation, Option, SessionFilters, at_most_one, warn
@@ -53,7 +53,7 @@ def review(
         _walk(cli.archive, Printer(sys.stdout), result.candidates, by)
 
 
-def _walk(archive: Archive, out: Printer, candidates: Sequence[Candidate], by: str | None) -> None:
+def _walk(archive: Archive, out: Printer, candidates: Sequence[ReviewCandidate], by: str | None) -> None:
     """Ask about each candidate. Every answer is saved at once, so leaving at any point loses nothing."""
     given = dict.fromkeys(_VERDICTS.values(), 0)
     try:
@@ -68,7 +68,7 @@ def _walk(archive: Archive, out: Printer, candidates: Sequence[Candidate], by: s
     out.line(f"Accepted {given['accepted']}, rejected {given['rejected']}.")
 
 
-def _ask(archive: Archive, out: Printer, candidate: Candidate, by: str | None) -> str | None:
+def _ask(archive: Archive, out: Printer, candidate: ReviewCandidate, by: str | None) -> str | None:
     """The verdict, or None for a skip. Raises `EOFError` to end the walk."""
     while True:
         key, _, rest = input(f"{_KEYS} > ").strip().partition(" ")
@@ -91,7 +91,7 @@ def _ask(archive: Archive, out: Printer, candidate: Candidate, by: str | None) -
             return None
 
 
-def _view(archive: Archive, out: Printer, candidate: Candidate) -> None:
+def _view(archive: Archive, out: Printer, candidate: ReviewCandidate) -> None:
     start = candidate.experience.episode if candidate.experience else candidate.id
     if not (candidate.session and start):
         out.wrap("It was recorded or imported, so there is no transcript to show.")
@@ -102,7 +102,7 @@ def _view(archive: Archive, out: Printer, candidate: Candidate) -> None:
     print_events(out, replace(shown, events=shown.events[first : first + size]), full=False)
 
 
-def _print_candidate(out: Printer, candidate: Candidate) -> None:
+def _print_candidate(out: Printer, candidate: ReviewCandidate) -> None:
     if candidate.experience:
         print_experience(out, candidate.experience)
     else:
@@ -122,7 +122,7 @@ def _print_candidate(out: Printer, candidate: Candidate) -> None:
         out.wrap(remark.text, (f" ({remark.by})", "dim"), lead=("  Note", "dim"), indent=11)
 
 
-def _labels(candidate: Candidate) -> str:
+def _labels(candidate: ReviewCandidate) -> str:
     return ", ".join(filter(None, (candidate.labels.verdict, *candidate.labels.tags)))
 
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from sessionmem.answers.repository import presence
+from sessionmem.answers.repository import change_status
 from sessionmem.errors import InputError, NotFoundError, UsageError
 from tests.conftest import FIXTURES
 from tests.support.doing import Doing
@@ -337,6 +337,6 @@ def test_whether_a_change_is_still_there(tmp_path):
     states = []
     for text in ("first=1\nsecond = 2", "first = 1", "other"):
         (tmp_path / "a.py").write_text(text)
-        states.append(presence(str(tmp_path), do.work.edits).state)
+        states.append(change_status(str(tmp_path), do.work.edits).state)
     assert states == ["present", "partly", "gone"]
-    assert presence(str(tmp_path / "elsewhere"), do.work.edits) is None
+    assert change_status(str(tmp_path / "elsewhere"), do.work.edits) is None

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem import __version__
-from sessionmem.answers.episodes import ANY, Outline, outlines
+from sessionmem.answers.episodes import ANY, EpisodeSummary, summaries
 from sessionmem.answers.export.types import Exported, ExportedFile, Format, Manifest, Omission
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labelled
@@ -59,8 +59,8 @@ class Job:
         return self.format in ("sft", "preference", "evals")
 
     @cached_property
-    def outlines(self) -> list[Outline]:
-        return list(outlines(self.workspace, self.filters))
+    def summaries(self) -> list[EpisodeSummary]:
+        return list(summaries(self.workspace, self.filters))
 
     def leave(self, name: str, reason: str) -> None:
         self._left_out[reason].append(name)
@@ -83,8 +83,8 @@ class Job:
         self.leave(name, reason)
         return False
 
-    def episodes(self) -> Iterator[Outline]:
-        return (o for o in self.outlines if self.admits(o.episode.ref, o.state, o.episode.ended, o.labels))
+    def episodes(self) -> Iterator[EpisodeSummary]:
+        return (o for o in self.summaries if self.admits(o.episode.ref, o.state, o.episode.ended, o.labels))
 
     def shareable(self, event: StoredEvent) -> StoredEvent | None:
         """The event as a dataset may hold it, or None if it may not."""

@@ -19,10 +19,10 @@ _LANGUAGES = {"command": "sh", "edit": "diff"}
 
 
 def write(job: Job, folder: Path) -> None:
-    for _, group in groupby(job.episodes(), key=lambda outline: outline.session.id):
-        outlines = list(group)
-        session = outlines[0].session
-        events = (event for outline in outlines for event in job.store.episode_events(outline.episode.id))
+    for _, group in groupby(job.episodes(), key=lambda summary: summary.session.id):
+        summaries = list(group)
+        session = summaries[0].session
+        events = (event for summary in summaries for event in job.store.episode_events(summary.episode.id))
         shown = filter(
             None, (job.shareable(as_known(e, job.event_filter)) for e in events if job.event_filter.admits(e))
         )

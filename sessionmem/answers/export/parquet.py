@@ -29,13 +29,13 @@ _LEAST_OBJECT_SIZE = 16_777_216
 
 def write(job: Job, folder: Path) -> None:
     chosen = list(job.episodes())
-    job.selected += [outline.episode.ref for outline in chosen]
-    sessions = {outline.session.id: outline.session for outline in chosen}
-    taken = {outline.episode.id: outline.episode.ref for outline in chosen}
+    job.selected += [summary.episode.ref for summary in chosen]
+    sessions = {summary.session.id: summary.session for summary in chosen}
+    taken = {summary.episode.id: summary.episode.ref for summary in chosen}
     withheld: set[str] = set()  # the refs of the episodes that were not chosen
 
     def events() -> Iterator[rows.EventRow]:
-        for name, _ in groupby(job.outlines, key=lambda outline: outline.session.id):
+        for name, _ in groupby(job.summaries, key=lambda summary: summary.session.id):
             for position, event in enumerate(job.store.events(name), 1):
                 if event.episode not in taken:
                     withheld.add(event.ref)

@@ -21,15 +21,15 @@ class Solved(NamedTuple):
 def solved(job: Job) -> Iterator[Solved]:
     """A task goes by its own labels, and failing those by its episode's."""
     reader = ExperienceReader(job.workspace)
-    outlines = {outline.episode.ref: outline for outline in job.outlines}
+    summaries = {summary.episode.ref: summary for summary in job.summaries}
     works: dict[str, Work] = {}
     for entry in reader.entries:
         lesson = reader.index.lesson(entry.row) if entry.kind == "task" else None
-        if lesson is None or lesson.episode not in outlines or not (record := reader.open(entry)):
+        if lesson is None or lesson.episode not in summaries or not (record := reader.open(entry)):
             continue
-        outline = outlines[lesson.episode]
+        summary = summaries[lesson.episode]
         if not job.admits(
-            lesson.id, experience_state(record), lesson.time, reader.labels.of(lesson.id), outline.labels
+            lesson.id, experience_state(record), lesson.time, reader.labels.of(lesson.id), summary.labels
         ):
             continue
         if not lesson.attempts or lesson.attempts[-1].outcome == "failed":
@@ -43,4 +43,4 @@ def solved(job: Job) -> Iterator[Solved]:
         in_session = job.store.query().in_session(lesson.session)
         request = in_session.between(0, first).of_kind("user").own().first("id reversed")
         events = in_session.between(request.id if request else first, last).events("session")
-        yield Solved(lesson, outline.session, works[lesson.session], list(events))
+        yield Solved(lesson, summary.session, works[lesson.session], list(events))

@@ -15,11 +15,11 @@ from sessionmem.model import StoredEvent
 def conversations(job: Job) -> Iterator[Example]:
     """Each episode from its request to the agent's last words."""
     provenance = read_provenance(job.workspace)
-    for outline in job.episodes():
-        name, session = outline.episode.ref, outline.session.id
-        episode = provenance.episode(outline.episode.id)
+    for summary in job.episodes():
+        name, session = summary.episode.ref, summary.session.id
+        episode = provenance.episode(summary.episode.id)
         reverted = {edit.ref for edit in episode.work.edits if edit.reverted_by} if episode else set()
-        events = _spoken(job, job.store.episode_events(outline.episode.id))
+        events = _spoken(job, job.store.episode_events(summary.episode.id))
         first = next((place for place, event in enumerate(events) if event.kind == "user"), len(events))
         last = max((place for place, event in enumerate(events) if event.kind == "assistant"), default=-1)
         if not (events := events[first : last + 1]):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-class Step(Struct, frozen=True):
+class Row(Struct, frozen=True):
     """One line of a story: what sort of step it is ("Problem", "Chosen"), its words, and the events behind it."""
 
     label: str
@@ -32,8 +32,8 @@ def events_page(events: Sequence[Event], session: Session | None = None, *, focu
     return render("events.html", title=terminal.clip(title, 120), events=events, session=session, focus=focus)
 
 
-def story_page(title: str, steps: Sequence[Step], *, subtitle: str = "", badges: Sequence[str] = ()) -> str:
-    """A chain of steps, each opening onto its quoted events. `badges` are words such as a state and a standing."""
+def story_page(title: str, steps: Sequence[Row], *, subtitle: str = "", badges: Sequence[str] = ()) -> str:
+    """A trace's steps, each with its quoted events. `badges` are words such as a state and a standing."""
     return render("story.html", title=title, steps=steps, subtitle=subtitle, badges=badges)
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Literal
 
-from sessionmem.answers.report.survey import QUOTED, Cited, Survey
-from sessionmem.answers.report.types import Activity, Figure, Slice, Tokens
+from sessionmem.answers.report.reader import QUOTED, Cited, ReportReader
+from sessionmem.answers.report.types import Activity, ActivityGroup, Figure, Tokens
 from sessionmem.answers.tables.readers import usage
 
 Unit = Literal["day", "week", "month"]
@@ -19,76 +19,74 @@ class _Tally:
     tokens: Counter[str] = field(default_factory=Counter)
 
 
-def activity(survey: Survey) -> Activity:
-    counts = [count for count in survey.store.query(survey.event_filter).counts() if count.session in survey.sessions]
+def activity(reader: ReportReader) -> Activity:
+    counts = [count for count in reader.store.query(reader.event_filter).counts() if count.session in reader.sessions]
     days = sorted({count.day for count in counts if count.day and not count.inherited})
     unit = _unit(days)
     tallies: defaultdict[str, defaultdict[str, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
 
-    def homes(session: str, day: str | None, model: str | None) -> list[_Tally]:
-        names = {"all": "", "project": survey.sessions[session].project or "no project", "model": model}
+    def tallies_of(session: str, day: str | None, model: str | None) -> list[_Tally]:
+        names = {"all": "", "project": reader.sessions[session].project or "no project", "model": model}
         names["period"] = day and _period(day, unit)
         return [tallies[group][name] for group, name in names.items() if name is not None]
 
-    for count in counts:
-        for tally in [] if count.inherited else homes(count.session, count.day, survey.sessions[count.session].model):
+    for count in (count for count in counts if not count.inherited):
+        for tally in tallies_of(count.session, count.day, reader.sessions[count.session].model):
             tally.events[count.session] += count.events
     metered = set()
-    for row in usage(survey.workspace, survey.filters):
+    for row in usage(reader.workspace, reader.filters):
         metered.add(row.session)
-        for tally in homes(row.session, row.time and row.time[:10], row.model or "unknown"):
-            tally.events[row.session] += 0
+        for tally in tallies_of(row.session, row.time and row.time[:10], row.model or "unknown"):
+            tally.events[row.session] += 0  # It counts as a session even with no event here.
             tally.tokens.update(input=row.input, cached=row.cached, output=row.output)
 
-    requests = _requests(survey)
+    requests = _requests(reader)
 
-    def sliced(name: str, tally: _Tally, period: bool = False) -> Slice:
+    def summed(name: str, tally: _Tally, period: bool = False) -> ActivityGroup:
         busiest = (requests[session] for session, _ in tally.events.most_common(QUOTED))
         firsts = (next((c for day, c in asked if not period or _period(day, unit) == name), None) for asked in busiest)
-        quoted = survey.quote(filter(None, firsts))
+        quoted = reader.quote(filter(None, firsts))
         sizes = {"sessions": len(tally.events), "events": tally.events.total()}
-        return Slice(name=name, **sizes, tokens=Tokens(**tally.tokens), evidence=quoted)
+        return ActivityGroup(name=name, **sizes, tokens=Tokens(**tally.tokens), evidence=quoted)
 
-    def leading(group: str) -> tuple[Slice, ...]:
+    def leading(group: str) -> tuple[ActivityGroup, ...]:
         ranked = sorted(tallies[group].items(), key=lambda pair: (-pair[1].events.total(), pair[0]))
-        return tuple(sliced(name, tally) for name, tally in ranked[: survey.limit])
+        return tuple(summed(name, tally) for name, tally in ranked[: reader.limit])
 
     return Activity(
         first=days[0] if days else None,
         last=days[-1] if days else None,
-        figures=_figures(survey, requests),
+        figures=_figures(reader, requests),
         inherited=sum(count.events for count in counts if count.inherited),
         tokens=Tokens(**tallies["all"][""].tokens),
         metered_sessions=len(metered),
         unit=unit,
-        periods=tuple(sliced(name, tallies["period"][name], period=True) for name in _periods(days, unit)),
+        periods=tuple(summed(name, tallies["period"][name], period=True) for name in _periods(days, unit)),
         projects=leading("project"),
         models=leading("model"),
     )
 
 
-def _requests(survey: Survey) -> defaultdict[str, list[tuple[str, Cited]]]:
+def _requests(reader: ReportReader) -> defaultdict[str, list[tuple[str, Cited]]]:
     """Each session's own user messages, with their days."""
     found: defaultdict[str, list[tuple[str, Cited]]] = defaultdict(list)
-    for name, session in survey.sessions.items():
-        for event in survey.store.events(name, ("user",)):
-            if not event.inherited and survey.event_filter.overlaps(event.time):
+    for name, session in reader.sessions.items():
+        for event in reader.store.events(name, ("user",)):
+            if not event.inherited and reader.event_filter.overlaps(event.time):
                 found[name].append(((event.time or session.started or "")[:10], (event.ref, "")))
     return found
 
 
-def _figures(survey: Survey, requests: dict[str, list[tuple[str, Cited]]]) -> tuple[Figure, ...]:
-    works = survey.works.values()
-    edits = survey.within(edit for work in works for edit in work.edits)
-    checks = survey.within(check for work in works for check in work.checks)
-    commits = survey.within(commit for work in works for commit in work.commits)
+def _figures(reader: ReportReader, requests: dict[str, list[tuple[str, Cited]]]) -> tuple[Figure, ...]:
+    work = reader.work
+    passed = [(check.ref, check.summary) for check in work.checks if check.passed]
     openings = [asked[0][1] for asked in requests.values() if asked]
     return (
-        Figure("sessions", len(survey.sessions), None, survey.quote(reversed(openings))),
-        survey.figure("requests", [cited for asked in requests.values() for _, cited in asked]),
-        survey.figure("edits", [(edit.ref, edit.path) for edit in edits]),
-        survey.figure("checks passed", [(check.ref, check.summary) for check in checks if check.passed], len(checks)),
-        survey.figure("commits", [(commit.ref, commit.subject) for commit in commits]),
+        Figure("sessions", len(reader.sessions), None, reader.quote(reversed(openings))),
+        reader.figure("requests", [cited for asked in requests.values() for _, cited in asked]),
+        reader.figure("edits", [(edit.ref, edit.path) for edit in work.edits]),
+        reader.figure("checks passed", passed, len(work.checks)),
+        reader.figure("commits", [(commit.ref, commit.subject) for commit in work.commits]),
     )
 
 
@@ -107,7 +105,6 @@ def _period(day: str, unit: Unit) -> str:
 
 def _periods(days: list[str], unit: Unit) -> list[str]:
     """Every period from the first day to the last, idle ones too."""
-    numbers = (
-        range(date.fromisoformat(days[0]).toordinal(), date.fromisoformat(days[-1]).toordinal() + 1) if days else ()
-    )
-    return list(dict.fromkeys(_period(date.fromordinal(number).isoformat(), unit) for number in numbers))
+    numbers = [date.fromisoformat(day).toordinal() for day in days]
+    every = range(numbers[0], numbers[-1] + 1) if numbers else ()
+    return list(dict.fromkeys(_period(date.fromordinal(number).isoformat(), unit) for number in every))

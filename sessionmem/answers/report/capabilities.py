@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sessionmem.answers.report.survey import Cited, Survey
+from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Capability, CapabilityKind, Figure, Finding, Funnel, Section
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.work import Transition
@@ -23,12 +23,13 @@ _RENAMED = SHELLS | EDITORS | POLLS | {"Read", "NotebookRead", "Skill", "TodoWri
 
 
 def _height(state: str) -> int:
+    """The number of a state's rung. A state that is no rung counts as above them all."""
     return (*LADDER, state).index(state)
 
 
-def funnels(survey: Survey) -> tuple[Funnel, ...]:
+def funnels(reader: ReportReader) -> tuple[Funnel, ...]:
     grouped: defaultdict[tuple[str, str], list[Lifecycle]] = defaultdict(list)
-    for usage in (*survey.usages, *_built_in(survey)):
+    for usage in (*reader.usages, *_built_in(reader)):
         if usage.kind == "tool" and usage.name in _RENAMED and not usage.count:
             continue
         grouped[usage.kind, bare(usage.name) if usage.kind == "skill" else usage.name].append(usage)
@@ -39,8 +40,8 @@ def funnels(survey: Survey) -> tuple[Funnel, ...]:
         figures = []
         for rung in rungs:
             reached = sorted((u for u in best if _height(u.state) >= _height(rung)), key=lambda u: _height(u.state))
-            figures.append(Figure(rung, len(reached), None, survey.quote(_shown(usage, rung) for usage in reached)))
-        every = [_capability(survey, kind, usages, top) for usages, top in zip(groups, best, strict=True)]
+            figures.append(Figure(rung, len(reached), None, reader.quote(_shown(usage, rung) for usage in reached)))
+        every = [_capability(reader, kind, usages, top) for usages, top in zip(groups, best, strict=True)]
         every.sort(key=lambda one: (-_height(one.state), -one.calls, -one.reached["available"], one.name))
         used = tuple(one for one in every if one.reached["selected"])
         unused = tuple(replace(one, evidence=one.evidence[:1]) for one in every if not one.reached["selected"])
@@ -48,22 +49,22 @@ def funnels(survey: Survey) -> tuple[Funnel, ...]:
     return tuple(found)
 
 
-def _built_in(survey: Survey) -> Iterator[Lifecycle]:
+def _built_in(reader: ReportReader) -> Iterator[Lifecycle]:
     """Commands and patches as two more tools. A search that finds nothing is no failure."""
     made: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for counted in survey.store.query(survey.event_filter).of_kind(*_BUILT_IN).own().counts():
+    for counted in reader.store.query(reader.event_filter).of_kind(*_BUILT_IN).own().counts():
         if counted.name != "user_shell":
             made[counted.session][counted.kind] += counted.events
-    for session, work in survey.each():
-        for kind, calls in sorted(made[session.id].items()):
+    for session, work in reader.works.items():
+        for kind, calls in sorted(made[session].items()):
             sources = ("patch",) if kind == "edit" else ("check", "command")
-            failures = len({error.ref for error in survey.within(work.errors) if error.source in sources})
-            done = survey.within(work.edits if kind == "edit" else work.runs)
+            failures = len({error.ref for error in reader.within(work.errors) if error.source in sources})
+            done = reader.within(work.edits if kind == "edit" else work.runs)
             shown = Transition("applied", "a call returned without an error", tuple(action.ref for action in done[-1:]))
             yield Lifecycle(
                 kind="tool",
                 name=_BUILT_IN[kind],
-                sessions=[session.id],
+                sessions=[session],
                 state="applied" if failures < calls else "selected",
                 transitions=[shown],
                 count=calls,
@@ -77,10 +78,10 @@ def _shown(usage: Lifecycle, rung: str) -> Cited:
     return next((transition.refs[0] for transition in reaching), ""), usage.name
 
 
-def _capability(survey: Survey, kind: CapabilityKind, usages: Sequence[Lifecycle], best: Lifecycle) -> Capability:
+def _capability(reader: ReportReader, kind: CapabilityKind, usages: Sequence[Lifecycle], best: Lifecycle) -> Capability:
     cited = [(ref, best.name) for transition in reversed(best.transitions) for ref in transition.refs[:1]]
     failing = [usage for usage in reversed(usages) if usage.failures]
-    failed = [cited for usage in failing[:4] for cited in _failures(survey, usage)][:4]
+    failed = [cited for usage in failing[:4] for cited in _failures(reader, usage)][:4]
     declined = [(t.refs[0], best.name) for usage in usages for t in usage.transitions if t.state == "declined"]
     return Capability(
         kind=kind,
@@ -90,42 +91,40 @@ def _capability(survey: Survey, kind: CapabilityKind, usages: Sequence[Lifecycle
         calls=sum(usage.count for usage in usages),
         failures=sum(usage.failures for usage in usages),
         declined=sum(usage.declined for usage in usages),
-        evidence=survey.quote([*failed, *declined[-2:], *cited]),
+        evidence=reader.quote([*failed, *declined[-2:], *cited]),
     )
 
 
-def _failures(survey: Survey, usage: Lifecycle) -> Iterator[Cited]:
-    for error in reversed(survey.within(survey.works[usage.sessions[0]].errors)):
+def _failures(reader: ReportReader, usage: Lifecycle) -> Iterator[Cited]:
+    for error in reversed(reader.within(reader.works[usage.sessions[0]].errors)):
         name = "shell" if error.source in ("check", "command") else error.command
         if name == usage.name or (usage.kind == "mcp_server" and name.startswith(f"mcp__{usage.name}__")):
             yield error.ref, error.message
 
 
-def skipped_steps(survey: Survey) -> Section:
+def skipped_steps(reader: ReportReader) -> Section:
     """The steps that an applied skill asks for and that were not run, most often skipped first."""
-    judged = [usage for usage in survey.usages if usage.completed is not None]
+    judged = [usage for usage in reader.usages if usage.completed is not None]
     grouped: defaultdict[tuple[str, tuple[str, ...]], list[Lifecycle]] = defaultdict(list)
     for usage in judged:
         if usage.left_out:
             grouped[usage.name, usage.left_out].append(usage)
 
-    def finding(usages: list[Lifecycle]) -> Finding:
+    def finding(reader: ReportReader, usages: list[Lifecycle]) -> Finding:
         last = usages[-1]
         steps = " ".join(last.left_out)
         transitions = [t for usage in reversed(usages) for t in usage.transitions if t.state != "available"]
         applied = [ref for transition in transitions if transition.state == "applied" for ref in transition.refs]
-        loads = [sign.ref for sign in survey.works[last.sessions[0]].skills if sign.name == last.name and sign.steps]
-        return Finding(
+        loads = [sign.ref for sign in reader.works[last.sessions[0]].skills if sign.name == last.name and sign.steps]
+        return reader.finding(
+            (usage.sessions[0] for usage in usages),
+            [*((ref, steps) for ref in loads[:1]), *((ref, "") for ref in applied)],
             text=last.name,
             status=f"left out in {len(usages)} of {count(sum(usage.name == last.name for usage in judged), 'use')}",
             detail="; ".join(prose.tidy(step).strip(" .:—") for step in last.left_out),
             count=len(usages),
-            sessions=tuple(usage.sessions[0] for usage in usages),
-            project=survey.sessions[last.sessions[0]].project,
             time=last.transitions[-1].time,
-            evidence=survey.quote([*((ref, steps) for ref in loads[:1]), *((ref, "") for ref in applied)]),
-            decision=survey.decision_behind(applied),
+            decision=reader.decision_behind(applied),
         )
 
-    ranked = sorted(grouped.values(), key=len, reverse=True)
-    return survey.section(map(finding, ranked), len(ranked), len(judged))
+    return reader.section(sorted(grouped.values(), key=len, reverse=True), finding, len(judged))

@@ -1,14 +1,13 @@
 """The report as one page. This works out what goes where; templates/report.html draws it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from sessionmem.answers.html import render
-from sessionmem.answers.report import outline
-from sessionmem.answers.report.types import Report, Told
-from sessionmem.answers.trace.results import Step
+from sessionmem.answers.report import wording
+from sessionmem.answers.report.types import DecisionStory, Report
+from sessionmem.answers.trace.results import Decision, Step
 from sessionmem.model import Event
 
 ROW = 76
@@ -28,19 +27,16 @@ class Panel(NamedTuple):
     decision: str | None
 
 
-@dataclass
-class Panels:
+class Panels(list[Panel]):
     """The evidence that the page's links open. The template adds to it, and draws it last."""
 
-    all: list[Panel] = field(default_factory=list)
-
     def link(self, title: str, evidence: Sequence[Event], note: str = "", decision: str | None = None) -> str:
-        self.all.append(Panel(f"evidence-{len(self.all) + 1}", title, note, evidence, decision))
-        return f"#{self.all[-1].id}"
+        self.append(Panel(f"evidence-{len(self) + 1}", title, note, evidence, decision))
+        return f"#{self[-1].id}"
 
 
 class Mark(NamedTuple):
-    told: Told
+    decision: Decision
     left: float  # per cent
     level: int
 
@@ -54,31 +50,31 @@ class Arc(NamedTuple):
 
 
 def page(report: Report) -> str:
-    rows = sorted(report.decisions, key=lambda told: told.decision.project or "")
+    rows = sorted(report.decisions, key=lambda one: one.decision.project or "")
     return render(
         "report.html",
-        title=outline.title(report),
+        title=wording.title(report),
         report=report,
-        outline=outline,
+        wording=wording,
         panels=Panels(),
-        told={told.decision.id: told for told in report.decisions},
-        rows=[(told, _cells(told)) for told in rows],
-        sequels={told.decision.superseded_by for told in rows},
+        stories={one.decision.id: one for one in report.decisions},
+        rows=[(one, _cells(one)) for one in rows],
+        sequels={one.decision.superseded_by for one in rows},
         row_height=ROW,
         arcs=_arcs(rows),
-        **_timeline(report.decisions),
+        **_timeline([one.decision for one in report.decisions]),
     )
 
 
-def _cells(told: Told) -> list[Step | None]:
+def _cells(one: DecisionStory) -> list[Step | None]:
     """The step to show in each column: the deciding check and the last commit, and otherwise the first."""
-    found = ([step for step in told.story if step.role == role] for role in _COLUMNS)
+    found = ([step for step in one.story if step.role == role] for role in _COLUMNS)
     return [steps[-1 if steps[0].role in ("check", "commit") else 0] if steps else None for steps in found]
 
 
-def _arcs(rows: Sequence[Told]) -> list[Arc]:
-    places = {told.decision.id: place for place, told in enumerate(rows)}
-    pairs = [(place, places.get(told.decision.superseded_by or "")) for place, told in enumerate(rows)]
+def _arcs(rows: Sequence[DecisionStory]) -> list[Arc]:
+    places = {one.decision.id: place for place, one in enumerate(rows)}
+    pairs = [(place, places.get(one.decision.superseded_by or "")) for place, one in enumerate(rows)]
     return [
         Arc((start + 0.5) * ROW + 6, (end + 0.5) * ROW - 6, min(16 + 6 * abs(end - start), 44))
         for start, end in pairs
@@ -86,22 +82,22 @@ def _arcs(rows: Sequence[Told]) -> list[Arc]:
     ]
 
 
-def _timeline(decisions: Sequence[Told]) -> dict[str, object]:
+def _timeline(decisions: Sequence[Decision]) -> dict[str, object]:
     """A lane of marks for each project, and the dates beneath. Marks that would cover each other stack up."""
-    timed = [(datetime.fromisoformat(told.decision.time), told) for told in decisions if told.decision.time]
+    timed = [(datetime.fromisoformat(decision.time), decision) for decision in decisions if decision.time]
     if not timed:
         return {"lanes": {}, "ticks": []}
     first, last = timed[0][0], timed[-1][0]
     lanes: dict[str, list[Mark]] = {}
-    for moment, told in timed:
-        lane = lanes.setdefault(told.decision.project or "no project", [])
+    for moment, decision in timed:
+        lane = lanes.setdefault(decision.project or "no project", [])
         left = 100 * (moment - first) / (last - first) if last > first else 50
         ends = [max((m.left for m in lane if m.level == level), default=-_APART) for level in range(_LEVELS)]
         level = next((level for level, end in enumerate(ends) if left - end >= _APART), None)
         if level is None:
             level = ends.index(min(ends))
             left = min(ends) + _APART
-        lane.append(Mark(told, left, level))
+        lane.append(Mark(decision, left, level))
     widest = max(100, *(mark.left for lane in lanes.values() for mark in lane))
     form = "%Y-%m-%d" if (last - first).days >= _TICKS else "%m-%d %H:%M"
     shares = [step / (_TICKS - 1) for step in range(_TICKS)] if last > first else [0.5]

@@ -5,24 +5,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sessionmem.answers.report.survey import Cited, Survey
+from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.work import Work
-from sessionmem.model import Session, StoredEvent
+from sessionmem.model import StoredEvent
 from sessionmem.terminal import clip, count
-from sessionmem.text import prose
+from sessionmem.text import prose, words
 
 _LONGEST_RULE = 14  # words of substance
 _LONGEST_INSTRUCTION = 5
 _TYPED = 300  # characters
 _ALIKE = 0.6
-_FORBIDS = re.compile(r"(?i)\b(?:never|don['’]?t|do not|stop|always|no)\b")
+_FORBIDS = re.compile(rf"(?i)\b(?:{words.NEGATION}|stop|always)\b")
 _POLITE = re.compile(r"(?i)(?:can|could|would|will) you\b")
-_VAGUE = prose.topic(
-    "again also always anything btw dont fyi go just make need never please said still stop sure thing think told use "
-    "want yet"
-)
+_VAGUE = prose.topic("always btw fyi go make need never said still stop sure thing think told use want")
 _FEWEST_LINES = 5
 _SHORTEST_LINE = 12
 _SEEN_BEFORE = 0.7
@@ -33,63 +30,66 @@ class _Remark(NamedTuple):
     ref: str
     about: frozenset[str]
     firm: bool  # a rule or a complaint
-    session: Session
+    session: str
     episode: int
 
 
-def repeated_corrections(survey: Survey) -> Section:
-    """Rules, complaints and standing instructions that the user gave in more than one episode."""
-    remarks = list(_remarks(survey))
+def repeated_corrections(reader: ReportReader) -> Section:
+    """Rules, complaints and short instructions that the user gave in more than one episode."""
+    remarks = list(_remarks(reader))
     groups: list[list[_Remark]] = []
     holding: defaultdict[str, list[int]] = defaultdict(list)
     for remark in remarks:
         near = Counter(number for word in remark.about for number in holding[word])
-        home = next((n for n, _ in near.most_common(10) if _alike(groups[n][0].about, remark.about)), None)
-        if home is None:
+        similar = next((n for n, _ in near.most_common(10) if _alike(groups[n][0].about, remark.about)), None)
+        if similar is None:
             for word in remark.about:
                 holding[word].append(len(groups))
             groups.append([remark])
-        elif all(other.ref != remark.ref for other in groups[home]):
-            groups[home].append(remark)
+        elif all(other.ref != remark.ref for other in groups[similar]):
+            groups[similar].append(remark)
     once = {tuple(remark.ref for remark in group): group for group in reversed(groups) if _is_repeated(group)}
-    ranked = sorted(once.values(), key=lambda group: (len({r.session.id for r in group}), len(group)), reverse=True)
-    findings = (_correction(survey, group) for group in ranked)
-    return survey.section(findings, len(ranked), len({remark.ref for remark in remarks}))
+    ranked = sorted(once.values(), key=lambda group: (len({r.session for r in group}), len(group)), reverse=True)
+    return reader.section(ranked, _correction, len({remark.ref for remark in remarks}))
 
 
 def _is_repeated(group: Sequence[_Remark]) -> bool:
     """A rule or a complaint needs two occasions, and a plain instruction three. A message sent again is one."""
-    occasions = {(remark.session.id, remark.text): remark for remark in group}.values()
+    occasions = {(remark.session, remark.text): remark for remark in group}.values()
     firm = {remark.episode for remark in occasions if remark.firm}
     episodes = {remark.episode for remark in occasions}
-    return len(episodes) >= (2 if len(firm) > 1 or (firm and len({r.session.id for r in group}) > 1) else 3)
+    return len(episodes) >= (2 if len(firm) > 1 or (firm and len({r.session for r in group}) > 1) else 3)
 
 
-def _remarks(survey: Survey) -> Iterator[_Remark]:
+def _remarks(reader: ReportReader) -> Iterator[_Remark]:
     """The clauses of what the user typed: rules and complaints, and short instructions given in passing."""
-    for episode in survey.episodes.values():
-        dialogue, session = episode.dialogue, survey.sessions[episode.session]
+    for episode in reader.episodes.values():
+        dialogue = episode.dialogue
         firm = (*dialogue.constraints, *dialogue.corrections)
         said = [turn.said for turn in dialogue.turns if turn.said and len(turn.said.text) < _TYPED]
         for quote in (*firm, *said):
-            if quote.by != "user" or not survey.event_filter.overlaps(survey.time(quote.ref)):
+            if quote.by != "user" or not reader.event_filter.overlaps(reader.time(quote.ref)):
                 continue
             for sentence in prose.sentences(quote.text):
                 for clause, is_firm in _clauses(sentence, quote in firm):
                     about = phrasing.substance(cues.CORRECT.without(clause)) - _VAGUE
                     fewest = 1 if is_firm and _FORBIDS.search(clause) else 2
                     if fewest <= len(about) <= (_LONGEST_RULE if is_firm else _LONGEST_INSTRUCTION):
-                        yield _Remark(sentence, quote.ref, about, is_firm, session, episode.id)
+                        yield _Remark(sentence, quote.ref, about, is_firm, episode.session, episode.id)
 
 
 def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:
     clauses = prose.clauses(sentence)
     if firm:
-        rules = [clause for clause in clauses if cues.RULE.search(clause) or cues.NEGATION.search(clause)]
+        rules = [clause for clause in clauses if _is_rule(clause)]
         return [(clause, True) for clause in rules or clauses]
     if phrasing.is_question(sentence) and not _POLITE.match(phrasing.after_filler(sentence)):
         return []
     return [(clause, False) for clause in clauses if not clause.startswith(("/", "$", "["))]
+
+
+def _is_rule(text: str) -> bool:
+    return bool(cues.RULE.search(text) or cues.NEGATION.search(text))
 
 
 def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
@@ -98,43 +98,40 @@ def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
     return shared >= _ALIKE * len(one | other) or (within and shared >= 2)
 
 
-def _correction(survey: Survey, group: Sequence[_Remark]) -> Finding:
+def _correction(reader: ReportReader, group: Sequence[_Remark]) -> Finding:
     last = group[-1]
     typical = max(reversed(group), key=lambda one: (sum(one.about == other.about for other in group), -len(one.text)))
     shared = frozenset.intersection(*(remark.about for remark in group)) or typical.about
-    standing = (
+    rules = (
         (event.ref, line)
-        for event in survey.store.events(last.session.id, ("context",))
+        for event in reader.store.events(last.session, ("context",))
         if event.name == "instructions"
         for line in event.text.splitlines()
-        if len(line) < 300 and shared <= prose.topic(line) and (cues.RULE.search(line) or cues.NEGATION.search(line))
+        if len(line) < 300 and shared <= prose.topic(line) and _is_rule(line)
     )
-    written = next(standing, None)
-    projects = {remark.session.project for remark in group}
+    written = next(rules, None)
     others = [text for text in dict.fromkeys(remark.text for remark in group) if text != typical.text]
-    return Finding(
+    return reader.finding(
+        (remark.session for remark in group),
+        [*([written] if written else []), *((remark.ref, remark.text) for remark in reversed(group))],
         text=typical.text,
         status="already in the instructions" if written else "candidate for AGENTS.md",
         detail="; ".join(f"“{clip(text, 120)}”" for text in others[:3]) or None,
         count=len(group),
-        sessions=tuple(dict.fromkeys(remark.session.id for remark in group)),
-        project=projects.pop() if len(projects) == 1 else None,
-        time=survey.time(last.ref),
-        evidence=survey.quote([*([written] if written else []), *((r.ref, r.text) for r in reversed(group))]),
+        time=reader.time(last.ref),
     )
 
 
-def redone_work(survey: Survey) -> Section:
+def redone_work(reader: ReportReader) -> Section:
     """For each compaction, the calls after it that brought back what the agent had already seen or written."""
-    found, compactions = [], 0
-    for session, work in survey.each():
-        marks = [event for event in survey.store.events(session.id, ("compaction",)) if not event.inherited]
-        marks = [event for event in marks if survey.event_filter.overlaps(event.time)]
-        compactions += len(marks)
-        repeats = _repeats(survey, session, work) if marks else {}
-        found += [(mark, session, repeats[mark.ref]) for mark in marks if repeats.get(mark.ref)]
-    found.sort(key=lambda parts: len(parts[2]), reverse=True)
-    return survey.section((_redone(survey, *parts) for parts in found), len(found), compactions)
+    found, total = [], 0
+    for session, work in reader.works.items():
+        compactions = reader.store.events(session, ("compaction",))
+        own = [event for event in compactions if not event.inherited and reader.event_filter.overlaps(event.time)]
+        total += len(own)
+        repeats = _repeats(reader, session, work) if own else {}
+        found += [(event, repeats[event.ref]) for event in own if repeats.get(event.ref)]
+    return reader.section(sorted(found, key=lambda pair: len(pair[1]), reverse=True), _redone, total)
 
 
 class _Repeat(NamedTuple):
@@ -144,7 +141,7 @@ class _Repeat(NamedTuple):
     original: str
 
 
-def _repeats(survey: Survey, session: Session, work: Work) -> dict[str, list[_Repeat]]:
+def _repeats(reader: ReportReader, session: str, work: Work) -> dict[str, list[_Repeat]]:
     """By the ref of the compaction that they follow. A file that was changed in between is not counted."""
     reads = {read.ref: read.path for read in work.reads}
     acted = {action.ref for action in (*work.checks, *work.runs, *work.edits)}
@@ -155,10 +152,10 @@ def _repeats(survey: Survey, session: Session, work: Work) -> dict[str, list[_Re
     forgotten: dict[object, StoredEvent] = {}  # what was seen before the last compaction, and where
     known: dict[object, StoredEvent] = {}
     changed: dict[str, int] = {}
-    mark = ""
-    for event in survey.store.events(session.id, ("command", "edit", "tool", "compaction")):
+    compaction = ""
+    for event in reader.store.events(session, ("command", "edit", "tool", "compaction")):
         if event.kind == "compaction":
-            forgotten, known, mark = forgotten | known, {}, event.ref
+            forgotten, known, compaction = forgotten | known, {}, event.ref
         if not event.is_evidence or event.ok is False or event.name == "script":
             continue
         keys: list[object] = []
@@ -175,7 +172,7 @@ def _repeats(survey: Survey, session: Session, work: Work) -> dict[str, list[_Re
         if again and len(again) >= max(enough, _SEEN_BEFORE * len(keys)):
             original = max(again, key=lambda earlier: earlier.id)
             if how != "read" or changed.get(what, 0) < original.id:
-                found[mark].append(_Repeat(how, what, event.ref, original.ref))
+                found[compaction].append(_Repeat(how, what, event.ref, original.ref))
         known |= dict.fromkeys(keys, event)
     return found
 
@@ -186,19 +183,19 @@ def _lines(output: str) -> set[str]:
     return {line for line in lines if len(line) >= _SHORTEST_LINE}
 
 
-def _redone(survey: Survey, mark: StoredEvent, session: Session, repeats: Sequence[_Repeat]) -> Finding:
+def _redone(reader: ReportReader, found: tuple[StoredEvent, Sequence[_Repeat]]) -> Finding:
+    compaction, repeats = found
     things = {how: list(dict.fromkeys(r.what for r in repeats if r.how == how)) for how in ("wrote", "read", "ran")}
     nouns = {"wrote": "change", "read": "unchanged file", "ran": "look-up"}
     parts = [f"{how} {count(len(names), nouns[how])}" for how, names in things.items() if names]
     cited: list[Cited] = [(ref, "") for repeat in repeats for ref in (repeat.ref, repeat.original)]
-    return Finding(
+    return reader.finding(
+        [compaction.session],
+        [*cited[:4], (compaction.ref, "")],
         text=f"After a compaction, the agent {' and '.join(parts)} again",
         status="rewritten" if things["wrote"] else "looked up again",
         detail=clip(", ".join(name for names in things.values() for name in names), 240),
         count=len(repeats),
-        sessions=(session.id,),
-        project=session.project,
-        time=mark.time,
-        evidence=survey.quote([*cited[:4], (mark.ref, "")]),
-        decision=survey.decision_behind(repeat.ref for repeat in repeats if repeat.how == "wrote"),
+        time=compaction.time,
+        decision=reader.decision_behind(repeat.ref for repeat in repeats if repeat.how == "wrote"),
     )

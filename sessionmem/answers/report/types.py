@@ -27,8 +27,8 @@ class Tokens(Struct, frozen=True):
     output: int = 0
 
 
-class Slice(Struct, frozen=True, kw_only=True):
-    """The activity of one period, project or model. Its evidence is how some of its sessions begin."""
+class ActivityGroup(Struct, frozen=True, kw_only=True):
+    """The activity of one period, project or model. Its evidence is the first requests of its busiest sessions."""
 
     name: str
     sessions: int
@@ -47,9 +47,9 @@ class Activity(Struct, frozen=True, kw_only=True):
     tokens: Tokens
     metered_sessions: int  # those whose transcripts give token counts
     unit: Literal["day", "week", "month"]
-    periods: tuple[Slice, ...]
-    projects: tuple[Slice, ...]
-    models: tuple[Slice, ...]
+    periods: tuple[ActivityGroup, ...]
+    projects: tuple[ActivityGroup, ...]
+    models: tuple[ActivityGroup, ...]
 
 
 class Capability(Struct, frozen=True, kw_only=True):
@@ -117,15 +117,15 @@ class Comparison(Struct, frozen=True, kw_only=True):
     caution: str
 
 
-class Told(Struct, frozen=True):
-    """A decision with its story, as `trace` tells it."""
+class DecisionStory(Struct, frozen=True):
+    """A decision with its story, as `trace` shows it."""
 
     decision: Decision
     story: tuple[Step, ...]
 
 
 class Report(Result, frozen=True, kw_only=True):
-    """How the agents behaved. `decisions` holds the weightiest and those that findings name, oldest first."""
+    """How the agents behaved. `decisions` holds the most important and those that findings name, oldest first."""
 
     filters: dict[str, str]
     activity: Activity
@@ -138,4 +138,4 @@ class Report(Result, frozen=True, kw_only=True):
     unfinished: Section
     comparison: Comparison | None
     decision_states: tuple[Figure, ...]
-    decisions: tuple[Told, ...]
+    decisions: tuple[DecisionStory, ...]

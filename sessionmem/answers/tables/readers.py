@@ -13,7 +13,7 @@ from sessionmem.model import Session, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
-    from sessionmem.answers.episodes import Outline
+    from sessionmem.answers.episodes import EpisodeSummary
     from sessionmem.answers.provenance import Provenance
 
 R = TypeVar("R", bound=Struct)
@@ -48,17 +48,17 @@ def event_row(event: StoredEvent, session: Session, episode: str | None, positio
     )
 
 
-def episode_row(outline: "Outline") -> rows.EpisodeRow:
+def episode_row(summary: "EpisodeSummary") -> rows.EpisodeRow:
     return _row(
         rows.EpisodeRow,
-        outline.episode,
-        project=outline.session.project,
-        goal=outline.goal,
-        state=outline.state,
-        check_ref=outline.check,
-        files=outline.files,
-        verdict=outline.labels.verdict,
-        tags=outline.labels.tags,
+        summary.episode,
+        project=summary.session.project,
+        goal=summary.goal,
+        state=summary.state,
+        check_ref=summary.check,
+        files=summary.files,
+        verdict=summary.labels.verdict,
+        tags=summary.labels.tags,
     )
 
 
@@ -75,9 +75,9 @@ def events(workspace: Workspace, filters: Filters) -> Iterator[rows.EventRow]:
 
 
 def episodes(workspace: Workspace, filters: Filters) -> Iterator[rows.EpisodeRow]:
-    from sessionmem.answers.episodes import outlines
+    from sessionmem.answers.episodes import summaries
 
-    return map(episode_row, outlines(workspace, filters))
+    return map(episode_row, summaries(workspace, filters))
 
 
 def entities(workspace: Workspace, filters: Filters) -> Iterator[rows.EntityRow]:

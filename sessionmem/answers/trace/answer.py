@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
-from sessionmem.answers.repository import presence
+from sessionmem.answers.repository import change_status
 from sessionmem.answers.trace import story, targets
 from sessionmem.answers.trace.results import Candidate, Decision, Trace
 from sessionmem.answers.trace.targets import Findings
@@ -33,7 +33,7 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
         story=story.steps(provenance, decision, found.answer),
         others=tuple(_candidate(provenance, other) for other in found.decisions[1 : 1 + _MOST_OTHERS]),
         unmatched=found.unmatched,
-        repository=presence(folder, edits) if edits and folder and not provenance.event_filter.as_of else None,
+        repository=change_status(folder, edits) if edits and folder and not provenance.event_filter.as_of else None,
         warnings=found.warnings,
     )
 

@@ -131,11 +131,11 @@ def page(trace: Trace) -> str:
 
     tones = {True: "good", False: "bad", None: ""}
     steps = [
-        html.Step(label(trace, step), step.text, [step.event], "accent" if step.role == "choice" else tones[step.ok])
+        html.Row(label(trace, step), step.text, [step.event], "accent" if step.role == "choice" else tones[step.ok])
         for step in trace.story
     ]
-    steps += [html.Step("Lead", lead.text, [lead]) for lead in trace.leads]
-    steps += [html.Step("In the repository today", trace.repository.summary)] if trace.repository else []
+    steps += [html.Row("Lead", lead.text, [lead]) for lead in trace.leads]
+    steps += [html.Row("In the repository today", trace.repository.summary)] if trace.repository else []
     decision = trace.decision
     if decision is None:
         return html.story_page(

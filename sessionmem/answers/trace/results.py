@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sessionmem.answers.repository import Presence
+from sessionmem.answers.repository import ChangeStatus
 from sessionmem.derive.corrections import Correction
 from sessionmem.derive.decisions.types import StandingName, State
 from sessionmem.derive.dialogue.types import Speaker
@@ -85,4 +85,4 @@ class Trace(Result, frozen=True, kw_only=True):
     others: tuple[Candidate, ...] = ()
     leads: tuple[Event, ...] = ()
     unmatched: tuple[str, ...] = ()  # the question's words that the evidence lacks, if it was not found or fits loosely
-    repository: Presence | None = None  # read from the working tree today, not from the transcript
+    repository: ChangeStatus | None = None  # read from the working tree today, not from the transcript

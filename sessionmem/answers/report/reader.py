@@ -1,22 +1,22 @@
-"""What every section of a report reads: the chosen sessions' work and talk, within the time asked for."""
+"""What every section of a report reads: the chosen sessions' work and dialogue, within the time asked for."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.report.types import Figure, Finding, Section
-from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision
+from sessionmem.derive.decisions.types import SettledDecision
 from sessionmem.derive.entities import Lifecycle
-from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.session import DerivedEpisode, time_of
 from sessionmem.derive.work import Action, Work
-from sessionmem.model import Event, Session
+from sessionmem.model import Event
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.text import prose
 from sessionmem.text.passages import passage
 
 A = TypeVar("A", bound=Action)
+T = TypeVar("T")
 QUOTED = 6  # events behind one figure
 _PASSAGE = 360
 _CAPABILITIES = ("skill", "tool", "mcp_server")
@@ -25,25 +25,30 @@ Cited = tuple[str, str]
 """A ref, and words that pick the passage to quote."""
 
 
-class Survey:
+class ReportReader:
     def __init__(self, workspace: Workspace, filters: Filters, limit: int) -> None:
         self.workspace, self.store, self.filters, self.limit = workspace, workspace.store, filters, limit
         self.provenance = read_provenance(workspace, filters)
         self.event_filter, self.sessions = self.provenance.event_filter, self.provenance.chosen
-        self._changes: dict[str, list[tuple[str, frozenset[str]]]] = {}
 
     @cached_property
     def works(self) -> dict[str, Work]:
-        """Whole sessions, since a link may reach outside the time asked for: see `within`."""
+        """Each session's whole work, since a link may reach outside the time asked for."""
         return {name: self.provenance.work(name) for name in self.sessions}
+
+    @cached_property
+    def work(self) -> Work:
+        """What all the sessions did within the time asked for, oldest session first."""
+        works, parts = self.works.values(), Work.__struct_fields__
+        return Work(**{part: self.within(one for work in works for one in getattr(work, part)) for part in parts})
 
     @cached_property
     def usages(self) -> list[Lifecycle]:
         """How far each session took each skill, tool and MCP server within the time asked for."""
         if not self.event_filter.is_timed:
             return self.provenance.lifecycles(_CAPABILITIES)
-        within = self.provenance.unstored.capabilities
-        return [one for session, work in self.each() for one in within(session, work, self.event_filter, _CAPABILITIES)]
+        within = partial(self.provenance.unstored.capabilities, within=self.event_filter, kinds=_CAPABILITIES)
+        return [one for name, work in self.works.items() for one in within(self.sessions[name], work)]
 
     @cached_property
     def decisions(self) -> list[SettledDecision]:
@@ -55,28 +60,15 @@ class Survey:
         """Those that overlap the time asked for, oldest session first."""
         return {episode.id: episode for episode in self.provenance.every_episode()}
 
-    def each(self) -> Iterator[tuple[Session, Work]]:
-        return ((self.sessions[name], work) for name, work in self.works.items())
-
-    def within(self, actions: Iterable[A]) -> list[A]:
-        return [action for action in actions if self.event_filter.overlaps(action.time)]
+    def within(self, actions: Iterable[A]) -> tuple[A, ...]:
+        return tuple(action for action in actions if self.event_filter.overlaps(action.time))
 
     def time(self, ref: str) -> str | None:
-        event = self.provenance.event(ref)
-        return event.time if event else None
+        return time_of(ref, self.provenance.event)
 
     def decision_behind(self, refs: Iterable[str]) -> str | None:
         """The decision that one of these edits carried out, or that one of these messages reports on."""
         return next((self._decided[ref] for ref in refs if ref in self._decided), None)
-
-    def changes_to(self, project: str) -> list[tuple[str, frozenset[str]]]:
-        """When each change to a project began, and the words that asked for it, reported it and committed it."""
-        if project not in self._changes:
-            peers = [name for name, session in self.provenance.sessions.items() if (session.project or name) == project]
-            episodes = (episode for name in peers for episode in self.provenance.episodes(name))
-            changes = (linked for episode in episodes for linked in episode.decisions if linked.edits)
-            self._changes[project] = [(linked.edits[0].time or "", _words(linked)) for linked in changes]
-        return self._changes[project]
 
     def quote(self, cited: Iterable[Cited]) -> tuple[Event, ...]:
         """The first few of the events, each once."""
@@ -95,19 +87,18 @@ class Survey:
         """The number of the events, with the latest few."""
         return Figure(label, len(cited), of, self.quote(reversed(cited)))
 
-    def section(self, findings: Iterable[Finding], total: int, of: int) -> Section:
-        """`findings` are made only as far as they are shown."""
-        return Section(total, of, tuple(finding for _, finding in zip(range(self.limit), findings, strict=False)))
+    def finding(self, sessions: Iterable[str], cited: Iterable[Cited], **fields: Any) -> Finding:
+        """A finding with its evidence quoted. It has a project if all its sessions share one."""
+        names = tuple(dict.fromkeys(sessions))
+        project, *others = {self.sessions[name].project for name in names}
+        return Finding(sessions=names, project=None if others else project, evidence=self.quote(cited), **fields)
+
+    def section(self, found: Sequence[T], describe: Callable[["ReportReader", T], Finding], of: int) -> Section:
+        """The count of all that was found, with findings for the first `limit`."""
+        return Section(len(found), of, tuple(describe(self, one) for one in found[: self.limit]))
 
     @cached_property
     def _decided(self) -> dict[str, str]:
         done = [decision.linked for decision in self.decisions if decision.linked.edits]
         reports = {linked.report.ref: linked.id for linked in done if linked.report}
         return reports | {edit.ref: linked.id for linked in done for edit in linked.edits}
-
-
-def _words(linked: LinkedDecision) -> frozenset[str]:
-    quotes = filter(None, (linked.choice.what, *linked.lead_up[-1:], linked.report))
-    return prose.topic(
-        " ".join([*(quote.text for quote in quotes), *(c.subject for c in linked.commits), *linked.files])
-    )

@@ -1,4 +1,4 @@
-"""The words and the order that the terminal and the page share."""
+"""The titles, phrases and order of sections that the terminal and the page share."""
 
 from typing import NamedTuple
 
