@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from sessionmem.importers.content import as_dict, as_str
 from sessionmem.importers.items import Place, Step, Thread, steps
+from sessionmem.importers.lines import trim
 from sessionmem.importers.protocol import Draft, Fault, Identity, Item, Record, SessionDraft, Undo
 from sessionmem.model import Event, Origin
 
@@ -149,8 +150,7 @@ class _Reader(Struct, omit_defaults=True):
         failure = thread.add(step, place, call.key if call else line.id)
         if line.call_id:
             self.failures[line.call_id] = failure
-            if len(self.failures) > _UNMATCHED_FAILURES:
-                del self.failures[next(iter(self.failures))]
+            trim(self.failures, _UNMATCHED_FAILURES)
         return _with_failure(call, failure) if call else failure
 
 

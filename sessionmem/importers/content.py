@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from typing import Any
 
@@ -10,7 +11,9 @@ import msgspec
 from sessionmem.times import iso
 
 _decode = msgspec.json.Decoder().decode
-_lenient = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_float=lambda text: _finite(text))
+_lenient = json.JSONDecoder(
+    strict=False, parse_constant=lambda _: None, parse_float=lambda text: None if math.isinf(n := float(text)) else n
+)
 
 # Escaped backslashes and whole pairs are matched too, so that the scan never starts in the middle of one.
 _SURROGATE = re.compile(
@@ -28,6 +31,7 @@ def decode(data: bytes | str) -> Any:
     """The JSON value in `data`. Raises `ValueError`, in words fit for a `Fault`, if there is none.
 
     Lone surrogates and invalid UTF-8 become U+FFFD, NaN becomes null, and strings may hold control characters.
+    msgspec refuses all of these, so what it refuses is read again by the standard library's slower parser.
     """
     try:
         try:
@@ -54,11 +58,6 @@ def repair(data: bytes) -> bytes:
     """`data` with lone surrogates and invalid UTF-8 replaced, for a second try with a typed msgspec decoder."""
     data = _SURROGATE.sub(lambda match: "\ufffd".encode() if match[1] else match[0], data)
     return data.decode(errors="replace").encode()
-
-
-def _finite(text: str) -> float | None:
-    number = float(text)
-    return number if abs(number) != float("inf") else None
 
 
 def as_dict(value: object) -> dict[str, Any]:

@@ -1,15 +1,18 @@
-"""What the readers of coding agents' JSON Lines share: damaged lines, readable values, paths and plans."""
+"""What the built-in readers share: saved state, damaged lines, readable values, paths and plans."""
 
-import json
 import ntpath
 import posixpath
 import re
-from typing import Any
+from datetime import datetime
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from sessionmem.importers.content import as_dict, as_list, as_str, decode, repair, text_of
-from sessionmem.importers.protocol import Draft, Record
+from sessionmem.importers.content import _lenient, as_dict, as_list, as_str, as_time, decode, repair, text_of
+from sessionmem.importers.protocol import Draft, Fault, Record
+from sessionmem.model import Origin
+
+_State = TypeVar("_State")
 
 Json = dict[str, Any]
 
@@ -20,14 +23,24 @@ UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 MIN_BASE64 = 64
 PLAN_MARKS = {"completed": "[x]", "in_progress": "[>]"}
 
-_scan = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
 _WHOLE = re.compile(r"-?[0-9]{1,14}")
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,80};base64,[A-Za-z0-9+/=]{64,}")
 _DATA_FIELD = re.compile(r'("data": ?")[A-Za-z0-9+/]{256,}+=*')
 
 
-def objects(data: bytes, opening: re.Pattern[str]) -> tuple[list[Json], str | None]:
+class ResumableReader(Generic[_State]):
+    """A reader whose whole memory is one Struct, or None. It starts from `saved`, or without that from `fresh`."""
+
+    def __init__(self, origin: Origin, saved: bytes | None, fresh: _State) -> None:
+        self._origin = origin
+        self._state = msgspec.msgpack.decode(saved, type=type(fresh)) if saved else fresh
+
+    def state(self) -> bytes:
+        return msgspec.msgpack.encode(self._state)
+
+
+def objects(data: bytes, opening: re.Pattern[str]) -> tuple[list[Json], list[Fault]]:
     """The records in one line, and what was wrong with it, if anything.
 
     A crash can leave half a record, or fuse two. `opening` matches where a record of this producer starts.
@@ -37,11 +50,11 @@ def objects(data: bytes, opening: re.Pattern[str]) -> tuple[list[Json], str | No
     except ValueError as error:
         found, is_whole = _salvage(repair(data).decode().strip(), opening)
         if not found:
-            return [], str(error)
+            return [], [Fault(str(error))]
         if is_whole:
-            return found, f"{len(found)} records are fused in one line; all were read"
-        return found, "a broken record is fused with a whole one; the whole one was read"
-    return ([value], None) if isinstance(value, dict) else ([], "not a JSON object")
+            return found, [Fault(f"{len(found)} records are fused in one line; all were read")]
+        return found, [Fault("a broken record is fused with a whole one; the whole one was read")]
+    return ([value], []) if isinstance(value, dict) else ([], [Fault("not a JSON object")])
 
 
 def _salvage(line: str, opening: re.Pattern[str]) -> tuple[list[Json], bool]:
@@ -50,7 +63,7 @@ def _salvage(line: str, opening: re.Pattern[str]) -> tuple[list[Json], bool]:
     position, is_whole = 0, True
     for _ in range(MAX_SALVAGE_STARTS):
         try:
-            value, end = _scan(line, position)
+            value, end = _lenient.raw_decode(line, position)
         except (ValueError, RecursionError):
             value, end = None, position + 1
         is_whole = is_whole and isinstance(value, dict)
@@ -72,6 +85,12 @@ def integer(value: object) -> int | None:
     if (isinstance(value, float) and value.is_integer()) or (isinstance(value, str) and _WHOLE.fullmatch(value)):
         value = int(value)
     return value if type(value) is int and abs(value) < 2**48 else None
+
+
+def seconds(value: object) -> float:
+    """A time as seconds since 1970, or 0 if there is none."""
+    time = as_time(value)
+    return datetime.fromisoformat(time).timestamp() if time else 0.0
 
 
 def readable(value: object) -> str:

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str, decode, digest
 from sessionmem.importers.items import SDK_PRODUCER, Place, Thread, is_item, time_of
+from sessionmem.importers.lines import ResumableReader
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft
-from sessionmem.importers.resuming import ResumableReader
 from sessionmem.model import Origin
 
 _SESSION_FIELDS = ("session_id", "conversation_id", "thread_id")

@@ -16,9 +16,9 @@ _BUILT_IN = (
     ("codex", "CodexImporter"),
     ("claude", "ClaudeImporter"),
     ("chatgpt", "ChatGPTImporter"),
-    ("agents_sdk", "DumpImporter"),
-    ("agents_sdk", "RowImporter"),
-    ("agents_sdk", "TraceImporter"),
+    ("agents_sdk.dumps", "DumpImporter"),
+    ("agents_sdk.rows", "RowImporter"),
+    ("agents_sdk.traces", "TraceImporter"),
     ("application", "ApplicationImporter"),
     ("messages", "MessagesImporter"),
 )

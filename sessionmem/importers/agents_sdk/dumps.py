@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str, decode
 from sessionmem.importers.items import SDK_PRODUCER, Place, Thread, is_item, token_usage
+from sessionmem.importers.lines import ResumableReader
 from sessionmem.importers.protocol import Draft, Drop, Fault, Identity, Item, Reader, Record, SessionDraft
 from sessionmem.model import Origin
 from sessionmem.times import iso
@@ -25,8 +25,7 @@ class DumpImporter:
         return Identity() if any(_is_run(fields) or _is_page(fields) for fields in map(as_dict, head)) else None
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
-        fresh = _State(Thread(session=origin.attrs["store"]))
-        return _Reader(origin, msgspec.json.decode(state, type=_State) if state else fresh)
+        return _Reader(origin, state, _State(Thread(session=origin.attrs["store"])))
 
 
 def _is_run(fields: dict[str, Any]) -> bool:
@@ -52,14 +51,10 @@ class _State(Struct):
     results: list[_Result] = []
 
 
-class _Reader:
-    def __init__(self, origin: Origin, state: _State) -> None:
-        self._framing = origin.framing
-        self._state = state
-        self._thread = state.thread
-
-    def state(self) -> bytes:
-        return msgspec.json.encode(self._state)
+class _Reader(ResumableReader[_State]):
+    @property
+    def _thread(self) -> Thread:
+        return self._state.thread
 
     def read(self, record: Record) -> Iterator[Item]:
         try:
@@ -91,7 +86,7 @@ class _Reader:
             wrapper = as_dict(entry)
             if wrapper.get("type") != "tool_approval_item":  # repeats the call that waits
                 speaker = as_str(as_dict(wrapper.get("agent")).get("name")) or None
-                place = replace(Place.of(record, self._framing, pointer), time=time, speaker=speaker)
+                place = replace(Place.of(record, self._origin.framing, pointer), time=time, speaker=speaker)
                 yield from self._thread.read(wrapper.get("raw_item", entry), place)
         for at, response in enumerate(map(as_dict, as_list(fields.get("model_responses")))):
             key = as_str(response.get("response_id")) or str(at)
@@ -106,7 +101,7 @@ class _Reader:
         waiting, state.results = state.results, []
         numbered = list(enumerate(map(as_dict, items)))
         for at, item in reversed(numbered) if state.newest_first else numbered:
-            place = replace(Place.of(record, self._framing, f"/data/{at}"), part=part)
+            place = replace(Place.of(record, self._origin.framing, f"/data/{at}"), part=part)
             is_early = "output" in item and as_id(item.get("call_id")) not in ("", *self._thread.calls)
             for found in self._thread.read(item, place, as_id(item.get("id")) or None):
                 if is_early and state.newest_first and isinstance(found, Draft):

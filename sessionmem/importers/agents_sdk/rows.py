@@ -6,10 +6,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from sessionmem.importers.content import as_dict, as_int, as_str, decode, try_decode
-from sessionmem.importers.items import SDK_PRODUCER, Place, Step, Thread, steps
-from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft, Undo, Usage
-from sessionmem.importers.resuming import ResumableReader
+from sessionmem.importers.content import as_dict, as_str, decode, try_decode
+from sessionmem.importers.items import SDK_PRODUCER, Place, Step, Thread, steps, token_usage
+from sessionmem.importers.lines import ResumableReader
+from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft, Undo
 from sessionmem.model import Origin
 from sessionmem.times import iso
 
@@ -96,13 +96,14 @@ class _Reader(ResumableReader[_State]):
         elif row.change == "popped":
             yield self._pop(row, session)
         elif row.change == "usage":
-            yield _usage(row, session)
+            usage = row.usage | {"input_tokens_details": try_decode(as_str(row.usage.get("input_tokens_details")))}
+            key = f"{usage.get('user_turn_number')}:{row.created_at}"
+            yield from token_usage(usage, session, key, iso(row.created_at))
 
     def _session(self, row: RowChange, branch: str) -> str:
         table = "" if row.table == DEFAULT_TABLE else f"{row.table}:"
-        return f"{self._origin.attrs['store']}:{table}{row.session_id}" + (
-            "" if branch == MAIN_BRANCH else f"/{branch}"
-        )
+        suffix = "" if branch == MAIN_BRANCH else f"/{branch}"
+        return f"{self._origin.attrs['store']}:{table}{row.session_id}{suffix}"
 
     def _add(self, row: RowChange, item: object, session: str, record: Record) -> Iterator[Item]:
         thread = self._state.threads.pop(session, None) or Thread(session=session)
@@ -126,15 +127,3 @@ class _Reader(ResumableReader[_State]):
                 f"session {row.session_id!r} is encrypted, and only the application has its key. Its rows are archived"
                 " as they are. To search it, save the session's get_items() as JSON and ingest that."
             )
-
-
-def _usage(row: RowChange, session: str) -> Usage:
-    details = as_dict(try_decode(as_str(row.usage.get("input_tokens_details"))))
-    return Usage(
-        session=session,
-        key=f"{row.usage.get('user_turn_number')}:{row.created_at}",
-        time=iso(row.created_at),
-        input=as_int(row.usage.get("input_tokens")) or 0,
-        cached=as_int(details.get("cached_tokens")) or 0,
-        output=as_int(row.usage.get("output_tokens")) or 0,
-    )

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str, compact, decode, try_decode
 from sessionmem.importers.items import SDK_PRODUCER, Place, Step, Thread, steps, token_usage
-from sessionmem.importers.lines import trim
+from sessionmem.importers.lines import ResumableReader, trim
 from sessionmem.importers.protocol import Draft, Fault, Identity, Item, Reader, Record, SessionDraft
-from sessionmem.importers.resuming import ResumableReader
 from sessionmem.model import Origin
 from sessionmem.times import iso
 

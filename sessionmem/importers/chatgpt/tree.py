@@ -2,18 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
-from sessionmem.importers.content import as_dict, as_id, as_list, as_time
+from sessionmem.importers.content import as_dict, as_id, as_list
+from sessionmem.importers.lines import seconds
 
 _NO_PARENT = ""
-
-
-def seconds(value: object) -> float:
-    """A time as a number that sorts, 0 if there is none."""
-    time = as_time(value)
-    return datetime.fromisoformat(time).timestamp() if time else 0.0
 
 
 class MessageTree:

@@ -34,6 +34,7 @@ WRAPPERS = {"system-reminder": "system", "ide_opened_file": "environment", "ide_
 SKILL_OPENING = "Base directory for this skill:"
 SUMMARY_PREAMBLE = "This session is being continued from a previous conversation"
 
+_COMMAND_TAGS = ("<command-name>", "<command-message>")
 _OPENING = re.compile("|".join(map(re.escape, OPENINGS)))
 _WRAPPER = re.compile(rf"\s*<({'|'.join(WRAPPERS)})>")
 
@@ -73,11 +74,7 @@ def _text(at: Cursor, value: Json, text: str) -> None:
     origin = as_str(as_dict(value.get("origin")).get("kind"))
     if value.get("isCompactSummary"):
         _summary(at, text)
-    elif (
-        text.startswith(("<command-name>", "<command-message>"))
-        and tag(text, "command-name")
-        and not value.get("isMeta")
-    ):
+    elif text.startswith(_COMMAND_TAGS) and tag(text, "command-name") and not value.get("isMeta"):
         slash_command(at, text)
     elif value.get("isMeta") or text.startswith(SKILL_OPENING):
         _meta(at, text)

@@ -2,11 +2,11 @@
 
 import re
 
-from sessionmem.importers.claude import edits
 from sessionmem.importers.claude.state import Call, Cursor, Replacement, ToolResult
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str
 from sessionmem.importers.lines import Json, absolute, blocks_text, integer, plan_text, readable, trim, without_base64
 from sessionmem.importers.protocol import Draft
+from sessionmem.text import patches
 
 MAX_OPEN = 96
 MAX_EARLY = 16
@@ -27,6 +27,8 @@ _REMINDER = "<system-reminder>"
 _SPILL = re.compile(r"<persisted-output>\n.{0,80}?saved to: (?:[^\n]*[\\/])?([^\n\\/]+)\n")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually) background\w* (?:by user )?with ID: ([\w-]+)")
 _NOTIFIED_EXIT = re.compile(r"exit code:? (-?\d{1,10})\)?$")
+
+MAX_GROWTH = 16 * 1024 * 1024
 
 
 def tag(text: str, name: str) -> str | None:
@@ -81,7 +83,7 @@ def _describe_edit(call: Call, path: str, fields: Json) -> None:
             for edit in map(as_dict, as_list(fields.get("edits")) or [fields])
         ]
     call.draft.kind, call.draft.files = "edit", [path]
-    call.draft.text = edits.patch(path, call.replacements, call.content)
+    call.draft.text = _patch(path, call.replacements, call.content)
 
 
 def _poll(at: Cursor, poll_id: str, fields: Json) -> bool:
@@ -144,19 +146,14 @@ def _finish(at: Cursor, call_id: str, call: Call, found: ToolResult) -> None:
         draft.lines.append(found.line)
     at.items.append(draft)
     # A finished call outranks a bare copy of its request, which some versions write again later.
-    draft.output, draft.ok, draft.ended, draft.pending, draft.revision = (
-        found.text,
-        not found.failed,
-        found.time,
-        False,
-        1,
-    )
+    draft.revision = 1
+    draft.output, draft.ok, draft.ended, draft.pending = found.text, not found.failed, found.time, False
     if spill := _SPILL.match(found.text):
         draft.spill = spill[1].strip()
     if draft.kind == "command":
         _command_outcome(call, found)
     elif draft.kind == "edit" and found.original and not found.failed:
-        draft.text = without_base64(edits.patch(draft.files[0], call.replacements, call.content, found.original))
+        draft.text = without_base64(_patch(draft.files[0], call.replacements, call.content, found.original))
     elif call.task and not found.failed:
         _update_tasks(at, draft, call.task, found.task_id)
     if not draft.pending:
@@ -197,9 +194,8 @@ def _update_tasks(at: Cursor, draft: Draft, change: tuple[str, str, str], create
 def _polled(at: Cursor, call_id: str, found: ToolResult) -> None:
     draft = at.extend(at.state.calls[call_id].draft)
     header = re.split("<(?:stdout|stderr|output)>", found.text, maxsplit=1)[0]
-    printed = "\n".join(
-        filter(None, ((tag(found.text, name) or "").strip() for name in ("stdout", "stderr", "output")))
-    )
+    streams = ((tag(found.text, name) or "").strip() for name in ("stdout", "stderr", "output"))
+    printed = "\n".join(filter(None, streams))
     if printed and printed not in draft.output:
         output = f"{draft.output}\n{printed}"
         draft.output = output if len(output) <= MAX_OUTPUT else output[: MAX_OUTPUT // 2] + output[-MAX_OUTPUT // 2 :]
@@ -228,3 +224,26 @@ def _ended(at: Cursor, draft: Draft, code: int | None) -> None:
         draft.exit_code, draft.ok = code, code == 0
     if draft.pending:
         draft.ended, draft.pending = at.time, False
+
+
+def _patch(path: str, replacements: list[Replacement], content: str | None, original: str | None = None) -> str:
+    """An edit in the `*** Begin Patch` form. Claude Code's own `structuredPatch` turns tabs into spaces.
+
+    With the `original` file, hunks hold whole lines and only what changed. Without it, the strings as given.
+    """
+    if content is None and len(replacements) == 1 and not replacements[0].old and not original:
+        content = replacements[0].new
+    if content is not None and not original:
+        return patches.write([patches.addition(path, content)])
+    after = content if content is not None or not original else _applied(original, replacements)
+    versions = [(original, after)] if original and after is not None else [(r.old, r.new) for r in replacements]
+    return patches.write([patches.update(path, versions)])
+
+
+def _applied(text: str, replacements: list[Replacement]) -> str | None:
+    for change in replacements:
+        count = (text.count(change.old) if change.everywhere else int(change.old in text)) if change.old else 0
+        if not count or len(text) + count * len(change.new) > MAX_GROWTH:
+            return None
+        text = text.replace(change.old, change.new, count)
+    return text

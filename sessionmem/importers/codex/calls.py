@@ -2,7 +2,7 @@
 
 import re
 
-from sessionmem.importers.codex import edits, open_calls, scripts
+from sessionmem.importers.codex import open_calls, scripts
 from sessionmem.importers.codex.outputs import Outcome, outcome
 from sessionmem.importers.codex.state import Call, Cursor
 from sessionmem.importers.content import as_dict, as_list, as_str, try_decode
@@ -44,17 +44,15 @@ def call_item(at: Cursor, item: Json) -> None:
 def _poll(at: Cursor, poll_id: str, tool: str, arguments: Json) -> bool:
     state = at.state
     process = arguments.get(POLLS[tool])
-    call_id = open_calls.running(state, process) if process not in (None, "") else None
-    call = None if call_id is None else open_calls.find(state, call_id)
-    if call_id is None or call is None:
+    if process in (None, "") or not (call := open_calls.running(state, process)):
         return False
-    state.polls[poll_id] = call_id
+    state.polls[poll_id] = call.id
     trim(state.polls, open_calls.MAX_OPEN)
     at.extend(call.draft)
     if call.draft.name == scripts.NAME:
-        state.script = call_id
+        state.script = call.id
     elif typed := as_str(arguments.get("chars")).strip():
-        open_calls.answer(at, call_id, call, Outcome(f"[input] {readable(typed)}\n", process=call.process))
+        open_calls.answer(at, call, Outcome(f"[input] {readable(typed)}\n", process=call.process))
     return True
 
 
@@ -66,11 +64,10 @@ def output_item(at: Cursor, item: Json) -> None:
     if call is None and not own_id:  # A client gives the model context in this form.
         at.draft("context", blocks_text(output), "environment")
     elif call is None:
-        open_calls.answer(
-            at, call_id, open_calls.start_tool(at, call_id, as_str(item.get("name")) or "tool", None), outcome(output)
-        )
+        call = open_calls.start_tool(at, call_id, as_str(item.get("name")) or "tool", None)
+        open_calls.answer(at, call, outcome(output))
     elif call.draft.name == scripts.NAME:
-        scripts.answer(at, call_id, call, output)
+        scripts.answer(at, call, output)
     else:
         result = outcome(output)
         if call_id != own_id and result.exit_code is None and not result.process:
@@ -81,7 +78,7 @@ def output_item(at: Cursor, item: Json) -> None:
                 result.text = strings(try_decode(result.text)) or result.text
             elif call.draft.name == QUESTION and (answers := strings(as_dict(try_decode(result.text)).get("answers"))):
                 at.draft("user", answers)
-        open_calls.answer(at, call_id, call, result)
+        open_calls.answer(at, call, result)
 
 
 def action_item(at: Cursor, item: Json) -> None:
@@ -108,7 +105,7 @@ def _hosted(at: Cursor, tool: str, arguments: object, *, is_event: bool) -> None
     else:
         call = open_calls.start_tool(at, tool, tool, arguments)
         call.settled = is_event
-        open_calls.finish(at.state, tool, call)
+        open_calls.finish(at.state, call)
 
 
 def tool_search_output(at: Cursor, item: Json) -> None:
@@ -137,7 +134,7 @@ def command_end(at: Cursor, event: Json) -> None:
     if call is None or (call.settled and not call.process):
         command = open_calls.command_line(event.get("command"))
         if claimed := _claim(at, command, event.get("process_id")):
-            call_id, call = claimed
+            call = claimed
         elif (call_id in state.forgotten) or not command or (call and call.draft.text == command):
             return
         else:
@@ -157,16 +154,16 @@ def command_end(at: Cursor, event: Json) -> None:
     open_calls.settle(at, call, output, ok, code if call.draft.kind == "command" else None)
     call.process = call.process or str(event.get("process_id") or "")
     if call.answered and not awaited:
-        open_calls.finish(state, call_id, call)
+        open_calls.finish(state, call)
 
 
-def _claim(at: Cursor, command: str, process: object) -> tuple[str, Call] | None:
+def _claim(at: Cursor, command: str, process: object) -> Call | None:
     """The command, known so far only from a script's source, that this end event belongs to."""
-    for call_id, call in (*at.state.open.items(), *at.state.finished.items()):
+    for call in (*at.state.open.values(), *at.state.finished.values()):
         if call.guessed and not call.settled and call.draft.kind == "command":
             same = call.process == process if call.process else call.draft.text == command and call.draft.ok is None
             if same:
-                return call_id, call
+                return call
     return None
 
 
@@ -174,8 +171,8 @@ def patch_end(at: Cursor, event: Json) -> None:
     call_id = _event_id(event)
     call = open_calls.find(at.state, f"{call_id}/patch") or open_calls.find(at.state, call_id)
     if call is None:
-        call = open_calls.start_edit(at, call_id, edits.from_changes(event.get("changes")), at.state.cwd)
-        _adopt_finished(at, call_id, call)
+        call = open_calls.start_edit(at, call_id, open_calls.patch_of(event.get("changes")), at.state.cwd)
+        _adopt_finished(at, call)
     ok = event["success"] is True if "success" in event else _succeeded(event)
     if call.draft.kind == "edit":
         open_calls.settle(at, call, as_str(event.get("stdout")) + as_str(event.get("stderr")), ok)
@@ -187,7 +184,7 @@ def mcp_end(at: Cursor, event: Json) -> None:
     if call is None:
         tool = f"mcp__{as_str(invocation.get('server'))}__{as_str(invocation.get('tool'))}"
         call = open_calls.start_tool(at, call_id, tool, invocation.get("arguments"))
-        _adopt_finished(at, call_id, call)
+        _adopt_finished(at, call)
     wrapped = as_dict(event.get("result"))
     result = as_dict(wrapped.get("Ok")) or wrapped
     error = as_str(wrapped.get("Err")) or as_str(as_dict(event.get("error")).get("message"))
@@ -201,12 +198,12 @@ def image_viewed(at: Cursor, event: Json) -> None:
         at.extend(call.draft)
     else:
         path = open_calls.folder(at, {"cwd": event.get("path")})
-        _adopt_finished(at, call_id, open_calls.start_tool(at, call_id, "view_image", {"path": path}))
+        _adopt_finished(at, open_calls.start_tool(at, call_id, "view_image", {"path": path}))
 
 
-def _adopt_finished(at: Cursor, call_id: str, call: Call) -> None:
+def _adopt_finished(at: Cursor, call: Call) -> None:
     scripts.adopt(at, call)
-    open_calls.finish(at.state, call_id, call)
+    open_calls.finish(at.state, call)
 
 
 def _succeeded(event: Json) -> bool | None:
@@ -230,14 +227,10 @@ def user_shell(at: Cursor, text: str) -> bool:
     if not match:
         return False
     for call in reversed(at.state.finished.values()):
-        if (
-            call.draft.name == "user_shell"
-            and call.draft.text == match[1]
-            and len(call.draft.lines) == 1
-            and call.settled
-        ):
-            at.extend(call.draft)
+        draft = call.draft
+        if call.settled and draft.name == "user_shell" and draft.text == match[1] and len(draft.lines) == 1:
+            at.extend(draft)
             return True
     call = open_calls.start(at, "user_shell", "command", "user_shell", match[1])
-    open_calls.answer(at, "user_shell", call, outcome(text[match.end() :].rpartition("\n</result>")[0]))
+    open_calls.answer(at, call, outcome(text[match.end() :].rpartition("\n</result>")[0]))
     return True

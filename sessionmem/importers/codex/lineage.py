@@ -1,10 +1,8 @@
 """Whose records these are: the header, forks, subagents, rollback and revert."""
 
-from datetime import datetime
-
-from sessionmem.importers.codex.state import Cursor, State
+from sessionmem.importers.codex.state import Cursor
 from sessionmem.importers.content import as_dict, as_str
-from sessionmem.importers.lines import Json, integer
+from sessionmem.importers.lines import Json, integer, seconds
 from sessionmem.importers.protocol import SessionDraft, Undo
 from sessionmem.times import iso
 
@@ -69,12 +67,8 @@ def _continue_from(at: Cursor, draft: SessionDraft, base: Json, forked_from: str
 
 def _part_at(time: str | None) -> str:
     """The `part` of a revert file that was renamed. It sorts by time among rollout ids, which are UUIDv7."""
-    digits = f"{round(_seconds(time) * 1000):012x}" if time else "f" * 12
+    digits = f"{round(seconds(time) * 1000):012x}" if time else "f" * 12
     return f"{digits[:8]}-{digits[8:]}"
-
-
-def _seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
 
 
 def watch_copy(at: Cursor, previous_time: str | None) -> None:
@@ -83,7 +77,7 @@ def watch_copy(at: Cursor, previous_time: str | None) -> None:
     if state.own_ordinal is not None:
         state.inheriting = state.ordinal < state.own_ordinal
     elif not state.has_turn_ids and previous_time and state.time and state.time != previous_time:
-        state.inheriting = _seconds(state.time) - _seconds(previous_time) < COPY_PAUSE_SECONDS
+        state.inheriting = seconds(state.time) - seconds(previous_time) < COPY_PAUSE_SECONDS
 
 
 def turn_started(at: Cursor, event: Json) -> None:
@@ -126,10 +120,6 @@ def rolled_back(at: Cursor, event: Json) -> None:
     start = state.user_turns[-turns]
     del state.user_turns[-turns:]
     at.items.append(Undo(session=state.session, part=state.part, start=start, stop=state.ordinal))
-    _forget_messages(state)
+    state.unpaired, state.reply, state.compaction = [], None, None
     for call in (*state.open.values(), *state.finished.values()):
         call.draft.undone |= call.draft.ordinal >= start  # A late result gives the draft out again.
-
-
-def _forget_messages(state: State) -> None:
-    state.unpaired, state.reply, state.compaction = [], None, None

@@ -1,15 +1,15 @@
-"""The calls in flight: starting one, finding it again, and giving it its result."""
+"""The calls in flight: starting one as a command, an edit or a tool, finding it again, and giving it its result."""
 
 import re
 import shlex
 from urllib.parse import unquote
 
-from sessionmem.importers.codex import edits
 from sessionmem.importers.codex.outputs import Outcome
 from sessionmem.importers.codex.state import Call, Cursor, State
 from sessionmem.importers.content import as_dict, as_str
 from sessionmem.importers.lines import Json, absolute, plan_text, readable, strings, trim, without_base64
 from sessionmem.model import Kind
+from sessionmem.text import patches
 
 MAX_OPEN = 96
 MAX_FINISHED = 12
@@ -25,24 +25,25 @@ AGENT_TOOLS = frozenset({"spawn_agent", "send_input", "send_message", "followup_
 _SHELL = re.compile(r"(?:^|[\\/])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.IGNORECASE)
 _SCRIPT_FLAGS = frozenset({"-c", "-lc", "-command", "/c"})
 
+_INVOCATION = re.compile(r"(?:^|[\s;&|(])apply_?patch\b")
+_ALONE = re.compile(r"\s*(?:cd\s+(\S+|'[^']*'|\"[^\"]*\")\s*&&\s*)?apply_?patch\s*(?:<<-?\s*['\"]?\w+['\"]?|['\"])?\s*")
+_CLOSING = re.compile(r"\s*(?:\w+|['\"])?\s*")
+_HUNK_HEADER = re.compile(r"^@@ -\d.*$", re.MULTILINE)
+
 
 def find(state: State, call_id: str) -> Call | None:
     return state.open.get(call_id) or state.finished.get(call_id)
 
 
-def running(state: State, process: object) -> str | None:
-    """The id of the call that polls know as `process`."""
-    wanted = str(process)
-    for calls in (state.open, state.finished):
-        for call_id, call in reversed(calls.items()):
-            if call.process == wanted:
-                return call_id
-    return None
+def running(state: State, process: object) -> Call | None:
+    """The call that polls know as `process`."""
+    calls = (*reversed(state.open.values()), *reversed(state.finished.values()))
+    return next((call for call in calls if call.process == str(process)), None)
 
 
-def start(at: Cursor, call_id: str, kind: Kind, name: str, text: str, identity: str | None = None) -> Call:
+def start(at: Cursor, call_id: str, kind: Kind, name: str, text: str) -> Call:
     state = at.state
-    call = Call(at.draft(kind, text, name, identity or call_id))
+    call = Call(call_id, at.draft(kind, text, name, call_id))
     call.draft.pending = True
     state.finished.pop(call_id, None)
     state.open.pop(call_id, None)
@@ -74,7 +75,7 @@ def start_tool(at: Cursor, call_id: str, tool: str, arguments: object) -> Call:
 
 
 def start_command(at: Cursor, call_id: str, command: str, cwd: str | None) -> Call:
-    if carried := edits.in_command(command, cwd):
+    if carried := _patch_in(command, cwd):
         patch, patch_cwd, alone = carried
         edit = start_edit(at, call_id if alone else f"{call_id}/patch", patch, patch_cwd)
         if alone:
@@ -86,12 +87,12 @@ def start_command(at: Cursor, call_id: str, command: str, cwd: str | None) -> Ca
 
 def start_edit(at: Cursor, call_id: str, patch: str, cwd: str | None) -> Call:
     call = start(at, call_id, "edit", "apply_patch", without_base64(patch).strip())
-    call.draft.cwd, call.draft.files = cwd, edits.files(patch, cwd)
+    call.draft.cwd, call.draft.files = cwd, patched_files(patch, cwd)
     return call
 
 
-def answer(at: Cursor, call_id: str, call: Call, result: Outcome) -> None:
-    """Add what an output item, or a poll's, says. An end event's word on the outcome stands."""
+def answer(at: Cursor, call: Call, result: Outcome) -> None:
+    """Add the output of the call or of a poll. An outcome that an end event gave is kept."""
     draft = at.extend(call.draft)
     printed = call.printed or ("" if call.reported else draft.output)
     printed += "\n" + result.text if printed and result.text and draft.kind != "command" else result.text
@@ -113,14 +114,14 @@ def answer(at: Cursor, call_id: str, call: Call, result: Outcome) -> None:
             draft.ok = None if draft.kind == "command" else False
         elif draft.kind == "edit" and result.ok is None and not result.aborted:
             draft.ok = "Success. Updated" in result.text if result.text else None
-    finish(at.state, call_id, call)
-    if carried := at.state.open.get(f"{call_id}/patch"):
+    finish(at.state, call)
+    if carried := at.state.open.get(f"{call.id}/patch"):
         applied = "Success. Updated the following files" in draft.output
-        answer(at, f"{call_id}/patch", carried, Outcome("", ok=applied or (False if draft.ok is False else None)))
+        answer(at, carried, Outcome("", ok=applied or (False if draft.ok is False else None)))
 
 
 def settle(at: Cursor, call: Call, output: str, ok: bool | None, exit_code: int | None = None) -> None:
-    """Take an end event's word for the outcome, and its output if that is the fuller copy."""
+    """Take the outcome from an end event, and also its output if that is longer."""
     draft = at.extend(call.draft)
     if len(output) > len(draft.output):
         call.printed = call.printed or ("" if call.reported else draft.output)
@@ -129,11 +130,11 @@ def settle(at: Cursor, call: Call, output: str, ok: bool | None, exit_code: int 
     call.settled = True
 
 
-def finish(state: State, call_id: str, call: Call) -> None:
+def finish(state: State, call: Call) -> None:
     """Keep a finished call for a little while: an end event or a second output can still follow."""
     call.draft.pending = False
-    state.open.pop(call_id, None)
-    state.finished[call_id] = call
+    state.open.pop(call.id, None)
+    state.finished[call.id] = call
     if len(state.finished) > MAX_FINISHED:
         oldest = next(iter(state.finished))
         del state.finished[oldest]
@@ -143,9 +144,9 @@ def finish(state: State, call_id: str, call: Call) -> None:
 
 def end_turn(state: State) -> None:
     """Stop holding the commands that have ended but that no poll collected."""
-    for call_id, call in list(state.open.items()):
+    for call in list(state.open.values()):
         if call.settled and call.answered:
-            finish(state, call_id, call)
+            finish(state, call)
 
 
 def command_line(command: object) -> str:
@@ -167,3 +168,37 @@ def folder(at: Cursor, fields: Json) -> str | None:
         path = unquote(path.removeprefix("file://"))
         path = path[1:] if path[2:3] == ":" else path
     return absolute(path, at.state.cwd) if path and path != at.state.cwd else at.state.cwd
+
+
+def patched_files(patch: str, cwd: str | None) -> list[str]:
+    """The absolute paths that a patch names."""
+    named = (path for file in patches.parse(patch) for path in (file.path, file.moved_to) if path)
+    return list(dict.fromkeys(absolute(path, cwd) for path in named))
+
+
+def _patch_in(command: str, cwd: str | None) -> tuple[str, str | None, bool] | None:
+    """The patch that a command applies, the folder it applies in, and whether the command does nothing else."""
+    start, end = command.find(patches.BEGIN), command.rfind(patches.END)
+    if not 0 <= start <= end:
+        return None
+    if not _INVOCATION.search(command, max(0, command.rfind("\n", 0, max(0, start - 1))), start):
+        return None
+    end += len(patches.END)
+    alone = _ALONE.fullmatch(command, 0, start) if start < 1000 else None
+    if alone and alone[1]:
+        cwd = absolute(alone[1].strip("'\""), cwd)
+    return command[start:end], cwd, bool(alone and _CLOSING.fullmatch(command[end:].strip()))
+
+
+def patch_of(changes: object) -> str:
+    """The patch for an end event's `changes`."""
+    return patches.write(_file_patch(path, as_dict(change)) for path, change in sorted(as_dict(changes).items()))
+
+
+def _file_patch(path: str, change: Json) -> patches.FilePatch:
+    if change.get("type") == "add":
+        return patches.addition(path, as_str(change.get("content")) or "\n")
+    if change.get("type") == "delete":
+        return patches.FilePatch("delete", path)
+    body = _HUNK_HEADER.sub("@@", as_str(change.get("unified_diff"))).removesuffix("\n")
+    return patches.FilePatch("update", path, body, as_str(change.get("move_path")))

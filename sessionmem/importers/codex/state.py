@@ -15,6 +15,7 @@ MAX_EQUALS = 1024
 class Call(Struct, omit_defaults=True):
     """A tool call that later records may add to."""
 
+    id: str
     draft: Draft
     printed: str = ""  # what its output items held; the draft shows this or `reported`, whichever is longer
     reported: int = 0  # the length of the output that its end event gave
