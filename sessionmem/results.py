@@ -37,7 +37,7 @@ from sessionmem.answers.trace.results import Candidate as TraceCandidate
 from sessionmem.derive.corrections import Correction, Judgement
 from sessionmem.derive.experience.types import Attempt, Experience, Overturn
 from sessionmem.derive.graph import Edge, Node
-from sessionmem.derive.work.types import Transition
+from sessionmem.derive.work import Transition
 from sessionmem.memory.results import Erased, Fact, Passage, Recall, Receipt
 from sessionmem.model import Event, Problem, Result, Session, Source
 from sessionmem.pipeline.check import Checked, Damage, SourceFile

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue.types import Choice, Dialogue, Quote
+from sessionmem.derive.dialogue import Choice, Dialogue, Quote
 from sessionmem.model import Note
 
 NOTE_KIND = "correction"

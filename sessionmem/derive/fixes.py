@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from sessionmem.derive.experience import wording
 from sessionmem.derive.session import Lookup
-from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work
+from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between
 from sessionmem.derive.work.relevance import is_code
-from sessionmem.derive.work.types import between
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

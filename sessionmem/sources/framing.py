@@ -10,6 +10,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
@@ -20,7 +21,6 @@ from sessionmem.model import Origin
 from sessionmem.sources import limits
 from sessionmem.sources.scanner import WRAPPER_KEYS, Scanner, too_large
 
-BOM = "\ufeff".encode()
 _BLANK = b" \t\r\n\0"  # a crash can leave a run of zeros in a file
 _BLOCK, _NEWLINE = 1 << 18, ord("\n")
 _HEAD_RECORDS = 100_000  # blank lines included
@@ -35,12 +35,10 @@ def value(origin: Origin, record: bytes) -> bytes | None:
 
 def value_in(framing: str, record: bytes) -> bytes | None:
     if framing == "text":
-        return record.removeprefix(BOM) or None
+        return record.removeprefix(BOM_UTF8) or None
     if len(record) > _BLOCK and record.startswith(b"{") and record.endswith(b"}\n"):
         return record  # Not worth a copy, since JSON allows the newline.
-    data = record.strip(_SEPARATORS)
-    if data.startswith(BOM):
-        data = data.removeprefix(BOM).lstrip(_BLANK)
+    data = record.strip(_SEPARATORS).removeprefix(BOM_UTF8).lstrip(_BLANK)
     if framing == "array" and (data.startswith(b"]") or (data.endswith(b"[") and _OPENING.search(data))):
         return None
     return data or None

@@ -27,7 +27,10 @@ def settle(origin: Origin, archived: Sequence[Origin], marks: list[str], shares:
 
 
 def _known_store(path: str, archived: Sequence[Origin], shares: Callable[[list[str]], bool]) -> str | None:
-    """A copy whose original is still in place is another source, so that the order of ingestion changes no id."""
+    """The store archived from this path, or one that moved here.
+
+    A copy whose original is still in place is another source, so that the order of ingestion changes no id.
+    """
     for origin in reversed(archived):
         if origin.path == path:
             return origin.attrs.get(_STORE)

@@ -3,11 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, Protocol, runtime_checkable
+from typing import IO
 
 from msgspec import Struct
 
+from sessionmem.errors import InputError
 from sessionmem.model import Origin
+from sessionmem.sources import framing
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+"""Gives the same bytes from their start, as often as it is called."""
 
 Known = Callable[[str], Sequence[Origin]]
 """Gives the origins that an archive holds for one importer."""
@@ -30,14 +35,12 @@ class Skipped(Struct, frozen=True):
     reason: str
 
 
-class Feed(Protocol):
+class Feed(Struct, frozen=True):
     """A stream of bytes that grows or is replaced: a file, a decompressed file or a zip member."""
 
-    @property
-    def origin(self) -> Origin: ...
-
-    def open(self) -> AbstractContextManager[IO[bytes]]:
-        """The bytes as the log holds them, in UTF-8. Only `read` and forward `seek` are used."""
+    origin: Origin
+    open: Opener
+    """Gives the bytes as the log holds them, in UTF-8. Only `read` and forward `seek` are used."""
 
     def records(self, offset: int) -> Iterator[bytes]:
         """The bytes from `offset` on, cut into records that join up to the same bytes again.
@@ -45,14 +48,20 @@ class Feed(Protocol):
         `offset` is 0 or the end of an earlier record. An unfinished last record is left for a later call.
         Raises `InputError` when the rest cannot be read; what was yielded before that is kept.
         """
+        try:
+            with self.open() as stream:
+                yield from framing.cut(stream, self.origin.framing, offset)
+        except OSError as error:
+            raise unreadable(error) from error
 
 
-@runtime_checkable
-class Journal(Protocol):
+class Journal(Struct, frozen=True):
     """A store whose rows change in place, archived as JSON Lines that tell what changed."""
 
-    @property
-    def origin(self) -> Origin: ...
+    origin: Origin
+    news: Callable[[Iterator[bytes]], Iterator[bytes]]
+    """Takes the archived records, and gives those that bring them up to date."""
 
-    def news(self, archived: Iterator[bytes]) -> Iterator[bytes]:
-        """The records that bring the `archived` ones up to date."""
+
+def unreadable(error: OSError) -> InputError:
+    return InputError(f"it cannot be read: {error.strerror or error}. Check that it is there and that you may read it.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,9 +12,9 @@ from msgspec.structs import replace
 from sessionmem.errors import InputError
 from sessionmem.importers.agents_sdk.rows import RowImporter
 from sessionmem.model import Origin, Problem
-from sessionmem.sources import database, limits, snapshot, streams, tables, texts, zips
+from sessionmem.sources import database, limits, streams, tables, texts, zips
 from sessionmem.sources.identity import settle
-from sessionmem.sources.protocol import Feed, Found, Journal, Known, Skipped
+from sessionmem.sources.protocol import Feed, Found, Journal, Known, Opener, Skipped, unreadable
 
 Outcome = Feed | Journal | Problem | Skipped
 
@@ -35,7 +36,7 @@ class _Candidate:
     depth: int = 0  # how many zips it is inside of
     uploaded: bool = False
 
-    def opener(self) -> streams.Opener:
+    def opener(self) -> Opener:
         content = self.content
         return (lambda: content.open("rb", buffering=_BUFFER)) if isinstance(content, Path) else content.opener
 
@@ -61,25 +62,19 @@ def _recognise(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
     try:
         if isinstance(candidate.content, zips.Member):
             candidate.content.charge()
-        magic = streams.start(opener, len(snapshot.MAGIC))
+        magic = streams.start(opener, len(tables.MAGIC))
         feed: Feed | Skipped | None = texts.spill_feed(opener, origin)
         if not feed and magic.startswith(zips.MAGIC) and not origin.name.endswith(_OFFICE):
             yield from _zip(candidate, known)
-        elif not feed and magic == snapshot.MAGIC and not candidate.uploaded:
+        elif not feed and magic == tables.MAGIC and not candidate.uploaded:
             yield from _database(candidate, known)
         else:
-            yield _admitted(candidate, feed or texts.text_feed(opener, origin, known))
+            feed = feed or texts.text_feed(opener, origin, known)
+            is_upload = candidate.uploaded and isinstance(feed, Feed) and feed.origin.importer != "chatgpt"
+            yield Skipped(origin.path, "a file that was uploaded to ChatGPT") if is_upload else feed
     except (InputError, OSError) as error:
-        message = str(texts.unreadable(error) if isinstance(error, OSError) else error)
+        message = str(unreadable(error) if isinstance(error, OSError) else error)
         yield Skipped(origin.path, message) if candidate.uploaded else Problem(origin.path, None, message)
-
-
-def _admitted(candidate: _Candidate, feed: Feed | Skipped) -> Feed | Skipped:
-    if isinstance(feed, Skipped):
-        return feed
-    if candidate.uploaded and feed.origin.importer != "chatgpt":
-        return Skipped(feed.origin.path, "a file that was uploaded to ChatGPT")
-    return feed
 
 
 def _zip(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
@@ -95,9 +90,8 @@ def _zip(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
             key = origin.key and f"{origin.key}/{name}"
             inner = replace(origin, key=key, path=f"{origin.path}!{member.name}", name=f"{folder}/{name}", partial=True)
             uploaded = candidate.uploaded or _UPLOAD.search(name) is not None
-            for outcome in _recognise(
-                _Candidate(inner, member, candidate.budget, candidate.depth + 1, uploaded), known
-            ):
+            nested = _Candidate(inner, member, candidate.budget, candidate.depth + 1, uploaded)
+            for outcome in _recognise(nested, known):
                 if isinstance(outcome, Skipped):
                     skipped += 1
                 else:
@@ -112,8 +106,8 @@ def _zip(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
 def _database(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
     origin = candidate.origin
     with candidate.on_disk() as file:
-        if snapshot.may_mention(file, tables.TELLTALE_COLUMN):
-            with snapshot.snapshot(file) as connection:
+        if tables.may_hold_messages(file):
+            with tables.snapshot(file) as connection:
                 if found := tables.message_tables(connection):
                     yield _journal(origin, found, known)
                     return
@@ -126,7 +120,7 @@ def _journal(origin: Origin, found: list[tables.MessageTable], known: Known) -> 
     origin = settle(origin, archived, marks, lambda old: database.shares(found, old))
     if not marks and all(other.key != origin.key for other in archived):
         return Skipped(origin.path, "a session database with no messages (a copy needs its -wal file beside it)")
-    return database.DatabaseJournal(origin, found)
+    return Journal(origin, partial(database.news, found))
 
 
 def _is_sidecar(path: Path) -> bool:

@@ -7,16 +7,14 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING
 
 from sessionmem.errors import InputError
+from sessionmem.sources.protocol import Opener
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
-
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
-"""Gives the same bytes from their start, as often as it is called."""
 
 _BLOCK = 1 << 16
 _ZSTD = b"\x28\xb5\x2f\xfd"

@@ -2,11 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from codecs import BOM_UTF8
 from itertools import islice
-from typing import IO
 
 from msgspec.structs import replace
 
@@ -18,9 +15,8 @@ from sessionmem.model import Origin
 from sessionmem.sources import framing, streams
 from sessionmem.sources.identity import settle
 from sessionmem.sources.limits import MIB
-from sessionmem.sources.protocol import Known, Skipped
+from sessionmem.sources.protocol import Feed, Known, Opener, Skipped
 from sessionmem.sources.scanner import Scanner
-from sessionmem.sources.streams import Opener
 from sessionmem.text.decoding import exact_encoding
 
 HEAD_VALUES = 20
@@ -35,36 +31,16 @@ _TRANSCRIPT_NAME = re.compile(r"(^|/)(conversations(-\d+)?\.json|rollout-[^/]*\.
 _SPILL = re.compile(rf"[/\\!]({UUID})[/\\]tool-results[/\\]([^/\\]+)$")
 
 
-@dataclass(frozen=True)
-class FileFeed:
-    origin: Origin
-    opener: Opener
-
-    def open(self) -> AbstractContextManager[IO[bytes]]:
-        return self.opener()
-
-    def records(self, offset: int) -> Iterator[bytes]:
-        try:
-            with self.opener() as stream:
-                yield from framing.cut(stream, self.origin.framing, offset)
-        except OSError as error:
-            raise unreadable(error) from error
-
-
-def unreadable(error: OSError) -> InputError:
-    return InputError(f"it cannot be read: {error.strerror or error}. Check that it is there and that you may read it.")
-
-
-def spill_feed(opener: Opener, origin: Origin) -> FileFeed | None:
+def spill_feed(opener: Opener, origin: Origin) -> Feed | None:
     """The feed of a tool's output that Claude Code kept in a file of its own. Only its path shows what it is."""
     if not (match := _SPILL.search(origin.path)):
         return None
     session, name = match.groups()
     key, attrs = f"{session}/tool-results/{name}", {"session": session, "spill": name}
-    return FileFeed(replace(origin, importer="claude-code", key=key, framing="text", attrs=attrs), opener)
+    return Feed(replace(origin, importer="claude-code", key=key, framing="text", attrs=attrs), opener)
 
 
-def text_feed(raw: Opener, origin: Origin, known: Known) -> FileFeed | Skipped:
+def text_feed(raw: Opener, origin: Origin, known: Known) -> Feed | Skipped:
     """`origin` has the path and the name, and the key if the user gave one. Raises `InputError` for a damaged file."""
     opener = streams.unpacked(raw)
     if opener is not raw:
@@ -80,7 +56,7 @@ def text_feed(raw: Opener, origin: Origin, known: Known) -> FileFeed | Skipped:
             return Skipped(origin.path, "not a transcript")
         with opener() as stream:  # What lies before the damage may still be a transcript.
             start = stream.readline(_SNIFF)
-    is_whole, start = len(start) < _SNIFF, start.removeprefix(framing.BOM)
+    is_whole, start = len(start) < _SNIFF, start.removeprefix(BOM_UTF8)
     if not start.strip():
         return Skipped(origin.path, "empty" if is_whole else "not a transcript")
     failure: InputError | None = None
@@ -98,7 +74,7 @@ def text_feed(raw: Opener, origin: Origin, known: Known) -> FileFeed | Skipped:
             if claim := _claim(origin.path, head):
                 attrs = {"pointer": f"/{_wrapper(start)}".rstrip("/")} if cut == "array" else {}
                 origin = replace(origin, importer=claim[0], framing=cut, encoding=encoding, attrs=attrs)
-                return FileFeed(_identified(origin, claim[1], head, known), opener)
+                return Feed(_identified(origin, claim[1], head, known), opener)
     if is_json:
         return Skipped(origin.path, "JSON, but not a transcript")
     if expected and (failure or origin.name.endswith(".json")):

@@ -12,7 +12,7 @@ from typing import IO
 from sessionmem.errors import InputError
 from sessionmem.sources import limits, streams
 from sessionmem.sources.discovery import PASSED_OVER_FILES, PASSED_OVER_FOLDERS
-from sessionmem.sources.snapshot import SIDECARS
+from sessionmem.sources.tables import SIDECARS
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 

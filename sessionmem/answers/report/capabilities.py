@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Capability, CapabilityKind, Figure, Finding, Funnel, Section
 from sessionmem.derive.entities import Lifecycle
-from sessionmem.derive.work import Transition
+from sessionmem.derive.work import LADDER, Transition
 from sessionmem.derive.work.skills import bare
-from sessionmem.derive.work.types import LADDER
 from sessionmem.importers.claude.tools import EDITORS, POLLS, SHELLS
 from sessionmem.terminal import count
 from sessionmem.text import prose

@@ -8,10 +8,9 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import announcements, remarks, replies
+from sessionmem.derive.dialogue import Choice, Dialogue, Offer, announcements, remarks, replies
 from sessionmem.derive.dialogue.announcements import rationale, stated
 from sessionmem.derive.dialogue.turns import Turn, quote, turns
-from sessionmem.derive.dialogue.types import Choice, Dialogue, Offer
 from sessionmem.model import Session, StoredEvent
 
 __all__ = ["analyse", "quote", "rationale", "stated"]

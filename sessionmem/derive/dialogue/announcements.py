@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import cues, offers, phrasing
+from sessionmem.derive.dialogue import Choice, Quote, cues, offers, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_change, quote
-from sessionmem.derive.dialogue.types import Choice, Quote
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.dialogue import Exchange, Quote, cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_change, quote
-from sessionmem.derive.dialogue.types import Exchange, Quote
 from sessionmem.text import prose
 
 _LONGEST_REQUEST = 600

@@ -7,10 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sessionmem.derive.dialogue import cues, offers, phrasing, picks
+from sessionmem.derive.dialogue import Choice, Offer, Quote, cues, offers, phrasing, picks
 from sessionmem.derive.dialogue.announcements import rationale
 from sessionmem.derive.dialogue.turns import Turn, quote
-from sessionmem.derive.dialogue.types import Choice, Offer, Quote
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

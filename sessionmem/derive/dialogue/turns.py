@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sessionmem.derive.dialogue import phrasing
-from sessionmem.derive.dialogue.types import Quote
+from sessionmem.derive.dialogue import Quote, phrasing
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

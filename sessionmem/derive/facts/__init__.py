@@ -3,8 +3,7 @@
 The rules read English. They prefer missing a fact, which is still found as a passage, to making one up.
 """
 
-from sessionmem.derive.facts.beliefs import Belief, resolve
+from sessionmem.derive.facts.beliefs import Assertion, Belief, FactKind, Statement, resolve
 from sessionmem.derive.facts.extract import Message, extract, interpret
-from sessionmem.derive.facts.types import Assertion, FactKind, Statement
 
 __all__ = ["Assertion", "Belief", "FactKind", "Message", "Statement", "extract", "interpret", "resolve"]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessionmem.derive.facts import replies, rules
+from sessionmem.derive.facts.beliefs import Assertion, FactKind, Statement
 from sessionmem.derive.facts.clauses import asserted
-from sessionmem.derive.facts.types import Assertion, FactKind, Statement
 from sessionmem.model import StoredEvent
 
 _LONGEST_MESSAGE = 4000  # characters; a longer one is mostly pasted, so only its first paragraph is read

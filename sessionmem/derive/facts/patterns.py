@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sessionmem.derive.facts import lexicon as lex
-from sessionmem.derive.facts.types import FactKind
+from sessionmem.derive.facts.beliefs import FactKind
 
 ADVERBS = rf"(?:(?:{lex.ADVERBS}) )*"
 CAPITAL = r"(?-i:[A-ZÀ-ÞĀ-Ž])"
@@ -19,37 +19,38 @@ class Form(NamedTuple):
 
     pattern: str
     slot: str
-    kind: FactKind = "fact"
-    single: bool = False
     positive: bool = True
+
+
+# The kind of each slot that holds no plain fact, and the slots that hold one value at a time.
+KINDS: dict[str, FactKind] = {
+    **dict.fromkeys(("like", "my name"), "preference"),
+    **dict.fromkeys(("allergy", "diet", "my budget", "available", "must", "avoid"), "constraint"),
+}
+SINGLE = ("home", "origin", "employer", "role", "age", "my timezone", "my name", "diet", "my budget")
 
 
 # What follows "I" or "we". The first that matches counts.
 PREDICATES = [
-    Form(rf"(?:live|reside|am (?:based|living|located)) (?:in|at|near|outside|out of) {PLACE}", "home", single=True),
-    Form(rf"(?:have )?(?:moved|relocated) (?:back |house )?(?:from .+? )?to {PLACE}", "home", single=True),
-    Form(rf"have (?:lived|been living) in {PLACE}", "home", single=True),
-    Form(r"(?:am|come) from (.+)", "origin", single=True),
+    Form(rf"(?:live|reside|am (?:based|living|located)) (?:in|at|near|outside|out of) {PLACE}", "home"),
+    Form(rf"(?:have )?(?:moved|relocated) (?:back |house )?(?:from .+? )?to {PLACE}", "home"),
+    Form(rf"have (?:lived|been living) in {PLACE}", "home"),
+    Form(r"(?:am|come) from (.+)", "origin"),
     Form(r"was (?:born|raised) (.+)", "born"),
-    Form(rf"(?:work|am working|started working) (?:at|for) (?:(.+?)(?= as |,)|{PLACE})", "employer", single=True),
-    Form(r"(?:started|got|have|took) an? (?:new )?job (?:at|with) (.+)", "employer", single=True),
-    Form(r"(?:work|am working) as (.+)", "role", single=True),
-    Form(r"(?:am|turned) (\d\d?)(?: years old|$|,| and | last )", "age", single=True),
-    Form(r"am (?:in|on) (?:the )?(.+ time(?: ?zone)?|(?-i:UTC\S*|GMT\S*|[A-Z]{1,3}T))$", "my timezone", single=True),
-    Form(r"(?:go by|am called|(?:would )?(?:prefer|like) to be called) (.+)", "my name", "preference", single=True),
-    Form(r"am allergic to (.+)", "allergy", "constraint"),
-    Form(r"have an? (?:severe |serious |mild )?(.+?) (?:allergy|intolerance)", "allergy", "constraint"),
-    Form(
-        rf"(?:am|went|have gone|have been|became|eat) (?:an? |doing |on )?(?:strict )?({lex.DIETS})\b",
-        "diet",
-        "constraint",
-        single=True,
-    ),
-    Form(r"have an? (?:\w+ )?budget of (.+)", "my budget", "constraint", single=True),
-    Form(rf"am (?:an? )?(?:(?:big|huge) )?(?:{lex.FONDNESS}) (.+)", "like", "preference"),
-    Form(rf"(?:{lex.LIKING}|have (?:always )?(?:loved|liked|enjoyed)) (?:it (?=when))?(.+)", "like", "preference"),
+    Form(rf"(?:work|am working|started working) (?:at|for) (?:(.+?)(?= as |,)|{PLACE})", "employer"),
+    Form(r"(?:started|got|have|took) an? (?:new )?job (?:at|with) (.+)", "employer"),
+    Form(r"(?:work|am working) as (.+)", "role"),
+    Form(r"(?:am|turned) (\d\d?)(?: years old|$|,| and | last )", "age"),
+    Form(r"am (?:in|on) (?:the )?(.+ time(?: ?zone)?|(?-i:UTC\S*|GMT\S*|[A-Z]{1,3}T))$", "my timezone"),
+    Form(r"(?:go by|am called|(?:would )?(?:prefer|like) to be called) (.+)", "my name"),
+    Form(r"am allergic to (.+)", "allergy"),
+    Form(r"have an? (?:severe |serious |mild )?(.+?) (?:allergy|intolerance)", "allergy"),
+    Form(rf"(?:am|went|have gone|have been|became|eat) (?:an? |doing |on )?(?:strict )?({lex.DIETS})\b", "diet"),
+    Form(r"have an? (?:\w+ )?budget of (.+)", "my budget"),
+    Form(rf"am (?:an? )?(?:(?:big|huge) )?(?:{lex.FONDNESS}) (.+)", "like"),
+    Form(rf"(?:{lex.LIKING}|have (?:always )?(?:loved|liked|enjoyed)) (?:it (?=when))?(.+)", "like"),
     Form(r"(?:was|have been|got) diagnosed with (.+)", "have"),
-    Form(r"am ((?:un)?(?:available|free|reachable) (?:on|after|before|between|from|in) .+)", "available", "constraint"),
+    Form(r"am ((?:un)?(?:available|free|reachable) (?:on|after|before|between|from|in) .+)", "available"),
     Form(r"get ((?:\w*sick|migraines|anxious|nervous|cold|dizzy|panic attacks)\b.*)", "am"),
     Form(rf"am ((?:{lex.TRAITS}|{_NATIONALITY})\b.*)", "am"),
     Form(rf"am ((?:{lex.PURSUITS}) .+|(?:moving|relocating) to .+)", "am"),
@@ -63,38 +64,24 @@ STATE = rf"am (?!(?:{lex.MOODS}|{lex.WHEREABOUTS}|an?|\w+(?:in|ing|ed|ly|ier)|{l
 
 # Whole clauses whose subject is not the speaker.
 INVERSIONS = [
-    Form(
-        rf"(.+?) {_BE} my (?:all-time |absolute )?(?:favou?rite|go-to|passion|thing|preference)", "like", "preference"
-    ),
+    Form(rf"(.+?) {_BE} my (?:all-time |absolute )?(?:favou?rite|go-to|passion|thing|preference)", "like"),
     Form(
         rf"(.+?) {_BE} (?:not (?:really )?(?:for me|my (?:thing|style|cup of tea))|a no(?:-go)? for me)$",
         "like",
-        "preference",
         positive=False,
     ),
-    Form(rf"(.+?) (?:works?|{_BE}) (?:best|better|easiest) for (?:me|us)$", "prefer", "preference"),
-    Form(rf"(.+?) (?:suits? me|matters? (?:a lot |most )?to me|{_BE} important to me)", "prefer", "preference"),
-    Form(r"it(?:'s| is) (?:\w+ )?important (?:to|for) me (?:that|to) (.+)", "prefer", "preference"),
-    Form(r"the best (?:way|time) to (?:reach|contact|get hold of) me is (.+)", "prefer", "preference"),
-    Form(
-        rf"(.+?) {_BE} (?:a must|a deal-?breaker|off[- ]limits|non-negotiable|out of the question)(?!-)",
-        "must",
-        "constraint",
-    ),
+    Form(rf"(.+?) (?:works?|{_BE}) (?:best|better|easiest) for (?:me|us)$", "prefer"),
+    Form(rf"(.+?) (?:suits? me|matters? (?:a lot |most )?to me|{_BE} important to me)", "prefer"),
+    Form(r"it(?:'s| is) (?:\w+ )?important (?:to|for) me (?:that|to) (.+)", "prefer"),
+    Form(r"the best (?:way|time) to (?:reach|contact|get hold of) me is (.+)", "prefer"),
+    Form(rf"(.+?) {_BE} (?:a must|a deal-?breaker|off[- ]limits|non-negotiable|out of the question)(?!-)", "must"),
     Form(
         r"(.+?) (?:makes? me (?:sick|ill|anxious|nauseous)|gives? me (?:an? )?(?:migraine|hives|rash|headache))",
         "avoid",
-        "constraint",
     ),
-    Form(r"no (.+?) for (?:me|us),? (?:ever|at all)", "avoid", "constraint"),
-    Form(
-        r"((?:all|every\w*) (?:of )?(?:my|our|we|I) .*\b(?:must|ha(?:s|ve) to|needs? to|should) .+)",
-        "must",
-        "constraint",
-    ),
-    Form(
-        r"(?:our|my) (?:\w+ ){1,2}(?:requires|forbids|prohibits|does not allow|only allows) (.+)", "must", "constraint"
-    ),
+    Form(r"no (.+?) for (?:me|us),? (?:ever|at all)", "avoid"),
+    Form(r"((?:all|every\w*) (?:of )?(?:my|our|we|I) .*\b(?:must|ha(?:s|ve) to|needs? to|should) .+)", "must"),
+    Form(r"(?:our|my) (?:\w+ ){1,2}(?:requires|forbids|prohibits|does not allow|only allows) (.+)", "must"),
     Form(rf"(\w+ {_BE} (?:not )?my (?:first|second|native|main|primary|home) \w+)$", "am"),
     Form(
         r"(?:my|our) ((?:flat|house|home|apartment|office|building|garden|kitchen|car) (?:has|does not have) .+)",

@@ -6,18 +6,9 @@ from functools import cache
 from msgspec.structs import replace
 
 from sessionmem.derive.facts import lexicon as lex
-from sessionmem.derive.facts.patterns import (
-    ADVERBS,
-    CAPITAL,
-    ELLIPSES,
-    INVERSIONS,
-    NAME,
-    PLACE,
-    PREDICATES,
-    STATE,
-    Form,
-)
-from sessionmem.derive.facts.types import Assertion, FactKind
+from sessionmem.derive.facts import patterns
+from sessionmem.derive.facts.beliefs import Assertion, FactKind
+from sessionmem.derive.facts.patterns import ADVERBS, CAPITAL, NAME, PLACE, Form
 
 _CONTRACTIONS = [
     (r"’", "'"),
@@ -39,6 +30,7 @@ _PREFERRING = (
 )
 _INABILITY = r"(?:eat|drink|have|take|drive|swim|digest|tolerate|lift|walk|climb|work|do|afford|spend|travel|fly|go)"
 _ONCE = r"\b(?:ago|earlier|last \w+)$|\b(?:then|nothing happens)\b"
+_POINTING = rf"(?:{lex.POINTING})\b"
 _SPEAKING = r"(?:answer|reply|respond|write|speak|talk|explain)"
 _REACHING = r"(?:contact|reach|e-?mail|text|call|phone|ring|message|notify)"
 
@@ -58,7 +50,7 @@ def read(words: str, corrects: bool = False, marked: bool = False) -> Assertion 
     if alternative := _search(_ALTERNATIVE, clause):
         clause, replaces = clause[: alternative.start()].rstrip(","), alternative[1]
 
-    for pattern, whole in ELLIPSES:
+    for pattern, whole in patterns.ELLIPSES:
         if short := _match(f"(?:{pattern})$", clause):
             clause = short.expand(whole)
     if own := _match(rf"(?:(?:my \w+ and )?I|we(?! (?:are )?all\b)) {ADVERBS}(.+)", clause):
@@ -66,14 +58,10 @@ def read(words: str, corrects: bool = False, marked: bool = False) -> Assertion 
     elif role := _match(r"(?:speaking )?as (an? [^,]+)$", clause):
         assertion = None if _search(r"result|rule|test|example|reminder|matter|note|follow", clause) else _is(role[1])
     else:
-        assertion = _first(INVERSIONS, clause) or _possession(clause) or _instruction(clause, lasting)
-    if assertion is None and marked and len(clause.split()) > 2 and not _match(rf"(?:{lex.POINTING})\b", clause):
+        assertion = _first(patterns.INVERSIONS, clause) or _possession(clause) or _instruction(clause, lasting)
+    if assertion is None and marked and len(clause.split()) > 2 and not _match(_POINTING, clause):
         assertion = Assertion(kind="fact", slot="said", value=clause)
-    if (
-        assertion is None
-        or _match(rf"(?:{lex.POINTING})\b", assertion.value)
-        or _search(r"(?<!^)\byou(?: again)?$", clause)
-    ):
+    if assertion is None or _match(_POINTING, assertion.value) or _search(r"(?<!^)\byou(?: again)?$", clause):
         return None
     if ended and not assertion.positive:
         replaces = assertion.value
@@ -90,7 +78,8 @@ def _first(forms: list[Form], text: str) -> Assertion | None:
             value = match[match.lastindex or 0]
             if form.slot == "prefer":
                 return _preference(value, form.positive)
-            return Assertion(kind=form.kind, slot=form.slot, value=value, single=form.single, positive=form.positive)
+            kind, single = patterns.KINDS.get(form.slot, "fact"), form.slot in patterns.SINGLE
+            return Assertion(kind=kind, slot=form.slot, value=value, single=single, positive=form.positive)
     return None
 
 
@@ -138,11 +127,11 @@ def _predicate(predicate: str) -> Assertion | None:
 
 
 def _listed(predicate: str) -> Assertion | None:
-    assertion = _first(PREDICATES, predicate)
+    assertion = _first(patterns.PREDICATES, predicate)
     name = _match(rf"am (?!(?:{lex.MOODS})\b)({NAME})(?:$|,| from | and )", predicate)
     if assertion is None and name and not name[1].isupper():
         assertion = Assertion(kind="fact", slot="my name", value=name[1], single=True)
-    if assertion is None and (state := _match(STATE, predicate)):
+    if assertion is None and (state := _match(patterns.STATE, predicate)):
         assertion = _is(state[1])
     if assertion is None or (assertion.slot in ("have", "did", "am") and _is_business(assertion.value)):
         return None
@@ -190,20 +179,12 @@ def _preference(value: str, positive: bool, kind: FactKind = "preference") -> As
         value, positive = refusal[1], False
     occasion = _search(r" (?:for|when|during|on|at) (?!me\b|(?:my |the )?(?:phone|e-?mail|contact))(.+)$", value)
     family = lex.choice(value[: occasion.start()] if occasion else value)
+    assertion = Assertion(kind=kind, slot="prefer", value=value, positive=positive, replaces=replaces)
     if not family:
-        return Assertion(kind=kind, slot="prefer", value=value, positive=positive, replaces=replaces)
+        return assertion
     names_occasion = occasion and family not in ("seat", "cabin", "theme", "indent")
     slot = f"prefer {family} {occasion[1].lower()}" if occasion and names_occasion else f"prefer {family}"
-    is_instruction = family in lex.MANNERS
-    return Assertion(
-        kind=kind,
-        slot=slot,
-        value=value,
-        single=True,
-        positive=positive,
-        replaces=replaces,
-        is_instruction=is_instruction,
-    )
+    return replace(assertion, slot=slot, single=True, is_instruction=family in lex.MANNERS)
 
 
 def _possession(clause: str) -> Assertion | None:

@@ -1,43 +1,321 @@
-"""What a session did: edits, checks, errors, commits, claims and the use of skills."""
+"""What a session did: edits, checks, errors, commits, claims and the use of skills. Each names its event by ref.
 
-from sessionmem.derive.work.paths import is_outside, is_prose, is_test
-from sessionmem.derive.work.types import (
-    Action,
-    CapabilityUse,
-    Check,
-    Claim,
-    Commit,
-    Delivery,
-    Edit,
-    Error,
-    Fix,
-    Read,
-    Revert,
-    Run,
-    ToolCall,
-    Transition,
-    Verdict,
-    Work,
+`observe` finds the actions of each event, and `links` connects them with those of other events.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any, Literal, TypedDict, TypeVar, get_args, get_type_hints
+
+from msgspec import Struct
+
+from sessionmem.derive.work.paths import is_outside as is_outside
+from sessionmem.derive.work.paths import is_prose as is_prose
+from sessionmem.derive.work.paths import is_test as is_test
+
+CheckKind = Literal["test", "build", "lint", "types", "run"]
+"""`run`: a program that the session had edited was run."""
+Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
+"""`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
+Position = tuple[int, int]
+Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
+LADDER: tuple[Rung, ...] = get_args(Rung)
+_SURROUNDINGS = re.compile(
+    r"sandbox denied|operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
 )
 
-__all__ = [
-    "Action",
-    "CapabilityUse",
-    "Check",
-    "Claim",
-    "Commit",
-    "Delivery",
-    "Edit",
-    "Error",
-    "Fix",
-    "Read",
-    "Revert",
-    "Run",
-    "ToolCall",
-    "Transition",
-    "Verdict",
-    "Work",
-    "is_outside",
-    "is_prose",
-    "is_test",
-]  # fmt: skip
+
+class At(TypedDict):
+    """The fields that every `Action` begins with."""
+
+    ref: str
+    session: str
+    event: int
+    step: int
+    time: str | None
+
+
+class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One thing that an event did. A command line can do several, told apart by `step`."""
+
+    ref: str
+    session: str
+    event: int  # the event's row number, for order and `Store.events_by_id`; never show it
+    step: int = 0
+    time: str | None = None  # when it started
+
+    @property
+    def place(self) -> Position:
+        """Orders the actions of one session."""
+        return self.event, self.step
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Tells it from the session's other actions, however it is linked."""
+        return type(self), self.place, getattr(self, "path", None), getattr(self, "kind", None)
+
+    def precedes(self, other: "Action") -> bool:
+        """Whether this started first: by place within a session, by the clock across sessions."""
+        if self.session == other.session:
+            return self.place < other.place
+        return bool(self.time and other.time and self.time < other.time)
+
+
+A = TypeVar("A", bound=Action)
+by_place: Callable[[Action], Position] = attrgetter("place")
+
+
+def between(actions: Sequence[A], start: Position, end: Position | None = None) -> Sequence[A]:
+    """Those of one session's ordered actions that come after `start` and before `end`."""
+    return actions[bisect_right(actions, start, key=by_place) : end and bisect_left(actions, end, key=by_place)]
+
+
+class Run(Action, frozen=True, kw_only=True, tag=True):
+    """One simple command, without its wrappers. Those that only look around (`ls`, `cat`, `rg`) are left out."""
+
+    name: str  # the program and its subcommand: `git commit`, `scripts/migrate.sh`
+    words: tuple[str, ...] = ()
+    ok: bool | None = None  # its own result, where the line's exit code shows it
+    script: str | None = None  # the project's file that it runs
+    tasks: tuple[CheckKind, ...] = ()  # the checks that passed inside it, as in a git hook
+
+
+class Edit(Action, frozen=True, kw_only=True):
+    """A change to one file that really happened."""
+
+    path: str  # relative to the repository, or absolute for a file outside it
+    change: Literal["add", "update", "write", "delete", "move"] = "update"
+    """`write` replaces the whole file, so `added` may hold lines that were there before."""
+    via: Literal["patch", "heredoc", "redirect", "sed", "file", "script", "git"] = "patch"
+    """`file` is mv, cp or rm. `git` is the work of `git revert`, whose lines are not shown."""
+    added: tuple[str, ...] = ()  # stripped and not blank; empty where the transcript does not show them
+    removed: tuple[str, ...] = ()
+    partial: bool = False  # `added` and `removed` are pieces of lines, as in a substitution
+    source: str | None = None  # the path that a move or copy came from
+    reverted_by: str | None = None  # the ref of the command or patch that took it back
+    reverted_at: Position | None = None  # that action's `place`
+    stashed: tuple[tuple[Position, Position], ...] = ()  # the stretches for which it was out of the working tree
+    committed_in: str | None = None  # the ref of the command that committed it
+
+
+class Read(Action, frozen=True, kw_only=True):
+    path: str
+    imports: tuple[str, ...] = ()  # for a test file: the words of the import lines that were shown
+
+
+class Check(Action, frozen=True, kw_only=True):
+    """A run of tests, a build, a linter or a type checker."""
+
+    command: str  # the simple command, without wrappers
+    runner: str
+    kind: CheckKind
+    outcome: Outcome
+    rule: str  # why it has that outcome, in a few words
+    summary: str = ""  # the line of output that gives the result
+    folder: str = ""  # where it ran, relative to the repository
+    targets: tuple[str, ...] = ()  # the paths that it was confined to, relative to the repository
+    filters: tuple[str, ...] = ()  # the test names or packages that it was confined to
+    failures: tuple[str, ...] = ()  # the names of the tests that failed
+    skips: int = 0  # how many tests its summary says were skipped
+    skipped: tuple[str, ...] = ()  # the names of those that it shows
+    imports: tuple[str, ...] = ()  # the words of its test files' import lines, as far as the session saw them
+    topics: tuple[str, ...] = ()  # for a script that checks one thing: the words of its name and its output
+    failing_since: int | None = None  # the event at which it began to fail, if its last run had failed
+    tree: int = 0  # how many changes to code came before it; checks with equal numbers saw the same code
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+
+class Fix(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What made an error go away."""
+
+    how: Literal["edits", "commands", "rerun", "detour"]
+    """`rerun`: the command was run again, or with other arguments. `detour`: another program did the same job."""
+    refs: tuple[str, ...]  # of the edits or the commands
+    success: str  # the ref of the run that then worked
+    done: str  # the change, in words
+    files: tuple[str, ...] = ()
+    said: tuple[str, str] | None = None  # the ref of the agent's word on it, and the passage
+
+
+class Error(Action, frozen=True, kw_only=True):
+    """A failure. A search that finds nothing, a diff that differs and an interrupt are none."""
+
+    message: str  # the line of output that says most
+    signature: str  # the same for the same error with other paths, line numbers and ids
+    command: str  # what failed: a simple command, a tool's name or `patch`
+    source: Literal["check", "command", "patch", "tool"] = "command"
+    paths: tuple[str, ...] = ()  # what a failed patch meant to change
+    resolved_by: str | None = None  # the ref of the first later success of what failed
+    resolved_at: Position | None = None  # that action's `place`
+    fix: Fix | None = None
+
+    @property
+    def is_circumstance(self) -> bool:
+        """Whether the sandbox or the network caused it, so that it says nothing about the code."""
+        return bool(_SURROUNDINGS.search(self.message))
+
+    @property
+    def fixed_by(self) -> tuple[str, ...]:
+        """The refs of the edits or commands that cleared it."""
+        return self.fix.refs if self.fix and self.fix.how in ("edits", "commands") else ()
+
+
+class Commit(Action, frozen=True, kw_only=True):
+    """A commit that the session made, or may have: see `certain`."""
+
+    message: str = ""  # empty if the command line does not show it
+    hash: str | None = None  # as far as it was printed
+    branch: str | None = None
+    via: Literal["commit", "amend", "revert", "merge", "cherry-pick"] = "commit"
+    certain: bool = True  # False if neither an exit code nor git's own report shows that it worked
+    folder: str = ""
+    paths: tuple[str, ...] | None = ()  # what it takes besides the staged files; None for all tracked ones
+    stat: tuple[int, int, int] | None = None  # files, insertions and deletions, as git reported them
+    files: tuple[str, ...] = ()  # the session's edits that went into it
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0].strip()
+
+
+class Stage(Action, frozen=True, kw_only=True):
+    """A `git add`, or a `git reset` that leaves the working tree alone."""
+
+    paths: tuple[str, ...] | None = None  # None for the whole tree
+    staged: bool = True
+    back_to: str | None = None  # the revision that a reset went to; the edits of later commits are open again
+
+
+class Revert(Action, frozen=True, kw_only=True, tag=True):
+    """A command that took changes back, or (`unstash`) brought them back again."""
+
+    via: Literal["checkout", "restore", "reset", "clean", "stash", "unstash", "revert"]
+    paths: tuple[str, ...] | None = None  # files or folders; None for the whole tree
+    commit: str | None = None  # for `revert` and `reset`: the revision as it was named, if it is literal
+    staged: bool = True  # it also takes what was staged
+    untracked: bool = False  # it also takes new files away
+    subject: str | None = None  # for `revert`: the subject of the commit that it undid
+
+
+class Delivery(Action, frozen=True, kw_only=True):
+    """A push, a new or changed branch, a tag or a pull request."""
+
+    kind: Literal["push", "branch", "tag", "pull_request"]
+    name: str = ""  # the branch, the tag, or the pull request's URL (else its title)
+
+
+class Claim(Action, frozen=True, kw_only=True):
+    """The agent's statement that checks pass."""
+
+    text: str
+    kind: CheckKind
+    status: Literal["backed", "stale", "contradicted", "unbacked"] = "unbacked"
+    """`stale`: the check passed, and code changed after it. `contradicted`: the last such check failed."""
+    check: str | None = None  # the ref of the check that the status rests on
+
+
+class ToolCall(Action, frozen=True, kw_only=True):
+    name: str  # MCP tools are `mcp__server__tool`
+    ok: bool | None = None
+    pending: bool = False
+
+
+class ToolOffer(Action, frozen=True, kw_only=True):
+    """The tools that the agent was told of."""
+
+    names: tuple[str, ...]
+    loaded: bool = False  # the agent itself asked for their definitions
+
+
+class SkillSign(Action, frozen=True, kw_only=True):
+    """A skill was listed, selected or read. `usages` turns these into lifecycles."""
+
+    name: str
+    rung: Rung
+    path: str | None = None
+    steps: tuple["SkillStep", ...] = ()
+
+
+class SkillStep(Struct, frozen=True, omit_defaults=True):
+    """One instruction in a skill's body, with what would show that it was carried out."""
+
+    text: str
+    commands: tuple[tuple[str, ...], ...] = ()
+    paths: tuple[str, ...] = ()  # files or folders that it says to write; `*` stands for a placeholder
+    verifies: bool = False  # it is there to check the result
+    optional: bool = False
+
+
+class Transition(Struct, frozen=True):
+    """A step in a lifecycle: the new state, the rule that fired and the events that it fired on."""
+
+    state: str
+    rule: str
+    refs: tuple[str, ...]
+    time: str | None = None
+
+
+class CapabilityUse(Struct, frozen=True, kw_only=True):
+    """How far one session took a skill, a tool or an MCP server."""
+
+    kind: Literal["skill", "tool", "mcp_server"]
+    name: str
+    session: str
+    state: Rung  # the highest that was reached
+    transitions: tuple[Transition, ...]
+    declined: bool = False  # read, and then set aside in so many words
+    completed: bool | None = None  # for an applied skill with steps that can be seen: whether all were run
+    left_out: tuple[str, ...] = ()  # the steps that were not
+    calls: int = 0
+    failures: int = 0
+
+
+class Verdict(Struct, frozen=True):
+    """Whether a change is verified. `check` is the one that verifies it, or else the one that came closest."""
+
+    verified: bool
+    rule: str
+    check: Check | None = None
+
+
+class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What some events did, each list in order. Inherited, undone and echoed events did nothing."""
+
+    runs: tuple[Run, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    reads: tuple[Read, ...] = ()
+    checks: tuple[Check, ...] = ()
+    errors: tuple[Error, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    reverts: tuple[Revert, ...] = ()
+    deliveries: tuple[Delivery, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    tools: tuple[ToolCall, ...] = ()
+    offers: tuple[ToolOffer, ...] = ()
+    skills: tuple[SkillSign, ...] = ()
+
+    @classmethod
+    def of(cls, actions: Iterable[Action]) -> "Work":
+        """The actions, sorted by type and place."""
+        lists: dict[str, list[Any]] = {}
+        for action in sorted(actions, key=by_place):
+            lists.setdefault(_FIELDS[type(action)], []).append(action)
+        fields: dict[str, Any] = {field: tuple(found) for field, found in lists.items()}
+        return cls(**fields)
+
+    def actions(self) -> Iterator[Action]:
+        return (action for field in _FIELDS.values() for action in getattr(self, field))
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The repository's files with an edit that was not taken back, in order of first change."""
+        return tuple(dict.fromkeys(e.path for e in self.edits if not e.reverted_by and not is_outside(e.path)))
+
+
+_FIELDS: dict[type[Action], str] = {get_args(hint)[0]: field for field, hint in get_type_hints(Work).items()}

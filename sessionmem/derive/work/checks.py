@@ -4,11 +4,10 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from sessionmem.derive.work import paths, runners, summaries
+from sessionmem.derive.work import Check, CheckKind, Outcome, paths, runners, summaries
 from sessionmem.derive.work.runners import Runner
 from sessionmem.derive.work.shell_step import ShellStep, line_result
 from sessionmem.derive.work.summaries import Summary
-from sessionmem.derive.work.types import Check, CheckKind, Outcome
 from sessionmem.derive.work.wrappers import Words
 from sessionmem.text.words import words as text_words
 
@@ -44,7 +43,6 @@ def from_command(step: ShellStep, line: Sequence[ShellStep]) -> Check | None:
         outcome=outcome,
         rule=rule,
         summary=shown or "",
-        masked=not step.command.implied,
         folder=step.path(runner.folder),
         targets=tuple(step.path(posixpath.join(runner.folder, t)) for t in runner.targets if paths.is_literal(t)),
         filters=runner.filters,

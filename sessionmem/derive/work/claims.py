@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from sessionmem.derive.work import CheckKind, Claim
 from sessionmem.derive.work.shell_step import at
-from sessionmem.derive.work.types import CheckKind, Claim
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses

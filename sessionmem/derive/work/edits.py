@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
-from sessionmem.derive.work import paths
+from sessionmem.derive.work import At, Edit, Read, paths
 from sessionmem.derive.work.shell import printed
 from sessionmem.derive.work.shell_step import ShellStep
-from sessionmem.derive.work.types import At, Edit, Read
 from sessionmem.derive.work.wrappers import operands, values
 from sessionmem.text import patches
 
@@ -89,10 +88,8 @@ def read(at: At, path: str, text: str) -> Read:
 
 def imports(lines: Iterable[str]) -> tuple[str, ...]:
     """The words of those lines that bring in another module."""
-    found = (
-        word for line in lines if "require(" in line or _IMPORT.match(line) for word in re.findall(r"[\w-]+", line)
-    )
-    return tuple(dict.fromkeys(found))
+    found = " ".join(line for line in lines if "require(" in line or _IMPORT.match(line))
+    return tuple(dict.fromkeys(re.findall(r"[\w-]+", found)))
 
 
 def _written(step: ShellStep, name: str, text: str | None, appended: bool) -> Edit:
@@ -200,18 +197,15 @@ def _script(step: ShellStep) -> Iterator[Edit]:
     if not _SCRIPT_WRITES.search(source) or (step.ok is None and re.search(r"Traceback|Error\b", step.output)):
         return
     names, added, removed = _python_writes(source) if step.command.program == "python" else _node_writes(source)
-    if len(names) > 1:
-        added, removed = [], []  # Which text went to which file is not known.
+    names = list(filter(None, dict.fromkeys(names)))
+    new, old = (_lines(added), _lines(removed)) if len(names) == 1 else ((), ())  # Else a line's file is not known.
     for name in names:
-        yield Edit(
-            **step.at, path=step.path(name), via="script", added=_lines(added), removed=_lines(removed), partial=True
-        )
+        yield Edit(**step.at, path=step.path(name), via="script", added=new, removed=old, partial=True)
 
 
 def _node_writes(source: str) -> tuple[list[str], list[str], list[str]]:
     variables = dict(re.findall(r"""(\w+)\s*=\s*['"]([^'"\n]+)['"]""", source))
-    names = [literal or variables.get(variable) for literal, variable in _NODE_TARGET.findall(source)]
-    return [name for name in dict.fromkeys(names) if name], [], []
+    return [literal or variables.get(variable, "") for literal, variable in _NODE_TARGET.findall(source)], [], []
 
 
 def _python_writes(source: str) -> tuple[list[str], list[str], list[str]]:
@@ -247,7 +241,7 @@ def _python_writes(source: str) -> tuple[list[str], list[str], list[str]]:
             old, new = _lines(arguments[0].split("\n")), _lines(arguments[1].split("\n"))
             removed += [line for line in old if line not in new]
             added += [line for line in new if line not in old]
-    return [name for name in dict.fromkeys(names) if name], added, removed
+    return names, added, removed
 
 
 def _callee(call: ast.Call) -> str:

@@ -1,9 +1,10 @@
 """Failures, and signatures that stay the same when paths, line numbers and ids change."""
 
 import re
+from typing import Literal
 
+from sessionmem.derive.work import Check, Error
 from sessionmem.derive.work.shell_step import ShellStep, at, line_result, plain, was_refused, was_stopped
-from sessionmem.derive.work.types import Check, Error
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 
@@ -58,6 +59,7 @@ _INTERRUPTED = frozenset({-1, 130, 141, 143})
 _NOISE = re.compile(
     r"</?tool_use_error>|^(?:npm warn|\S* *WARN |hint:|warning:|Usage:| +--?\w).*|[━─]{3,}", re.MULTILINE
 )
+_COULD_NOT_ASK = re.compile(r"^(?:fatal: |\S*sh:.*not found|error connecting)", re.MULTILINE)
 _CRASH = re.compile(r"^Traceback \(most recent call last\):|^panic: ", re.MULTILINE)
 _LONGEST = 240
 
@@ -87,8 +89,11 @@ def _normalise(line: str) -> str:
 
 
 def from_check(step: ShellStep, check: Check) -> Error:
-    line = message(step.output) or f"{check.runner} failed"
-    return Error(**step.at, message=line, signature=_normalise(line), command=check.command, source="check")
+    return _error(step, message(step.output) or f"{check.runner} failed", "check")
+
+
+def _error(step: ShellStep, line: str, source: Literal["check", "command"] = "command") -> Error:
+    return Error(**step.at, message=line, signature=_normalise(line), command=step.command.text[:300], source=source)
 
 
 def from_line(steps: list[ShellStep]) -> Error | None:
@@ -103,29 +108,21 @@ def from_line(steps: list[ShellStep]) -> Error | None:
     suspects = [step for step in steps if step.command.implied] or steps
     if was_refused(event):
         line = "the sandbox denied the command" if "Denied" in output else message(output.partition("\n")[0])
-        return Error(
-            **suspects[-1].at, message=line, signature=_normalise(line), command=suspects[-1].command.text[:300]
-        )
+        return _error(suspects[-1], line)
     culprit = next((s for s in steps if s.complained), None) or next((s for s in suspects if s.command.sole), None)
-    if event.exit_code in (1, None) and any(
-        _failure_is_an_answer(step) for step in ([culprit] if culprit else suspects)
-    ):
+    if event.exit_code in (1, None) and any(map(_failure_is_an_answer, [culprit] if culprit else suspects)):
         return None
     culprit = culprit or suspects[-1]
     complaint = re.search(rf"(?m)^{re.escape(culprit.command.program)}: .*", output)
     line = message(complaint[0] if complaint else output) or f"{culprit.command.program} failed without a message"
-    return Error(**culprit.at, message=line, signature=_normalise(line), command=culprit.command.text[:300])
+    return _error(culprit, line)
 
 
 def _failure_is_an_answer(step: ShellStep) -> bool:
     """Whether its exit code of 1 only means "no", as that of `grep` or `git diff --quiet` does."""
     words = step.command.words
     asks = step.command.program in _QUESTIONS or (words[0] in _ASKERS and not _ASKERS[words[0]].isdisjoint(words[1:4]))
-    return (
-        asks
-        and not step.complained
-        and not re.search(r"(?m)^(?:fatal: |\S*sh:.*not found|error connecting)", step.output)
-    )
+    return asks and not step.complained and not _COULD_NOT_ASK.search(step.output)
 
 
 def from_call(event: StoredEvent, paths: tuple[str, ...] = ()) -> Error | None:
@@ -135,11 +132,5 @@ def from_call(event: StoredEvent, paths: tuple[str, ...] = ()) -> Error | None:
     name = "patch" if event.kind == "edit" else event.name or "tool"
     first = re.sub(r"</?tool_use_error>", "", event.output).strip().partition("\n")[0][:_LONGEST]
     line = (first if event.kind == "edit" else message(event.output)) or f"{name} failed"
-    return Error(
-        **at(event),
-        message=line,
-        signature=_normalise(line),
-        command=name,
-        source="patch" if event.kind == "edit" else "tool",
-        paths=paths,
-    )
+    source: Literal["patch", "tool"] = "patch" if event.kind == "edit" else "tool"
+    return Error(**at(event), message=line, signature=_normalise(line), command=name, source=source, paths=paths)

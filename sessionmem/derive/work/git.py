@@ -1,16 +1,14 @@
 """What git and the forges' tools did: commits, staging, reverts, pushes, branches, tags and pull requests."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
-import msgspec
+from msgspec.structs import replace
 
-from sessionmem.derive.work import edits, paths
+from sessionmem.derive.work import Action, Commit, Delivery, Edit, Revert, Stage, edits, paths
 from sessionmem.derive.work.shell_step import ShellStep
-from sessionmem.derive.work.types import Action, Commit, Delivery, Edit, Revert, Stage
-from sessionmem.derive.work.wrappers import Words, operands, values, wordset
+from sessionmem.derive.work.wrappers import Words, operands, past_options, values, wordset
 
 _REPORT = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)
 _STAT = re.compile(r"^ (\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?\(-\))?", re.MULTILINE)
@@ -24,11 +22,9 @@ _Via = Literal["commit", "amend", "revert", "merge", "cherry-pick"]
 
 def subcommand(words: Words) -> tuple[str, Words, str]:
     """The verb of a git command line, its arguments, and the folder given with `-C`."""
-    place = 1
-    while place < len(words) and words[place].startswith("-"):
-        place += 2 if words[place] in ("-C", "-c", "--git-dir", "--work-tree") else 1
-    folder = next(iter(values(words[:place], ["-C"])), "")
-    return words[place] if place < len(words) else "", words[place + 1 :], folder
+    rest = past_options(words[1:], ("-C", "-c", "--git-dir", "--work-tree"))
+    folder = next(iter(values(words[: len(words) - len(rest)], ["-C"])), "")
+    return rest[0] if rest else "", rest[1:], folder
 
 
 def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
@@ -37,7 +33,7 @@ def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
     if step.refused or {"--help", "-h", "--dry-run", "--abort"} & set(arguments):
         return
     if folder:
-        moved = msgspec.structs.replace(step.command, folder=paths.under(step.command.folder, folder))
+        moved = replace(step.command, folder=paths.under(step.command.folder, folder))
         step = replace(step, command=moved)
     if verb in _VIAS:
         yield from _committing(step, verb, arguments, reported)
@@ -48,7 +44,7 @@ def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
 def _confined(step: ShellStep, action: Action) -> Action:
     """The action, limited to the folder that git ran in if that is another repository."""
     if isinstance(action, Stage | Revert) and action.paths is None and step.is_elsewhere:
-        return msgspec.structs.replace(action, paths=(step.path(),))
+        return replace(action, paths=(step.path(),))
     return action
 
 
@@ -65,7 +61,7 @@ def _worked(step: ShellStep) -> bool:
     return step.ok if step.ok is not None else step.ran and not _TROUBLE.search(step.output)
 
 
-def _pathspecs(step: ShellStep, names: list[str]) -> tuple[str, ...]:
+def _pathspecs(step: ShellStep, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(step.path(name) for name in names if paths.is_literal(name))
 
 
@@ -73,10 +69,8 @@ def _separate(arguments: Words) -> Words:
     """`-qam TEXT` as `-q -a -m TEXT`, and `-mTEXT` as `-m TEXT`."""
     found: list[str] = []
     for word in arguments:
-        bundle = (
-            None if found and found[-1] in _COMMIT_VALUED else re.fullmatch(r"(?s)-([aqnsv]*)(?:([mF])(.*))?", word)
-        )
-        if bundle and word != "-":
+        bundle = re.fullmatch(r"(?s)-([aqnsv]*)(?:([mF])(.*))?", word)
+        if bundle and word != "-" and not (found and found[-1] in _COMMIT_VALUED):
             found += [f"-{letter}" for letter in bundle[1] + (bundle[2] or "")] + ([bundle[3]] if bundle[3] else [])
         else:
             found.append(word)
@@ -164,7 +158,7 @@ def _checkout(step: ShellStep, arguments: Words) -> Iterator[Action]:
     if {"--ours", "--theirs", "-p", "--patch"} & set(arguments):
         return
     if "--" in arguments:
-        yield Revert(**step.at, via="checkout", paths=_pathspecs(step, list(arguments[arguments.index("--") + 1 :])))
+        yield Revert(**step.at, via="checkout", paths=_pathspecs(step, arguments[arguments.index("--") + 1 :]))
     elif not {"-b", "-B", "--orphan", "--detach"} & set(arguments) and _names_files(names, step.output):
         yield Revert(**step.at, via="checkout", paths=_pathspecs(step, names))
     else:
@@ -204,9 +198,8 @@ def _reset(step: ShellStep, arguments: Words) -> Iterator[Action]:
 
 def _clean(step: ShellStep, arguments: Words) -> Iterator[Action]:
     if any(re.fullmatch(r"-[dxXq]*f[dxXqf]*|--force", word) for word in arguments):
-        yield Revert(
-            **step.at, via="clean", paths=_pathspecs(step, operands(arguments, ["-e"])) or None, untracked=True
-        )
+        named = _pathspecs(step, operands(arguments, ["-e"]))
+        yield Revert(**step.at, via="clean", paths=named or None, untracked=True)
 
 
 def _stash(step: ShellStep, arguments: Words) -> Iterator[Action]:

@@ -2,16 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import paths, relevance
+from sessionmem.derive.work import A, Action, At, Check, Claim, Error, Run, Work, between, by_place, paths, relevance
 from sessionmem.derive.work.edits import imports as imports_of
 from sessionmem.derive.work.tree import Tree
-from sessionmem.derive.work.types import Action, At, Check, Claim, Error, Position, Run, Work, between
-
-A = TypeVar("A", bound=Action)
 
 Amendments = Mapping[tuple[object, ...], Mapping[str, object] | None]
 """What the user corrected, by `Action.identity`: new values for some fields, or None if there was no such action."""
@@ -35,7 +31,7 @@ def link(work: Work, amendments: Amendments | None = None) -> Work:
 
     found = [*(check for check in work.checks if check.kind != "run"), *_trials(work)]
     work = Work.of(amended(work.actions())) if amendments else work
-    tree, checks = Tree(work), _with_history(sorted(amended(found), key=_place), work)
+    tree, checks = Tree(work), _with_history(sorted(amended(found), key=by_place), work)
     work = replace(work, edits=tree.edits(), commits=tree.commits(), checks=checks)
     failed = {check.place for check in checks if check.outcome == "failed"}
     errors = (error for error in work.errors if error.source != "check" or error.place in failed)
@@ -44,10 +40,6 @@ def link(work: Work, amendments: Amendments | None = None) -> Work:
         errors=tuple(_resolved(error, _success(error, work)) for error in errors),
         claims=tuple(amended(_judge(claim, work) for claim in work.claims)),
     )
-
-
-def _place(action: Action) -> Position:
-    return action.place
 
 
 def _trials(work: Work) -> Iterator[Check]:
@@ -105,22 +97,15 @@ def _with_history(checks: list[Check], work: Work) -> tuple[Check, ...]:
     for read in work.reads:
         imported.setdefault(_module(read.path), []).extend(read.imports)
     for edit in work.edits:
-        imported.setdefault(_module(edit.path), []).extend(
-            imports_of(edit.added[:_HEAD_LINES]) if paths.is_test(edit.path) else ()
-        )
+        if paths.is_test(edit.path):
+            imported.setdefault(_module(edit.path), []).extend(imports_of(edit.added[:_HEAD_LINES]))
     failing: dict[tuple[object, ...], Check] = {}
     found = []
     for check in checks:
         first = failing.get(_scope(check))
-        imports = [word for target in check.targets for word in imported.get(_module(target), ())]
-        found.append(
-            replace(
-                check,
-                failing_since=first and first.event,
-                tree=bisect_left(changes, check.place),
-                imports=tuple(dict.fromkeys(imports)),
-            )
-        )
+        imports = tuple(dict.fromkeys(word for target in check.targets for word in imported.get(_module(target), ())))
+        tree = bisect_left(changes, check.place)
+        found.append(replace(check, failing_since=first and first.event, tree=tree, imports=imports))
         if check.outcome == "failed":
             failing.setdefault(_scope(check), check)
         elif check.passed:
@@ -131,7 +116,7 @@ def _with_history(checks: list[Check], work: Work) -> tuple[Check, ...]:
 def _success(error: Error, work: Work) -> Action | None:
     """The first later success of the thing that failed."""
     if error.source == "check":
-        start = bisect_left(work.checks, error.place, key=_place)
+        start = bisect_left(work.checks, error.place, key=by_place)
         failed = work.checks[start]
         return next((check for check in work.checks[start:] if check.passed and _includes(check, failed)), None)
     if error.source == "patch":
@@ -139,7 +124,7 @@ def _success(error: Error, work: Work) -> Action | None:
     if error.source == "tool":
         later = between(work.tools, error.place)[:_NEARBY_RUNS]
         return next((call for call in later if call.ok and call.name == error.command and call.name != "read"), None)
-    start = bisect_left(work.runs, error.place, key=_place)
+    start = bisect_left(work.runs, error.place, key=by_place)
     if start == len(work.runs) or work.runs[start].place != error.place:
         return None
     failed_run = work.runs[start]
@@ -157,7 +142,7 @@ def _repeats(run: Run, failed: Run) -> bool:
 
 
 def _judge(claim: Claim, work: Work) -> Claim:
-    """A check inside a git hook or a wider script backs it too, after the last change and the last failure."""
+    """The claim with its status. A check inside a git hook or a script counts if no change or failure followed it."""
     claim = _by_checks(claim, work)
     if claim.status == "backed":
         return claim

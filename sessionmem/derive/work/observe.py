@@ -4,10 +4,24 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
-from sessionmem.derive.work import checks, claims, edits, errors, git, paths, runners, shell, skills
+from sessionmem.derive.work import (
+    Action,
+    Read,
+    Run,
+    ToolCall,
+    ToolOffer,
+    checks,
+    claims,
+    edits,
+    errors,
+    git,
+    paths,
+    runners,
+    shell,
+    skills,
+)
 from sessionmem.derive.work.shell import READ_ONLY
 from sessionmem.derive.work.shell_step import ShellStep, at, line_result, plain, was_refused
-from sessionmem.derive.work.types import Action, Read, Run, ToolCall, ToolOffer
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
 from sessionmem.text import patches

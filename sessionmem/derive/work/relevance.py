@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sessionmem.derive.work import paths, runners
-from sessionmem.derive.work.types import Check, Edit, Verdict
+from sessionmem.derive.work import Check, Edit, Verdict, paths, runners
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.text.words import stem, words
 
@@ -39,8 +38,7 @@ def _edits_to_check(edits: Sequence[Edit]) -> list[Edit]:
 
 
 def is_fresh(check: Check, edits: Sequence[Edit]) -> bool:
-    """Whether the check saw the change: it started after the last edit, however late its result came, and before
-    the change was taken back."""
+    """Whether the check started after the last edit, however late its result came, and before the change was undone."""
     changed = _edits_to_check(edits)
     return all(edit.precedes(check) for edit in changed) and not all(_is_gone(edit, check) for edit in changed)
 
@@ -49,11 +47,6 @@ def _is_gone(edit: Edit, check: Check) -> bool:
     if edit.session == check.session and any(start < check.place < end for start, end in edit.stashed):
         return True
     return edit.reverted_at is not None and (edit.session != check.session or edit.reverted_at < check.place)
-
-
-def verifies(check: Check, edits: Sequence[Edit]) -> bool:
-    """Whether the check passed, started after the last of the edits, and bears on them."""
-    return bool(edits) and check.passed and is_fresh(check, edits) and _exercises(check, edits)
 
 
 def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
@@ -72,8 +65,8 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
     if relevant:
         last = next((check for check in relevant if check.outcome == "failed"), relevant[0])
         return Verdict(False, _no_pass(last), last)
-    first = _edits_to_check(edits)[0]
-    final = _edits_to_check(edits)[-1]
+    changed = _edits_to_check(edits)
+    first, final = changed[0], changed[-1]
     stale = [c for c in checks if c.passed and first.precedes(c) and c.precedes(final) and _exercises(c, edits)]
     if stale:
         return Verdict(False, "the check passed before the last edit", stale[-1])

@@ -6,8 +6,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.derive.work import paths
-from sessionmem.derive.work.types import CheckKind
+from sessionmem.derive.work import CheckKind, paths
 from sessionmem.derive.work.wrappers import SHELLS, Words, operands, program, unwrap, values, wordset
 from sessionmem.text.words import words as text_words
 
@@ -105,7 +104,7 @@ _VALUED = _FILTERS | {
     *_EXCLUSIONS,
     *wordset(
         "-m -c -o -p -n -j -f -r -W -I -s -count -timeout -tags -bench -coverprofile -parallel --config --project "
-        "--reporter --timeout --maxfail --tb --cov --cov-report --ignore --deselect --rootdir --features --package "
+        "--reporter --timeout --maxfail --tb --cov --cov-report --rootdir --features --package "
         "--manifest-path --target --workspace -w --require --import --jobs --test-threads --durations"
     ),
 }
@@ -192,11 +191,10 @@ def _confined(runner: str, kind: CheckKind, arguments: Words) -> Runner:
         file, _, test = word.partition("::")
         if word in _SUBCOMMANDS or word.isdigit() or word.startswith("+") or "=" in word:
             continue
+        is_path = re.search(r"[./]", file) or paths.is_test(f"{file}/")
         if runner in ("unittest", "manage.py test") and "/" not in word and not word.endswith(".py"):
             targets.append("/".join(re.split(r"\.(?=[A-Z])", word)[0].split(".")))
-        elif runner.startswith("cargo") or not (
-            re.search(r"[./]", file) or paths.is_test(f"{file}/") or kind != "test"
-        ):
+        elif runner.startswith("cargo") or (kind == "test" and not is_path):
             filters.append(word)
         else:
             targets.append(re.sub(r"/?\.\.\.$|:\d+$", "", file) or ".")
@@ -210,15 +208,8 @@ def _confined(runner: str, kind: CheckKind, arguments: Words) -> Runner:
     excluded = values(arguments, _EXCLUSIONS) + [name for text in filters for name in re.findall(r"\bnot (\w+)", text)]
     filters = [text for text in filters if not text.startswith("not ")]
     folder = next(iter(values(arguments, _FOLDERS)), ".")
-    return Runner(
-        runner,
-        kind,
-        tuple(targets),
-        tuple(filters),
-        folder,
-        runs_nothing=idle and kind == "test",
-        excluded=tuple(excluded),
-    )
+    idle = idle and kind == "test"
+    return Runner(runner, kind, tuple(targets), tuple(filters), folder, runs_nothing=idle, excluded=tuple(excluded))
 
 
 def _kind_of(name: str) -> CheckKind | None:
@@ -239,7 +230,7 @@ def _task(name: str, arguments: Words) -> Runner | None:
         return _task(name, ("test", *arguments[1:]))
     if name in ("mvn", "mvnw"):
         tasks = ["test" if task in ("verify", "package", "install") else task for task in tasks]
-    if name in ("make", "gmake") and not any(not task.isdigit() for task in tasks):
+    if name in ("make", "gmake") and all(map(str.isdigit, tasks)):
         return None if "-n" in arguments else Runner(name, "build")
     if not tasks or tasks[0] in _NOT_TASKS or (name, *own[:1]) == ("npm", "ci"):
         return None

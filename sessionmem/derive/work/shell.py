@@ -1,10 +1,10 @@
 """The simple commands of a command line, and what the line's one exit code says about each."""
 
 import re
-from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from sessionmem.derive.work import paths
 from sessionmem.derive.work.syntax import Group, Item, Simple, pieces
@@ -22,44 +22,29 @@ _ROUTINE = _RELIABLE | {"cat", "sed", "tee", "touch", "cp", "mv", "rm", "chmod",
 _LONGEST_CACHED = 400
 
 
-class Command(Struct, frozen=True):
+class _Position(Struct, frozen=True, kw_only=True):
+    """Where a command stands in its line."""
+
+    implied: bool = True  # if the line succeeded, so did this
+    sole: bool = True  # if the line failed, it was this that failed
+    gated: bool = False  # it runs only if something that may well fail has worked
+    optional: bool = False  # it may not have run, even if the line succeeded
+    background: bool = False
+    piped_to: tuple[Words, ...] = ()  # the later commands of its pipeline, which may hide part of its output
+
+
+class Command(_Position, frozen=True):
     """One simple command, without its wrappers."""
 
-    words: tuple[str, ...]
+    words: Words
     program: str
     folder: str  # where the line's `cd`s had led
     writes: tuple[tuple[str, bool], ...]  # the files that its output goes to, and whether it is appended
     stdin: str | None  # a heredoc, or the literal text piped to it
-    implied: bool  # if the line succeeded, so did this
-    sole: bool  # if the line failed, it was this that failed
-    gated: bool  # it runs only if something that may well fail has worked
-    optional: bool  # it may not have run, even if the line succeeded
-    background: bool
-    piped_to: tuple[Words, ...]  # the later commands of its pipeline, which may hide part of its output
 
     @property
     def text(self) -> str:
         return " ".join(word if re.fullmatch(r"[^\s|&;]+", word) else f"'{word}'" for word in self.words)
-
-    def result(self, line_ok: bool | None) -> bool | None:
-        """Its own result, as far as that of the whole line shows it."""
-        if line_ok is None:
-            return None
-        return line_ok if (self.implied if line_ok else self.sole) else None
-
-    def ran(self, line_ok: bool | None) -> bool:
-        """Whether it can be taken to have started."""
-        return not self.optional and (not self.gated or self.result(line_ok) is not None)
-
-
-@dataclass(frozen=True, slots=True)
-class _Position:
-    implied: bool = True
-    sole: bool = True
-    gated: bool = False
-    optional: bool = False
-    background: bool = False
-    piped_to: tuple[Words, ...] = ()
 
 
 def parse(line: str) -> tuple[Command, ...]:
@@ -189,8 +174,7 @@ class _Walk:
 
     def _simple(self, simple: Simple, stdin: str | None, at: _Position) -> None:
         words, name = simple.words, program(simple.words[0])
-        position = (at.implied, at.sole, at.gated, at.optional, at.background, at.piped_to)
-        self.commands.append(Command(words, name, self._folder, tuple(simple.writes), stdin, *position))
+        self.commands.append(Command(words, name, self._folder, tuple(simple.writes), stdin, **asdict(at)))
         if name in _CHANGE_FOLDER:
             target = next(iter(operands(words[1:])), "")
             self._folder = paths.under(self._folder, target) if target and "--show-toplevel" not in target else ""

@@ -1,11 +1,11 @@
 """A simple command together with its event. Edits, checks, errors and git actions are read from these."""
 
 import re
-from dataclasses import dataclass
 
-from sessionmem.derive.work import paths
+from msgspec import Struct
+
+from sessionmem.derive.work import At, paths
 from sessionmem.derive.work.shell import Command
-from sessionmem.derive.work.types import At
 from sessionmem.model import StoredEvent
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -53,8 +53,7 @@ def was_refused(event: StoredEvent) -> bool:
     return was_stopped(event) or (not event.ok and bool(_REFUSED.match(event.output[:_NOTICE])))
 
 
-@dataclass(frozen=True, slots=True)
-class ShellStep:
+class ShellStep(Struct, frozen=True):
     """The simple command with this `number` in an event's command line."""
 
     event: StoredEvent
@@ -70,7 +69,11 @@ class ShellStep:
 
     @property
     def ok(self) -> bool | None:
-        return False if self.refused else self.command.result(line_result(self.event))
+        """Its own result, as far as that of the whole line shows it."""
+        if self.refused:
+            return False
+        line_ok = line_result(self.event)
+        return line_ok if (self.command.implied if line_ok else self.command.sole) else None
 
     @property
     def refused(self) -> bool:
@@ -78,7 +81,8 @@ class ShellStep:
 
     @property
     def ran(self) -> bool:
-        return not self.refused and self.command.ran(line_result(self.event))
+        """Whether it can be taken to have started."""
+        return not (self.refused or self.command.optional) and (not self.command.gated or self.ok is not None)
 
     @property
     def complained(self) -> bool:

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.derive.work import runners, shell
+from sessionmem.derive.work import Read, SkillSign, SkillStep, ToolOffer, runners, shell
 from sessionmem.derive.work.shell_step import at
-from sessionmem.derive.work.types import Read, SkillSign, SkillStep, ToolOffer
 from sessionmem.derive.work.wrappers import program, wordset
 from sessionmem.model import StoredEvent
 
@@ -118,10 +117,8 @@ def _step(text: str, *, optional: bool) -> SkillStep | None:
 
 def _is_written(source: str, before: str) -> bool:
     is_path = re.fullmatch(r"[\w.*/-]+", source) and re.search(r"/|\.[A-Za-z]+$|^[A-Z]{4,}$", source)
-    runnable = _RUNS.search(before) and (
-        source.endswith((".sh", ".py")) or source.startswith(("./", "scripts/", "bin/"))
-    )
-    return bool(is_path and _WRITES.search(before) and not runnable)
+    is_script = source.endswith((".sh", ".py")) or source.startswith(("./", "scripts/", "bin/"))
+    return bool(is_path and _WRITES.search(before) and not (is_script and _RUNS.search(before)))
 
 
 def _looks_runnable(source: str) -> bool:

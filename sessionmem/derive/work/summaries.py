@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sessionmem.derive.work.types import CheckKind
+from sessionmem.derive.work import CheckKind
 
 _SOME = r"[1-9]\d*"
 

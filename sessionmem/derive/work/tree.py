@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import paths
-from sessionmem.derive.work.types import Action, Commit, Edit, Position, Revert, Stage, Work
+from sessionmem.derive.work import Action, Commit, Edit, Position, Revert, Stage, Work, paths
 
 
 def undone_commit(revert: Revert, commits: Sequence[Commit]) -> Commit | None:
@@ -117,9 +116,8 @@ class Tree:
                 self._take_back(self._contents[commit], revert)
         elif revert.via == "clean":
             new = self._untracked()
-            self._take_back(
-                [n for n in self._within(revert.paths, untracked=True) if self._work.edits[n].path in new], revert
-            )
+            numbers = [n for n in self._within(revert.paths, untracked=True) if self._work.edits[n].path in new]
+            self._take_back(numbers, revert)
         else:
             numbers = self._within(revert.paths, untracked=revert.untracked)
             numbers = [number for number in numbers if revert.staged or number not in self._staged]

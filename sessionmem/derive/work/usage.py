@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from sessionmem.derive.work import paths, relevance, runners
-from sessionmem.derive.work.skills import bare
-from sessionmem.derive.work.types import (
+from sessionmem.derive.work import (
     LADDER,
     Action,
     CapabilityUse,
@@ -19,7 +17,12 @@ from sessionmem.derive.work.types import (
     SkillStep,
     Transition,
     Work,
+    by_place,
+    paths,
+    relevance,
+    runners,
 )
+from sessionmem.derive.work.skills import bare
 from sessionmem.derive.work.wrappers import program
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses
@@ -111,23 +114,18 @@ class _Skill:
         loads = self._record_loads(self._record_mentions())
         refusal = self._refusal(loads[0]) if loads else None
         steps = max((sign.steps for sign in loads), key=len, default=())
+        required = [step for step in steps if not step.optional]
         done = self._done(steps, loads, refusal) if loads else {}
-        shown = sorted((action for actions in done.values() for action in actions), key=lambda action: action.place)
+        shown = sorted((action for actions in done.values() for action in actions), key=by_place)
         if shown:
-            self._lifecycle.add(
-                "applied",
-                "one of its steps was carried out",
-                *(actions[0] for actions in sorted(done.values(), key=lambda a: a[0].place)),
-            )
-        elif (
-            loads and not refusal and all(step.optional for step in steps) and (shown := self._work_after_choice(loads))
-        ):
+            firsts = sorted((actions[0] for actions in done.values()), key=by_place)
+            self._lifecycle.add("applied", "one of its steps was carried out", *firsts)
+        elif loads and not refusal and not required and (shown := self._work_after_choice(loads)):
             self._lifecycle.add("applied", "it names no step to look for, and the work followed its choice", shown[0])
         if shown:
             self._verify(steps, done, shown)
         elif refusal:
             self._lifecycle.add("declined", "the agent set it aside", refusal)
-        required = [step for step in steps if not step.optional]
         left_out = tuple(step.text for step in required if step not in done) if shown else ()
         state, transitions = self._lifecycle.result()
         return CapabilityUse(
@@ -204,16 +202,13 @@ class _Skill:
             turns |= loaded
         turns = {turn for turn in turns if turn > refused and not (refusal and turn not in self._chosen_turns)}
         turns |= {self._turn(action.event) for action in every if _is_specific_to_skill(action)}
-        kept = {
-            step: sorted((a for a in actions if self._turn(a.event) in turns), key=lambda action: action.place)
-            for step, actions in found.items()
-        }
-        return {step: list(actions) for step, actions in kept.items() if actions}
+        kept = {step: [a for a in actions if self._turn(a.event) in turns] for step, actions in found.items()}
+        return {step: sorted(actions, key=by_place) for step, actions in kept.items() if actions}
 
     def _work_after_choice(self, loads: list[SkillSign]) -> list[Action]:
         actions: list[Action] = [*self._work.edits, *self._work.commits, *self._work.deliveries]
         actions = [a for a in actions if a.event > loads[0].event and self._turn(a.event) in self._chosen_turns]
-        return sorted(actions, key=lambda action: action.place)
+        return sorted(actions, key=by_place)
 
     def _verify(self, steps: Sequence[SkillStep], done: dict[SkillStep, list[Action]], shown: list[Action]) -> None:
         turns = {self._turn(action.event) for action in shown}
@@ -226,7 +221,7 @@ class _Skill:
             if verdict.verified and verdict.check and not names_one:
                 self._lifecycle.add("verified", verdict.rule, verdict.check)
             return
-        last = max(own, key=lambda action: action.place)
+        last = max(own, key=by_place)
         passed = checks[last.place].passed if last.place in checks else isinstance(last, Run) and bool(last.ok)
         repeated = [r for r in self._work.runs if last.precedes(r) and self._turn(r.event) in turns and r.ok is False]
         relapsed = any(_carries_out(run, step) for run in repeated for step in done if step.verifies)

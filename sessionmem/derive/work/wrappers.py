@@ -9,50 +9,31 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powersh
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _UV = "--with --with-requirements --python -p --project --directory --extra --group --package --env-file --from"
 _DOCKER = "-e --env -v --volume -w --workdir -u --user -p --name --network --entrypoint --env-file --platform --mount"
-# The words of a wrapper: its flags that take a value, and how many plain arguments come before the command.
-_WRAPPERS: dict[Words, tuple[str, int]] = {
-    ("env",): ("-u -C", 0),
-    ("sudo",): ("-u -g", 0),
-    ("doas",): ("-u", 0),
-    ("time",): ("-f -o", 0),
-    ("timeout",): ("-s -k --signal --kill-after", 1),
-    ("gtimeout",): ("-s -k", 1),
-    ("nice",): ("-n", 0),
-    ("nohup",): ("", 0),
-    ("exec",): ("", 0),
-    ("stdbuf",): ("-i -o -e", 0),
-    ("caffeinate",): ("", 0),
-    ("xvfb-run",): ("-s", 0),
-    ("cross-env",): ("", 0),
-    ("dotenv",): ("-e -f", 0),
-    ("npx",): ("-p --package", 0),
-    ("bunx",): ("-p --package", 0),
-    ("uvx",): (_UV, 0),
-    ("uv", "run"): (_UV, 0),
-    ("uv", "tool", "run"): (_UV, 0),
-    ("poetry", "run"): ("", 0),
-    ("pipenv", "run"): ("", 0),
-    ("pipx", "run"): ("--spec", 0),
-    ("pdm", "run"): ("", 0),
-    ("rye", "run"): ("", 0),
-    ("conda", "run"): ("-n --name -p", 0),
-    ("micromamba", "run"): ("-n --name -p", 0),
-    ("bundle", "exec"): ("", 0),
-    ("npm", "exec"): ("-w --workspace", 0),
-    ("pnpm", "exec"): ("", 0),
-    ("pnpm", "dlx"): ("", 0),
-    ("yarn", "exec"): ("", 0),
-    ("yarn", "dlx"): ("", 0),
-    ("direnv", "exec"): ("", 1),
-    ("coverage", "run"): ("--source --rcfile", 0),
-    ("docker", "exec"): (_DOCKER, 1),
-    ("docker", "run"): (_DOCKER, 1),
-    ("docker", "compose", "exec"): (_DOCKER, 1),
-    ("docker", "compose", "run"): (_DOCKER, 1),
-    ("docker-compose", "exec"): (_DOCKER, 1),
-    ("docker-compose", "run"): (_DOCKER, 1),
+# Each wrapper, with its flags that take a value.
+_WRAPPERS = {
+    **dict.fromkeys(("nohup", "exec", "caffeinate", "cross-env", "bundle exec", "direnv exec"), ""),
+    **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "rye run"), ""),
+    **dict.fromkeys(("pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"), ""),
+    **dict.fromkeys(("npx", "bunx"), "-p --package"),
+    **dict.fromkeys(("uvx", "uv run", "uv tool run"), _UV),
+    **dict.fromkeys(("conda run", "micromamba run"), "-n --name -p"),
+    **{f"docker{part} {verb}": _DOCKER for part in ("", " compose", "-compose") for verb in ("exec", "run")},
+    "env": "-u -C",
+    "sudo": "-u -g",
+    "doas": "-u",
+    "time": "-f -o",
+    "timeout": "-s -k --signal --kill-after",
+    "gtimeout": "-s -k",
+    "nice": "-n",
+    "stdbuf": "-i -o -e",
+    "xvfb-run": "-s",
+    "dotenv": "-e -f",
+    "pipx run": "--spec",
+    "npm exec": "-w --workspace",
+    "coverage run": "--source --rcfile",
 }
-_FIRST_WORDS = frozenset(words[0] for words in _WRAPPERS)
+_FIRST_WORDS = frozenset(wrapper.split()[0] for wrapper in _WRAPPERS)
+_TAKE_AN_ARGUMENT = ("timeout", "gtimeout", "direnv", "docker", "docker-compose")  # before the command
 _AFTER_MARK = {"mise": "--", "nix": "-c", "devbox": "--", "op": "--", "doppler": "--"}
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*|py")
 
@@ -105,15 +86,16 @@ def _inner(words: Words) -> Words:
         return words[words.index(mark or "") + 1 :]
     if name in _FIRST_WORDS:
         for length in (3, 2, 1):
-            if wrapper := _WRAPPERS.get((name, *words[1:length])):
-                return _past_options(words[length:], wrapper[0].split(), wrapper[1])
+            if (valued := _WRAPPERS.get(" ".join((name, *words[1:length])))) is not None:
+                return past_options(words[length:], valued.split())[name in _TAKE_AN_ARGUMENT :]
     return ()
 
 
-def _past_options(words: Words, valued: list[str], plain: int) -> Words:
+def past_options(words: Words, valued: Collection[str]) -> Words:
+    """The words from the first that is neither a flag nor the value of a flag in `valued`."""
     while words and words[0].startswith("-"):
         words = words[2 if words[0] in valued else 1 :]
-    return words[plain:]
+    return words
 
 
 def inline_script(words: Words) -> str | None:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessionmem.derive.work.relevance import verifies
+from sessionmem.derive.work.relevance import verdict
 from tests.support.doing import Doing
 
 PASSED = "4 passed in 0.12s"
@@ -207,7 +207,7 @@ def test_a_later_edit_makes_a_pass_stale_but_later_documentation_does_not(do):
 def test_a_late_result_counts_from_when_the_check_started(do):
     do.run("pytest", PASSED, ended="2026-03-01T11:00:00.000Z")
     do.edit("cart.py")
-    assert not verifies(do.work.checks[0], do.work.edits)
+    assert not verdict(do.work.edits, do.work.checks).verified
 
 
 def test_order_within_one_line_counts(do):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sessionmem.derive.corrections import CORRECTED
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
 from sessionmem.derive.session import DerivedSession
-from sessionmem.derive.work.types import LADDER
+from sessionmem.derive.work import LADDER
 
 
 def _kind(name: str, order: int, *states: str) -> EntityKind:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, grouped, take_latest
 from sessionmem.derive.graph import Link, describe, edit_node, link, node
 from sessionmem.derive.session import DerivedSession
-from sessionmem.derive.work import Action, Edit, Work, is_outside
+from sessionmem.derive.work import Action, Edit, Work, between, is_outside
 from sessionmem.derive.work.relevance import verdict
-from sessionmem.derive.work.types import between
 
 _NEARBY = 50  # how many later checks are looked through
 _EDIT_RULES = {
