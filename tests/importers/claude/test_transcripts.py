@@ -30,7 +30,7 @@ def texts(found):
 
 def tokens(archive):
     sql = "SELECT sum(input), sum(cached), sum(output) FROM usage"
-    return tuple(archive._fresh().store.database.execute(sql).fetchone())
+    return tuple(archive._workspace.store.database.execute(sql).fetchone())
 
 
 def continued(transcript, **changes):

@@ -157,7 +157,7 @@ def test_windows_commands_and_paths(archive, events):
     rollout = Rollout(cwd="C:\\repos\\app").patch("src/a.cs", "x")
     rollout.tool("shell", {"command": ["C:\\bin\\pwsh.exe", "-NoProfile", "-Command", "dir src"]}, "")
     assert events(rollout, "command")[0].text == "dir src"
-    assert next(archive._fresh().store.events(rollout.id)).files == ("C:\\repos\\app\\src\\a.cs",)
+    assert next(archive._workspace.store.events(rollout.id)).files == ("C:\\repos\\app\\src\\a.cs",)
 
 
 def test_a_fork_without_turn_ids_ends_its_copy_at_the_first_pause(events):

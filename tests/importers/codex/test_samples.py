@@ -35,7 +35,7 @@ class Thread(NamedTuple):
 def threads(archive):
     """Oldest first, with the events as they are stored."""
     sessions = sorted(archive.sessions().sessions, key=lambda session: session.started)
-    return [Thread(session, list(archive._fresh().store.events(session.id))) for session in sessions]
+    return [Thread(session, list(archive._workspace.store.events(session.id))) for session in sessions]
 
 
 def transcripts(folder):
@@ -264,7 +264,7 @@ def test_revert_then_fork(archive):
         ("Not inherited.", False),
     ]
     assert len(fork.said()) == 1
-    parent, part, _ = archive._fresh().store.fork_point(fork.session.id)
+    parent, part, _ = archive._workspace.store.fork_point(fork.session.id)
     assert (parent, part) == (thread.session.id, "01a2aba9-e594-7d22-898b-8a110353f61b")
 
 
