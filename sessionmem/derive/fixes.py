@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -40,7 +41,7 @@ def with_fixes(work: Work, messages: Sequence[StoredEvent], event: Lookup) -> Wo
 class _Search:
     def __init__(self, error: Error, work: Work, messages: Sequence[StoredEvent]) -> None:
         self._error, self._work, self._messages = error, work, messages
-        self._failed = next((run for run in work.runs if run.place == error.place), None)
+        self._failed = next((run for run in self._runs_of(error.event) if run.place == error.place), None)
 
     def fix(self, event: Lookup) -> Fix | None:
         """Edits between the failure and the success; else commands; else a changed command, or another program."""
@@ -63,6 +64,9 @@ class _Search:
             return Fix(how="commands", refs=_refs(steps), success=success.ref, done=_ran(done), said=said)
         return self._rerun(failure, success) or self._detour()
 
+    def _runs_of(self, event: int) -> Sequence[Run]:
+        return between(self._work.runs, (event, -1), (event + 1, -1))
+
     def _runs(self, start: tuple[int, int], end: tuple[int, int]) -> list[Run]:
         return [run for run in between(self._work.runs, start, end) if run.words and run.ok is not False]
 
@@ -82,7 +86,7 @@ class _Search:
     def _rerun(self, failure: StoredEvent, success: StoredEvent) -> Fix | None:
         """The same program with more arguments or variables, or with others that the agent or the error explains."""
         failed = self._failed
-        repeats = [run for run in self._work.runs if failed and run.ref == success.ref and run.name == failed.name]
+        repeats = [run for run in self._runs_of(success.id) if failed and run.name == failed.name]
         if not (failed and repeats):
             return None
         rerun = min(repeats, key=lambda run: len(set(run.words) ^ set(failed.words)))
@@ -102,7 +106,7 @@ class _Search:
         if not (failed := self._failed) or not failed.words:
             return None
         files = set(filter(_FILE.search, failed.words[1:]))
-        for run in [run for run in between(self._work.runs, failed.place) if run.event > failed.event][:_DETOUR]:
+        for run in between(self._work.runs, (failed.event + 1, -1))[:_DETOUR]:
             other = run.ok and run.words and run.words[0] not in (failed.words[0], "git", *_FILE_TOOLS)
             if other and run.words[-1] in files and not between(self._work.edits, failed.place, run.place):
                 said = self._said(run.event, _line(run))
@@ -113,7 +117,8 @@ class _Search:
         """What the agent said about the error and the change, between the failure and the success."""
         error = self._error
         about = prose.topic(_FOLDERS.sub(" ", f"{error.message} {' '.join(error.command.split()[:3])} {done}"))
-        found = wording.nearest([one for one in self._messages if error.event < one.id < until][:3], about | more)
+        start = bisect_right(self._messages, error.event, key=lambda message: message.id)
+        found = wording.nearest([one for one in self._messages[start : start + 3] if one.id < until], about | more)
         return (found.ref, found.passage) if found else None
 
 
