@@ -60,7 +60,7 @@ def measured(archive, question, event):
             return stating * (1 if question.label["state"] == state else PARTLY)
         return stating * (1 if state != "mentioned" or wording.asks_after_idea else PARTLY)
 
-    with patch.object(questions, "weigh_up", listening):
+    with patch.multiple(questions, weigh_up=listening, _WITHIN_REACH=float("inf")):
         archive.trace(question.ask)
     for wording, found, states in seen:
         if found:

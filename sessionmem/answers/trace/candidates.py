@@ -1,5 +1,6 @@
 """The decisions that a question may mean: those of the episodes that search finds, and ones built from the hits."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -302,9 +303,13 @@ def _passage(wording: Wording, hit: Ranked, best: float) -> Passage | None:
     def fit(place: int) -> float:
         sentence = said[place]
         fits = wording.coverage(sentence) + 0.3 * wording.coverage(*said[max(place - 1, 0) : place + 2])
-        reads_well = min(prose.length(sentence) / 10, 1) - 2 * (sentence.startswith("|") or _is_routine(sentence))
-        return fits + 0.1 * (sentence[:40] in near) + 0.15 * reads_well
+        return fits + 0.1 * (sentence[:40] in near) + 0.15 * min(prose.length(sentence) / 10, 1)
 
-    place = max(range(len(said)), key=fit)
+    fits, place, most = list(map(fit, range(len(said)))), 0, -math.inf
+    for other in sorted(range(len(said)), key=lambda other: -fits[other]):
+        if fits[other] <= most:  # Telling a routine sentence is slow, so only those that can win are tried.
+            break
+        if (merit := fits[other] - 0.3 * (said[other].startswith("|") or _is_routine(said[other]))) > most:
+            place, most = other, merit
     text = " ".join(said[max(place - 2, 0) : place + 3])
     return Passage(hit, place, quote(hit.event, prose.in_full(said, place)), text, max(hit.score, 0) / (best or 1))

@@ -18,6 +18,7 @@ _HITS = 40
 _SHORTLIST = 10
 _MOST_LEADS = 4
 _RIVAL_GAP = 2.5  # log odds
+_WITHIN_REACH = 2.5  # log odds; the model's reading of a decision does not make up for more
 _SURE = 1.5  # log odds; below them an answer names the words that it lacks
 _BENEFIT = 0.4  # log odds; a paraphrase is seldom sure, and its answer is then marked as loose
 
@@ -60,6 +61,8 @@ def weigh_up(workspace: Workspace, provenance: Provenance, wording: Wording, hit
         one.signals = signals.measure(one, wording, hits)
     found = _ordered(found, by_meaning=False)[:_SHORTLIST]
     if found and any(hit.similarity is not None for hit in hits) and (model := embedder(workspace.config)):
+        first = _ordered(found, by_meaning=True)[0].score
+        found = [one for one in found if first - one.score < _WITHIN_REACH]
         signals.compare(model, wording, found)
         return _ordered(found, by_meaning=True)
     return found

@@ -91,7 +91,8 @@ def measure(one: Contender, wording: Wording, hits: Sequence[Ranked]) -> dict[st
 
 def compare(model: Embedder, wording: Wording, found: Sequence[Contender]) -> None:
     """Add each decision's closeness to the question, and how much of the question goes with the words that it lacks."""
-    gists, rests = [_gist(one) for one in found], [wording.without_lacking(*one.talk, one.code) for one in found]
+    gists = [_gist(one) for one in found]
+    rests = [wording.without_lacking(*one.talk, one.code) if wording.asks_why else wording.question for one in found]
     questions, texts = list(dict.fromkeys([wording.question, *rests])), list(dict.fromkeys(gists))
     asked = model.embed(questions, query=True)
     kept = dict(zip(questions, (asked @ asked[0]).tolist(), strict=True))

@@ -1,7 +1,8 @@
 """A question: what it asks after, its words, and how much of them a text holds."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache
 from math import ceil
 
 from sessionmem.answers.search.ranked import Rarity
@@ -73,6 +74,8 @@ class Wording:
         names = [m[1] or m[2] for m in _NAME.finditer(question) if m[1] or m.start() > 1]
         self.names = names if not shouted and any(name in claim for name in names) else []
         self._claimed = prose.topic(claim)
+        self._roots = tuple(term.stem[:_SHORTEST_ROOT] for term in self.terms)
+        self._held = cache(self._credits_of)
 
     def coverage(self, *texts: str) -> float:
         """The share of the question that the texts hold, each word weighted by its rarity."""
@@ -116,10 +119,15 @@ class Wording:
             return False
         return self.coverage(text) >= _REPEATED and len(prose.topic(_unframed(text))) <= 1.5 * len(self.terms) + 2
 
-    def _credits(self, texts: Iterable[str]) -> list[float]:
-        held = frozenset().union(*map(prose.topic, texts))
+    def _credits(self, texts: Sequence[str]) -> list[float]:
+        """For each of the question's words, how far any of the texts holds it."""
+        return list(map(max, zip([0.0] * len(self.terms), *map(self._held, texts), strict=True)))
+
+    def _credits_of(self, text: str) -> list[float]:
+        held = prose.topic(text)
         held |= {_NUMBERS[word] for word in held & _NUMBERS.keys()}
-        return [1.0 if term.stem in held else _KINDRED * _has_kin(term, held) for term in self.terms]
+        alike = [word for word in held if word.startswith(self._roots)]
+        return [1.0 if term.stem in held else _KINDRED * _has_kin(term, alike) for term in self.terms]
 
 
 def substance(text: str) -> frozenset[str]:
@@ -134,8 +142,8 @@ def _unframed(question: str) -> str:
     return question if words.terms(question) else ""
 
 
-def _has_kin(term: Term, held: Iterable[str]) -> bool:
-    if len(term.stem) < _SHORTEST_ROOT:
+def _has_kin(term: Term, held: Sequence[str]) -> bool:
+    if not held or len(term.stem) < _SHORTEST_ROOT:
         return False
     alike = (word for word in held if word.startswith(term.stem[:_SHORTEST_ROOT]))
     return any(word.startswith(term.stem[: ceil(0.7 * min(len(word), len(term.stem)))]) for word in alike)
