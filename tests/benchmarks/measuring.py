@@ -22,7 +22,9 @@ class Measured(NamedTuple):
 def environment(home, **more):
     kept = {name: os.environ[name] for name in ("HF_HOME", "PYTHONPATH") if name in os.environ}
     folders = {"HOME": home, "CODEX_HOME": home / ".codex", "CLAUDE_CONFIG_DIR": home / ".claude"}
-    return {"PATH": "/usr/bin:/bin", "HF_HUB_OFFLINE": "1", "ORT_DISABLE_TELEMETRY": "1", **kept} | {k: str(v) for k, v in (folders | more).items()}
+    return {"PATH": "/usr/bin:/bin", "HF_HUB_OFFLINE": "1", "ORT_DISABLE_TELEMETRY": "1", **kept} | {
+        k: str(v) for k, v in (folders | more).items()
+    }
 
 
 def run(command, env, *, memory=False):

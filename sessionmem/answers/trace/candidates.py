@@ -47,28 +47,11 @@ class Contender:
     score: float = 0.0
 
     @cached_property
-    def core(self) -> list[str]:
-        """What states the choice."""
-        choice = self.decision.choice
-        texts: list[str] = []
-        for said in filter(
-            None, (choice.what, choice.made, choice.reason, self.decision.withdrawal and self.decision.withdrawal.made)
-        ):
-            texts += [said.text] if not any(said.text in text for text in texts) else []
-        return texts
-
-    @cached_property
-    def setting(self) -> list[str]:
-        """What was asked before it and reported after it."""
-        decision = self.decision
-        return [said.text for said in (*decision.lead_up[:1], *decision.lead_up[1:][-1:], decision.report) if said]
-
-    @cached_property
     def talk(self) -> list[str]:
         quotes = (*self.decision.choice.alternatives, *self.decision.attempts, *self.decision.lead_up)
         return [
-            *self.core,
-            *self.setting,
+            *self.decision.statements,
+            *self.decision.setting,
             *(q.text for q in quotes),
             *(p.text for p in (*self.passages[:3], *self.before[:2])),
         ]
@@ -179,7 +162,7 @@ def _is_routine(sentence: str) -> bool:
 def _asked_for(one: Contender, wording: Wording) -> LinkedDecision | None:
     """The user's earlier wish, if a "why" is about that and the choice that followed it is about something else."""
     decision = one.decision
-    named = (*one.core, *(other.text for other in decision.choice.alternatives))
+    named = (*one.decision.statements, *(other.text for other in decision.choice.alternatives))
     wishes = [p.quote for p in one.before if p.quote.by == "user" and not phrasing.is_pasted(p.hit.event.text)]
     wishes = [said for said in wishes if cues.WISH.search(said.text) or cues.ORDER.opens(said.text)]
     wish = max(wishes, key=lambda said: wording.coverage(said.text), default=None)

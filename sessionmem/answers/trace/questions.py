@@ -44,7 +44,9 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, question
         )
         if best.score - rival.score < _RIVAL_GAP and _confidence(rival, wording) >= 0 and apart and not same_work:
             decisions.append(rival.decision)
-    unmatched = unmatched or tuple(wording.lacking(decisions[0].choice.text, *best.core, *best.setting))
+    unmatched = unmatched or tuple(
+        wording.lacking(decisions[0].choice.text, *best.decision.statements, *best.decision.setting)
+    )
     return Findings(
         decisions=tuple(decisions),
         matches=best.matches,
@@ -63,7 +65,7 @@ def weigh_up(workspace: Workspace, provenance: Provenance, wording: Wording, hit
     if found and any(hit.similarity is not None for hit in hits) and (model := embedder(workspace.config)):
         first = _ordered(found, by_meaning=True)[0].score
         found = [one for one in found if first - one.score < _WITHIN_REACH]
-        signals.compare(model, wording, found)
+        signals.compare(model, provenance, wording, found)
         return _ordered(found, by_meaning=True)
     return found
 

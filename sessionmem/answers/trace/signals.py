@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import exp, log
 
+from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.search import Ranked
 from sessionmem.answers.trace import premises
 from sessionmem.answers.trace.candidates import Contender, Passage
@@ -50,7 +51,7 @@ OPEN: Weights = {
 _LOGITS_IN_A_SCORE = 10  # Search's scores are fitted as a tenth of the log odds.
 _LEAST_SHARE = 0.002
 _ALSO_RAN = 9  # the hit that a lead is measured from
-_CODE, _CHOICE, _SETTING = 420, 300, 200  # characters read
+_CODE = 420  # characters read
 
 
 def weighed(one: Contender, weights: Weights, *, by_meaning: bool) -> float:
@@ -61,7 +62,7 @@ def measure(one: Contender, wording: Wording, hits: Sequence[Ranked]) -> dict[st
     """The signals that need no model."""
     decision, choice, near = one.decision, one.decision.choice, (*one.passages, *one.before)
     talk, code, report = one.talk, one.code, decision.report.text if decision.report and decision.is_done else ""
-    named = [*one.core, *(other.text for other in choice.alternatives)]
+    named = [*one.decision.statements, *(other.text for other in choice.alternatives)]
     together = [named, [choice.text, report, code[:_CODE]], *([passage.text] for passage in near)]
     # Words that stand together count fully; those scattered over a decision's talk and code, half.
     words = (wording.coverage(*talk, code) + max(wording.coverage(*texts) for texts in together)) / 2
@@ -77,34 +78,27 @@ def measure(one: Contender, wording: Wording, hits: Sequence[Ranked]) -> dict[st
         "why": wording.asks_why * words,
         "deed": wording.coverage(code, report),
         "gap": wording.gap(*talk, code, *(passage.hit.event.text for passage in near)),
-        "gap in the choice": wording.gap(*one.core, *one.setting),
+        "gap in the choice": wording.gap(*one.decision.statements, *one.decision.setting),
         "unknown words": wording.unknown(*talk, code),
         "size": log(1 + len(prose.topic(" ".join(talk)))) / 5,  # Long talk holds many words by chance.
         "reason": choice.reason is not None,
         "sort": _is_the_sort(one, wording) * max((passage.strength for passage in near), default=0),
         "remark": choice.rule == "remark",
-        "choice": wording.coverage(*one.core),
+        "choice": wording.coverage(*one.decision.statements),
         "abandoned": decision.abandoned and not wording.asks_after_idea,
         "unfounded": bool(nameless) or not premises.holds(wording.question, decision, talk),
     }
 
 
-def compare(model: Embedder, wording: Wording, found: Sequence[Contender]) -> None:
-    """Add each decision's closeness to the question, and how much of the question goes with the words that it lacks."""
-    gists = [_gist(one) for one in found]
+def compare(model: Embedder, provenance: Provenance, wording: Wording, found: Sequence[Contender]) -> None:
+    """Add each decision's closeness to the question, and what the question loses with the words that it lacks."""
     rests = [wording.without_lacking(*one.talk, one.code) if wording.asks_why else wording.question for one in found]
-    questions, texts = list(dict.fromkeys([wording.question, *rests])), list(dict.fromkeys(gists))
+    questions = list(dict.fromkeys([wording.question, *rests]))
     asked = model.embed(questions, query=True)
     kept = dict(zip(questions, (asked @ asked[0]).tolist(), strict=True))
-    close = dict(zip(texts, (model.embed(texts) @ asked[0]).tolist(), strict=True))
-    for one, gist, rest in zip(found, gists, rests, strict=True):
-        one.signals |= {"meaning": close[gist], "lost meaning": 1 - kept[rest]}
-
-
-def _gist(one: Contender) -> str:
-    """The problem, the choice and the report, as one text."""
-    setting = [text[:_SETTING] for text in one.setting]
-    return " ".join([*setting[:1], " ".join(one.core)[:_CHOICE], *setting[1:][-1:]])
+    close = (provenance.vectors(model, [one.decision for one in found]) @ asked[0]).tolist()
+    for one, meaning, rest in zip(found, close, rests, strict=True):
+        one.signals |= {"meaning": meaning, "lost meaning": 1 - kept[rest]}
 
 
 def _share(passages: Sequence[Passage], hits: Sequence[Ranked]) -> float:

@@ -15,6 +15,8 @@ StandingName = Literal["current", "superseded", "reverted", "rejected"]
 STATES: tuple[State, ...] = get_args(State)
 STANDINGS: tuple[StandingName, ...] = get_args(StandingName)
 
+_CHOICE, _SETTING = 300, 200  # characters in a gist
+
 Cited = TypeVar("Cited", bound=Action | Quote)
 
 
@@ -74,6 +76,25 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def hashes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(commit.hash for commit in self.commits if commit.hash))
+
+    @property
+    def statements(self) -> list[str]:
+        """The passages that state the choice, with none repeated."""
+        texts: list[str] = []
+        for said in (self.choice.what, self.choice.made, self.choice.reason, self.withdrawal and self.withdrawal.made):
+            texts += [said.text] if said and not any(said.text in text for text in texts) else []
+        return texts
+
+    @property
+    def setting(self) -> list[str]:
+        """What was asked before it and reported after it."""
+        return [said.text for said in (*self.lead_up[:1], *self.lead_up[1:][-1:], self.report) if said]
+
+    @property
+    def gist(self) -> str:
+        """The problem, the choice and the report, as one text to compare with a question by meaning."""
+        setting = [text[:_SETTING] for text in self.setting]
+        return " ".join([*setting[:1], " ".join(self.statements)[:_CHOICE], *setting[1:][-1:]])
 
     def without_work(self) -> "LinkedDecision":
         """Only what names it, for another decision to refer to."""

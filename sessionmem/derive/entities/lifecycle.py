@@ -70,7 +70,6 @@ class EntityKind:
     restate: Callable[[str], dict[str, object]] = lambda state: {}
     """The fields of its actions that change when a user corrects its state."""
     order: int = 100  # its place in lists
-    version: int = 1  # raise it when the rules change, and every archive derives its provenance again
 
 
 def grouped(actions: Iterable[A], key: Callable[[A], str]) -> dict[str, list[A]]:

@@ -1,27 +1,33 @@
 """The provenance index as a projection. The code that derives is loaded only when something has changed."""
 
+from pathlib import Path
+from zlib import crc32
+
 import msgspec
 
+from sessionmem import derive
 from sessionmem.derive.decisions.types import SettledDecision
-from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.session import DerivedEpisode, Reading
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import tables
-from sessionmem.indexes.provenance.episodes import corrected_sessions
+from sessionmem.indexes.provenance.episodes import StoredEpisodes, corrected_sessions
+from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection
 from sessionmem.store import Store
 from sessionmem.store.owners import OwnerChanges
 
 _RULES = 2
-"""Raise it when anything in `derive` gives other results, except for a kind of entity, which has its own version."""
+"""Raise it when anything in `derive` gives other results, except for a change to a kind of entity, which is noticed."""
+_KINDS = sorted(Path(derive.__file__).with_name("entities").glob("kinds/*.py"))
 
 
-class ProvenanceIndex(OwnerProjection):
+class ProvenanceIndex(VectorProjection, OwnerProjection):
     name = "provenance"
-    version = 1 + tables.number(repr([_RULES, *((kind.name, kind.version) for kind in KINDS.values())])) % 2**30
-    schema = tables.SCHEMA
+    version = 1 + crc32(b"".join(map(Path.read_bytes, _KINDS)), _RULES) % 2**30
+    schema = tables.SCHEMA + VECTORS
+    rows = "decisions"
     activity = "Deriving provenance"
     parts = {  # noqa: RUF012
-        "temporal": ("episodes", "keys", "decisions", "concerns", "entities", "transitions"),
+        "temporal": ("episodes", "keys", "decisions", "concerns", "entities", "transitions", "vectors"),
         "graph": ("edges",),
     }
 
@@ -37,7 +43,18 @@ class ProvenanceIndex(OwnerProjection):
 
         Writer(self.database, store).settle()
 
+    def unembedded(self, store: Store) -> dict[int, list[str]]:
+        sql = "SELECT key, episode, position FROM decisions WHERE owner = ? AND key NOT IN (SELECT key FROM vectors)"
+        rows, stored = self.database.execute(sql, (store.owner,)), StoredEpisodes(self.database, store.owner)
+        return {key: [found.decisions[nth].gist] for key, episode, nth in rows if (found := stored.get(episode))}
+
+    def left_to_do(self, store: Store) -> int:
+        """Missing vectors do not count, since `trace` makes the few that it needs."""
+        return self.behind(store)
+
     def verify(self, store: Store) -> list[str]:
+        from sessionmem.derive.entities import Lifecycle
+
         execute = self.database.execute
         packed = (
             ("episodes", "body", DerivedEpisode),
@@ -51,7 +68,7 @@ class ProvenanceIndex(OwnerProjection):
             msgspec.msgpack.decode(body, type=Lifecycle)
         for (body,) in execute("SELECT body FROM edges"):
             tables.unpack_link(body)
-        return []
+        return super().verify(store)
 
 
 def changed_sessions(store: Store, changes: OwnerChanges) -> list[str]:

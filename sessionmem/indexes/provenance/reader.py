@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.dialogue import Choice
-from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.graph import Link, Node
 from sessionmem.derive.session import DerivedEpisode, DerivedSession
 from sessionmem.derive.work import Transition, Work
@@ -23,7 +22,10 @@ from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
 
 if TYPE_CHECKING:
+    from sessionmem.derive.entities import Lifecycle
     from sessionmem.indexes.provenance.unstored import Unstored
+    from sessionmem.indexes.semantic import Embedder
+    from sessionmem.indexes.semantic.similarity import Vectors
 
 _NOBODY = -1
 _STEP = "t.state, t.rule, t.refs, t.time"
@@ -35,6 +37,7 @@ class Provenance:
     def __init__(self, index: ProvenanceIndex, store: Store, event_filter: EventFilter | None = None) -> None:
         self.store, self.event_filter = store, event_filter or EventFilter(owner=store.owner)
         self._execute, self._owner = index.database.execute, store.owner if index.cursor(store) else _NOBODY
+        self._index = index
         self._as_of = instant(self.event_filter.as_of) if self.event_filter.as_of else NEVER
         self._episodes = StoredEpisodes(index.database, self._owner)
         self.event = cache(store.event)
@@ -154,6 +157,10 @@ class Provenance:
         decision = self.unstored.linked(episode, choice)
         return decision.so_far(self.is_known) if self.event_filter.as_of else decision
 
+    def vectors(self, model: "Embedder", decisions: Iterable[LinkedDecision]) -> "Vectors":
+        """Those of their gists. `ingest` has embedded the stored ones ahead."""
+        return self._index.vectors_of(model, self.store.scope, [decision.gist for decision in decisions])
+
     def replaced_by(self, name: str) -> list[SettledDecision]:
         """The decisions that this one superseded or reverted, oldest first."""
         found = (decision for decision in self._decisions("d.successor = ?", name) if decision.later.by)
@@ -178,12 +185,14 @@ class Provenance:
 
     # Entities
 
-    def lifecycles(self, kinds: Collection[str] = KINDS) -> list[Lifecycle]:
+    def lifecycles(self, kinds: Collection[str] | None = None) -> list["Lifecycle"]:
         """What each chosen session did with each thing of these kinds, oldest session first."""
+        from sessionmem.derive.entities import KINDS, Lifecycle  # They take a while to load, and `trace` needs none.
+
         sql = f"""SELECT e.id, e.session, e.body, {_STEP}, t.known FROM entities e CROSS JOIN transitions t
                   ON t.entity = e.id WHERE e.owner = ? AND e.kind {LISTED} AND e.session {LISTED} AND e.listed
                   ORDER BY e.session, e.kind, e.rank, t.position"""
-        rows = self._execute(sql, (self._owner, listed(list(kinds)), listed(list(self._chosen))))
+        rows = self._execute(sql, (self._owner, listed(list(kinds or KINDS)), listed(list(self._chosen))))
         found: dict[int, list[Lifecycle]] = {session: [] for session in self._chosen}
         for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
             lifecycle = msgspec.msgpack.decode(body, type=Lifecycle)

@@ -22,6 +22,7 @@ from sessionmem.derive.reading import read_episode
 from sessionmem.derive.session import DerivedEpisode
 from sessionmem.indexes.provenance.episodes import StoredEpisodes, corrected_sessions, messages, reading_stamp
 from sessionmem.indexes.provenance.tables import instant, known_at, known_times, number, pack, pack_link
+from sessionmem.indexes.semantic.vectors import vector_key
 from sessionmem.model import Session
 from sessionmem.store import Database, Store
 
@@ -86,10 +87,9 @@ class Writer:
         self._many(
             "INSERT INTO keys VALUES (?, ?, ?)", [(number(key), row.project, episode.id) for key in keys_of(episode)]
         )
-        self._many(
-            "INSERT INTO decisions (owner, id, episode, position) VALUES (?, ?, ?, ?)",
-            [(self._owner, decision.id, episode.id, position) for position, decision in enumerate(episode.decisions)],
-        )
+        for position, decision in enumerate(episode.decisions):
+            values = (self._owner, decision.id, episode.id, position, vector_key([decision.gist], self._store.scope))
+            self._execute("INSERT INTO decisions (owner, id, episode, position, key) VALUES (?, ?, ?, ?, ?)", values)
         self._unsettle(episode.id)
 
     def _remove_episode(self, episode: int) -> None:
