@@ -75,7 +75,10 @@ class Wording:
         self.names = names if not shouted and any(name in claim for name in names) else []
         self._claimed = prose.topic(claim)
         self._roots = tuple(term.stem[:_SHORTEST_ROOT] for term in self.terms)
-        self._held = cache(self._credits_of)
+        self._held, self._topic = cache(self._credits_of), cache(self._topic_of)
+        akin = [word for term in self.terms for word in (term.word, _NUMBERS.get(term.stem), *synonyms(term.word))]
+        beginnings = {root[:_SHORTEST_ROOT] for word in filter(None, akin) for root in words.roots(word)}
+        self._may_hold = re.compile("|".join([*map(re.escape, beginnings), r"[^ -~]"])).search
 
     def coverage(self, *texts: str) -> float:
         """The share of the question that the texts hold, each word weighted by its rarity."""
@@ -83,7 +86,7 @@ class Wording:
 
     def lacking(self, *texts: str) -> dict[str, float]:
         """The question's words of substance that the texts hold in no form or synonym, each with its share."""
-        held = frozenset().union(*map(prose.topic, texts))
+        held = frozenset().union(*map(self._topic, texts))
         return {
             term.word: share
             for term, share, credit in zip(self.terms, self._shares, self._credits(texts), strict=True)
@@ -123,8 +126,13 @@ class Wording:
         """For each of the question's words, how far any of the texts holds it."""
         return list(map(max, zip([0.0] * len(self.terms), *map(self._held, texts), strict=True)))
 
+    def _topic_of(self, text: str) -> frozenset[str]:
+        """The stems of those words that may be the question's or their synonyms. Stemming all would be slow."""
+        tokens = text[: prose.LONGEST_MESSAGE].split()
+        return prose.topic(" ".join(token for token in tokens if self._may_hold(token.lower())))
+
     def _credits_of(self, text: str) -> list[float]:
-        held = prose.topic(text)
+        held = self._topic(text)
         held |= {_NUMBERS[word] for word in held & _NUMBERS.keys()}
         alike = [word for word in held if word.startswith(self._roots)]
         return [1.0 if term.stem in held else _KINDRED * _has_kin(term, alike) for term in self.terms]
