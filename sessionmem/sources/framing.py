@@ -18,8 +18,9 @@ from typing import IO
 from sessionmem.errors import InputError
 from sessionmem.importers.content import try_decode
 from sessionmem.model import Origin
-from sessionmem.sources import limits
-from sessionmem.sources.scanner import WRAPPER_KEYS, Scanner, too_large
+from sessionmem.sources.scanner import MIB, WRAPPER_KEYS, Scanner, too_large
+
+RECORD_BYTES = 256 * MIB  # of one line, one element of an array, or one spilled tool result
 
 _BLANK = b" \t\r\n\0"  # a crash can leave a run of zeros in a file
 _BLOCK, _NEWLINE = 1 << 18, ord("\n")
@@ -46,7 +47,7 @@ def value_in(framing: str, record: bytes) -> bytes | None:
 
 def cut(stream: IO[bytes], framing: str, offset: int = 0, limit: int | None = None) -> Iterator[bytes]:
     """The records from `offset` on, as `Feed.records` describes them. None may be longer than `limit`."""
-    limit = limit or limits.RECORD_BYTES
+    limit = limit or RECORD_BYTES
     if framing == "array":  # what an offset is inside of shows only from the start
         return _after(offset, Scanner(stream, limit).elements())
     stream.seek(offset)
@@ -78,7 +79,7 @@ def _lines(stream: IO[bytes], limit: int) -> Iterator[bytes]:
 
 def _whole(stream: IO[bytes], limit: int) -> Iterator[bytes]:
     blocks: list[bytes] = []
-    while block := stream.read(min(limit + 1, limits.MIB)):
+    while block := stream.read(min(limit + 1, MIB)):
         blocks.append(block)
         if sum(map(len, blocks)) > limit:
             raise too_large(limit)
@@ -109,7 +110,7 @@ def first_values(stream: IO[bytes], framing: str, count: int, limit: int | None 
                     broken += 1
                 else:
                     values.append(decoded)
-            if len(values) + broken >= count or size > (limits.MIB if values else limits.RECORD_BYTES):
+            if len(values) + broken >= count or size > (MIB if values else RECORD_BYTES):
                 break
     except InputError:
         if not values:

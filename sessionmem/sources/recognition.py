@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sessionmem.errors import InputError
 from sessionmem.importers.agents_sdk.rows import RowImporter
 from sessionmem.model import Origin, Problem
-from sessionmem.sources import database, limits, streams, tables, texts, zips
+from sessionmem.sources import database, streams, tables, texts, zips
 from sessionmem.sources.identity import settle
 from sessionmem.sources.protocol import Feed, Found, Journal, Known, Opener, Skipped, unreadable
 
@@ -80,8 +80,8 @@ def _recognise(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
 def _zip(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
     """Members that are no transcripts are counted, not listed: an export holds thousands."""
     origin = candidate.origin
-    if candidate.depth >= limits.ZIP_DEPTH:
-        raise InputError(f"zips are nested more than {limits.ZIP_DEPTH} deep, the limit. Unpack the outer ones first.")
+    if candidate.depth >= zips.ZIP_DEPTH:
+        raise InputError(f"zips are nested more than {zips.ZIP_DEPTH} deep, the limit. Unpack the outer ones first.")
     folder = re.sub(r"(?<=[^/.])\.zip$", "", origin.name, flags=re.IGNORECASE)
     used = skipped = 0
     with candidate.on_disk() as file, zips.members(file, candidate.budget) as members:

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from sessionmem.errors import InputError
-from sessionmem.sources.limits import MIB
 
+MIB = 1 << 20
 WRAPPER_KEYS = frozenset({"conversations", "data", "items", "messages", "spans"})
 """The members of an object whose array may be read in place of the object."""
 

@@ -96,9 +96,6 @@ class _Chunks(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def tell(self) -> int:
-        return self._position
-
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         target = offset + self._position if whence == io.SEEK_CUR else offset
         if whence == io.SEEK_END or target < self._position:

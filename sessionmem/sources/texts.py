@@ -14,9 +14,8 @@ from sessionmem.importers.lines import UUID
 from sessionmem.model import Origin
 from sessionmem.sources import framing, streams
 from sessionmem.sources.identity import settle
-from sessionmem.sources.limits import MIB
 from sessionmem.sources.protocol import Feed, Known, Opener, Skipped
-from sessionmem.sources.scanner import Scanner
+from sessionmem.sources.scanner import MIB, Scanner
 from sessionmem.text.decoding import exact_encoding
 
 HEAD_VALUES = 20

@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from sessionmem.errors import InputError
-from sessionmem.sources import limits, streams
+from sessionmem.sources import streams
 from sessionmem.sources.discovery import PASSED_OVER_FILES, PASSED_OVER_FOLDERS
+from sessionmem.sources.scanner import MIB
 from sessionmem.sources.tables import SIDECARS
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+ZIP_DEPTH = 4  # zips inside zips, the outermost included
+ZIP_ALLOWANCE, ZIP_RATIO = 2048 * MIB, 200  # A zip may unpack to the allowance plus the ratio times its own size.
 
 _ENCRYPTED = 1  # the bit in a member's flags
 _DAMAGE = (zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError, EOFError, OverflowError)
@@ -24,12 +27,12 @@ class Budget:
     """How many bytes may still be unpacked from a zip, the zips inside it included."""
 
     def __init__(self, size: int) -> None:
-        self._limit = self._left = limits.ZIP_ALLOWANCE + limits.ZIP_RATIO * size
+        self._limit = self._left = ZIP_ALLOWANCE + ZIP_RATIO * size
 
     def spend(self, size: int) -> None:
         if size > self._left:
             raise InputError(
-                f"its zip would unpack to more than {self._limit / limits.MIB:,.0f} MiB, the limit for one of that"
+                f"its zip would unpack to more than {self._limit / MIB:,.0f} MiB, the limit for one of that"
                 " size. If it is genuine, unpack it yourself and ingest the folder."
             )
         self._left -= size

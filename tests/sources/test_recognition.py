@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from sessionmem.sources import limits
+from sessionmem.sources import framing, zips
 from tests.support.chats import zipped
 from tests.support.feeding import CHAT_COMPLETIONS, SDK, jsonl, read, write
 
@@ -111,17 +111,17 @@ def test_a_name_that_is_not_utf_8(tmp_path):
 def test_the_limits_are_those_that_the_docs_state():
     page = (SDK.parents[1] / "docs/sources.md").read_text("utf-8")
     for figure in (
-        f"{limits.RECORD_BYTES >> 20} MiB",
-        f"{limits.ZIP_ALLOWANCE >> 30} GiB",
-        f"{limits.ZIP_RATIO} times",
+        f"{framing.RECORD_BYTES >> 20} MiB",
+        f"{zips.ZIP_ALLOWANCE >> 30} GiB",
+        f"{zips.ZIP_RATIO} times",
     ):
         assert figure in page
 
 
 @pytest.mark.parametrize("shape", [b"%s\n%s\n", b"[%s,%s]", b"{\n%.0s%s"], ids=["lines", "array", "first value"])
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch, shape):
-    monkeypatch.setattr(limits, "RECORD_BYTES", limits.MIB)
-    large = b'"role": "user", "content": "%s"}' % (b"x" * 3 * limits.MIB)
+    monkeypatch.setattr(framing, "RECORD_BYTES", framing.MIB)
+    large = b'"role": "user", "content": "%s"}' % (b"x" * 3 * framing.MIB)
     small = b'{"role": "user", "content": "small"}'
     reading = read(write(tmp_path / "chat.json", shape % (small, large if b"{" in shape else b"{" + large)))
     assert ["larger than 1 MiB" in problem for problem in reading.problems] == [True]
@@ -138,7 +138,7 @@ def test_zips_may_nest_four_deep(tmp_path):
 
 
 def test_a_zip_that_expands_too_far_is_refused_before_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "ZIP_ALLOWANCE", limits.MIB)
-    reading = read(write(tmp_path / "x.zip", zipped({"a.json": CHAT, "b.json": CHAT + b"\n" * 8 * limits.MIB})))
+    monkeypatch.setattr(zips, "ZIP_ALLOWANCE", framing.MIB)
+    reading = read(write(tmp_path / "x.zip", zipped({"a.json": CHAT, "b.json": CHAT + b"\n" * 8 * framing.MIB})))
     assert [origin.name for origin in reading.origins] == ["x/a.json"]
     assert ["would unpack to more than" in problem for problem in reading.problems] == [True]

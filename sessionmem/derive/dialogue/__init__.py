@@ -50,7 +50,7 @@ class Offer(Struct, frozen=True):
 
 
 class Choice(Struct, frozen=True, kw_only=True):
-    """One decision as the dialogue shows it. Whether it was carried out is for the edits and checks to say."""
+    """One decision as the dialogue shows it. `derive.decisions` finds whether it was carried out."""
 
     rule: Rule
     what: Quote  # the thing chosen, turned down or suggested: the picked option, not "ok do 2"

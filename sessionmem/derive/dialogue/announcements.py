@@ -108,7 +108,7 @@ def _posed(turn: Turn, choice: Choice) -> tuple[Quote, ...]:
 
 
 def _weight(message: StoredEvent, place: int, *, acts: bool) -> int:
-    """From 0 for narration, through 1 for a bare statement, to 3 and more for a reasoned commitment."""
+    """How clearly a sentence states a choice: 0 for narration, 1 for a bare statement, 3 or more with a reason."""
     sentence = prose.sentences(message.text)[place]
     commits = cues.COMMIT_TO.search(sentence)
     weighs = cues.THEREFORE.search(sentence) and cues.HYPOTHETICAL.search(sentence) and message.name == "commentary"

@@ -229,7 +229,7 @@ def _proposal(reply: StoredEvent | None, answer: str) -> Quote | None:
 
 
 def _vetoed(user: StoredEvent, said: str, before: Turn) -> Choice | None:
-    """A refusal is a veto if an idea lies on the table that has not been built. Otherwise it is a correction."""
+    """The user's refusal of an idea that was proposed and not built. Refusing what was built is a correction."""
     first, *more = prose.sentences(said) or ("",)
     start = phrasing.after_filler(first)
     refusal = cues.REFUSE.opens(start)
@@ -249,7 +249,7 @@ def _vetoed(user: StoredEvent, said: str, before: Turn) -> Choice | None:
 
 
 def _accepted(user: StoredEvent, turn: Turn, before: Turn) -> Choice | None:
-    """A yes to what was proposed. An "ok", or a word or two, is one if it turns talk into work."""
+    """The user's yes to a proposal. A bare "ok", or a word or two, counts if the agent then starts on the work."""
     said = turn.said
     start = phrasing.after_filler(said)
     brief = prose.length(said) <= (_BRIEF if said.lower().startswith("ok") else 2)

@@ -48,7 +48,7 @@ class Turn:
 
 
 def is_change(event: StoredEvent) -> bool:
-    """Whether the event looks like an attempt to change a file. What really changed is for `derive.work` to say."""
+    """Whether the event looks like an attempt to change a file. `derive.work` finds what really changed."""
     return event.kind == "edit" or (event.kind == "command" and bool(_WRITES.search(event.call[:2000])))
 
 

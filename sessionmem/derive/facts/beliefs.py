@@ -168,7 +168,7 @@ def _overlaps(new: Assertion, old: Assertion) -> bool:
 
 
 def _revised(statement: Statement, rivals: list[Belief]) -> list[Belief]:
-    """What a change of mind that names no old value is about: a belief worded alike, or else the only candidate."""
+    """The belief that a change of mind replaces when it names no old value: one worded alike, or else the only one."""
     assertion = statement.claim
     if not (
         assertion.corrects and assertion.positive and (assertion.slot in _REVISABLE or assertion.slot.startswith("my "))

@@ -1,4 +1,4 @@
-"""Turning a short reply and the assistant's question into the sentence that the user thereby said."""
+"""Turning a short reply and the assistant's question into the whole sentence that the reply stands for."""
 
 import re
 

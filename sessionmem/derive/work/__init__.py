@@ -53,7 +53,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Tells it from the session's other actions, however it is linked."""
+        """What tells it from the session's other actions. Linking does not change it."""
         return type(self), self.place, getattr(self, "path", None), getattr(self, "kind", None)
 
     def precedes(self, other: "Action") -> bool:
@@ -139,13 +139,13 @@ class Fix(Struct, frozen=True, kw_only=True, omit_defaults=True):
     success: str  # the ref of the run that then worked
     done: str  # the change, in words
     files: tuple[str, ...] = ()
-    said: tuple[str, str] | None = None  # the ref of the agent's word on it, and the passage
+    said: tuple[str, str] | None = None  # the ref of the agent's message about it, and the passage
 
 
 class Error(Action, frozen=True, kw_only=True):
     """A failure. A search that finds nothing, a diff that differs and an interrupt are none."""
 
-    message: str  # the line of output that says most
+    message: str  # the line of output that best names the error
     signature: str  # the same for the same error with other paths, line numbers and ids
     command: str  # what failed: a simple command, a tool's name or `patch`
     source: Literal["check", "command", "patch", "tool"] = "command"
@@ -260,7 +260,7 @@ class Transition(Struct, frozen=True):
     time: str | None = None
 
 
-class CapabilityUse(Struct, frozen=True, kw_only=True):
+class CapabilityUse(Struct, frozen=True):
     """How far one session took a skill, a tool or an MCP server."""
 
     kind: Literal["skill", "tool", "mcp_server"]
@@ -268,11 +268,11 @@ class CapabilityUse(Struct, frozen=True, kw_only=True):
     session: str
     state: Rung  # the highest that was reached
     transitions: tuple[Transition, ...]
-    declined: bool = False  # read, and then set aside in so many words
-    completed: bool | None = None  # for an applied skill with steps that can be seen: whether all were run
-    left_out: tuple[str, ...] = ()  # the steps that were not
     calls: int = 0
     failures: int = 0
+    declined: bool = False  # the agent read it, and then said that it would not use it
+    completed: bool | None = None  # for an applied skill with steps that can be seen: whether all were run
+    left_out: tuple[str, ...] = ()  # the steps that were not
 
 
 class Verdict(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""An agent's statements that checks pass. Whether they do is for the checks to say."""
+"""Finding an agent's statements that checks pass. `links` compares them with the checks that ran."""
 
 import re
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ def tasks_in(output: str) -> tuple[CheckKind, ...]:
 
 
 def from_message(event: StoredEvent, following: StoredEvent | None) -> Iterator[Claim]:
-    """The message's claims, at most one of each kind. A heading over a command only says what is to be shown."""
+    """The message's claims, at most one of each kind. A heading that is followed by a command is no claim."""
     if not _may_claim(event.text) or (following and following.kind == "command" and _HEADING.fullmatch(event.text)):
         return
     seen: set[CheckKind] = set()

@@ -51,8 +51,8 @@ _QUESTIONS = wordset(
     "rg grep egrep fgrep ag ack diff cmp test [ which command type pgrep pkill lsof false Select-String findstr"
 )
 _ASKERS = {
-    "git": frozenset({"diff", "grep", "check-ignore", "merge-base", "config", "show-ref", "rev-parse"}),
-    "gh": frozenset({"checks"}),
+    "git": wordset("diff grep check-ignore merge-base config show-ref rev-parse"),
+    "gh": wordset("checks"),
     "xargs": _QUESTIONS,
 }
 _INTERRUPTED = frozenset({-1, 130, 141, 143})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -38,14 +39,10 @@ def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
     if verb in _VIAS:
         yield from _committing(step, verb, arguments, reported)
     elif verb in _VERBS and _worked(step):
-        yield from (_confined(step, action) for action in _VERBS[verb](step, arguments))
-
-
-def _confined(step: ShellStep, action: Action) -> Action:
-    """The action, limited to the folder that git ran in if that is another repository."""
-    if isinstance(action, Stage | Revert) and action.paths is None and step.is_elsewhere:
-        return replace(action, paths=(step.path(),))
-    return action
+        for action in _VERBS[verb](step, arguments):
+            if isinstance(action, Stage | Revert) and action.paths is None and step.is_elsewhere:
+                action = replace(action, paths=(step.path(),))  # The whole tree is that of another repository.
+            yield action
 
 
 def pull_request(step: ShellStep) -> Iterator[Delivery]:
@@ -219,39 +216,33 @@ def _push(step: ShellStep, arguments: Words) -> Iterator[Action]:
         yield Delivery(**step.at, kind="push", name=shown[1] if shown else " ".join(operands(arguments)[1:2]))
 
 
-def _named(kind: Literal["branch", "tag"]) -> Callable[[ShellStep, Words], Iterator[Action]]:
-    def created(step: ShellStep, arguments: Words) -> Iterator[Action]:
-        names = operands(arguments, ("-m", "-F") if kind == "tag" else ())
-        creating = ("-a", "-s", "-f", "-m", "-F", "-am") if kind == "tag" else ("-f", "--track")
-        if names and all(word in creating for word in arguments if word.startswith("-")):
-            yield Delivery(**step.at, kind=kind, name=names[0])
-
-    return created
+def _created(step: ShellStep, arguments: Words, kind: Literal["branch", "tag"]) -> Iterator[Action]:
+    names = operands(arguments, ("-m", "-F") if kind == "tag" else ())
+    creating = ("-a", "-s", "-f", "-m", "-F", "-am") if kind == "tag" else ("-f", "--track")
+    if names and all(word in creating for word in arguments if word.startswith("-")):
+        yield Delivery(**step.at, kind=kind, name=names[0])
 
 
-def _files(verb: str) -> Callable[[ShellStep, Words], Iterator[Action]]:
-    def changed(step: ShellStep, arguments: Words) -> Iterator[Action]:
-        if "--cached" not in arguments:
-            found = [edit for edit in edits.file_operation(step, verb, arguments) if paths.is_literal(edit.path)]
-            yield from found
-            yield Stage(**step.at, paths=tuple(edit.path for edit in found))
-
-    return changed
+def _files(step: ShellStep, arguments: Words, verb: str) -> Iterator[Action]:
+    if "--cached" not in arguments:
+        found = [edit for edit in edits.file_operation(step, verb, arguments) if paths.is_literal(edit.path)]
+        yield from found
+        yield Stage(**step.at, paths=tuple(edit.path for edit in found))
 
 
 _VIAS: dict[str, _Via] = {"commit": "commit", "revert": "revert", "merge": "merge", "cherry-pick": "cherry-pick"}
 _VERBS: dict[str, Callable[[ShellStep, Words], Iterator[Action]]] = {
     "add": _add,
     "apply": lambda step, _: edits.from_diff(step),
-    "branch": _named("branch"),
+    "branch": partial(_created, kind="branch"),
     "checkout": _checkout,
     "clean": _clean,
-    "mv": _files("mv"),
+    "mv": partial(_files, verb="mv"),
     "push": _push,
     "reset": _reset,
     "restore": _restore,
-    "rm": _files("rm"),
+    "rm": partial(_files, verb="rm"),
     "stash": _stash,
     "switch": _switch,
-    "tag": _named("tag"),
+    "tag": partial(_created, kind="tag"),
 }

@@ -1,4 +1,4 @@
-"""What later actions mean for earlier ones: an edit undone or committed, an error resolved, a claim backed."""
+"""Linking a session's actions: which edits were undone or committed, errors resolved and claims backed."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ _NEARBY_RUNS = 40  # A command that works again only much later was not fixed by
 
 
 def link(work: Work, amendments: Amendments | None = None) -> Work:
-    """The work of one session with every link drawn from scratch. Amendments come first, so verdicts rest on them."""
+    """One session's work with all links computed afresh. Amendments are applied first, so verdicts rest on them."""
 
     def amended(actions: Iterable[A]) -> Iterator[A]:
         for action in actions:

@@ -93,7 +93,7 @@ def _repairs(check: Check, edits: Sequence[Edit]) -> bool:
 
 
 def _exercises(check: Check, edits: Sequence[Edit]) -> bool:
-    """Whether a pass would say that the change works.
+    """Whether a pass of the check would show that the change works.
 
     Building and linting do not run code. They count for a change that was made to mend them, and for files that
     are not code, where validation is all there is.

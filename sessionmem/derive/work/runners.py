@@ -82,12 +82,12 @@ _NOT_TASKS = wordset(
     "install i add remove uninstall update upgrade view info why ls list init create exec x use trust tasks"
 )
 _TASK_KINDS: tuple[tuple[CheckKind, frozenset[str]], ...] = (
-    ("types", frozenset({"typecheck", "types", "type", "tsc", "mypy", "pyright"})),
-    ("lint", frozenset({"lint", "eslint", "clippy", "vet", "ruff", "style", "checkstyle", "shellcheck"})),
+    ("types", wordset("typecheck types type tsc mypy pyright")),
+    ("lint", wordset("lint eslint clippy vet ruff style checkstyle shellcheck")),
     ("test", wordset("test tests spec specs e2e unit smoke pytest unittest selftest runtests regression")),
-    ("build", frozenset({"build", "compile", "all", "assemble", "package"})),
+    ("build", wordset("build compile all assemble package")),
 )
-GENERAL = frozenset({"check", "checks", "ci", "verify", "validate"})
+GENERAL = wordset("check checks ci verify validate")
 _NOT_CHECKS = wordset(
     "watch dev serve setup install seed clean gen generate update fix write make create start record harness helper "
     "server"
@@ -108,9 +108,9 @@ _VALUED = _FILTERS | {
         "--manifest-path --target --workspace -w --require --import --jobs --test-threads --durations"
     ),
 }
-_INFORMATIVE = frozenset({"--help", "-h", "--version", "-V", "version", "help", "--init", "--dry-run", "--showConfig"})
-_NOTHING_RUN = frozenset({"--no-run", "--collect-only", "--co", "--list", "-list", "--listTests", "-DskipTests"})
-_SUBCOMMANDS = frozenset({"run", "discover", "test", "check", "watch", "related"})
+_INFORMATIVE = wordset("--help -h --version -V version help --init --dry-run --showConfig")
+_NOTHING_RUN = wordset("--no-run --collect-only --co --list -list --listTests -DskipTests")
+_SUBCOMMANDS = wordset("run discover test check watch related")
 
 
 class Runner(Struct, frozen=True):

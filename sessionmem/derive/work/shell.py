@@ -16,7 +16,7 @@ READ_ONLY = wordset(
     "column Get-Content Get-ChildItem Select-Object Select-String Set-Location Test-Path Write-Output Write-Host"
 )
 """Programs that only look around or hold a line together."""
-_CHANGE_FOLDER = frozenset({"cd", "pushd", "Set-Location", "Push-Location"})
+_CHANGE_FOLDER = wordset("cd pushd Set-Location Push-Location")
 _RELIABLE = _CHANGE_FOLDER | {"echo", "printf", "export", "set", "true", ":", "sleep", "mkdir", "source", ".", "pwd"}
 _ROUTINE = _RELIABLE | {"cat", "sed", "tee", "touch", "cp", "mv", "rm", "chmod", "perl", "ls", "gofmt", "apply_patch"}
 _LONGEST_CACHED = 400

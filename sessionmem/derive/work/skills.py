@@ -41,7 +41,7 @@ def bare(name: str) -> str:
 
 
 def from_context(event: StoredEvent) -> Iterator[SkillSign | ToolOffer]:
-    """What injected text offers or loads. What a parent session was offered, its fork is offered too."""
+    """The skills and tools that injected text lists or loads. A list that a fork inherited counts for the fork too."""
     if event.undone or event.echo:
         return
     if event.name == "skills":

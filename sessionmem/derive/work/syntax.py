@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sessionmem.derive.work.wrappers import SHELLS, inline_script, program, unwrap
+from sessionmem.derive.work.wrappers import SHELLS, inline_script, program, unwrap, wordset
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 _PLAIN = re.compile(r"[\w./:,@%+][\w./:,@%+= -]*")
 _OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", ";;": ";", "&": "&"}
-_BRANCHES = frozenset({"if_statement", "case_statement"})
+_BRANCHES = wordset("if_statement case_statement")
 _OPAQUE = _BRANCHES | {"for_statement", "c_style_for_statement", "while_statement", "negated_command"}
-_SEQUENCES = frozenset({"program", "list", "pipeline", "do_group", "elif_clause", "else_clause", "case_item", "ERROR"})
+_SEQUENCES = wordset("program list pipeline do_group elif_clause else_clause case_item ERROR")
 _POWERSHELL = re.compile(
     r"\b(?:Get|Set|New|Remove|Move|Copy|Add|Select|Out|Test|Write)-[A-Z]\w+|\$env:|[A-Z]:\\|\.\\\w"
 )

@@ -2,9 +2,13 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Literal
+
+from msgspec.structs import replace
 
 from sessionmem.derive.work import (
     LADDER,
@@ -12,7 +16,6 @@ from sessionmem.derive.work import (
     CapabilityUse,
     Edit,
     Run,
-    Rung,
     SkillSign,
     SkillStep,
     Transition,
@@ -53,20 +56,20 @@ class _Lifecycle:
 
     def __init__(self) -> None:
         self._found: list[tuple[int, Transition]] = []
+        self.calls = self.failures = 0
 
     def add(self, state: str, rule: str, *evidence: Action | StoredEvent) -> None:
         first = evidence[0]
         place = first.id if isinstance(first, StoredEvent) else first.event
         self._found.append((place, Transition(state, rule, tuple(dict.fromkeys(e.ref for e in evidence)), first.time)))
 
-    def result(self) -> tuple[Rung, tuple[Transition, ...]]:
+    def use(self, kind: Literal["skill", "tool", "mcp_server"], name: str, session: str) -> CapabilityUse:
         height, kept = -1, []
         for _, transition in sorted(self._found, key=lambda pair: pair[0]):
-            rung = next((n for n, state in enumerate(LADDER) if state == transition.state), None)
-            if rung is None or rung > height:
-                height = height if rung is None else rung
+            if transition.state not in LADDER[: height + 1]:
+                height = LADDER.index(transition.state) if transition.state in LADDER else height
                 kept.append(transition)
-        return LADDER[height], tuple(kept)
+        return CapabilityUse(kind, name, session, LADDER[height], tuple(kept), self.calls, self.failures)
 
 
 def usages(work: Work, messages: Sequence[StoredEvent]) -> list[CapabilityUse]:
@@ -127,18 +130,10 @@ class _Skill:
         elif refusal:
             self._lifecycle.add("declined", "the agent set it aside", refusal)
         left_out = tuple(step.text for step in required if step not in done) if shown else ()
-        state, transitions = self._lifecycle.result()
-        return CapabilityUse(
-            kind="skill",
-            name=self._signs[0].name,
-            session=self._signs[0].session,
-            state=state,
-            transitions=transitions,
-            declined=bool(refusal and not shown),
-            completed=not left_out if shown and required else None,
-            left_out=left_out,
-            calls=len(loads),
-        )
+        self._lifecycle.calls = len(loads)
+        use = self._lifecycle.use("skill", self._signs[0].name, self._signs[0].session)
+        completed = not left_out if shown and required else None
+        return replace(use, declined=bool(refusal and not shown), completed=completed, left_out=left_out)
 
     def _record_mentions(self) -> set[int]:
         """Record what was said of the skill, and return the turns in which the user ruled it out."""
@@ -234,7 +229,7 @@ class _Skill:
 
 
 def _since_own_edit(edits: list[Edit], done: dict[SkillStep, list[Action]]) -> list[Edit]:
-    """The edits from the first that carried out a step. Without one, no test says anything about the skill."""
+    """The edits from the first one that carried out a step. If none did, no check can verify the skill."""
     own = [action.place for actions in done.values() for action in actions if isinstance(action, Edit)]
     return [edit for edit in edits if own and edit.place >= min(own)]
 
@@ -274,44 +269,31 @@ def _is_specific_to_skill(action: Run | Edit) -> bool:
     return not (runner or _is_bookkeeping(action))
 
 
-def _server(tool: str) -> str | None:
-    return tool.split("__")[1] if tool.startswith("mcp__") else None
-
-
 def _tools(work: Work, messages: Sequence[StoredEvent]) -> Iterator[CapabilityUse]:
-    lifecycles: dict[tuple[Literal["tool", "mcp_server"], str], tuple[_Lifecycle, list[bool | None]]] = {}
+    lifecycles: dict[tuple[Literal["tool", "mcp_server"], str], _Lifecycle] = defaultdict(_Lifecycle)
 
-    def each(tool: str) -> Iterator[tuple[_Lifecycle, list[bool | None]]]:
-        if tool.rstrip("_").count("__") != 1 or not _server(tool):  # `mcp__server` names no tool.
-            yield lifecycles.setdefault(("tool", tool), (_Lifecycle(), []))
-        if server := _server(tool):
-            yield lifecycles.setdefault(("mcp_server", server), (_Lifecycle(), []))
+    def each(tool: str) -> Iterator[_Lifecycle]:
+        """The lifecycles of a tool and of its MCP server."""
+        server = tool.split("__")[1] if tool.startswith("mcp__") else ""
+        if tool.rstrip("_").count("__") != 1 or not server:  # `mcp__server` names no tool.
+            yield lifecycles["tool", tool]
+        if server:
+            yield lifecycles["mcp_server", server]
 
     for offer in work.offers:
-        for tool in offer.names:
-            for lifecycle, _ in each(tool):
-                if offer.loaded:
-                    lifecycle.add("read", "the agent fetched its definition", offer)
-                else:
-                    lifecycle.add("available", _RULES["available"], offer)
+        rule = "the agent fetched its definition" if offer.loaded else _RULES["available"]
+        for lifecycle in chain.from_iterable(map(each, offer.names)):
+            lifecycle.add("read" if offer.loaded else "available", rule, offer)
     for call in work.tools:
-        for lifecycle, results in each(call.name):
-            results.append(call.ok)
+        for lifecycle in each(call.name):
+            lifecycle.calls += 1
+            lifecycle.failures += call.ok is False
             if call.ok is False or call.pending:
                 lifecycle.add("selected", "it was called, without success", call)
             else:
                 lifecycle.add("applied", "a call returned without an error", call)
     session = next((action.session for action in (*work.offers, *work.tools)), "")
-    for (kind, name), (lifecycle, results) in lifecycles.items():
+    for (kind, name), lifecycle in lifecycles.items():
         for event, _ in _mentions(name, "tool" if kind == "tool" else "mcp|server", messages):
             lifecycle.add("mentioned", f"the {'user' if event.kind == 'user' else 'agent'} named it", event)
-        state, transitions = lifecycle.result()
-        yield CapabilityUse(
-            kind=kind,
-            name=name,
-            session=session,
-            state=state,
-            transitions=transitions,
-            calls=len(results),
-            failures=results.count(False),
-        )
+        yield lifecycle.use(kind, name, session)

@@ -101,7 +101,7 @@ class _Reader(ResumableReader[_State]):
         yield from self._attribute(thread, span, drafts)
 
     def _attribute(self, thread: Thread, span: dict[str, Any], drafts: list[Draft]) -> Iterator[Draft]:
-        """Name the agent of all that happened inside this span, or pass the question on to its parent."""
+        """Give the drafts inside this span their agent. If the span names none, they wait for its parent span."""
         data = as_dict(span.get("span_data"))
         agent = data.get("name") if data.get("type") == "agent" else as_dict(data.get("data")).get("agent_name")
         inside = self._state.unattributed.pop(as_id(span.get("id")), {})
@@ -122,7 +122,7 @@ def _steps(items: object) -> list[Step]:
 
 
 def _history(thread: Thread, items: object, place: Place, *, new_run: bool) -> Iterator[Draft]:
-    """What is new in a model's input. The request that starts a run is new even if its words are not."""
+    """The steps of a model's input that were not seen before. The request that starts a run always counts as new."""
     found = _steps(items)
     met: Counter[str] = Counter()
     for at, step in enumerate(found):

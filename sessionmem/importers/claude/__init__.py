@@ -171,7 +171,7 @@ class TranscriptReader(ResumableReader[State]):
 
 
 def _first_writer(at: Cursor, value: Json) -> str:
-    """The session that first wrote a record: a copy can still name it."""
+    """The session that first wrote a record. It differs from the current one if the record is a copy."""
     if at.sidechain:
         return at.session
     return as_id(as_dict(value.get("forkedFrom")).get("sessionId")) or as_id(value.get("sessionId")) or at.session
@@ -220,7 +220,7 @@ def _assistant(at: Cursor, value: Json) -> None:
 
 
 def _name_reply(at: Cursor, name: str) -> None:
-    """Most versions do not say whether a reply ends the turn. What follows it does."""
+    """Mark the last reply as commentary or final. Most versions show which only by what follows it."""
     reply = at.state.reply
     if reply and reply.session == at.session:
         reply.name, at.state.reply = name, None

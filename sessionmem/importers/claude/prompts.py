@@ -1,4 +1,4 @@
-"""Text with the user's role, of which only a little is what a person typed."""
+"""Records with the user's role: telling what a person typed from tool results and injected text."""
 
 import re
 from pathlib import PureWindowsPath

@@ -1,4 +1,4 @@
-"""Whose records these are: the header, forks, subagents, rollback and revert."""
+"""Which session a record belongs to, and whether it is inherited or undone: headers, forks, subagents and rollbacks."""
 
 from sessionmem.importers.codex.state import Cursor
 from sessionmem.importers.content import as_dict, as_str
@@ -51,7 +51,7 @@ def header(at: Cursor, meta: Json, attrs: dict[str, str]) -> None:
 
 
 def _continue_from(at: Cursor, draft: SessionDraft, base: Json, forked_from: str, rollout: str | None) -> None:
-    """A file that copies nothing, and goes on from a place in another file: a fork's parent, or its own thread."""
+    """Record where this file continues another: a fork's parent, or after a revert an earlier file of its thread."""
     state = at.state
     file, end = as_str(base.get("thread_id")), integer(base.get("end_ordinal_exclusive"))
     state.awaits_baseline = True

@@ -1,13 +1,16 @@
-"""Messages, reasoning and compactions. Codex writes most of them twice: as a model item and as an event."""
+"""Messages, injected context, reasoning and compactions.
+
+Codex writes most of them twice, as a model item and as an event. The two are called twins, and become one draft.
+"""
 
 import re
 
-from sessionmem.importers.codex import calls, injected
+from sessionmem.importers.codex import calls
 from sessionmem.importers.codex.state import Cursor, Unpaired
 from sessionmem.importers.content import as_dict, as_list, as_str
 from sessionmem.importers.lines import Json, blocks_text, without_base64
 from sessionmem.importers.protocol import Draft, Drop
-from sessionmem.model import Kind
+from sessionmem.model import RECALL_MARK, Kind
 
 MAX_UNPAIRED = 16
 MAX_USER_GAP = 3
@@ -23,6 +26,39 @@ IMAGE = "[image]"
 _CITATIONS = re.compile(r"\s*<oai-mem-citation>.*", re.DOTALL)
 _PLAN = re.compile(r"<proposed_plan>.*", re.DOTALL)
 
+OPENINGS = {
+    "# AGENTS.md instructions": "instructions",
+    "<user_instructions>": "instructions",
+    "<environment_context>": "environment",
+    "<command_sessions>": "environment",
+    "<skills_instructions>": "skills",
+    "<skill>": "skill",
+    "<tools>": "tools",
+    "<turn_aborted>": "interrupt",
+    "<subagent_notification>": "notification",
+    "<user_action>": "notification",
+    "<hook_prompt": "hook",
+    "<user_shell_command>": "user_shell",
+    "## Memory\n": "memory",
+    RECALL_MARK: "hook",
+    "Approved command prefix saved": "system",
+    "Capabilities from the `": "system",
+    "Warning: apply_patch was requested via": "system",
+    "Warning: The maximum number of unified exec processes": "system",
+    "Another language model started to solve this problem": "system",
+}
+LABELS = {"agents_md": "instructions", "environments": "environment", "hooks": "hook", "memories": "memory"}
+"""Names by the first word of a part's entry in `content_item_kinds`."""
+
+REQUEST_HEADING = "## My request for Codex:"
+
+_OPENING = re.compile(r"\s*(" + "|".join(map(re.escape, OPENINGS)) + ")")
+_TAG = re.compile(r"\s*<([a-z]+(?:[_-][a-z]+)+|permissions instructions)[ >]")
+_IMAGE_TAG = re.compile(r"\s*</?image\b[^\n]*>\s*")
+_SKILLS_SECTION = re.compile(r"^## Skills\n(?=(?:.*\n){0,40}?### Available skills)", re.MULTILINE)
+_SKILL_ROOT = re.compile(r"^- `(\w+)` = `(.+)`$", re.MULTILINE)
+_TOOL_LINE = re.compile(r"^- ([\w.-]+)", re.MULTILINE)
+
 
 def message_item(at: Cursor, item: Json) -> None:
     role = item.get("role")
@@ -35,9 +71,9 @@ def message_item(at: Cursor, item: Json) -> None:
     typed: list[str] = []
     for place, part in enumerate(parts):
         text = blocks_text([part])
-        if not text or injected.is_image_tag(text):
+        if not text or _is_image_tag(text):
             continue
-        name = injected.name_of(text, as_str(labels[place]) if place < len(labels) else "")
+        name = _injected_name(text, as_str(labels[place]) if place < len(labels) else "")
         if not name and role != "user":
             # Before parts had labels, only its place showed a hook's output: after the turn was set up.
             name = "hook" if at.state.is_set_up and len(parts) == 1 and not text.startswith("<") else "system"
@@ -63,7 +99,7 @@ def _typed(at: Cursor, parts: list[str], *, is_event: bool, certain: bool) -> No
     """Text with the user's role. Until it is `certain` that a person sent it, it counts as context."""
     state = at.state
     text = "\n".join(part for part in parts if part != IMAGE) or IMAGE
-    client, heading, request = text.partition(injected.REQUEST_HEADING)
+    client, heading, request = text.partition(REQUEST_HEADING)
     if heading and request.strip():
         text = request.strip()
     draft = _twin(at, "user", text, is_event) or _adjacent_twin(at, is_event)
@@ -89,7 +125,7 @@ def _injected(at: Cursor, name: str, text: str, *, may_be_typed: bool) -> None:
     if may_be_typed and (twin := _twin(at, "user", text, is_event=False)):
         twin.text = text
         return
-    for section, body in injected.sections(name, text):
+    for section, body in _sections(name, text):
         draft = at.draft("context", body, section)
         # A person can type what looks like a tag: the event that follows will tell.
         _wait(at, draft, "user" if may_be_typed and body is text else "context", is_event=False)
@@ -126,7 +162,7 @@ def turn_ended(at: Cursor, event: Json) -> None:
 
 
 def forget_unpaired(at: Cursor) -> None:
-    """Twins never lie in different turns, except that a user's model item can come just before its turn starts."""
+    """At a turn's start, stop waiting for twins. Only a user's model item can come before its turn, and just before."""
     state = at.state
     state.unpaired = [w for w in state.unpaired if w.role == "user" and not w.is_event and _is_near(at, w)]
 
@@ -217,8 +253,7 @@ def _wait(at: Cursor, draft: Draft, role: str, is_event: bool) -> None:
 def _twin(at: Cursor, role: str, text: str, is_event: bool) -> Draft | None:
     """The same message in its other form, which this record now joins."""
     unpaired = at.state.unpaired
-    for place in range(len(unpaired) - 1, -1, -1):
-        waiting = unpaired[place]
+    for place, waiting in reversed(list(enumerate(unpaired))):
         if waiting.role == role and waiting.is_event != is_event and waiting.draft.text.strip() == text.strip():
             return at.extend(unpaired.pop(place).draft)
     return None
@@ -231,3 +266,45 @@ def _adjacent_twin(at: Cursor, is_event: bool) -> Draft | None:
     if not (is_event and last and last.role == "user" and not last.is_event and _is_near(at, last)):
         return None
     return at.extend(unpaired.pop().draft) if last.draft.name in (None, "system", "task") else None
+
+
+def _injected_name(text: str, label: str) -> str | None:
+    """The shared name of an injected part, or None if neither its label nor its opening shows it to be one."""
+    if label.startswith("user."):
+        return None
+    if name := LABELS.get(label.partition(".")[0]):
+        return name
+    if opening := _OPENING.match(text):
+        return OPENINGS[opening[1]]
+    if label and label != "unknown":
+        return "system"
+    tag = _TAG.match(text)
+    return "system" if tag and text.rstrip().endswith(f"</{tag[1]}>") else None
+
+
+def _is_image_tag(text: str) -> bool:
+    return "image" in text[:12] and _IMAGE_TAG.fullmatch(text) is not None
+
+
+def _sections(name: str, text: str) -> list[tuple[str, str]]:
+    """An injected part as (name, text) pairs. Some releases put the list of skills inside the AGENTS.md message."""
+    if name == "skills":
+        return [(name, _skill_list(text) or text)]
+    if name == "tools":
+        return [(name, "\n".join(_TOOL_LINE.findall(text)) or text)]
+    if name == "instructions" and "### Available skills" in text:
+        starts = [section.start() for section in _SKILLS_SECTION.finditer(text)]
+        if starts and (skills := _skill_list(text[starts[-1] :])):
+            return [(name, text[: starts[-1]] + "</INSTRUCTIONS>"), ("skills", skills)]
+    return [(name, text)]
+
+
+def _skill_list(text: str) -> str:
+    roots = dict(_SKILL_ROOT.findall(text))
+    lines = []
+    for line in text.split("\n"):
+        start, mark, path = line.rpartition("(file: ")
+        if start.startswith("- "):
+            root, slash, rest = path.partition("/")
+            lines.append(f"{start}{mark}{roots.get(root, root)}{slash}{rest}")
+    return "\n".join(lines)
