@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+from sessionmem.answers import formats
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace import formats
 from sessionmem.answers.trace.results import Decision, Step, Trace
 from sessionmem.cli.common import Argument, DecisionFilters, FreeText, Invocation, Option, warn
 from sessionmem.derive.graph import Node

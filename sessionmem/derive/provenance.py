@@ -1,4 +1,4 @@
-"""Deriving one session's provenance: from its episodes' readings and the user's corrections."""
+"""Deriving one session's provenance: from events to readings, and from readings and corrections to all the rest."""
 
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
@@ -8,13 +8,21 @@ from msgspec.structs import replace
 from sessionmem.derive import keys
 from sessionmem.derive.corrections import Corrections
 from sessionmem.derive.decisions.linking import Linker
-from sessionmem.derive.decisions.standing import words_of
+from sessionmem.derive.decisions.settling import words_of
+from sessionmem.derive.dialogue import analysis as dialogue
 from sessionmem.derive.entities.corrected import amendments, lifecycles
 from sessionmem.derive.fixes import with_fixes
 from sessionmem.derive.session import DerivedEpisode, DerivedSession, Lookup, Reading
-from sessionmem.derive.work import Action, Work
+from sessionmem.derive.work import Action, Work, observe
 from sessionmem.derive.work.links import Amendments, link
 from sessionmem.model import Session, StoredEvent
+
+
+def read_episode(session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
+    """What the events say and, with `work`, do. It may depend on the session's id, producer and folder."""
+    return Reading(
+        episode, dialogue.analyse(session, events), Work.of(observe.actions(session, events) if work else ())
+    )
 
 
 def derive_session(

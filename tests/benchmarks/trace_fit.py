@@ -1,4 +1,4 @@
-"""Fits the weights in `trace/signals.py`: `python -m tests.benchmarks.trace_fit DATA [--archives DIR]`. Needs scipy.
+"""Fits the weights in `trace/ranking.py`: `python -m tests.benchmarks.trace_fit DATA [--archives DIR]`. Needs scipy.
 
 It prints one column of each table: that for a model, or with SESSIONMEM_MODEL=none the other. Ranking maximises the
 softmax probability of a right decision, and answering is a logistic regression on the first decision. The held-out
@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from sessionmem.answers.trace import questions, signals
+from sessionmem.answers.trace import ranking
 from sessionmem.answers.trace.candidates import restated
 from sessionmem.answers.trace.story import evidence
 from tests.benchmarks.tracing import Question, arguments, collections, whole
@@ -39,13 +39,13 @@ class Case(NamedTuple):
 
     def first(self, ranking):
         """The signals of the decision that these weights put first, and its worth."""
-        scores = self.table(signals.RANK) @ ranking
+        scores = self.table(ranking.RANK) @ ranking
         place = np.argmax(scores)
         return self.signals[place] | {"rank": scores[place] / 10}, self.worth[place]
 
 
 def measured(archive, question, event):
-    seen, weigh_up = [], questions.weigh_up
+    seen, weigh_up = [], ranking.weigh_up
 
     def listening(workspace, provenance, wording, hits):
         found = weigh_up(workspace, provenance, wording, hits)
@@ -60,7 +60,7 @@ def measured(archive, question, event):
             return stating * (1 if question.label["state"] == state else PARTLY)
         return stating * (1 if state != "mentioned" or wording.asks_after_idea else PARTLY)
 
-    with patch.multiple(questions, weigh_up=listening, _WITHIN_REACH=float("inf")):
+    with patch.multiple(ranking, weigh_up=listening, _WITHIN_REACH=float("inf")):
         archive.trace(question.ask)
     for wording, found, states in seen:
         if found:
@@ -82,7 +82,7 @@ def minimised(loss, names, ceilings=()):
 
 
 def fit_ranking(cases):
-    tables = [(case.table(signals.RANK), case.worth) for case in cases if case.worth.any()]
+    tables = [(case.table(ranking.RANK), case.worth) for case in cases if case.worth.any()]
 
     def loss(weights):
         value, slope = 0, 0
@@ -92,12 +92,12 @@ def fit_ranking(cases):
             value, slope = value - np.log(right.sum()), slope + table.T @ (chances - right / right.sum())
         return value, slope
 
-    return minimised(loss, signals.RANK, CEILINGS)
+    return minimised(loss, ranking.RANK, CEILINGS)
 
 
 def fit_answering(cases, ranking, asks_why):
     """A wrong first decision for a question that has an answer counts less than a false answer."""
-    names, rows = signals.WHY if asks_why else signals.OPEN, []
+    names, rows = ranking.WHY if asks_why else ranking.OPEN, []
     for case in cases:
         first, worth = case.first(ranking)
         if case.asks_why == asks_why and not (asks_why and first["unfounded"]):
@@ -121,8 +121,8 @@ def fit(cases):
 
 def outcome(case, ranking, why, other):
     first, worth = case.first(ranking)
-    names, weights = (signals.WHY, why) if case.asks_why else (signals.OPEN, other)
-    least = 0 if case.asks_why else -questions._BENEFIT
+    names, weights = (ranking.WHY, why) if case.asks_why else (ranking.OPEN, other)
+    least = 0 if case.asks_why else -ranking._BENEFIT
     answers = [first.get(name, 0) for name in names] @ weights >= least and not (case.asks_why and first["unfounded"])
     if not case.question.label:
         return "false answer" if answers else "abstains"
@@ -146,7 +146,7 @@ def main():
         event = cache(partial(whole, archive))
         cases += [case for q in asked if "held out" not in q.suite for case in measured(archive, q, event)]
     cross_validate(cases)
-    for names, weights in zip((signals.RANK, signals.WHY, signals.OPEN), fit(cases), strict=True):
+    for names, weights in zip((ranking.RANK, ranking.WHY, ranking.OPEN), fit(cases), strict=True):
         print(dict(zip(names, weights.round(1).tolist(), strict=True)))
 
 

@@ -60,6 +60,6 @@ def find(workspace: Workspace, filters: Filters, provenance: Provenance, target:
         raise UsageError("Give a question, a ref, a file or a commit to trace.")
     if (decisions := targets.named(workspace, filters, provenance, target)) is not None:
         return Findings(decisions=tuple(decisions))
-    from sessionmem.answers.trace.questions import ask
+    from sessionmem.answers.trace.ranking import ask
 
     return ask(workspace, filters, provenance, target)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.search import Ranked
-from sessionmem.answers.trace.wording import Wording
+from sessionmem.answers.trace.question import Question
 from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
 from sessionmem.derive.dialogue.analysis import quote, rationale, stated
@@ -74,38 +74,38 @@ def _code(decision: LinkedDecision) -> str:
     return " ".join([*(commit.subject for commit in decision.commits), *lines])
 
 
-def contenders(provenance: Provenance, wording: Wording, hits: Sequence[Ranked]) -> list[Contender]:
+def contenders(provenance: Provenance, question: Question, hits: Sequence[Ranked]) -> list[Contender]:
     found: list[Contender] = []
     for episode in list(dict.fromkeys(hit.event.episode for hit in hits))[:_MOST_EPISODES]:
         spoken = (hit for hit in hits if hit.event.episode == episode and hit.event.kind in ("user", "assistant"))
-        passages = [p for hit in spoken if (p := _passage(wording, hit, hits[0].score))]
+        passages = [p for hit in spoken if (p := _passage(question, hit, hits[0].score))]
         if derived := provenance.episode(episode):
-            found += _of_episode(provenance, derived, wording, passages)
+            found += _of_episode(provenance, derived, question, passages)
     return [one for one in found if not one.decision.is_rejected]
 
 
 def _of_episode(
-    provenance: Provenance, episode: DerivedEpisode, wording: Wording, passages: list[Passage]
+    provenance: Provenance, episode: DerivedEpisode, question: Question, passages: list[Passage]
 ) -> Iterator[Contender]:
     """A turn in which the question was asked before, or the archive was consulted, only repeats what is known."""
     turns = enumerate(episode.dialogue.turns)
-    repeats = {n for n, turn in turns if turn.recalls or (turn.said and wording.is_repeated_by(turn.said.text))}
+    repeats = {n for n, turn in turns if turn.recalls or (turn.said and question.is_repeated_by(turn.said.text))}
     passages = [p for p in passages if episode.turn(p.quote.event) not in repeats]
-    remarks = [provenance.linked(episode, _remark(p)) for p in passages if _stands_alone(p, episode, wording)]
+    remarks = [provenance.linked(episode, _remark(p)) for p in passages if _stands_alone(p, episode, question)]
     owners = {p: _owners(p, [*episode.decisions, *remarks]) for p in passages}
     for decision in (*episode.decisions, *remarks):
         if decision.edits or episode.turn(decision.place) not in repeats:
             own = [p for p in passages if _belongs(p.quote, decision)]
             before = [p for p in passages if _leads_to(p.quote, decision) and p not in own]
             yield Contender(
-                _focused(decision, own, wording), own, before, passages, {p for p in own if decision.id in owners[p]}
+                _focused(decision, own, question), own, before, passages, {p for p in own if decision.id in owners[p]}
             )
 
 
-def _focused(decision: LinkedDecision, passages: Sequence[Passage], wording: Wording) -> LinkedDecision:
+def _focused(decision: LinkedDecision, passages: Sequence[Passage], question: Question) -> LinkedDecision:
     """The decision with the request and the sentence that fit the question best, since a long message has several."""
-    lead_up = [said for said in decision.lead_up if not wording.is_repeated_by(said.text)]
-    fits = [wording.coverage(said.text) for said in lead_up]
+    lead_up = [said for said in decision.lead_up if not question.is_repeated_by(said.text)]
+    fits = [question.coverage(said.text) for said in lead_up]
     if fits and max(fits) >= fits[0] + _CLEARLY_BETTER:
         lead_up = lead_up[min(fits.index(max(fits)), len(fits) - 2) :]
     choice = decision.choice
@@ -113,7 +113,7 @@ def _focused(decision: LinkedDecision, passages: Sequence[Passage], wording: Wor
         said = passage.quote
         if said.ref == choice.what.ref and said.by == "agent" and choice.rule in ("announcement", "acceptance"):
             passed_over = choice.alternatives and any(said.text.startswith(o.text[:40]) for o in choice.alternatives)
-            better = wording.coverage(said.text) >= wording.coverage(choice.text) + _CLEARLY_BETTER
+            better = question.coverage(said.text) >= question.coverage(choice.text) + _CLEARLY_BETTER
             if better and not passed_over and not _is_aside(said) and len(prose.sentences(passage.hit.event.text)) > 2:
                 other = stated(passage.hit.event, passage.place)
                 made = other.what if choice.made == choice.what else choice.made
@@ -123,7 +123,7 @@ def _focused(decision: LinkedDecision, passages: Sequence[Passage], wording: Wor
     return replace(decision, lead_up=tuple(lead_up), choice=choice)
 
 
-def restated(one: Contender, wording: Wording) -> LinkedDecision:
+def restated(one: Contender, question: Question) -> LinkedDecision:
     """The decision with another of its sentences as the headline, if that fits the question much better.
 
     After "ok, go ahead", for example, the sentence of the agent's plan that was asked about says more than the yes.
@@ -131,26 +131,26 @@ def restated(one: Contender, wording: Wording) -> LinkedDecision:
     decision, choice = one.decision, one.decision.choice
     go_ahead = choice.made.by == "user" and (choice.rule == "acceptance" or not decision.extracted)
     says_little = go_ahead or (choice.rule == "announcement" and not choice.reason)
-    if not says_little and (wish := _asked_for(one, wording)):
+    if not says_little and (wish := _asked_for(one, question)):
         return wish
     if choice.rule in ("veto", "withdrawal", "suggestion"):
         return decision
     others = {other.text[:40] for other in choice.alternatives}
     passages = [*one.passages, *(one.before if says_little else ())]
     stating = [p.quote for p in passages if _states(p) and p.quote.text[:40] not in others]
-    what = max(stating, key=lambda said: _merit(said, wording), default=choice.what)
+    what = max(stating, key=lambda said: _merit(said, question), default=choice.what)
     margin = _ANOTHER_SUBJECT if choice.rule == "pick" else _FAR_BETTER if choice.reason else _BETTER
-    if _merit(what, wording) < _merit(choice.what, wording) + margin or wording.coverage(what.text) < _FAR_BETTER:
+    if _merit(what, question) < _merit(choice.what, question) + margin or question.coverage(what.text) < _FAR_BETTER:
         return decision
     why = rationale(what.text).reason
     reason = replace(what, text=why) if why else choice.reason
     return replace(decision, choice=replace(choice, what=what, reason=reason))
 
 
-def _merit(said: Quote, wording: Wording) -> float:
+def _merit(said: Quote, question: Question) -> float:
     """How well a sentence states what was asked about: its words count, and whether it commits to something."""
     commits = _commits(said) or (said.by == "user" and cues.ORDER.opens(phrasing.after_filler(said.text)) is not None)
-    return wording.coverage(said.text) + _CLEARLY_BETTER * commits - _FAR_BETTER * _is_routine(said.text)
+    return question.coverage(said.text) + _CLEARLY_BETTER * commits - _FAR_BETTER * _is_routine(said.text)
 
 
 def _is_routine(sentence: str) -> bool:
@@ -159,18 +159,18 @@ def _is_routine(sentence: str) -> bool:
     return routine is not None and not (commits and commits.start() < routine.start())
 
 
-def _asked_for(one: Contender, wording: Wording) -> LinkedDecision | None:
+def _asked_for(one: Contender, question: Question) -> LinkedDecision | None:
     """The user's earlier wish, if a "why" is about that and the choice that followed it is about something else."""
     decision = one.decision
     named = (*one.decision.statements, *(other.text for other in decision.choice.alternatives))
     wishes = [p.quote for p in one.before if p.quote.by == "user" and not phrasing.is_pasted(p.hit.event.text)]
     wishes = [said for said in wishes if cues.WISH.search(said.text) or cues.ORDER.opens(said.text)]
-    wish = max(wishes, key=lambda said: wording.coverage(said.text), default=None)
-    if not (wording.asks_why and wish) or wording.coverage(wish.text) < wording.coverage(*named) + _ANOTHER_SUBJECT:
+    wish = max(wishes, key=lambda said: question.coverage(said.text), default=None)
+    if not (question.asks_why and wish) or question.coverage(wish.text) < question.coverage(*named) + _ANOTHER_SUBJECT:
         return None
     choice = Choice(rule="instruction", what=wish, made=wish)
     lead_up = tuple(said for said in decision.lead_up if said.ref == wish.ref)
-    if decision.is_done and wording.coverage(one.code) >= _ANOTHER_SUBJECT:
+    if decision.is_done and question.coverage(one.code) >= _ANOTHER_SUBJECT:
         return replace(decision, choice=choice, extracted=False, lead_up=lead_up, attempts=())
     return LinkedDecision(
         session=decision.session, episode=decision.episode, choice=choice, extracted=False, lead_up=lead_up
@@ -184,12 +184,12 @@ def _states(passage: Passage) -> bool:
     return not (phrasing.is_question(said.text) or (said.by == "agent" and _is_aside(said)) or " | " in said.text)
 
 
-def best_passage(one: Contender, wording: Wording) -> Quote | None:
+def best_passage(one: Contender, question: Question) -> Quote | None:
     """The agent's passage that says most about the question besides the choice itself, best if it gives a reason."""
     choice = one.decision.choice
 
     def merit(said: Quote) -> float:
-        return wording.coverage(said.text) + _CLEARLY_BETTER * bool(rationale(said.text).reason)
+        return question.coverage(said.text) + _CLEARLY_BETTER * bool(rationale(said.text).reason)
 
     fresh = (q for q in one.matches[:5] if q.by == "agent" and (q.ref != choice.what.ref or not choice.reason))
     fitting = (said for said in fresh if merit(said) >= _FAR_BETTER and said.text not in choice.text)
@@ -211,7 +211,7 @@ def _owners(passage: Passage, decisions: Sequence[LinkedDecision]) -> set[str]:
     return {name for name, count in shared.items() if count >= 0.75 * max(shared.values())}
 
 
-def _stands_alone(passage: Passage, episode: DerivedEpisode, wording: Wording) -> bool:
+def _stands_alone(passage: Passage, episode: DerivedEpisode, question: Question) -> bool:
     """Whether a passage may be a choice that extraction missed, and not just a part of one that it found."""
     said = passage.quote
     if any(decision.choice.ref == said.ref for decision in episode.decisions):
@@ -224,14 +224,14 @@ def _stands_alone(passage: Passage, episode: DerivedEpisode, wording: Wording) -
     if any(said.ref == decision.choice.what.ref and said.text in decision.choice.text for decision in around):
         return False
     if passage.hit.event.name == "commentary":
-        best = max(wording.coverage(decision.choice.text, decision.choice.made.text) for decision in around)
-        return wording.coverage(passage.text) >= best + _CLEARLY_BETTER
+        best = max(question.coverage(decision.choice.text, decision.choice.made.text) for decision in around)
+        return question.coverage(passage.text) >= best + _CLEARLY_BETTER
     built = (
         f"{_code(decision)} {decision.report.text if decision.report else ''}"
         for decision in around
         if decision.is_done
     )
-    if not _is_aside(said) and max(map(wording.coverage, built), default=0) >= wording.coverage(said.text):
+    if not _is_aside(said) and max(map(question.coverage, built), default=0) >= question.coverage(said.text):
         return False  # What was then built holds the question's words as well.
     apart = _is_aside(said) or bool(cues.PROPOSE.search(said.text)) or not any(_belongs(said, c) for c in around)
     named = [
@@ -239,7 +239,7 @@ def _stands_alone(passage: Passage, episode: DerivedEpisode, wording: Wording) -
         for decision in around
         for q in (decision.choice.what, decision.choice.made, *decision.choice.alternatives)
     ]
-    return apart and wording.coverage(said.text) >= wording.coverage(*named) + 2 * _CLEARLY_BETTER
+    return apart and question.coverage(said.text) >= question.coverage(*named) + 2 * _CLEARLY_BETTER
 
 
 def _commits(said: Quote) -> bool:
@@ -277,7 +277,7 @@ def _leads_to(said: Quote, decision: LinkedDecision) -> bool:
     return bool(decision.lead_up) and decision.lead_up[0].event <= said.event < decision.place
 
 
-def _passage(wording: Wording, hit: Ranked, best: float) -> Passage | None:
+def _passage(question: Question, hit: Ranked, best: float) -> Passage | None:
     said = prose.sentences(hit.event.text)
     if not said:
         return None
@@ -285,7 +285,7 @@ def _passage(wording: Wording, hit: Ranked, best: float) -> Passage | None:
 
     def fit(place: int) -> float:
         sentence = said[place]
-        fits = wording.coverage(sentence) + 0.3 * wording.coverage(*said[max(place - 1, 0) : place + 2])
+        fits = question.coverage(sentence) + 0.3 * question.coverage(*said[max(place - 1, 0) : place + 2])
         return fits + 0.1 * (sentence[:40] in near) + 0.15 * min(prose.length(sentence) / 10, 1)
 
     fits, place, most = list(map(fit, range(len(said)))), 0, -math.inf

@@ -1,15 +1,17 @@
-"""Settling a decision: its standing, its transitions and its edges, from its project's later episodes."""
+"""Settling a decision against its project's later episodes: its standing, its transitions and its edges."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sessionmem.derive import keys
 from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.decisions.standing import standing
 from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, Standing
+from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.graph import Link, decision_node, edit_node, link, node, quoted_node
 from sessionmem.derive.session import DerivedEpisode, Lookup, time_of
-from sessionmem.derive.work import Transition
+from sessionmem.derive.work import Edit, Revert, Transition
+from sessionmem.text import prose, words
 
 Following = Callable[[LinkedDecision], Iterable[DerivedEpisode]]
 """Gives a decision's own episode, and then the later ones of its project that it concerns."""
@@ -22,14 +24,19 @@ _SELECTED = {
     "withdrawal": "the user had the change taken back",
     "announcement": "the agent committed to it",
 }
+_MOST_LINES = 200
+_GONE = 0.5  # the share of a change's lines that must be gone for it to count as replaced
+_NAMED = 0.75  # the share of a plan's words that a later choice must repeat to be about it
+_SAME_LINE = 0.8  # the share of tokens that a line keeps when it is only touched up
+_FEWEST_BROUGHT = 3  # words by which a change can be known again
 
 
 def settle(decision: LinkedDecision, following: Following, event: Lookup) -> SettledDecision:
     """The one place where a decision gets its state and its standing."""
-    later = standing(decision, following(decision))
+    later = _standing(decision, following(decision))
     if later.name == "current" and (work := later.by):  # A plan that later work carried out shares that work's future.
         decision = replace(decision, go_ahead=work.choice.made, **{name: getattr(work, name) for name in _WORK})
-        later = standing(work, following(work))
+        later = _standing(work, following(work))
     correction = decision.correction
     if correction and correction.standing not in (None, later.name):
         later = Standing()
@@ -89,3 +96,177 @@ def links(settled: SettledDecision, event: Lookup) -> Iterator[Link]:
         yield from link(own, kind, decision_node(later.by, event), later.ref)
     elif later.ref and later.name == "reverted":
         yield from link(own, "reverted_by", quoted_node("revert", event, later.ref, later.rule))
+
+
+def words_of(decision: LinkedDecision) -> frozenset[str]:
+    """The words by which a decision can bear on an earlier plan."""
+    return _against(decision) | (prose.topic(decision.choice.text) if decision.edits else frozenset())
+
+
+def concerns(decision: LinkedDecision) -> keys.Wanted:
+    """Which later episodes can change the decision's standing."""
+    if decision.edits:
+        return keys.Wanted(frozenset({keys.REVERT, *(keys.path(edit.path) for edit in decision.core)}))
+    name = _name(decision)
+    return keys.Wanted(name, _enough(name))
+
+
+def _standing(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> Standing:
+    """`episodes` are the decision's own and the later ones of its project that it `concerns`, in order."""
+    if decision.edits and all(edit.reverted_by for edit in decision.core):
+        return Standing("reverted", "its edits were taken back", decision.core[-1].reverted_by)
+    return (_of_change(decision, episodes) if decision.edits else _of_plan(decision, episodes)) or Standing()
+
+
+def _enough(name: frozenset[str]) -> int:
+    return len(name) if len(name) <= 2 else round(_NAMED * len(name))
+
+
+def _of_change(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> Standing | None:
+    paths, last = {edit.path for edit in decision.core}, decision.edits[-1]
+    written = _written(decision.core)
+    alive = set(written)
+    for episode in episodes:
+        for revert in episode.work.reverts:
+            if last.precedes(revert) and _reverts(revert, decision, episode):
+                owner = next(
+                    (c for c in episode.upheld if revert.ref in {a.ref for a in (*c.edits, *c.commands)}), None
+                )
+                return Standing("reverted", f"git {revert.via} took it back", revert.ref, owner)
+        later = [edit for edit in episode.work.edits if last.precedes(edit) and not edit.reverted_by]
+        for edit in (edit for edit in later if edit.path in paths):
+            gone = _removed(alive, edit, later)
+            alive -= gone
+            owners = [other for other in episode.upheld if edit in other.edits and other.id != decision.id]
+            owner = next((other for other in owners if other.extracted), next(iter(owners), None))
+            against = len(_against(owner) & _name(decision)) if owner else 0
+            if decision.abandoned and owner and not written.isdisjoint(edit.removed) and not gone:
+                return Standing("superseded", "it failed, and a later choice rewrote its lines", edit.ref, owner)
+            replaced = len(alive) <= len(written) * (1 - _GONE) and not _is_reworked(decision, alive, edit, later)
+            if (gone and (replaced or against)) or (against > 1 and not written):
+                withdrawn = owner is not None and owner.choice.rule == "withdrawal"
+                if withdrawn or (edit.change == "update" and _restores(edit, decision.core)):
+                    return Standing("reverted", "a later edit took it back", edit.ref, owner)
+                return Standing("superseded", "a later edit replaced its lines", edit.ref, owner)
+    return None
+
+
+def _reverts(revert: Revert, decision: LinkedDecision, episode: DerivedEpisode) -> bool:
+    """Whether a revert names the decision's commit or, at the user's word, undoes its very files."""
+    paths = {edit.path for edit in decision.core}
+    if revert.via != "revert":
+        asked = any(choice.rule == "withdrawal" for choice in episode.dialogue.decisions)
+        return asked and not decision.commits and paths <= set(revert.paths or ())
+    named = revert.commit or ""
+    for commit in decision.commits:
+        if commit.hash and len(named) >= 7 and commit.hash[:7] == named[:7]:
+            return True
+        if revert.subject and revert.subject == commit.subject:
+            return True
+    undone = {edit.path for edit in episode.work.edits if edit.ref == revert.ref}
+    return not decision.commits and paths <= undone and bool(prose.topic(revert.subject or "") & _name(decision))
+
+
+def _written(edits: Sequence[Edit]) -> set[str]:
+    """The lines of substance that the edits leave behind."""
+    lines: set[str] = set()
+    for edit in edits:
+        lines -= set(edit.removed)
+        lines |= {line for line in edit.added[:_MOST_LINES] if len(words.written(line)) >= (1 if edit.partial else 2)}
+    return lines
+
+
+def _removed(lines: set[str], edit: Edit, later: Sequence[Edit]) -> set[str]:
+    """Those of the lines that the edit removes, unless they were only moved or touched up."""
+    if edit.change in ("delete", "write"):
+        gone = set(lines) if edit.change == "delete" or edit.added else set()
+    else:
+        gone = {line for line in lines for old in edit.removed if line in old or (edit.partial and old in line)}
+    if not gone:
+        return gone
+    added = {line for other in later for line in other.added[: _MOST_LINES * 5]}
+    near = [set(words.written(line)) for line in edit.added[:_MOST_LINES]]
+
+    def survives(line: str) -> bool:
+        tokens = set(words.written(line))
+        return line in added or any(len(tokens & other) >= _SAME_LINE * len(tokens | other) for other in near)
+
+    return {line for line in gone if not survives(line)}
+
+
+def _is_reworked(decision: LinkedDecision, alive: set[str], edit: Edit, later: Sequence[Edit]) -> bool:
+    """Whether the file still has the words that the choice brought into it, although their lines were rewritten."""
+    brought = prose.topic(decision.choice.text) & _words(_written(decision.core))
+    rewritten = (line for other in later if other.path == edit.path for line in other.added)
+    kept = brought & _words([*alive, *rewritten])
+    return (
+        len(brought) >= _FEWEST_BROUGHT
+        and len(kept) >= _SAME_LINE * len(brought)
+        and not any(map(str.isdigit, brought - kept))
+    )
+
+
+def _words(lines: Iterable[str]) -> frozenset[str]:
+    return frozenset().union(*map(prose.topic, lines))
+
+
+def _restores(edit: Edit, edits: Sequence[Edit]) -> bool:
+    before = {line for earlier in edits for line in earlier.removed}
+    return bool(edit.removed) and before.issuperset(edit.added)
+
+
+def _of_plan(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> Standing | None:
+    """For what no edit carried out: a later choice that goes against it, or one that takes it up."""
+    name = _name(decision)
+    enough = _enough(name)
+    if not name or decision.choice.rule == "remark":
+        return None
+    vetoed = decision.choice.rule == "veto"
+    about = (episode for episode in episodes if episode.id == decision.episode or name & _subject(episode))
+    for later in (other for episode in about for other in episode.upheld):
+        if later.session == decision.session and later.place <= decision.place:
+            continue
+        if len(name & _against(later)) >= enough:
+            if vetoed:
+                continue
+            if later.choice.rule in ("veto", "withdrawal") or decision.choice.rule == "suggestion":
+                return Standing("rejected", "it was later turned down", later.choice.ref, later)
+            return Standing("superseded", "a later choice went against it", later.choice.ref, later)
+        if later.edits and len(name & prose.topic(later.choice.text)) >= enough and name & _changed(later):
+            if vetoed:
+                return Standing("superseded", "it was done after all", later.choice.ref, later)
+            return Standing("current", "later work carried it out", later.choice.ref, later)
+    return None
+
+
+def _subject(episode: DerivedEpisode) -> frozenset[str]:
+    """The words of what was asked for and chosen. An option that was passed over is not what an episode is about."""
+    said = (*episode.dialogue.requests, *(choice.what for choice in episode.dialogue.decisions))
+    return frozenset().union(*(prose.topic(quote.text) for quote in said))
+
+
+def _name(decision: LinkedDecision) -> frozenset[str]:
+    """The words by which a choice would be called later: of an option's, those that the user repeated."""
+    choice = decision.choice
+    text = choice.text
+    if choice.rule == "instruction" and (verb := cues.CHOOSE.search(text)) and not cues.INSTEAD_OF.opens(verb[0]):
+        text = next(iter(prose.clauses(text[verb.end() :])), text)
+    for cue in (cues.CHOOSE, cues.IDEA, cues.POSSIBLE, cues.LATER, cues.HOLLOW):
+        text = cue.without(text)
+    about = phrasing.substance(text) - prose.topic(" ".join(other.text for other in choice.alternatives))
+    return (about & prose.topic(choice.made.text)) or about
+
+
+def _against(decision: LinkedDecision) -> frozenset[str]:
+    """The words for what a choice turns away from."""
+    choice = decision.choice
+    texts = [other.text for other in choice.alternatives]
+    texts += [choice.text] if choice.rule in ("veto", "withdrawal") else []
+    for said in (choice.made, *decision.lead_up[-1:]):
+        clauses = (clause for sentence in prose.sentences(said.text) for clause in prose.clauses(sentence))
+        texts += [clause for clause in clauses if said.by == "user" and cues.GIVE_UP.search(clause)]
+    return prose.topic(" ".join(texts))
+
+
+def _changed(decision: LinkedDecision) -> frozenset[str]:
+    return prose.topic(" ".join(part for edit in decision.edits for part in (edit.path, *edit.added[:_MOST_LINES])))

@@ -10,7 +10,7 @@ from sessionmem.derive.decisions.types import SettledDecision
 from sessionmem.derive.session import DerivedEpisode, Reading
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import tables
-from sessionmem.indexes.provenance.episodes import StoredEpisodes, corrected_sessions
+from sessionmem.indexes.provenance.tables import StoredEpisodes, corrected_sessions
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection
 from sessionmem.store import Store
 from sessionmem.store.owners import OwnerChanges

@@ -14,9 +14,19 @@ from sessionmem.derive.graph import Link, Node
 from sessionmem.derive.session import DerivedEpisode, DerivedSession
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
-from sessionmem.indexes.provenance.episodes import StoredEpisodes, messages
 from sessionmem.indexes.provenance.projection import ProvenanceIndex
-from sessionmem.indexes.provenance.tables import LISTED, NEVER, instant, known_at, listed, number, unpack, unpack_link
+from sessionmem.indexes.provenance.tables import (
+    LISTED,
+    NEVER,
+    StoredEpisodes,
+    instant,
+    known_at,
+    listed,
+    messages,
+    number,
+    unpack,
+    unpack_link,
+)
 from sessionmem.model import Event, Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
@@ -71,9 +81,9 @@ class Provenance:
     def _numbers(self) -> dict[str, int]:
         return self.store.session_ids()
 
-    @cached_property
-    def _chosen(self) -> dict[int, Session]:
-        return {self._numbers[name]: session for name, session in self.chosen.items()}
+    @property
+    def _chosen(self) -> str:
+        return listed([self._numbers[name] for name in self.chosen])
 
     def is_known(self, ref: str) -> bool:
         """Whether the event had its result by the filter's `as_of`."""
@@ -139,7 +149,7 @@ class Provenance:
 
     def decisions(self) -> list[SettledDecision]:
         """Those that are listed and pass the filter, oldest session first."""
-        found = self._decisions(f"e.listed AND e.session {LISTED}", listed(list(self._chosen)))
+        found = self._decisions(f"e.listed AND e.session {LISTED}", self._chosen)
         order = {name: place for place, name in enumerate(self.chosen)}
         passing = (decision for decision in found if self.event_filter.overlaps(decision.time))
         return sorted(passing, key=lambda decision: order[decision.linked.session])
@@ -167,14 +177,15 @@ class Provenance:
         return sorted(found, key=lambda decision: (decision.time or "", decision.linked.session))
 
     def _decisions(self, condition: str, *parameters: object) -> Iterator[SettledDecision]:
-        sql = f"""SELECT d.episode, d.position, d.body, {_STEP} FROM decisions d CROSS JOIN entities e
+        sql = f"""SELECT d.episode, d.body, {_STEP} FROM decisions d CROSS JOIN entities e
                   ON e.id = d.entity CROSS JOIN transitions t ON t.entity = e.id AND t.known <= ?
                   WHERE d.owner = ? AND {condition} ORDER BY e.session, e.rank, t.position"""
         rows = self._execute(sql, (self._as_of, self._owner, *parameters)).fetchall()
-        for (episode, position, body), steps in groupby(rows, key=lambda row: row[:3]):
+        for (episode, body), steps in groupby(rows, key=lambda row: row[:2]):
             decision, own = unpack(body, SettledDecision), self._episodes.get(episode)
             if own and not decision.linked.is_done:
-                decision = replace(decision, linked=own.decisions[position])
+                whole = (one for one in own.decisions if one.id == decision.id)
+                decision = replace(decision, linked=next(whole, decision.linked))
             yield self._as_known(replace(decision, transitions=tuple(map(_transition, steps))))
 
     def _as_known(self, decision: SettledDecision) -> SettledDecision:
@@ -192,16 +203,17 @@ class Provenance:
         sql = f"""SELECT e.id, e.session, e.body, {_STEP}, t.known FROM entities e CROSS JOIN transitions t
                   ON t.entity = e.id WHERE e.owner = ? AND e.kind {LISTED} AND e.session {LISTED} AND e.listed
                   ORDER BY e.session, e.kind, e.rank, t.position"""
-        rows = self._execute(sql, (self._owner, listed(list(kinds or KINDS)), listed(list(self._chosen))))
-        found: dict[int, list[Lifecycle]] = {session: [] for session in self._chosen}
+        rows = self._execute(sql, (self._owner, listed(list(kinds or KINDS)), self._chosen))
+        sessions = {self._numbers[name]: session for name, session in self.chosen.items()}
+        found: dict[int, list[Lifecycle]] = {session: [] for session in sessions}
         for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
             lifecycle = msgspec.msgpack.decode(body, type=Lifecycle)
             steps = list(group)
             lifecycle.transitions = [_transition(step[:-1]) for step in steps if step[-1] <= self._as_of]
             if lifecycle.transitions and self.event_filter.overlaps(lifecycle.time):
                 lifecycle.state = lifecycle.state if len(lifecycle.transitions) == len(steps) else ""
-                lifecycle.sessions = [self._chosen[session].id]
-                lifecycle.project = self._chosen[session].project if KINDS[lifecycle.kind].per_project else None
+                lifecycle.sessions = [sessions[session].id]
+                lifecycle.project = sessions[session].project if KINDS[lifecycle.kind].per_project else None
                 found[session].append(lifecycle)
         return [lifecycle for own in found.values() for lifecycle in own]
 
@@ -209,7 +221,7 @@ class Provenance:
 
     def links(self) -> list[Link]:
         """The edges of the chosen sessions."""
-        return self._links(f"session {LISTED}", listed(list(self._chosen)))
+        return self._links(f"session {LISTED}", self._chosen)
 
     def links_at(self, nodes: Collection[str]) -> list[Link]:
         """The edges that begin or end at any of the nodes."""
@@ -218,7 +230,7 @@ class Provenance:
 
     def _links(self, condition: str, *parameters: object) -> list[Link]:
         """Oldest first. An edge that two decisions drew comes once."""
-        sql = f"SELECT body FROM edges WHERE owner = ? AND +known <= ? AND {condition} ORDER BY +known, body"
+        sql = f"SELECT body FROM edges WHERE owner = ? AND known <= ? AND {condition} ORDER BY +known, body"
         links = (unpack_link(body) for (body,) in self._execute(sql, (self._owner, self._as_of, *parameters)))
         return list({(link.edge.source, link.edge.kind, link.edge.target): link for link in links}.values())
 

@@ -9,17 +9,15 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Corrections
-from sessionmem.derive.decisions import settling
 from sessionmem.derive.decisions.linking import Linker
-from sessionmem.derive.decisions.standing import concerns
+from sessionmem.derive.decisions.settling import concerns, links, settle
 from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, StandingName
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.graph import Link
 from sessionmem.derive.session import DerivedEpisode, DerivedSession, Lookup, Reading
 from sessionmem.derive.work import Work
-from sessionmem.indexes.provenance.episodes import StoredEpisodes, messages
-from sessionmem.indexes.provenance.tables import known_times
+from sessionmem.indexes.provenance.tables import StoredEpisodes, known_times, messages
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_filter import EventFilter
@@ -39,12 +37,12 @@ class Unstored:
 
     def settled(self, decision: LinkedDecision, as_of: int) -> SettledDecision:
         decision = replace(decision, correction=self._corrections.get("decision", [decision.id]))
-        found = settling.settle(decision, lambda one: self._episodes.following(one, concerns(one)), self._event)
+        found = settle(decision, lambda one: self._episodes.following(one, concerns(one)), self._event)
         steps = zip(found.transitions, known_times(found.transitions, self._event), strict=True)
         return replace(found, transitions=tuple(step for step, known in steps if known <= as_of))
 
     def links(self, decision: SettledDecision) -> Iterator[Link]:
-        return settling.links(decision, self._event)
+        return links(decision, self._event)
 
     # A part of a session
 
@@ -52,7 +50,7 @@ class Unstored:
         return self._episodes.reading(session, episode)
 
     def reading(self, session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
-        from sessionmem.derive.reading import read_episode
+        from sessionmem.derive.provenance import read_episode
 
         return read_episode(session, episode, events, work=work)
 
@@ -64,7 +62,7 @@ class Unstored:
 
     def standing(self, decision: LinkedDecision, episodes: Sequence[DerivedEpisode]) -> StandingName:
         """What these episodes alone make of a decision."""
-        return settling.settle(decision, lambda _: episodes, lambda ref: None).standing
+        return settle(decision, lambda _: episodes, lambda ref: None).standing
 
     def capabilities(self, session: Session, work: Work, within: EventFilter, kinds: Sequence[str]) -> list[Lifecycle]:
         """How far a session took its skills and tools within a time. What was on offer before still is."""

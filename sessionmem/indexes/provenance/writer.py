@@ -9,19 +9,27 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import NOTE_KIND, Corrections
-from sessionmem.derive.decisions import settling
-from sessionmem.derive.decisions.standing import concerns
+from sessionmem.derive.decisions.settling import concerns, links, settle
 from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.entities.corrected import corrected, lifecycles
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
 from sessionmem.derive.keys import Wanted
-from sessionmem.derive.provenance import derive_session, keys_of
-from sessionmem.derive.reading import read_episode
+from sessionmem.derive.provenance import derive_session, keys_of, read_episode
 from sessionmem.derive.session import DerivedEpisode
-from sessionmem.indexes.provenance.episodes import StoredEpisodes, corrected_sessions, messages, reading_stamp
-from sessionmem.indexes.provenance.tables import instant, known_at, known_times, number, pack, pack_link
+from sessionmem.indexes.provenance.tables import (
+    StoredEpisodes,
+    corrected_sessions,
+    instant,
+    known_at,
+    known_times,
+    messages,
+    number,
+    pack,
+    pack_link,
+    reading_stamp,
+)
 from sessionmem.indexes.semantic.vectors import vector_key
 from sessionmem.model import Session
 from sessionmem.store import Database, Store
@@ -141,11 +149,11 @@ class Writer:
             watched.append(concerns(one))
             return episodes.following(one, watched[-1])
 
-        settled = settling.settle(decision, following, self._event)
+        settled = settle(decision, following, self._event)
         author = self._remove_settled(row)
         entity = self._add_entity(author, decision.session, rank, decision_kind.lifecycle(settled), decision.is_listed)
         if not decision.is_rejected:
-            self._add_links(author, decision.session, settling.links(settled, self._event))
+            self._add_links(author, decision.session, links(settled, self._event))
         linked = settled.linked.without_work() if settled.linked == decision else settled.linked
         self._execute(
             "UPDATE decisions SET settled = 1, successor = ?, entity = ?, body = ? WHERE row = ?",
@@ -185,8 +193,8 @@ class Writer:
         )
         return entity
 
-    def _add_links(self, author: str, session: str, links: Iterable[Link]) -> None:
-        for link in links:
+    def _add_links(self, author: str, session: str, found: Iterable[Link]) -> None:
+        for link in found:
             edge = link.edge
             known = max([instant(edge.time), *(known_at(ref, self._event) for ref in edge.evidence)])
             ends = (number(edge.source), number(edge.target))
