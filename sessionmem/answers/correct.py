@@ -7,8 +7,8 @@ import msgspec
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.trace.targets import of_event
 from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Correction, Judgement
-from sessionmem.derive.decisions.types import STANDINGS, STATES
 from sessionmem.derive.entities import KINDS
+from sessionmem.derive.records import STANDINGS, STATES
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result, StoredEvent

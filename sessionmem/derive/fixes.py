@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from sessionmem.derive.experience import wording
-from sessionmem.derive.session import Lookup
+from sessionmem.derive.records import Lookup
 from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between
 from sessionmem.derive.work.relevance import is_code
 from sessionmem.model import StoredEvent

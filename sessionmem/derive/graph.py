@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sessionmem.derive.decisions.types import LinkedDecision
-from sessionmem.derive.session import Lookup
+from sessionmem.derive.records import LinkedDecision, Lookup
 from sessionmem.derive.work import Action, Check, Commit, Edit, Revert, Run
 from sessionmem.model import Event, Session
 

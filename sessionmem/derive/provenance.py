@@ -12,7 +12,7 @@ from sessionmem.derive.decisions.settling import words_of
 from sessionmem.derive.dialogue import analysis as dialogue
 from sessionmem.derive.entities.corrected import amendments, lifecycles
 from sessionmem.derive.fixes import with_fixes
-from sessionmem.derive.session import DerivedEpisode, DerivedSession, Lookup, Reading
+from sessionmem.derive.records import DerivedEpisode, DerivedSession, Lookup, Reading
 from sessionmem.derive.work import Action, Work, observe
 from sessionmem.derive.work.links import Amendments, link
 from sessionmem.model import Session, StoredEvent

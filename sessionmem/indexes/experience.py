@@ -63,6 +63,8 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
         assert isinstance(self.source, ProvenanceIndex)
         provenance = Provenance(self.source, store)
         for name in changed_sessions(store, changes):
+            if not self.source.covers(store, name):
+                continue  # It has changed again since it was corrected, and will come by once more.
             derived = provenance.session(name)
             found = lessons(derived, store.episodes(name)) if derived else []
             rows = (

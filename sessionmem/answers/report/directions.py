@@ -12,10 +12,9 @@ from msgspec.structs import replace
 from sessionmem.answers.report.reader import ReportReader
 from sessionmem.answers.report.types import DecisionStory, Figure, Finding, Section
 from sessionmem.answers.trace import story
-from sessionmem.derive.decisions.types import STATES, LinkedDecision, SettledDecision
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience.wording import subject
-from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.records import STATES, DerivedEpisode, LinkedDecision, SettledDecision
 from sessionmem.text import prose
 
 _STATUSES = ("chosen for later", "chosen, never applied", "left to do", "discussed")

@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.report.types import Figure, Finding, Section
-from sessionmem.derive.decisions.types import SettledDecision
 from sessionmem.derive.entities import Lifecycle
-from sessionmem.derive.session import DerivedEpisode, time_of
+from sessionmem.derive.records import DerivedEpisode, SettledDecision, time_of
 from sessionmem.derive.work import Action, Work
 from sessionmem.model import Event
 from sessionmem.pipeline.workspace import Workspace

@@ -11,10 +11,9 @@ from msgspec.structs import replace
 
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.restore.lineage import Chapter, Lineage
-from sessionmem.derive.decisions.types import StandingName
 from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues
 from sessionmem.derive.dialogue.turns import Turn, turns
-from sessionmem.derive.session import DerivedSession, Reading
+from sessionmem.derive.records import DerivedSession, Reading, StandingName
 from sessionmem.derive.work import Edit, Work
 from sessionmem.model import Session, StoredEvent
 from sessionmem.store.event_query import EventHeader, ref_number

@@ -8,7 +8,7 @@ from sessionmem.answers.repository import change_status
 from sessionmem.answers.trace import story, targets
 from sessionmem.answers.trace.results import Candidate, Decision, Trace
 from sessionmem.answers.trace.targets import Findings
-from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision
+from sessionmem.derive.records import LinkedDecision, SettledDecision
 from sessionmem.errors import UsageError
 from sessionmem.pipeline.workspace import Workspace
 

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.search import Ranked
 from sessionmem.answers.trace.question import Question
-from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
 from sessionmem.derive.dialogue.analysis import quote, rationale, stated
-from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.records import DerivedEpisode, LinkedDecision
 from sessionmem.text import prose
 
 _MOST_EPISODES = 10

@@ -6,8 +6,8 @@ from functools import cache
 from math import ceil
 
 from sessionmem.answers.search.ranked import Rarity
-from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.records import LinkedDecision
 from sessionmem.text import prose, words
 from sessionmem.text.passages import Term, query_terms
 from sessionmem.text.synonyms import synonyms

@@ -1,4 +1,4 @@
-"""Answering a question: ranking the decisions that it may mean, and saying so when none is more than similar."""
+"""Ranking the decisions that a question may mean, and saying so when none is more than similar."""
 
 from collections.abc import Sequence
 from math import exp, log
@@ -21,7 +21,7 @@ _MOST_LEADS = 4
 _RIVAL_GAP = 2.5  # log odds
 _WITHIN_REACH = 2.5  # log odds; the model's reading of a decision does not make up for more
 _SURE = 1.5  # log odds; below them an answer names the words that it lacks
-_BENEFIT = 0.4  # log odds; a paraphrase is seldom sure, and its answer is then marked as loose
+_BENEFIT = 0.4  # log odds; a paraphrase is seldom sure, so its answer is marked as loose
 Weights = dict[str, tuple[float, float]]
 """Each signal's weight with a model and without. `tests/benchmarks/trace_fit.py` prints these tables."""
 

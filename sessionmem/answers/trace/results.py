@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from sessionmem.answers.repository import ChangeStatus
 from sessionmem.derive.corrections import Correction
-from sessionmem.derive.decisions.types import StandingName, State
 from sessionmem.derive.dialogue import Speaker
+from sessionmem.derive.records import StandingName, State
 from sessionmem.derive.work import Transition
 from sessionmem.model import Event, Result
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.trace.results import Alternative, Decision, Step
-from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision
 from sessionmem.derive.dialogue import Quote
 from sessionmem.derive.graph import describe, describe_edits
+from sessionmem.derive.records import LinkedDecision, SettledDecision
 from sessionmem.derive.work import Check
 from sessionmem.model import Event
 from sessionmem.terminal import count

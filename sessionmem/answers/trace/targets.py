@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance
 from sessionmem.derive import keys
-from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Quote
 from sessionmem.derive.dialogue.analysis import stated
+from sessionmem.derive.records import LinkedDecision
 from sessionmem.derive.work import Commit
 from sessionmem.model import Event, StoredEvent
 from sessionmem.pipeline.workspace import Workspace

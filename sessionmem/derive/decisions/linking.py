@@ -7,9 +7,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import Corrections
-from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.dialogue import Choice, Exchange, Quote, cues, phrasing
-from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.records import DerivedEpisode, LinkedDecision
 from sessionmem.derive.work import Action, Commit, Edit, Revert, Run, is_outside, is_prose, is_test
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.text import prose

@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from sessionmem.derive import keys
 from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.graph import Link, decision_node, edit_node, link, node, quoted_node
-from sessionmem.derive.session import DerivedEpisode, Lookup, time_of
+from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, SettledDecision, Standing, time_of
 from sessionmem.derive.work import Edit, Revert, Transition
 from sessionmem.text import prose, words
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sessionmem.derive.corrections import CONFIRMED, CORRECTED, Correction, Corrections
 from sessionmem.derive.entities import KINDS, Lifecycle
-from sessionmem.derive.session import DerivedSession
+from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Transition
 from sessionmem.derive.work.links import Amendments
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from sessionmem.derive.graph import Link
-from sessionmem.derive.session import DerivedSession, Project
+from sessionmem.derive.records import DerivedSession, Project
 from sessionmem.derive.work import Action, Transition
 
 A = TypeVar("A", bound=Action)

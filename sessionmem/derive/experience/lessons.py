@@ -12,7 +12,7 @@ from sessionmem.derive.experience.proof import CLEARED, CONFIRMED, confirmation,
 from sessionmem.derive.experience.rounds import Round, rounds
 from sessionmem.derive.experience.tasks import Task, tasks
 from sessionmem.derive.experience.types import Attempt, Citation, Lesson
-from sessionmem.derive.session import DerivedSession, Lookup
+from sessionmem.derive.records import DerivedSession, Lookup
 from sessionmem.derive.work import Edit, Error, is_prose
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.text import prose

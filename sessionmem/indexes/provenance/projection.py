@@ -6,8 +6,7 @@ from zlib import crc32
 import msgspec
 
 from sessionmem import derive
-from sessionmem.derive.decisions.types import SettledDecision
-from sessionmem.derive.session import DerivedEpisode, Reading
+from sessionmem.derive.records import DerivedEpisode, Reading, SettledDecision
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, corrected_sessions

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.graph import Link, Node
-from sessionmem.derive.session import DerivedEpisode, DerivedSession
+from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.indexes.provenance.projection import ProvenanceIndex

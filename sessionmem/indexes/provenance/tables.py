@@ -9,10 +9,9 @@ import zstandard
 from msgspec.structs import astuple
 
 from sessionmem.derive.corrections import CONFIRMED, CORRECTED, NOTE_KIND
-from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.graph import Edge, Link, Node
 from sessionmem.derive.keys import Wanted
-from sessionmem.derive.session import DerivedEpisode, Lookup, Reading
+from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, Reading
 from sessionmem.derive.work import Transition
 from sessionmem.model import Episode, Note, Session, StoredEvent
 from sessionmem.store import Database, Store

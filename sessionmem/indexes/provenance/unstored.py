@@ -11,11 +11,18 @@ from msgspec.structs import replace
 from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Corrections
 from sessionmem.derive.decisions.linking import Linker
 from sessionmem.derive.decisions.settling import concerns, links, settle
-from sessionmem.derive.decisions.types import LinkedDecision, SettledDecision, StandingName
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.graph import Link
-from sessionmem.derive.session import DerivedEpisode, DerivedSession, Lookup, Reading
+from sessionmem.derive.records import (
+    DerivedEpisode,
+    DerivedSession,
+    LinkedDecision,
+    Lookup,
+    Reading,
+    SettledDecision,
+    StandingName,
+)
 from sessionmem.derive.work import Work
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_times, messages
 from sessionmem.model import Episode, Session, StoredEvent

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 
 from sessionmem.derive.corrections import NOTE_KIND, Corrections
 from sessionmem.derive.decisions.settling import concerns, links, settle
-from sessionmem.derive.decisions.types import LinkedDecision
 from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.entities.corrected import corrected, lifecycles
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
 from sessionmem.derive.keys import Wanted
 from sessionmem.derive.provenance import derive_session, keys_of, read_episode
-from sessionmem.derive.session import DerivedEpisode
+from sessionmem.derive.records import DerivedEpisode, LinkedDecision
 from sessionmem.indexes.provenance.tables import (
     StoredEpisodes,
     corrected_sessions,

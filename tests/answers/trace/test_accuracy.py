@@ -1,23 +1,35 @@
-"""Floors under the labelled sets, without a model. docs/trace.md has the figures."""
+"""Floors a little under the figures of the labelled sets, with the model and without. See docs/trace.md."""
 
 from statistics import mean
 
+import pytest
+
 from tests.benchmarks import tracing
+from tests.support.model import use_default_model
 
-FLOORS = {"found": 0.6, "state": 0.9, "standing": 0.9, "verified is true": 1, "alternatives": 0.9, "files": 0.9}
-
-
-def shortfalls(found):
-    figures = {figure: mean(mark for _, mark in cases) for figure, cases in found.items()}
-    return {
-        figure: figures[figure] for figure, floor in (FLOORS | {"abstains": 0.8}).items() if figures[figure] < floor
-    }
+FLOORS = {"state": 0.95, "standing": 0.95, "verified is true": 1, "alternatives": 0.9, "files": 0.9}
+WITH_MODEL = pytest.mark.network
 
 
-def test_stories(stories):
-    assert shortfalls(tracing.marks(stories, tracing.story_questions())) == {}
+def shortfalls(archive, questions, found, abstains):
+    figures = {figure: mean(mark for _, mark in cases) for figure, cases in tracing.marks(archive, questions).items()}
+    floors = FLOORS | {"found": found, "abstains": abstains}
+    return {figure: figures[figure] for figure, floor in floors.items() if figures[figure] < floor}
 
 
-def test_dialogues(archive, tmp_path):
-    archive.ingest(tracing.write_dialogues(tmp_path / "rollouts"), embed=False)
-    assert shortfalls(tracing.marks(archive, tracing.dialogue_questions())) == {}
+@pytest.mark.parametrize(("model", "found"), [(False, 0.69), pytest.param(True, 0.78, marks=WITH_MODEL)])
+def test_stories(archive, monkeypatch, model, found):
+    if model:
+        use_default_model(monkeypatch)
+    assert archive.ingest(sorted(tracing.STORIES.glob("*/sessions")), embed=model).warnings == ()
+    assert shortfalls(archive, tracing.story_questions(), found, abstains=0.92) == {}
+
+
+@pytest.mark.parametrize(
+    ("model", "found", "abstains"), [(False, 0.59, 0.85), pytest.param(True, 0.78, 0.94, marks=WITH_MODEL)]
+)
+def test_dialogues(archive, tmp_path, monkeypatch, model, found, abstains):
+    if model:
+        use_default_model(monkeypatch)
+    assert archive.ingest(tracing.write_dialogues(tmp_path / "rollouts"), embed=model).warnings == ()
+    assert shortfalls(archive, tracing.dialogue_questions(), found, abstains) == {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sessionmem.derive.corrections import CORRECTED
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
-from sessionmem.derive.session import DerivedSession
+from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import LADDER
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
-from sessionmem.derive.session import DerivedSession
+from sessionmem.derive.records import DerivedSession
 
 _RULES = {
     "backed": "a check of that kind had passed, and no code changed after it",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, grouped
-from sessionmem.derive.session import DerivedSession
+from sessionmem.derive.records import DerivedSession
 
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:

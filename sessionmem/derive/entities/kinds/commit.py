@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive import keys
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
-from sessionmem.derive.session import DerivedSession, Project
+from sessionmem.derive.records import DerivedSession, Project
 from sessionmem.derive.work import Commit, Work
 from sessionmem.derive.work.tree import undone_commit
 

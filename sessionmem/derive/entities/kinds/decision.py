@@ -1,7 +1,7 @@
 """Decisions as entities. `derive.decisions` settles each against its project, so no session alone gives any."""
 
-from sessionmem.derive.decisions.types import STANDINGS, STATES, SettledDecision
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+from sessionmem.derive.records import STANDINGS, STATES, SettledDecision
 
 
 def lifecycle(decision: SettledDecision) -> Lifecycle:

@@ -1,14 +1,31 @@
-"""A decision, first as its own episode shows it and then as its whole project does."""
+"""What is derived from a session and stored: its decisions, its episodes, and the session as a whole."""
 
-from collections.abc import Callable, Iterable
-from typing import Literal, TypeVar, get_args
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Protocol, TypeVar, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import Correction
-from sessionmem.derive.dialogue import Choice, Quote
-from sessionmem.derive.work import Action, Check, Commit, Edit, Revert, Run, Transition, Verdict, is_prose, is_test
+from sessionmem.derive.dialogue import Choice, Dialogue, Quote
+from sessionmem.derive.work import (
+    Action,
+    CapabilityUse,
+    Check,
+    Commit,
+    Edit,
+    Revert,
+    Run,
+    Transition,
+    Verdict,
+    Work,
+    is_prose,
+    is_test,
+)
+from sessionmem.model import Session, StoredEvent
 
 State = Literal["mentioned", "selected", "applied", "verified"]
 StandingName = Literal["current", "superseded", "reverted", "rejected"]
@@ -18,6 +35,8 @@ STANDINGS: tuple[StandingName, ...] = get_args(StandingName)
 _CHOICE, _SETTING = 300, 200  # characters in a gist
 
 Cited = TypeVar("Cited", bound=Action | Quote)
+Lookup = Callable[[str], StoredEvent | None]
+"""Gives the event that a ref names."""
 
 
 class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -168,3 +187,64 @@ Name = TypeVar("Name", bound=str)
 def _last(transitions: tuple[Transition, ...], names: tuple[Name, ...]) -> Name:
     """The last of the names that a transition reached, else the first of them."""
     return next((name for step in reversed(transitions) for name in names if name == step.state), names[0])
+
+
+def time_of(ref: str, event: Lookup) -> str | None:
+    found = event(ref)
+    return found.time if found else None
+
+
+class Reading(Struct, frozen=True):
+    """What one episode's events say and do, before any correction and without regard to other episodes."""
+
+    episode: int
+    dialogue: Dialogue
+    work: Work
+
+
+class DerivedEpisode(Struct, frozen=True, kw_only=True):
+    """An episode as its whole session shows it, with the user's corrections applied."""
+
+    session: str
+    id: int
+    dialogue: Dialogue
+    work: Work
+    later_commits: tuple[Commit, ...] = ()  # those of later episodes that took its edits
+    decisions: tuple[LinkedDecision, ...] = ()
+
+    @property
+    def upheld(self) -> list[LinkedDecision]:
+        """Its decisions and plain requests, without those that the user rejected."""
+        return [decision for decision in self.decisions if not decision.is_rejected]
+
+    def turn(self, event: int) -> int:
+        """The number of the turn that an event lies in."""
+        return max(bisect_right(self.dialogue.turns, event, key=lambda turn: turn.start) - 1, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DerivedSession:
+    session: Session
+    episodes: Sequence[DerivedEpisode]
+    work: Work  # that of all its episodes
+    messages: Sequence[StoredEvent]  # its own user and assistant events
+    event: Lookup
+    observed: Mapping[str, Work] = field(default_factory=dict)
+    """For a kind of entity whose state the user corrected, the work without that, so that its lifecycle shows both."""
+
+    @cached_property
+    def usages(self) -> list[CapabilityUse]:
+        """How far it took each skill, tool and MCP server."""
+        from sessionmem.derive.work.usage import usages  # Readers load this module too, and need not compile its rules.
+
+        return usages(self.work, self.messages)
+
+    def time(self, ref: str) -> str | None:
+        return time_of(ref, self.event)
+
+
+class Project(Protocol):
+    """The episodes of one project, found by what they touch."""
+
+    def episodes(self, keys: Iterable[str]) -> list[DerivedEpisode]:
+        """Those that have any of the `derive.keys`, oldest first."""
