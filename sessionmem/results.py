@@ -3,7 +3,7 @@
 sessionmem itself imports this module only for type checkers, since it loads every answer.
 """
 
-from sessionmem.answers.blame.answer import Blame, GitCommit
+from sessionmem.answers.blame import Blame, GitCommit
 from sessionmem.answers.browse import EventRange, Sessions, Shown
 from sessionmem.answers.correct import Corrected
 from sessionmem.answers.entities import Entities, Entity

@@ -13,6 +13,7 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.writing import add_notes
 
 
 class Corrected(Result, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ def correct(workspace: Workspace, given: Correction) -> Corrected:
     unseen = f"No {given.kind} rests on {event.ref}, so the correction changes nothing yet. `entities` gives the refs."
     body = {"kind": given.kind, "name": name, "judgement": given.judgement}
     body |= {field: mask(text) for field in ("summary", "state", "standing", "note") if (text := getattr(given, field))}
-    note = workspace.note(NOTE_KIND, target, body, author=given.author)
+    (note,) = add_notes(workspace, [(NOTE_KIND, target, body, None)], author=given.author)
     kept = msgspec.convert(body | {"target": target, "author": note.author, "time": note.time}, Correction)
     read_provenance(workspace)  # A hook reads the index as it finds it.
     return Corrected(correction=kept, record=record or name or event.call[:200], warnings=() if record else (unseen,))

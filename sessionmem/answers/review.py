@@ -2,7 +2,7 @@
 
 import getpass
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache
 from typing import Literal
 
 import msgspec
@@ -10,15 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.answers.episodes import ANY, EpisodeSummary, check_state, summaries
-from sessionmem.answers.experience import Experience, ExperienceReader
+from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import NOTE_KIND, Label, Labelled, Labels
+from sessionmem.derive.experience.types import Experience
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result
 from sessionmem.pipeline.workspace import Workspace
 
 SUBJECTS = ("episode", "experience")
+_LISTING = "`review --list` shows their ids."
 _RESERVED = ("accepted", "rejected", ANY)
 
 
@@ -58,7 +60,8 @@ def waiting(
         episodes = (summary for summary in summaries(workspace, filters) if summary.goal)
         found += [_episode(summary) for summary in episodes if summary.files or state or label]
     if of != "episode":
-        found += _experiences(workspace, filters)
+        reader = ExperienceReader(workspace)
+        found += [_experience(record, reader.labels) for record in reader.within(filters)]
     found = [candidate for candidate in found if state in (None, ANY, candidate.state)]
     if label != ANY:
         found = [c for c in found if (c.labels.has(label) if label else c.labels.verdict is None)]
@@ -80,37 +83,33 @@ def label_of(verdict: str | None, tags: Sequence[str], untags: Sequence[str], no
 
 def labelled(workspace: Workspace, targets: Sequence[str], label: Label | None, by: str | None) -> Review:
     """Give every target the label, in one commit, or none of them if one is unknown. No label only shows them."""
-    finder = _Finder(workspace)
-    found = {candidate.id: candidate for candidate in map(finder.find, targets)}
+    found = {candidate.id: candidate for candidate in _named(workspace, targets)}
     if label:
-        workspace.notes([(NOTE_KIND, name, label, None) for name in found], author=by or _login())
+        from sessionmem.pipeline.writing import add_notes
+
+        add_notes(workspace, [(NOTE_KIND, name, label, None) for name in found], author=by or _login())
     labels = Labels(workspace.store)
     return Review(candidates=tuple(replace(c, labels=labels.of(c.id)) for c in found.values()), total=len(found))
 
 
 def experience_state(record: Experience) -> str:
-    """An experience's place among the states of episodes."""
+    """An experience's status, in the words that `--state` uses for episodes."""
     if record.overturned:
         return "reverted"
     return "verified" if record.verified else "applied"
 
 
-class _Finder:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-
-    @cached_property
-    def _reader(self) -> ExperienceReader:
-        return ExperienceReader(self._workspace)
-
-    def find(self, target: str) -> ReviewCandidate:
-        """The experience with this id, or the episode that holds the event with this ref."""
-        if event := self._workspace.store.event(target):
-            found = summaries(self._workspace, Filters(session=event.session))
-            return next(_episode(summary) for summary in found if summary.episode.id == event.episode)
-        if record := self._reader.get(target):
-            return _experience(record, self._reader.labels)
-        raise NotFoundError(f"No episode or experience {target!r} is in the archive. `review --list` shows their ids.")
+def _named(workspace: Workspace, targets: Sequence[str]) -> Iterator[ReviewCandidate]:
+    """For each target, the episode that holds the event with this ref, or the experience with this id."""
+    reader = cache(lambda: ExperienceReader(workspace))
+    for target in targets:
+        if event := workspace.store.event(target):
+            found = summaries(workspace, Filters(session=event.session))
+            yield next(_episode(summary) for summary in found if summary.episode.id == event.episode)
+        elif record := reader().get(target):
+            yield _experience(record, reader().labels)
+        else:
+            raise NotFoundError(f"No episode or experience {target!r} is in the archive. {_LISTING}")
 
 
 def _episode(summary: EpisodeSummary) -> ReviewCandidate:
@@ -127,11 +126,6 @@ def _episode(summary: EpisodeSummary) -> ReviewCandidate:
         files=summary.files,
         labels=summary.labels,
     )
-
-
-def _experiences(workspace: Workspace, filters: Filters) -> Iterator[ReviewCandidate]:
-    reader = ExperienceReader(workspace)
-    return (_experience(record, reader.labels) for record in reader.within(filters))
 
 
 def _experience(record: Experience, labels: Labels) -> ReviewCandidate:

@@ -10,7 +10,9 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
 from operator import attrgetter
 
 from sessionmem.answers.filters import Filters
@@ -25,6 +27,7 @@ MOST_ROWS = 100_000
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _FORBIDDEN_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
 _STEPS_BETWEEN_SIGNALS = 100_000
+_BATCH = 500  # rows
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
@@ -39,15 +42,15 @@ class Rows(Result, frozen=True, kw_only=True):
 def query(workspace: Workspace, text: str, limit: int = MOST_ROWS) -> Rows:
     """The rows of one SELECT, in SQLite's dialect, over the tables of `TABLES`."""
     with closing(_scratch()) as connection:
-        try:
-            for name, columns in _wanted(connection, text).items():
-                _fill(connection, workspace, TABLES[name], columns)
-            connection.set_authorizer(_authorize)
-            connection.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNALS)  # Lets Ctrl-C in.
+        with _explained():
+            wanted = _wanted(connection, text)
+        for name, columns in wanted.items():
+            _fill(connection, workspace, TABLES[name], columns)
+        connection.set_authorizer(_authorize)
+        connection.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNALS)  # Lets Ctrl-C in.
+        with _explained():
             cursor = connection.execute(text)
             found = cursor.fetchmany(limit + 1)
-        except (sqlite3.Error, ValueError) as error:
-            raise _explained(error) from None
         columns_found = tuple(column[0] for column in cursor.description or ())
     if not columns_found:
         raise UsageError("Give one SELECT. `sessionmem sql` alone lists the views.")
@@ -123,20 +126,28 @@ def _fill(connection: sqlite3.Connection, workspace: Workspace, table: Table, wa
         [json.dumps(get(row), ensure_ascii=False) if listed else get(row) for get, listed in getters]
         for row in table.read(workspace, Filters())
     )
-    connection.executemany(
-        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({','.join('?' * len(names))})", values
-    )
+    insert = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({','.join('?' * len(names))})"
+    while batch := list(islice(values, _BATCH)):  # Read outside `_explained`, so that damage reaches the recovery.
+        with _explained():
+            connection.executemany(insert, batch)
     connection.commit()
 
 
-def _explained(error: Exception) -> BaseException:
-    said = str(error).rstrip(".")
-    if isinstance(error, UsageError):
-        return error
-    if said == "interrupted":
-        return KeyboardInterrupt()
-    if "not authorized" in said:
-        return UsageError("`sql` only reads the documented views. `sessionmem sql` alone lists them.")
-    if "user-defined function" in said:
-        return UsageError("The query failed: the pattern after REGEXP is not a regular expression.")
-    return UsageError(f"The query failed: {said}. `sessionmem sql` alone lists the views and their columns.")
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Turn an error of the scratch database into a message about the query."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (sqlite3.Error, ValueError) as error:
+        said = str(error).rstrip(".")
+        if said == "interrupted":
+            raise KeyboardInterrupt from None
+        if "not authorized" in said:
+            message = "`sql` only reads the documented views. `sessionmem sql` alone lists them."
+        elif "user-defined function" in said:
+            message = "The query failed: the pattern after REGEXP is not a regular expression."
+        else:
+            message = f"The query failed: {said}. `sessionmem sql` alone lists the views and their columns."
+        raise UsageError(message) from None

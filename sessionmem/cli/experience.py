@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from sessionmem.answers.experience.finding import Experiences, lines, standing
+from sessionmem.answers.experience.finding import Experiences, lines, status_line
 from sessionmem.cli.common import FreeText, Invocation, Option, at_most_one, text_or_stdin
 from sessionmem.derive.experience.types import Experience
 from sessionmem.errors import UsageError
@@ -41,7 +41,7 @@ def experience(
 def print_experience(out: Printer, record: Experience) -> None:
     where = (record.environment.get("project"), record.time and record.time[:10], record.origin)
     out.wrap((record.id, "cyan"), ("  " + " · ".join(filter(None, where)), "dim"))
-    out.wrap(standing(record), style="green" if record.verified and not record.overturned else "yellow")
+    out.wrap(status_line(record), style="green" if record.verified and not record.overturned else "yellow")
     for label, text, ref in lines(record):
         cited: list[Span] = [(f" {ref}", "cyan")] if ref else []
         out.wrap(text, *cited, lead=(f"  {label}", _STYLES.get(label, "dim")), indent=11)

@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from sessionmem.answers.episodes import ANY, EPISODE_STATES
-from sessionmem.answers.export import FORMATS, VALIDATION, Exported
+from sessionmem.answers.export import FORMATS, VALIDATION
+from sessionmem.answers.export.types import Exported
 from sessionmem.cli.common import AllFilters, Argument, Invocation, Option
 from sessionmem.terminal import Printer, count
 

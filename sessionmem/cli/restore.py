@@ -3,7 +3,8 @@
 import sys
 from typing import Annotated
 
-from sessionmem.answers.restore import DEFAULT_BUDGET, Packet
+from sessionmem.answers.restore import DEFAULT_BUDGET
+from sessionmem.answers.restore.packet import Packet
 from sessionmem.cli.common import Argument, Invocation, Option
 from sessionmem.terminal import Printer
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sessionmem.derive.experience import wording
 from sessionmem.derive.records import Lookup
 from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between
-from sessionmem.derive.work.relevance import is_code
+from sessionmem.derive.work.relevance import is_code, topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
@@ -71,7 +71,7 @@ class _Search:
         return [run for run in between(self._work.runs, start, end) if run.words and run.ok is not False]
 
     def _by_edits(self, edits: Sequence[Edit], success: StoredEvent) -> Fix:
-        said = self._said(success.id, more=prose.topic(self._error.message) | wording.subject(edits))
+        said = self._said(success.id, more=prose.topic(self._error.message) | topic_of(edits))
         done, files = wording.edited(edits), wording.files(edits)
         return Fix(how="edits", refs=_refs(edits), success=success.ref, done=done, files=files, said=said)
 

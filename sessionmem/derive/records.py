@@ -233,6 +233,13 @@ class DerivedSession:
     """For a kind of entity whose state the user corrected, the work without that, so that its lifecycle shows both."""
 
     @cached_property
+    def dialogue(self) -> Dialogue:
+        """Its episodes' dialogues as one, with the last one's goal and question."""
+        each = [episode.dialogue for episode in self.episodes] or [Dialogue()]
+        lists = [name for name in Dialogue.__struct_fields__ if name not in ("goal", "question")]
+        return replace(each[-1], **{name: tuple(x for one in each for x in getattr(one, name)) for name in lists})
+
+    @cached_property
     def usages(self) -> list[CapabilityUse]:
         """How far it took each skill, tool and MCP server."""
         from sessionmem.derive.work.usage import usages  # Readers load this module too, and need not compile its rules.

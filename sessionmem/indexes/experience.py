@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sessionmem.derive.experience import Account, Lesson
-from sessionmem.derive.experience.types import IMPORTED, RECORDED
+from sessionmem.derive.experience.types import IMPORTED, RECORDED, BaseExperience, DerivedExperience
 from sessionmem.derive.work.errors import signature
 from sessionmem.derive.work.paths import language
 from sessionmem.indexes.projection import OwnerProjection
@@ -21,11 +20,11 @@ from sessionmem.text.words import terms, words
 
 _SCHEMA = """
 -- A source is a session or a note.
--- `lesson` is null for a note. `views` are the texts whose mean is its vector; one that is given twice counts double.
+-- `derived` is null for a note. `views` are the texts whose mean is its vector; one that is given twice counts double.
 CREATE TABLE records (
     row INTEGER PRIMARY KEY AUTOINCREMENT, owner INT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL,
-    agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, key INT NOT NULL, asked TEXT NOT NULL, told TEXT NOT NULL,
-    signatures TEXT NOT NULL, settled INT NOT NULL, views TEXT NOT NULL, lesson BLOB
+    agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, key INT NOT NULL, asked TEXT NOT NULL, tried TEXT NOT NULL,
+    signatures TEXT NOT NULL, settled INT NOT NULL, views TEXT NOT NULL, derived BLOB
 );
 CREATE INDEX records_source ON records (owner, source);
 CREATE INDEX records_key ON records (key);
@@ -34,14 +33,14 @@ _FOLDERS = frozenset({"src", "lib", "test", "tests", "internal", "pkg"})
 _SPOKEN = {"js": "javascript", "go": "go golang", "jvm": "java", "dotnet": "c# .net", "shell": "shell bash"}
 
 
-class Entry(NamedTuple):
+class IndexedExperience(NamedTuple):
     """What is compared with a query. Terms are joined by spaces, and signatures by line ends."""
 
     row: int
     id: str
-    kind: str  # a lesson's kind, or a note's
+    kind: str  # `task`, `error`, or the kind of a note
     asked: str  # the terms of the problem, its context and its errors
-    told: str  # those of the attempts and the solution
+    tried: str  # those of the attempts and the solution
     signatures: str
     settled: bool  # whether any attempt is known to have worked or failed
     key: int  # of its vector
@@ -51,14 +50,14 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 15
+    version = 16
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"
     follows = ProvenanceIndex
 
     def apply(self, store: Store, changes: OwnerChanges) -> None:
-        from sessionmem.derive.experience.lessons import lessons
+        from sessionmem.derive.experience.deriving import experiences
 
         assert isinstance(self.source, ProvenanceIndex)
         provenance = Provenance(self.source, store)
@@ -66,20 +65,20 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
             if not self.source.covers(store, name):
                 continue  # It has changed again since it was corrected, and will come by once more.
             derived = provenance.session(name)
-            found = lessons(derived, store.episodes(name)) if derived else []
+            found = experiences(derived, store.episodes(name)) if derived else []
             rows = (
-                _row(store.scope, one, one.kind, one.agent, one.signatures) | {"lesson": msgspec.msgpack.encode(one)}
+                _row(store.scope, one, one.kind, one.agent, one.signatures) | {"derived": msgspec.msgpack.encode(one)}
                 for one in found
             )
             self._replace(store, f"session {name}", rows)
         for note in (note for note in changes.notes if note.kind in (RECORDED, IMPORTED)):
-            account = msgspec.convert(note.body, Account)
-            row = _row(store.scope, account, note.kind, note.scope.agent, map(signature, account.errors))
+            record = msgspec.convert(note.body, BaseExperience)
+            row = _row(store.scope, record, note.kind, note.scope.agent, map(signature, record.errors))
             self._replace(store, f"{note.kind} {note.id}", [row])
 
     def verify(self, store: Store) -> list[str]:
-        for (body,) in self.database.execute("SELECT lesson FROM records WHERE lesson IS NOT NULL"):
-            msgspec.msgpack.decode(body, type=Lesson)
+        for (body,) in self.database.execute("SELECT derived FROM records WHERE derived IS NOT NULL"):
+            msgspec.msgpack.decode(body, type=DerivedExperience)
         return super().verify(store)
 
     def unembedded(self, store: Store) -> dict[int, list[str]]:
@@ -92,15 +91,16 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
         sql = "SELECT key, views FROM records WHERE key IN (SELECT value FROM json_each(?))"
         return {key: json.loads(views) for key, views in self.database.execute(sql, (json.dumps(keys),))}
 
-    def entries(self, store: Store) -> list[Entry]:
+    def entries(self, store: Store) -> list[IndexedExperience]:
         """What the store's agent may see, oldest first."""
-        sql = f"SELECT {', '.join(Entry._fields)} FROM records WHERE owner = ? AND agent IN ('', ?) ORDER BY time, id"
+        columns = ", ".join(IndexedExperience._fields)
+        sql = f"SELECT {columns} FROM records WHERE owner = ? AND agent IN ('', ?) ORDER BY time, id"
         found = self.database.execute(sql, (store.owner, store.scope.agent)) if self.cursor(store) else ()
-        return list(map(Entry._make, found))
+        return list(map(IndexedExperience._make, found))
 
-    def lesson(self, row: int) -> Lesson | None:
-        found = self.database.execute("SELECT lesson FROM records WHERE row = ?", (row,)).fetchone()
-        return msgspec.msgpack.decode(found[0], type=Lesson) if found and found[0] else None
+    def derived(self, row: int) -> DerivedExperience | None:
+        found = self.database.execute("SELECT derived FROM records WHERE row = ?", (row,)).fetchone()
+        return msgspec.msgpack.decode(found[0], type=DerivedExperience) if found and found[0] else None
 
     def _replace(self, store: Store, source: str, rows: Iterable[dict[str, object]]) -> None:
         self.database.execute("DELETE FROM records WHERE owner = ? AND source = ?", (store.owner, source))
@@ -109,32 +109,32 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
             self.database.execute(sql, (store.owner, source, *row.values()))
 
 
-def _row(scope: Scope, account: Account, kind: str, agent: str, signatures: Iterable[str]) -> dict[str, object]:
-    code, talk = (account.code, account.talk) if isinstance(account, Lesson) else ("", "")
+def _row(scope: Scope, record: BaseExperience, kind: str, agent: str, signatures: Iterable[str]) -> dict[str, object]:
+    code, talk = (record.code, record.talk) if isinstance(record, DerivedExperience) else ("", "")
     # An error's context is the task that it got in the way of, and says nothing about the error.
-    context = "" if kind == "error" else account.context or ""
-    failures = [attempt.why or "" for attempt in account.attempts]
-    approaches = " ".join(attempt.approach for attempt in account.attempts)
-    paths = [path for attempt in account.attempts for path in attempt.files]
+    context = "" if kind == "error" else record.context or ""
+    failures = [attempt.why or "" for attempt in record.attempts]
+    approaches = " ".join(attempt.approach for attempt in record.attempts)
+    paths = [path for attempt in record.attempts for path in attempt.files]
     stems = (words(path.rpartition(".")[0])[-2:] for path in paths)
     names = " ".join(dict.fromkeys(word for stem in stems for word in stem if word not in _FOLDERS))
     # Questions name the language, which people in a project never need to say.
     languages = " ".join(dict.fromkeys(_SPOKEN.get(name, name) for name in map(language, paths) if name))
-    asked = " ".join([account.problem, context, *account.errors])
-    told = " ".join([approaches, *failures, account.solution or "", code, languages])
-    problem, ending = f"{names}: {account.problem} {context}".lstrip(": "), account.solution or approaches
+    asked = " ".join([record.problem, context, *record.errors])
+    tried = " ".join([approaches, *failures, record.solution or "", code, languages])
+    problem, ending = f"{names}: {record.problem} {context}".lstrip(": "), record.solution or approaches
     whole = f"{languages}: {talk}".lstrip(": ") if talk else " ".join([problem, *failures, ending])
     parts = [] if kind == "error" else [problem, f"{context} {ending}", code, *failures]
-    views = [*dict.fromkeys(filter(None, map(str.strip, [account.problem, *parts]))), *[whole] * (2 if talk else 1)]
+    views = [*dict.fromkeys(filter(None, map(str.strip, [record.problem, *parts]))), *[whole] * (2 if talk else 1)]
     return {
-        "id": account.id,
+        "id": record.id,
         "agent": agent,
         "kind": kind,
-        "time": account.time,
+        "time": record.time,
         "asked": " ".join(dict.fromkeys(terms(asked))),
-        "told": " ".join(dict.fromkeys(terms(told))),
+        "tried": " ".join(dict.fromkeys(terms(tried))),
         "signatures": "\n".join(signatures),
-        "settled": any(attempt.outcome != "unknown" for attempt in account.attempts),
+        "settled": any(attempt.outcome != "unknown" for attempt in record.attempts),
         "views": json.dumps(views),
         "key": vector_key(views, scope),
     }

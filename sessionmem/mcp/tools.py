@@ -109,7 +109,7 @@ class Tools:
         project: Project = ".",
     ) -> str:
         """Find what was tried for a similar problem, what failed, and what was verified to work."""
-        from sessionmem.answers.experience import as_text
+        from sessionmem.answers.experience.finding import format_experiences
 
         with self._open() as (archive, store):
             current = _caller(ctx).current_turn(store)
@@ -117,7 +117,7 @@ class Tools:
             here = projects.matching(store.projects(), project)
         past = [record for record in found.experiences if record.episode not in current]
         near = [r for r in past if project == _EVERYWHERE or r.environment.get("project") in {None, *here}]
-        lines = [as_text(near[:_EXPERIENCES]) or "No experience with this problem."]
+        lines = [format_experiences(near[:_EXPERIENCES]) or "No experience with this problem."]
         if elsewhere := len(past) - len(near):
             lines.append(f'Other projects have {count(elsewhere, "record")}: ask with project="{_EVERYWHERE}".')
         return replies.reply("experience", found, lines)

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from sessionmem.answers import experience
-from sessionmem.answers.experience import Attempt, Experience
+from sessionmem.answers.experience.finding import find, format_experiences
 from sessionmem.answers.recall import block, tokens
+from sessionmem.derive.experience.types import Attempt, Experience
 from sessionmem.memory.exchanges import Redactor, redacted
 from sessionmem.memory.results import Recall
 from sessionmem.memory.scopes import View
@@ -20,9 +20,9 @@ _SPARE = 5  # records asked for beyond the limit, since some may be out of the a
 
 
 def retrieve(workspace: Workspace, query: str, limit: int, embed: bool) -> Recall:
-    found = experience.find(workspace, query, limit + _SPARE, embed=embed)
+    found = find(workspace, query, limit + _SPARE, embed=embed)
     seen = [shown for record in found.experiences if (shown := _as_seen(workspace, record))][:limit]
-    text = block("experience", experience.as_text(seen)) if seen else ""
+    text = block("experience", format_experiences(seen)) if seen else ""
     return Recall(items=tuple(seen), text=text, tokens=tokens(text), warnings=found.warnings)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
-from sessionmem.answers import experience
+from sessionmem.answers.experience import recording
+from sessionmem.derive.experience.types import Attempt
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder
@@ -193,7 +194,7 @@ class Memory:
         outcome: str = "unknown",
         *,
         verified: bool = False,
-        attempts: Iterable[experience.Attempt | Mapping[str, Any] | str] = (),
+        attempts: Iterable[Attempt | Mapping[str, Any] | str] = (),
         solution: str | None = None,
         context: str | None = None,
         errors: str | list[str] | tuple[str, ...] = (),
@@ -219,7 +220,7 @@ class Memory:
             return unsaved(error)
         try:
             words = {"task": task, "solution": solution, "context": context, "errors": errors}
-            made = experience.record(
+            made = recording.record(
                 workspace,
                 outcome=outcome,
                 verified=verified,

@@ -3,7 +3,7 @@
 import copy
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -13,7 +13,7 @@ from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundErr
 from sessionmem.indexes.projection import Projection
 from sessionmem.log import open_log
 from sessionmem.log.head import LOG_FILE, read_head
-from sessionmem.model import Note, Scope
+from sessionmem.model import Scope
 from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.runner import Runner
 from sessionmem.progress import Progress, quiet
@@ -113,15 +113,3 @@ class Workspace:
         """The log, open for reading. Writers wait meanwhile."""
         with lock(self.root, "write"), open_log(self.root / LOG_FILE, read_only=True) as log:
             yield log
-
-    def note(
-        self, kind: str, subject: str, body: object, *, author: str = "", agent: str = "", id: str | None = None
-    ) -> Note:
-        return self.notes([(kind, subject, body, id)], author=author, agent=agent)[0]
-
-    def notes(
-        self, notes: Iterable[tuple[str, str, object, str | None]], *, author: str = "", agent: str = ""
-    ) -> list[Note]:
-        from sessionmem.pipeline.writing import add_notes
-
-        return add_notes(self, notes, author=author, agent=agent)

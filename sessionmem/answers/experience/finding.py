@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from sessionmem.answers.experience.matching import matches
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import check_limit
-from sessionmem.derive.experience import Attempt, Experience
+from sessionmem.derive.experience.types import Attempt, Experience
 from sessionmem.errors import UsageError
 from sessionmem.indexes.semantic.models import embedder, is_off
 from sessionmem.model import Result, Scope
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.terminal import count
+from sessionmem.text.prose import sentences
 
 _NEAR_BEST = 0.7  # A record that fits much worse than the best is not shown for being verified.
 _SPARE = 5
@@ -22,25 +23,20 @@ class Experiences(Result, frozen=True, kw_only=True):
     experiences: tuple[Experience, ...] = ()
 
 
-def readers(workspace: Workspace) -> list[ExperienceReader]:
-    """The user's own records, and those that the tenant shares."""
-    scope = workspace.scope
-    shared = [workspace.scoped(Scope(scope.tenant, "", scope.agent))] if scope.user else []
-    return [ExperienceReader(seen) for seen in (workspace, *shared) if seen.store.owner]
-
-
 def find(workspace: Workspace, query: str, limit: int = 3, *, embed: bool = True) -> Experiences:
-    """The records for a problem, a pasted error or an id. What is merely the nearest is left out."""
+    """The records for a problem, a pasted error or an id. One that does not clear the threshold is left out."""
     if not query.strip():
         raise UsageError("Describe the problem, or paste its error.")
     check_limit(limit)
-    open_readers = readers(workspace)
-    if named := tuple(filter(None, (reader.get(query.strip()) for reader in open_readers))):
+    scope = workspace.scope
+    shared = [workspace.scoped(Scope(scope.tenant, "", scope.agent))] if scope.user else []  # the tenant's records
+    readers = [ExperienceReader(seen) for seen in (workspace, *shared) if seen.store.owner]
+    if named := tuple(filter(None, (reader.get(query.strip()) for reader in readers))):
         return Experiences(experiences=named[:1])
-    if not any(reader.entries for reader in open_readers):
+    if not any(reader.entries for reader in readers):
         return Experiences()
     model = embedder(workspace.config) if embed else None
-    found, missed = matches(open_readers, query, model)
+    found, missed = matches(readers, query, model)
     enough = max(1.0, _NEAR_BEST * found[0].fit) if found else 1.0
     records: dict[tuple[str, str | None], Experience] = {}
     for match in found:
@@ -58,7 +54,7 @@ def find(workspace: Workspace, query: str, limit: int = 3, *, embed: bool = True
 
 
 def lines(record: Experience) -> Iterator[tuple[str, str, str]]:
-    """A record as a reader wants it: each line's label, text and ref, with nothing said twice."""
+    """A record for display: each line's label, text and ref, without repeats."""
     first = record.evidence[0].ref if record.evidence else ""
     yield "Problem", record.problem, first
     if record.context and not any(record.context in attempt.approach for attempt in record.attempts):
@@ -80,23 +76,21 @@ def lines(record: Experience) -> Iterator[tuple[str, str, str]]:
 
 def _reason(attempt: Attempt) -> str:
     """What `why` adds to the approach, which may quote part of it; else the error."""
-    from sessionmem.text.prose import sentences
-
     news = [sentence for sentence in sentences(attempt.why or "") if sentence not in attempt.approach]
     return " ".join([*news, *([f"[{attempt.error}]"] if attempt.error else [])])
 
 
-def standing(record: Experience) -> str:
+def status_line(record: Experience) -> str:
     """A record's status in a few words."""
     status = f"{record.status}, later overturned" if record.overturned else record.status
     return f"{status}; {record.confidence} confidence: {record.basis}"
 
 
-def as_text(experiences: Iterable[Experience]) -> str:
+def format_experiences(experiences: Iterable[Experience]) -> str:
     """The records for a model to read. Wrap the text in `recall.block`."""
     parts = []
     for record in experiences:
         where = ", ".join(filter(None, (record.environment.get("project"), record.time and record.time[:10])))
         body = (f"{label}: {text}{f' [{ref}]' if ref else ''}" for label, text, ref in lines(record))
-        parts.append("\n".join([f"{record.id} ({standing(record)}) {where}".rstrip(), *body]))
+        parts.append("\n".join([f"{record.id} ({status_line(record)}) {where}".rstrip(), *body]))
     return "\n\n".join(parts)

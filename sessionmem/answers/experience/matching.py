@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.derive.work.errors import signature
-from sessionmem.indexes.experience import Entry
+from sessionmem.indexes.experience import IndexedExperience
 from sessionmem.indexes.semantic import Embedder
 from sessionmem.text.synonyms import synonyms
 from sessionmem.text.words import STOPWORDS, stem, terms, words
@@ -59,7 +59,7 @@ _common_by_model: "dict[str, NDArray[np.float32]]" = {}
 @dataclass
 class Match:
     reader: ExperienceReader
-    entry: Entry
+    entry: IndexedExperience
     same_error: bool
     coverage: float  # the weighted share of the query's words that the record holds
     raised: float  # how much more it takes to stand out among this many records
@@ -96,7 +96,7 @@ def matches(readers: Sequence[ExperienceReader], query: str, model: Embedder | N
     return sorted(found, key=lambda match: match.fit)[::-1], missed
 
 
-def _coverages(query: str, entries: Sequence[Entry]) -> list[float]:
+def _coverages(query: str, entries: Sequence[IndexedExperience]) -> list[float]:
     """The share of the query's words that each record holds, rare words counting most. One shared word is chance."""
     wanted = {stem(word): word for word in words(query) if word not in STOPWORDS and stem(word) not in _EMPTY_WORDS}
     meanings: defaultdict[str, list[tuple[str, float]]] = defaultdict(list)
@@ -108,7 +108,7 @@ def _coverages(query: str, entries: Sequence[Entry]) -> list[float]:
     for entry in entries:
         hits = [
             (place * nearness, term)
-            for place, text in ((1, entry.asked), (_IN_SOLUTION, entry.told))
+            for place, text in ((1, entry.asked), (_IN_SOLUTION, entry.tried))
             for own in meanings.keys() & text.split()
             for term, nearness in meanings[own]
         ]

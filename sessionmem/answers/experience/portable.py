@@ -9,12 +9,12 @@ from msgspec import Meta, Struct
 
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.privacy import anonymous, cleaned
-from sessionmem.derive.experience import Experience
-from sessionmem.derive.experience.types import IMPORTED
+from sessionmem.derive.experience.types import IMPORTED, Experience
 from sessionmem.errors import InputError
 from sessionmem.masking import mask
 from sessionmem.model import Result
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.writing import add_notes
 
 
 class ExperienceFile(Struct, frozen=True, kw_only=True):
@@ -61,5 +61,5 @@ def import_from(workspace: Workspace, path: str | os.PathLike[str]) -> Exchanged
     new = {record.id: record for record in records if record.id not in known}
     if new:
         notes = [(IMPORTED, name, cleaned(msgspec.to_builtins(record), mask), name) for name, record in new.items()]
-        workspace.notes(notes, author=workspace.scope.agent)
+        add_notes(workspace, notes, author=workspace.scope.agent)
     return Exchanged(path=str(path), experiences=len(new), skipped=len(records) - len(new))

@@ -1,4 +1,4 @@
-"""One owner's experiences, with their evidence looked up and their standing as of today."""
+"""One owner's experiences, with their evidence looked up and with whatever has overturned them since."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -10,16 +10,25 @@ from msgspec.structs import replace
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labels
 from sessionmem.answers.provenance import read_provenance
-from sessionmem.derive.experience import Account, Experience, Lesson, Overturn, Recorded
-from sessionmem.derive.experience.types import IMPORTED, RECORDED, Citation, Confidence
-from sessionmem.indexes.experience import Entry, ExperienceIndex
+from sessionmem.derive.experience.types import (
+    IMPORTED,
+    RECORDED,
+    BaseExperience,
+    Citation,
+    Confidence,
+    DerivedExperience,
+    Experience,
+    Overturn,
+    Recorded,
+)
+from sessionmem.indexes.experience import ExperienceIndex, IndexedExperience
 from sessionmem.model import Event, Note, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text.passages import excerpt
 
 
 class ExperienceReader:
-    """It reads what the workspace's agent may see: everything shared, and its own private records."""
+    """Reads what the workspace's agent may see: everything shared, and its own private records."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.store = workspace.store
@@ -28,7 +37,7 @@ class ExperienceReader:
         self.labels = Labels(self.store)
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[IndexedExperience]:
         """Oldest first. An imported copy of a record that is here anyway is left out."""
         found = self.index.entries(self.store)
         native = {entry.id for entry in found if entry.kind != IMPORTED}
@@ -41,23 +50,23 @@ class ExperienceReader:
         """The records of the sessions and the time asked for. A note belongs to no session."""
         event_filter, sessions = filters.resolve(self.store), {session.id for session in filters.sessions(self.store)}
         for entry in self.entries:
-            lesson = self.index.lesson(entry.row)
-            wanted = lesson.session in sessions if lesson else event_filter.sessions is None
+            derived = self.index.derived(entry.row)
+            wanted = derived.session in sessions if derived else event_filter.sessions is None
             if wanted and (record := self.open(entry)) and event_filter.overlaps(record.time):
                 yield record
 
     def get(self, name: str) -> Experience | None:
         return next((self.open(entry) for entry in self.entries if entry.id == name), None)
 
-    def open(self, entry: Entry) -> Experience | None:
+    def open(self, entry: IndexedExperience) -> Experience | None:
         """The whole record, unless another process has just replaced it."""
         if entry.kind in (RECORDED, IMPORTED):
             note = next(iter(self.store.notes(entry.kind, entry.id)), None)
             read = self.recorded if entry.kind == RECORDED else _imported
             found = read(note) if note else None
         else:
-            lesson = self.index.lesson(entry.row)
-            found = self._derived(lesson) if lesson else None
+            derived = self.index.derived(entry.row)
+            found = self._derived(derived) if derived else None
         if found is None or not (overturn := found.overturned or self._overturns.get(found.id)):
             return found
         return replace(found, overturned=overturn, confidence="low")
@@ -83,7 +92,7 @@ class ExperienceReader:
         elif record.asserted:
             basis = "its author calls it verified, with no evidence of a check"
         return Experience(
-            **_account(record),
+            **_common_fields(record),
             origin="recorded",
             verified=verified,
             status="verified" if verified else "asserted" if record.asserted else "unverified",
@@ -103,32 +112,32 @@ class ExperienceReader:
             return all(check.passed for check in checks)
         return event.ok if event.kind == "tool" and event.is_evidence else None
 
-    def _derived(self, lesson: Lesson) -> Experience:
+    def _derived(self, derived: DerivedExperience) -> Experience:
         return Experience(
-            **_account(lesson),
+            **_common_fields(derived),
             origin="derived",
-            verified=lesson.check is not None,
-            status="verified" if lesson.check else "unverified",
-            confidence=lesson.confidence,
-            basis=lesson.basis,
-            checks=self._cited([lesson.check] if lesson.check else []),
-            evidence=self._cited(lesson.evidence),
-            overturned=self._overturn(lesson),
-            session=lesson.session,
-            episode=lesson.episode,
-            private=bool(lesson.agent),
+            verified=derived.check is not None,
+            status="verified" if derived.check else "unverified",
+            confidence=derived.confidence,
+            basis=derived.basis,
+            checks=self._cited([derived.check] if derived.check else []),
+            evidence=self._cited(derived.evidence),
+            overturned=self._overturn(derived),
+            session=derived.session,
+            episode=derived.episode,
+            private=bool(derived.agent),
         )
 
     def _cited(self, citations: Iterable[Citation]) -> tuple[Event, ...]:
         return tuple(event.cite(citation.passage) for citation in citations if (event := self.event(citation.ref)))
 
-    def _overturn(self, lesson: Lesson) -> Overturn | None:
+    def _overturn(self, derived: DerivedExperience) -> Overturn | None:
         """What became of the solution, in its own session or a later one."""
-        if lesson.reverted_by and (event := self.event(lesson.reverted_by)):
+        if derived.reverted_by and (event := self.event(derived.reverted_by)):
             return Overturn("reverted", excerpt(event.call, 0, 0), (_quoted(event),))
-        last = self.store.event(lesson.edits[-1]) if lesson.edits and lesson.solution else None
+        last = self.store.event(derived.edits[-1]) if derived.edits and derived.solution else None
         episode = self.provenance.episode(last.episode) if last else None
-        owners = [one for one in episode.decisions if {*lesson.edits} & {e.ref for e in one.edits}] if episode else []
+        owners = [one for one in episode.decisions if {*derived.edits} & {e.ref for e in one.edits}] if episode else []
         decision = self.provenance.decision(owners[-1].id) if owners else None
         if decision is None or decision.standing == "current" or decision.standing == "rejected":
             return None
@@ -166,5 +175,5 @@ def _quoted(event: StoredEvent) -> Event:
     return event.cite(excerpt(event.text, 0, 0))
 
 
-def _account(account: Account) -> dict[str, Any]:
-    return {name: getattr(account, name) for name in Account.__struct_fields__}
+def _common_fields(record: BaseExperience) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in BaseExperience.__struct_fields__}

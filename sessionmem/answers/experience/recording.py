@@ -3,27 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from typing import get_args
 
 import msgspec
 
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import as_tuple
 from sessionmem.answers.privacy import cleaned
-from sessionmem.derive.experience import Attempt, Experience, Recorded
-from sessionmem.derive.experience.types import RECORDED, Outcome
+from sessionmem.derive.experience.types import RECORDED, Attempt, Experience, Outcome, Recorded
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Event
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.writing import add_notes
 from sessionmem.times import now
 
-_OUTCOMES: dict[object, Outcome] = {
-    "success": "succeeded",
-    "succeeded": "succeeded",
-    "failure": "failed",
-    "failed": "failed",
-    "unknown": "unknown",
-}
+_OUTCOMES: dict[str, Outcome] = {**{o: o for o in get_args(Outcome)}, "success": "succeeded", "failure": "failed"}
 _REF = re.compile(r"[0-9a-hjkmnp-tv-z]{12}")
 
 
@@ -78,7 +73,7 @@ def record(
         body = msgspec.convert(cleaned(msgspec.to_builtins(made), mask), Recorded)
     except msgspec.ValidationError as error:
         raise UsageError(f"The experience cannot be recorded: {error}.") from None
-    note = workspace.note(RECORDED, made.id, body, author=agent, agent=agent if private else "", id=made.id)
+    (note,) = add_notes(workspace, [(RECORDED, made.id, body, made.id)], author=agent, agent=agent if private else "")
     return ExperienceReader(workspace).recorded(note)
 
 

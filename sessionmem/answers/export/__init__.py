@@ -9,8 +9,6 @@ from sessionmem.answers.filters import Filters
 from sessionmem.errors import UsageError
 from sessionmem.pipeline.workspace import Workspace
 
-__all__ = ["FORMATS", "VALIDATION", "Exported", "export"]
-
 FORMATS: tuple[str, ...] = get_args(Format)
 VALIDATION = 0.1
 

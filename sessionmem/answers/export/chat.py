@@ -87,9 +87,5 @@ def tools(conversation: Sequence[Message]) -> tuple[Tool, ...]:
         for name, value in json.loads(made.function.arguments).items():
             kind = _JSON_TYPES.get(type(value), "string")
             properties.setdefault(name, {"type": kind, "items": {}} if kind == "array" else {"type": kind})
-    return tuple(
-        Tool(
-            "function", Signature(name, _DESCRIPTIONS.get(name, f"The {name} tool."), Parameters("object", properties))
-        )
-        for name, properties in seen.items()
-    )
+    described = ((name, _DESCRIPTIONS.get(name, f"The {name} tool.")) for name in seen)
+    return tuple(Tool("function", Signature(name, text, Parameters("object", seen[name]))) for name, text in described)

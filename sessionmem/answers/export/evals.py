@@ -1,4 +1,4 @@
-"""Solved tasks as cases to set another agent: where to start, and the check that must pass."""
+"""SolvedTask tasks as cases to set another agent: where to start, and the check that must pass."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,8 @@ from itertools import pairwise
 import msgspec
 
 from sessionmem.answers.export import chat
-from sessionmem.answers.export.datasets import Example
+from sessionmem.answers.export.datasets import Example, SolvedTask, solved_tasks
 from sessionmem.answers.export.job import Job
-from sessionmem.answers.export.solved import Solved, solved
 from sessionmem.answers.export.types import EvalCase
 from sessionmem.answers.privacy import anonymous, cleaned
 from sessionmem.derive.dialogue import phrasing
@@ -23,55 +22,55 @@ _REDIRECTION = re.compile(r"(?:\s+\d?>>?\s*\S+)+\s*$")
 
 
 def cases(job: Job) -> Iterator[Example]:
-    for task in solved(job):
-        lesson, work = task.lesson, task.work
-        passed = [check for check in work.checks if lesson.check and check.ref == lesson.check.ref and check.passed]
-        check = next((c for c in passed if lesson.check and lesson.check.passage.startswith(c.command)), None)
-        edits = [edit for edit in work.edits if edit.ref in lesson.edits]
-        if check is None or not edits:
-            job.leave(lesson.id, "no check verified it")
-            continue
-        first = task.events[0].id
-        if not (base := _base_commit(task, first)):
-            job.leave(lesson.id, "the transcript does not show the starting commit")
-            continue
-        own = [e for e in work.edits if first <= e.event <= edits[-1].event and not is_outside(e.path)]
-        own = [edit for edit in own if edit.reverted_at is None or edit.reverted_at > check.place]
-        solving = {edit.ref for edit in own if not is_test(edit.path)}
-        if not solving:
-            job.leave(lesson.id, "it changed only tests")
-            continue
-        events = {event.ref: event for event in filter(None, map(job.shareable, task.events))}
-        said = [e for e in events.values() if e.kind in ("user", "assistant") and not chat.unfit(e)]
-        asked = [event for event in said if event.kind == "user" and event.id < edits[-1].event]
-        if not asked or asked[0].id > own[0].event or check.ref not in events:
-            job.leave(lesson.id, "no request from a person with an answer to it")
-            continue
-        if not (brief := _brief([event for event in said if asked[0].id <= event.id < own[0].event])):
-            job.leave(lesson.id, "the request does not say what to do")
-            continue
-        tests = [ref for ref in dict.fromkeys(edit.ref for edit in own) if ref not in solving and ref in events]
-        case = EvalCase(
-            id=lesson.id,
-            task="\n\n".join(f"{e.kind.capitalize()}: {e.text}" for e in brief) if brief[1:] else brief[0].text,
-            hints=tuple(event.text for event in asked if event.id > brief[-1].id),
-            project=task.session.project,
-            base_commit=base,
-            uncommitted_files=_uncommitted(task, first),
-            test_changes=tuple(events[ref].call for ref in tests),
-            check_command=_as_typed(check, events[check.ref].call),
-            check_folder=check.folder or ".",
-            expected_exit_code=0,
-            expected_output=check.summary,
-            failed_before=check.failing_since is not None,
-            solution_files=tuple(dict.fromkeys(edit.path for edit in own if not is_test(edit.path))),
-            session=lesson.session,
-            refs=tuple(
-                dict.fromkeys([*(event.ref for event in (*brief, *asked)), *(edit.ref for edit in own), check.ref])
-            ),
-        )
-        case = msgspec.convert(cleaned(msgspec.to_builtins(case), anonymous), EvalCase)
-        yield Example(case.id, case.session, case.refs, case, f"{case.task} {' '.join(case.solution_files)}")
+    for task in solved_tasks(job):
+        if isinstance(case := _case(job, task), str):
+            job.leave(task.experience.id, case)
+        else:
+            case = msgspec.convert(cleaned(msgspec.to_builtins(case), anonymous), EvalCase)
+            yield Example(case.id, case.session, case.refs, case, f"{case.task} {' '.join(case.solution_files)}")
+
+
+def _case(job: Job, task: SolvedTask) -> EvalCase | str:
+    """The task as a case, or the reason why it makes none."""
+    experience, work = task.experience, task.work
+    passed = [check for check in work.checks if experience.check and check.ref == experience.check.ref and check.passed]
+    check = next((c for c in passed if experience.check and experience.check.passage.startswith(c.command)), None)
+    edits = [edit for edit in work.edits if edit.ref in experience.edits]
+    if check is None or not edits:
+        return "no check verified it"
+    first = task.events[0].id
+    if not (base := _base_commit(task, first)):
+        return "the transcript does not show the starting commit"
+    own = [e for e in work.edits if first <= e.event <= edits[-1].event and not is_outside(e.path)]
+    own = [edit for edit in own if edit.reverted_at is None or edit.reverted_at > check.place]
+    solving = {edit.ref for edit in own if not is_test(edit.path)}
+    if not solving:
+        return "it changed only tests"
+    events = {event.ref: event for event in filter(None, map(job.shareable, task.events))}
+    said = [e for e in events.values() if e.kind in ("user", "assistant") and not chat.unfit(e)]
+    asked = [event for event in said if event.kind == "user" and event.id < edits[-1].event]
+    if not asked or asked[0].id > own[0].event or check.ref not in events:
+        return "no request from a person with an answer to it"
+    if not (brief := _brief([event for event in said if asked[0].id <= event.id < own[0].event])):
+        return "the request does not say what to do"
+    tests = [ref for ref in dict.fromkeys(edit.ref for edit in own) if ref not in solving and ref in events]
+    return EvalCase(
+        id=experience.id,
+        task="\n\n".join(f"{e.kind.capitalize()}: {e.text}" for e in brief) if brief[1:] else brief[0].text,
+        hints=tuple(event.text for event in asked if event.id > brief[-1].id),
+        project=task.session.project,
+        base_commit=base,
+        uncommitted_files=_uncommitted(task, first),
+        test_changes=tuple(events[ref].call for ref in tests),
+        check_command=_as_typed(check, events[check.ref].call),
+        check_folder=check.folder or ".",
+        expected_exit_code=0,
+        expected_output=check.summary,
+        failed_before=check.failing_since is not None,
+        solution_files=tuple(dict.fromkeys(edit.path for edit in own if not is_test(edit.path))),
+        session=experience.session,
+        refs=tuple(dict.fromkeys([*(event.ref for event in (*brief, *asked)), *(edit.ref for edit in own), check.ref])),
+    )
 
 
 def _brief(said: Sequence[StoredEvent]) -> list[StoredEvent]:
@@ -81,7 +80,7 @@ def _brief(said: Sequence[StoredEvent]) -> list[StoredEvent]:
     return turns if turns[1:] or len(phrasing.substance(turns[0].text)) >= _FEWEST_WORDS else []
 
 
-def _base_commit(task: Solved, first: int) -> str | None:
+def _base_commit(task: SolvedTask, first: int) -> str | None:
     """The session's first commit, or the last that it made, unless something moved HEAD since."""
     commits = [commit for commit in task.work.commits if commit.event < first]
     since = commits[-1].event if commits else 0
@@ -100,11 +99,11 @@ def _moves_head(run: Run) -> bool:
     return not only_branches
 
 
-def _uncommitted(task: Solved, first: int) -> tuple[str, ...]:
+def _uncommitted(task: SolvedTask, first: int) -> tuple[str, ...]:
     made = {commit.ref for commit in task.work.commits if commit.event < first}
     earlier = (edit for edit in task.work.edits if edit.event < first and not is_outside(edit.path))
-    standing = (edit for edit in earlier if edit.reverted_at is None or edit.reverted_at[0] >= first)
-    return tuple(dict.fromkeys(edit.path for edit in standing if edit.committed_in not in made))
+    kept = (edit for edit in earlier if edit.reverted_at is None or edit.reverted_at[0] >= first)
+    return tuple(dict.fromkeys(edit.path for edit in kept if edit.committed_in not in made))
 
 
 def _as_typed(check: Check, line: str) -> str:

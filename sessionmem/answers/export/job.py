@@ -1,4 +1,4 @@
-"""One export: what it may take, its tally of what it left, and the folder that it fills."""
+"""One export: which episodes and events it takes, why it leaves the others out, and the folder that it fills."""
 
 import hashlib
 import os
@@ -103,7 +103,7 @@ class Job:
         return seen[-1] if parent is None else min(seen[seen.index(parent) :])
 
     def split(self, session: str, validation: float) -> str:
-        """It depends on the family alone, so it stays as the archive grows and is the same for every format."""
+        """A session's split. It depends on the family alone, so it is the same in every format and every export."""
         point = int.from_bytes(hashlib.sha256(self.family(session).encode()).digest()[:8]) / 2**64
         return "validation" if point < validation else "train"
 

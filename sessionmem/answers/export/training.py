@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from sessionmem.answers.export import chat
-from sessionmem.answers.export.datasets import TOO_LONG, Example, fits
+from sessionmem.answers.export.datasets import TOO_LONG, Example, SolvedTask, fits, solved_tasks
 from sessionmem.answers.export.job import Job
-from sessionmem.answers.export.solved import Solved, solved
 from sessionmem.answers.export.types import Message, PreferenceExample, Prompt, SftExample
 from sessionmem.answers.provenance import read_provenance
-from sessionmem.derive.experience import Attempt
+from sessionmem.derive.experience.types import Attempt
 from sessionmem.model import StoredEvent
 
 
@@ -19,7 +18,7 @@ def conversations(job: Job) -> Iterator[Example]:
         name, session = summary.episode.ref, summary.session.id
         episode = provenance.episode(summary.episode.id)
         reverted = {edit.ref for edit in episode.work.edits if edit.reverted_by} if episode else set()
-        events = _spoken(job, job.store.episode_events(summary.episode.id))
+        events = _usable(job, job.store.episode_events(summary.episode.id))
         first = next((place for place, event in enumerate(events) if event.kind == "user"), len(events))
         last = max((place for place, event in enumerate(events) if event.kind == "assistant"), default=-1)
         if not (events := events[first : last + 1]):
@@ -33,22 +32,22 @@ def conversations(job: Job) -> Iterator[Example]:
         else:
             job.leave(name, TOO_LONG)
             continue
-        yield Example(name, session, [event.ref for event in events], body, _essence(events))
+        yield Example(name, session, [event.ref for event in events], body, _calls(events))
 
 
 def preferences(job: Job) -> Iterator[Example]:
     """Both sides of a pair start from the state before the first attempt, so each holds all the edits it needs."""
-    for task in solved(job):
-        failed = [attempt for attempt in task.lesson.attempts if attempt.outcome == "failed"]
+    for task in solved_tasks(job):
+        failed = [attempt for attempt in task.experience.attempts if attempt.outcome == "failed"]
         if not failed:
-            job.leave(task.lesson.id, "no attempt failed or was corrected")
+            job.leave(task.experience.id, "no attempt failed or was corrected")
             continue
-        events = _spoken(job, task.events)
+        events = _usable(job, task.events)
         start = min(event.id for event in task.events if event.ref == failed[0].refs[0])
-        prompt, chosen = _prompt(events, start), _answer(task, task.lesson.attempts[-1], events, start)
+        prompt, chosen = _prompt(events, start), _answer(task, task.experience.attempts[-1], events, start)
         for number, attempt in enumerate(failed, 1):
-            name, rejected = f"{task.lesson.id}.{number}", _answer(task, attempt, events, start)
-            if not (prompt and chosen and rejected) or _essence(chosen) == _essence(rejected):
+            name, rejected = f"{task.experience.id}.{number}", _answer(task, attempt, events, start)
+            if not (prompt and chosen and rejected) or _calls(chosen) == _calls(rejected):
                 job.leave(name, "the two attempts cannot be told apart")
                 continue
             asked, good, bad = chat.messages(prompt), _message(chosen), _message(rejected)
@@ -57,10 +56,10 @@ def preferences(job: Job) -> Iterator[Example]:
                 job.leave(name, TOO_LONG)
                 continue
             refs = [event.ref for event in (*prompt, *rejected, *chosen)]
-            yield Example(name, task.lesson.session, refs, body, _essence([prompt[0], *rejected]))
+            yield Example(name, task.experience.session, refs, body, _calls([prompt[0], *rejected]))
 
 
-def _spoken(job: Job, events: Iterable[StoredEvent]) -> list[StoredEvent]:
+def _usable(job: Job, events: Iterable[StoredEvent]) -> list[StoredEvent]:
     kept = []
     for event in filter(None, map(job.shareable, events)):
         if reason := chat.unfit(event):
@@ -81,14 +80,14 @@ def _prompt(events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
     return prompt
 
 
-def _answer(task: Solved, attempt: Attempt, events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
-    """The edits that stood when an attempt was complete; for advice, its message."""
+def _answer(task: SolvedTask, attempt: Attempt, events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
+    """The edits that were in place when an attempt was complete; for advice, its message."""
     own = [edit for edit in task.work.edits if edit.ref in attempt.refs]
     if not own:
         return [event for event in events if event.ref == attempt.refs[0]]
     edits = (edit for edit in task.work.edits if edit.event >= start and edit.place <= own[-1].place)
-    standing = {edit.ref for edit in edits if edit.reverted_at is None or edit.reverted_at > own[-1].place}
-    return [event for event in events if event.ref in standing]
+    kept = {edit.ref for edit in edits if edit.reverted_at is None or edit.reverted_at > own[-1].place}
+    return [event for event in events if event.ref in kept]
 
 
 def _message(events: Sequence[StoredEvent]) -> Message:
@@ -97,5 +96,5 @@ def _message(events: Sequence[StoredEvent]) -> Message:
     return Message(role="assistant", tool_calls=tuple(map(chat.call, events)))
 
 
-def _essence(events: Iterable[StoredEvent]) -> str:
+def _calls(events: Iterable[StoredEvent]) -> str:
     return "\n".join(event.call for event in events)

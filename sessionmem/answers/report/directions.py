@@ -13,8 +13,8 @@ from sessionmem.answers.report.reader import ReportReader
 from sessionmem.answers.report.types import DecisionStory, Figure, Finding, Section
 from sessionmem.answers.trace import story
 from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience.wording import subject
 from sessionmem.derive.records import STATES, DerivedEpisode, LinkedDecision, SettledDecision
+from sessionmem.derive.work.relevance import topic_of
 from sessionmem.text import prose
 
 _STATUSES = ("chosen for later", "chosen, never applied", "left to do", "discussed")
@@ -116,7 +116,7 @@ def _goes_on(reader: ReportReader, linked: LinkedDecision) -> bool:
     """Whether the session's next edits are about the choice, though an episode's end lies between."""
     edits = [edit for edit in reader.works[linked.session].edits if edit.event > linked.place][:_NEXT_EDITS]
     about = _about(linked.choice.text)
-    return len(about & subject(edits)) >= max(2, _TAKEN_UP * len(about))
+    return len(about & topic_of(edits)) >= max(2, _TAKEN_UP * len(about))
 
 
 def _left_to_do(reader: ReportReader, episode: DerivedEpisode) -> Iterator[_Direction]:

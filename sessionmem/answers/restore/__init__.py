@@ -6,13 +6,13 @@ from functools import cache, partial
 from sessionmem.answers import recall
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
-from sessionmem.answers.restore import results, sections
-from sessionmem.answers.restore.history import History
+from sessionmem.answers.restore import sections
 from sessionmem.answers.restore.lineage import Lineage
-from sessionmem.answers.restore.packet import Line, Packer, Packet, PacketItem, Section
+from sessionmem.answers.restore.packet import Line, Packer, Packet, Section
 from sessionmem.answers.restore.quoting import Quoter, fading
-from sessionmem.answers.restore.requests import Requests, Stage
-from sessionmem.answers.restore.state import State
+from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.answers.restore.requests import Requests, RequestStatus
+from sessionmem.answers.restore.work import WorkLines, late_results
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.provenance import ProvenanceIndex
 from sessionmem.model import Session, StoredEvent
@@ -20,8 +20,6 @@ from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, projects
 from sessionmem.text import prose
 from sessionmem.text.passages import passage
-
-__all__ = ["DEFAULT_BUDGET", "Packet", "PacketItem", "restore", "resume"]
 
 DEFAULT_BUDGET = 2000
 
@@ -41,7 +39,7 @@ _HEADINGS: dict[Section, str] = {
     "related": "On the query",
     "open": "Open",
 }
-_STAGE_HEADINGS: dict[Stage, dict[Section, str]] = {
+_STATUS_HEADINGS: dict[RequestStatus, dict[Section, str]] = {
     "unfinished": {"request": "Current request, unfinished"},
     "interrupted": {"request": "Last request, interrupted by the user"},
     "answered": {"request": "Last request, answered", "progress": "Its answer"},
@@ -78,7 +76,7 @@ def restore(
 
 
 def resume(workspace: Workspace, session: Session, tail: Sequence[StoredEvent], deadline: float) -> Packet:
-    """The packet for a live session, of which `tail` is not archived yet. See `History` for `deadline`."""
+    """The packet for a live session, of which `tail` is not archived yet. See `PacketReader` for `deadline`."""
     lineage = Lineage(workspace.store)
     lineage.add(session, tail=tail)
     provenance = Provenance(workspace.projection(ProvenanceIndex), workspace.store)  # A hook never waits for it.
@@ -118,20 +116,21 @@ def _pack(
     query: str | None = None,
     deadline: float | None = None,
 ) -> Packet:
-    if not lineage.chapters:
+    if not lineage.parts:
         return Packet(text="", tokens=0, budget=budget, session=session.id, warnings=("The session holds nothing.",))
-    history = History(provenance, lineage, deadline)
-    quoter = Quoter(history)
-    requests = Requests(history, quoter)
-    lines = [*requests.lines(), *sections.lines(history, quoter), *State(history, quoter).lines()]
-    lines += results.lines(history, quoter, requests.topic)
+    reader = PacketReader(provenance, lineage, deadline)
+    quoter = Quoter(reader)
+    requests = Requests(reader, quoter)
+    lines = [*requests.lines(), *sections.lines(reader, quoter), *WorkLines(reader, quoter).lines()]
+    lines += late_results(reader, quoter, requests.topic)
     lines = _constraints_first(lines, ("earlier", "request") if requests.finished else ("earlier",))
-    _favour([line for line in lines if line.section in ("earlier", "decisions")], requests.topic, _TOPIC_BOOST)
+    for line in (line for line in lines if line.section in ("earlier", "decisions")):
+        line.value *= 1 + _TOPIC_BOOST * len(line.terms & requests.topic) / max(len(line.terms), 1)
     if query and (asked := prose.topic(query)):
         for line in lines:
             line.value *= 1 + _QUERY_BOOST * len(line.terms & asked) / len(asked)
-        lines += _related(workspace, history, quoter, query, {chapter.session.id for chapter in lineage.chapters})
-    headings = _HEADINGS | _STAGE_HEADINGS[requests.stage]
+        lines += _related(workspace, reader, quoter, query, {part.session.id for part in lineage.parts})
+    headings = _HEADINGS | _STATUS_HEADINGS[requests.status]
     text, items = Packer(budget, headings, cache(partial(_short_ref, workspace.store))).pack(lines)
     warnings = () if text else (f"Nothing of the session fits a budget of {budget} tokens.",)
     return Packet(
@@ -140,7 +139,7 @@ def _pack(
 
 
 def _constraints_first(lines: list[Line], answered: tuple[Section, ...]) -> list[Line]:
-    """A rule inside an answered request is given as a constraint, where it does not read as done with."""
+    """Move a rule out of an answered request to the constraints, so that it does not read as finished."""
     rules = {line.identity: line for line in lines if line.section == "constraints"}
     for line in lines:
         if line.section in answered and (rule := rules.get(line.identity)):
@@ -148,13 +147,10 @@ def _constraints_first(lines: list[Line], answered: tuple[Section, ...]) -> list
     return [line for line in lines if line.value]
 
 
-def _favour(lines: list[Line], topic: frozenset[str], boost: float) -> None:
-    for line in lines:
-        line.value *= 1 + boost * len(line.terms & topic) / max(len(line.terms), 1)
-
-
-def _related(workspace: Workspace, history: History, quoter: Quoter, query: str, sessions: set[str]) -> Iterator[Line]:
-    """The best hits for the query, from as far back as the history goes."""
+def _related(
+    workspace: Workspace, reader: PacketReader, quoter: Quoter, query: str, sessions: set[str]
+) -> Iterator[Line]:
+    """The best hits for the query, among the events that the packet covers."""
     from sessionmem.answers.search import rank
 
     hits = [
@@ -162,9 +158,9 @@ def _related(workspace: Workspace, history: History, quoter: Quoter, query: str,
         for name in sorted(sessions)
         for hit in rank(workspace, query, Filters(session=name), 3 * _RELATED, "lexical")
     ]
-    hits = sorted((hit for hit in hits if history.holds(hit.event.ref)), key=lambda hit: -hit.coverage)
+    hits = sorted((hit for hit in hits if reader.holds(hit.event.ref)), key=lambda hit: -hit.coverage)
     for place, hit in enumerate(hits[:_RELATED]):
-        event = history.event(hit.event.ref)
+        event = reader.event(hit.event.ref)
         speaker = "agent" if event.kind == "assistant" else event.kind
         line = quoter.fact("related", f"{speaker}:", passage(event.text, query, _RELATED_LENGTH), event.ref, 0)
         line.value, line.quoted = 70 * hit.coverage * fading(place, 2), True

@@ -1,4 +1,4 @@
-"""Which events lie behind a moment of a session: its own up to there, and what it inherited."""
+"""The events that lead up to a moment of a session: its own, and those that it inherited."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ _UNARCHIVED = -1  # stands for the episode of events that the store has yet to s
 
 
 @dataclass(frozen=True, eq=False)
-class Chapter:
-    """As much of one episode as lies behind the moment."""
+class EpisodePart:
+    """An episode's events up to the moment that is restored."""
 
     session: Session
     rows: list[EventHeader]
@@ -25,14 +25,14 @@ class Chapter:
 
 
 class Lineage:
-    """Chapters, oldest first, without undone turns and without sessionmem's own output."""
+    """Parts of episodes, oldest first, without undone turns and without sessionmem's own output."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._loaded: dict[int, StoredEvent] = {}
         self.moment: str | None = None
-        self.chapters: list[Chapter] = []
-        self.last_start = 0  # the chapter with which the session that was added last begins, ancestors included
+        self.parts: list[EpisodePart] = []
+        self.last_start = 0  # the part with which the session that was added last begins, ancestors included
 
     def add(
         self,
@@ -43,7 +43,7 @@ class Lineage:
         inherit: bool = True,
     ) -> None:
         """Append a session, up to and including the event `at`. `tail` is what the store has yet to see of it."""
-        self.last_start = len(self.chapters)
+        self.last_start = len(self.parts)
         if inherit:
             self._add_ancestors(session.id, {session.id})
         stored = self._outline(session.id)
@@ -61,7 +61,7 @@ class Lineage:
         return [self._loaded[number] for number in wanted if number in self._loaded]
 
     def newest(self) -> Iterator[EventHeader]:
-        return (row for chapter in reversed(self.chapters) for row in reversed(chapter.rows))
+        return (row for part in reversed(self.parts) for row in reversed(part.rows))
 
     def _as_known(self, event: StoredEvent) -> StoredEvent:
         if event.inherited or event.undone:
@@ -110,8 +110,8 @@ class Lineage:
         whole = dict(_by_episode(stored))
         for number, own in _by_episode(rows):
             cached = own == whole.get(number) and not any(row.inherited for row in own)
-            if standing := [row for row in own if not row.undone and not row.echo]:
-                self.chapters.append(Chapter(session, standing, episodes.get(number) if cached else None))
+            if kept := [row for row in own if not row.undone and not row.echo]:
+                self.parts.append(EpisodePart(session, kept, episodes.get(number) if cached else None))
 
 
 def _by_episode(rows: list[EventHeader]) -> Iterator[tuple[int, list[EventHeader]]]:

@@ -19,14 +19,14 @@ LABEL = "restore"
 
 _COST_AVERSION = 0.4  # 0 would ignore a line's length, 1 would rank by value per token
 _REPEAT = 0.8  # a line with this share of its words in one chosen line says nothing new
-_TELLING = 7  # terms; a line with fewer new ones is worth less
+_ENOUGH_TERMS = 7  # terms; a line with fewer new ones is worth less
 _KNOWN_WORD = 0.35  # what a term counts that is in the packet already
 _SAID_ONCE = ("request", "constraints", "failed", "open")  # here a short line says as much as a long one
 _FROM_ONE_EVENT = 12  # after so many lines of one message, another is worth half
-_ORPHAN = 0.25  # for a line that leans on one which stands under another heading
+_ORPHAN = 0.25  # for a line that needs one which is under another heading
 _WORTHLESS = 0.5
 _PASSES = 2
-_TRIES = 40  # lines that do not fit, after which what room is left would only go to scraps
+_TRIES = 40  # lines that do not fit, after which what room is left would only go to lines of little value
 _LONGEST_SHARE = 5  # no line takes more than this part of the budget
 _SHORTEST_CUT = 16  # tokens
 _BULLET = 2  # tokens for the dash and the line's end
@@ -145,8 +145,8 @@ class Packer:
             value *= _ORPHAN
         if line.section in _SAID_ONCE:
             return value * (0.6 + 0.4 * new / len(line.terms))
-        telling = _TELLING if line.lead in ("agent:", "") else _TELLING / 2  # People are terser than agents.
-        return value * min((new + _KNOWN_WORD * (len(line.terms) - new)) / telling, 1)
+        enough = _ENOUGH_TERMS if line.lead in ("agent:", "") else _ENOUGH_TERMS / 2  # People are terser than agents.
+        return value * min((new + _KNOWN_WORD * (len(line.terms) - new)) / enough, 1)
 
     @staticmethod
     def _repeats(line: Line, other: Line) -> bool:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line, Section
+from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 _LISTED = re.compile(r"(\s*)(?:[-*•+]|(\d{1,2})[.)]) ")
 _HEADING = re.compile(r"\s*(?:#{1,6} .*|\*\*[^*]+\*\*:?)\s*$")
-_LEANS_BACK = re.compile(r"(?:It|That|This|Those|These|They|So|But|Instead|Otherwise)\b")
+_REFERS_BACK = re.compile(r"(?:It|That|This|Those|These|They|So|But|Instead|Otherwise)\b")
 _NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\.[a-z]{1,4}\b|--\w|#\d")
 _NO_PROSE = ("|--", "| --", "|:-", "---", "::", "<")  # rules, and markup meant for the client
 _MOST_STATEMENTS = 100
@@ -23,7 +23,7 @@ _WHOLE = 12_000
 
 class Statement(NamedTuple):
     text: str
-    leans_on: int | None  # the statement that introduces its list, or that its first word points back to
+    depends_on: int | None  # the statement that introduces its list, or that its first word points back to
     depth: int  # 0 in running text, 1 in a list, 2 in a list's list
     introduces: bool
     closes: bool = False  # the message's last sentence, if that is running text
@@ -41,12 +41,12 @@ def statements(message: str) -> Iterator[Statement]:
         parts = [] if line.lstrip().startswith(_NO_PROSE) else list(_whole_sentences(line))
         for place, text in enumerate(parts):
             introduces = not marker and (text.endswith((":", "：")) or bool(_HEADING.match(line)))
-            leans_on = (item if nested else intro) if marker else None
-            if place and (marker or _LEANS_BACK.match(text)):
-                leans_on = count - 1
+            depends_on = (item if nested else intro) if marker else None
+            if place and (marker or _REFERS_BACK.match(text)):
+                depends_on = count - 1
             if marker and marker[2] and not place:
                 text = f"{marker[2]}. {text}"
-            yield Statement(text, leans_on, bool(marker) + nested, introduces)
+            yield Statement(text, depends_on, bool(marker) + nested, introduces)
             if not marker:
                 intro, item = count if introduces else None, None
             elif not nested and not place:
@@ -67,8 +67,8 @@ def _whole_sentences(line: str) -> Iterator[str]:
         yield from textwrap.wrap(rest[start : end if end > 0 else None], prose.LONGEST_QUOTE)
 
 
-def substance(text: str) -> float:
-    """How much an agent's sentence is likely to tell, around 1: reasons and names count, narration does not."""
+def informativeness(text: str) -> float:
+    """A weight around 1 for an agent's sentence: reasons and names count, narration does not."""
     weight = 0.3 if cues.ROUTINE.search(text[:60]) else 0.6 if text.startswith("|") else 1.0
     if cues.BECAUSE.search(text) or cues.INSTEAD_OF.search(text):
         weight *= 1.3
@@ -81,11 +81,11 @@ def fading(age: float, half: float, floor: float = 0.0) -> float:
 
 
 class Quoter:
-    """Makes lines from one history."""
+    """Makes the packet's lines from events and quotes."""
 
-    def __init__(self, history: History) -> None:
-        self._history = history
-        folder = (history.session.cwd or "").rstrip("/\\")
+    def __init__(self, reader: PacketReader) -> None:
+        self._reader = reader
+        folder = (reader.session.cwd or "").rstrip("/\\")
         self._folder = re.compile(re.escape(folder) + r"[/\\]") if folder else None
 
     def local(self, text: str) -> str:
@@ -93,11 +93,11 @@ class Quoter:
         return " ".join((self._folder.sub("", text) if self._folder else text).split())
 
     def fact(self, section: Section, lead: str, text: str, ref: str, value: float, *, listed: bool = False) -> Line:
-        order = (self._history.place(ref).order, 0)
+        order = (self._reader.order(ref), 0)
         return Line(section, self.local(text), ref, value, order, lead, listed=listed, quoted=False)
 
     def quote(self, section: Section, quote: Quote, value: float, lead: str = "", place: int = 0) -> Line:
-        order = (self._history.place(quote.ref).order, place)
+        order = (self._reader.order(quote.ref), place)
         return Line(section, self.local(quote.text), quote.ref, value, order, lead)
 
     def message(
@@ -105,13 +105,13 @@ class Quoter:
     ) -> list[Line]:
         """A message's first `limit` statements and its last, each with the `value` of its place and form."""
         text = event.text if event.kind == "assistant" else phrasing.own_words(event.text) or event.text
-        order = self._history.place(event.ref).order
+        order = self._reader.order(event.ref)
         lines: list[Line] = []
         said = list(islice(statements(text), _MOST_STATEMENTS))
         if said and not said[-1].depth:
             said[-1] = said[-1]._replace(closes=True)
         for place, statement in enumerate(said):
-            needs = None if statement.leans_on is None else lines[statement.leans_on]
+            needs = None if statement.depends_on is None else lines[statement.depends_on]
             bare = statement.introduces and event.kind == "assistant" and (place or prose.length(statement.text) < 8)
             worth = 0 if bare or (place >= limit and not statement.closes) else value(place, statement)
             lines.append(Line(section, self.local(statement.text), event.ref, worth, (order, place), lead, needs))

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Literal
 
-from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line
-from sessionmem.answers.restore.quoting import Quoter, Statement, fading, substance
+from sessionmem.answers.restore.quoting import Quoter, Statement, fading, informativeness
+from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_request, quote
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
-Stage = Literal["unfinished", "interrupted", "answered"]
+RequestStatus = Literal["unfinished", "interrupted", "answered"]
 
 _MOST_STATEMENTS = 60
 _PROGRESS_MESSAGES = 40
@@ -24,18 +24,17 @@ _BRIEF_REPLY = 25  # words; a message this short can lean on what the agent said
 
 
 class Requests:
-    def __init__(self, history: History, quoter: Quoter) -> None:
-        self._history, self._quoter = history, quoter
-        self._asking = {request.ref for request in history.quotes(lambda talk: talk.requests)}
-        choices = [choice for talk in history.dialogues for choice in talk.decisions]
-        self._settled = {choice.ref: choice for choice in choices if choice.rule in ("pick", "acceptance")}
-        self._turns = history.turns
+    def __init__(self, reader: PacketReader, quoter: Quoter) -> None:
+        self._reader, self._quoter = reader, quoter
+        self._asking = {request.ref for request in reader.dialogue.requests}
+        self._settled = {c.ref: c for c in reader.dialogue.decisions if c.rule in ("pick", "acceptance")}
+        self._turns = reader.turns
         self._start = self._current_start()
 
     @cached_property
-    def stage(self) -> Stage:
+    def status(self) -> RequestStatus:
         """`answered` if the agent gave its closing reply and nothing was begun since."""
-        for event in reversed(self._history.recent):
+        for event in reversed(self._reader.recent):
             if event.kind == "assistant":
                 return "unfinished" if event.name == "commentary" else "answered"
             if event.kind == "context" and event.name == "interrupt":
@@ -46,7 +45,7 @@ class Requests:
 
     @property
     def finished(self) -> bool:
-        return self.stage == "answered"
+        return self.status == "answered"
 
     @cached_property
     def topic(self) -> frozenset[str]:
@@ -103,8 +102,8 @@ class Requests:
             turn, reply = self._turns[place], self._turns[place - 1].reply if place else None
             if not last or not turn.request or not reply or not _answers(turn.said):
                 continue
-            after = self._history.place(last.ref).order + 1
-            if (choice := self._settled.get(turn.request.ref)) and self._history.holds(choice.what.ref):
+            after = self._reader.order(last.ref) + 1
+            if (choice := self._settled.get(turn.request.ref)) and self._reader.holds(choice.what.ref):
                 line = self._quoter.quote("request", choice.what, 30 if self.finished else 120, "that is:")
                 line.order = (after, -1)
                 yield line
@@ -129,11 +128,11 @@ class Requests:
 
     def _earlier(self) -> Iterator[Line]:
         """Finished requests, each with the gist of its answer. Those that led to work outlast mere talk."""
-        history, opening = self._history, self._history.opening
-        acted = {history.place(action.ref).age for action in (*history.work.edits, *history.work.commits)}
+        reader, opening = self._reader, self._reader.opening
+        acted = {reader.age(action.ref) for action in (*reader.work.edits, *reader.work.commits)}
         asked = finished = 0
         for back, turn in enumerate(reversed(self._turns[: self._start])):
-            worked = bool(turn.request and history.place(turn.request.ref).age in acted)
+            worked = bool(turn.request and reader.age(turn.request.ref) in acted)
             if turn.request and turn.request != opening and (self._asks(turn) or phrasing.substance(turn.said)):
                 talk = phrasing.is_question(turn.said) and not worked
                 yield from self._asked(turn.request, turn.said, (12 if talk else 27) * fading(asked, 8, 0.2))
@@ -150,7 +149,7 @@ class Requests:
         if opening and opening not in [turn.request for turn in self._turns[self._start :]]:
             lines = self._quoter.message("earlier", opening, partial(_request_value, 110), 12, "first request:")
             for line in lines:
-                line.value *= fading(history.place(opening.ref).age, 20, 0.3)
+                line.value *= fading(reader.age(opening.ref), 20, 0.3)
             yield from lines
 
     def _asked(self, request: StoredEvent, said: str, value: float) -> Iterator[Line]:
@@ -169,18 +168,16 @@ def _speaker(request: StoredEvent) -> str:
 
 
 def _answers(said: str) -> bool:
+    """Whether a user's message can be understood only with the agent's reply before it."""
     if prose.length(said) > _BRIEF_REPLY:
         return False
     agrees = cues.AGREE.search(said) or cues.GO_ON.search(said) or said != phrasing.after_filler(said)
-    return bool(
-        agrees
-        or cues.REFERS_BACK.search(said)
-        or (not phrasing.is_question(said) and len(phrasing.substance(said)) < 3)
-    )
+    says_little = not phrasing.is_question(said) and len(phrasing.substance(said)) < 3
+    return bool(agrees or cues.REFERS_BACK.search(said) or says_little)
 
 
 def _form(statement: Statement) -> float:
-    return substance(statement.text) * (0.6 if statement.depth > 1 else 1)
+    return informativeness(statement.text) * (0.6 if statement.depth > 1 else 1)
 
 
 def _request_value(top: float, place: int, statement: Statement) -> float:

@@ -1,4 +1,4 @@
-"""The archive as flat tables, made on demand and always for one owner."""
+"""The archive as flat tables, read on demand for one tenant and user."""
 
 import inspect
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Each table's rows. A reader imports what it needs itself, so that a query pays only for its own tables."""
+"""Each table's rows. Imports are inside the functions, so that a query loads only what its tables need."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -136,7 +136,7 @@ def errors(workspace: Workspace, filters: Filters) -> Iterator[rows.ErrorRow]:
 
 
 def experiences(workspace: Workspace, filters: Filters) -> Iterator[rows.ExperienceRow]:
-    from sessionmem.answers.experience import ExperienceReader
+    from sessionmem.answers.experience.reader import ExperienceReader
 
     reader = ExperienceReader(workspace)
     for record in reader.within(filters):

@@ -156,7 +156,7 @@ class ErrorRow(Struct, kw_only=True):
     project: Project
     time: Time
     command: Annotated[str, about("what failed")]
-    message: Annotated[str, about("its most telling line")]
+    message: Annotated[str, about("the line of output that says most")]
     signature: Annotated[str, about("that line without paths, numbers and ids")]
     resolved_by: Annotated[str | None, about("the ref of its next success")]
     fixed_by: Annotated[tuple[str, ...], about("the refs of the edits or commands in between")]

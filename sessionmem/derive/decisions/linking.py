@@ -10,7 +10,7 @@ from sessionmem.derive.corrections import Corrections
 from sessionmem.derive.dialogue import Choice, Exchange, Quote, cues, phrasing
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
 from sessionmem.derive.work import Action, Commit, Edit, Revert, Run, is_outside, is_prose, is_test
-from sessionmem.derive.work.relevance import verdict
+from sessionmem.derive.work.relevance import topic_of, verdict
 from sessionmem.text import prose
 
 A = TypeVar("A", bound=Action)
@@ -153,10 +153,10 @@ class Linker:
             edits = self._share(choice, edits)
         elif choice.made.ref != getattr(self.dialogue.turns[turn].reply, "ref", None):
             edits = self._announced(choice, [edit for edit in edits if edit.event > choice.made.event])
-        elif not prose.topic(choice.text) & _topic_of(edits):
+        elif not prose.topic(choice.text) & topic_of(edits):
             edits = []
         about = prose.topic(choice.text)
-        if choice.rule == "remark" and len(about & _topic_of(edits)) < max(2, _BUILT * len(about)):
+        if choice.rule == "remark" and len(about & topic_of(edits)) < max(2, _BUILT * len(about)):
             return []
         return [edit for edit in edits if not edit.reverted_by] or edits
 
@@ -170,7 +170,7 @@ class Linker:
         def fit(rival: Choice, path: str) -> float:
             own = [edit for edit in edits if edit.path == path]
             suits = (rival.rule == "withdrawal") == all(edit.ref in undoing for edit in own)
-            return len(prose.topic(rival.text) & _topic_of(own)) + _SAME_DIRECTION * suits
+            return len(prose.topic(rival.text) & topic_of(own)) + _SAME_DIRECTION * suits
 
         return [edit for edit in edits if fit(choice, edit.path) == max(fit(rival, edit.path) for rival in rivals)]
 
@@ -273,10 +273,6 @@ def _carries_on(exchange: Exchange, choice: Choice, others: Sequence[Choice]) ->
     if any(other.rule in ("pick", "instruction") for other in others):
         return any(len(about & prose.topic(other.text)) >= 2 for other in others)
     return exchange.agrees or any(other.rule == "acceptance" for other in others)
-
-
-def _topic_of(edits: Iterable[Edit]) -> frozenset[str]:
-    return prose.topic(" ".join(part for edit in edits for part in (edit.path, *edit.added[:40], *edit.removed[:20])))
 
 
 def _alters(run: Run) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.work import Action, Edit, Error, is_test
@@ -10,11 +10,11 @@ from sessionmem.derive.work.relevance import verdict
 
 _REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach
 _SMALL = 3  # edits
-_SLIP = re.compile(
+_COMPILE_ERROR = re.compile(
     r"\.\w+(?::\d+:\d+|\(\d+,\d+\)):|\b(?:Syntax|Indentation|Import|Name|Reference)Error\b|\berror\[E\d+\]"
     r"|cannot find symbol|\[build failed\]"
 )
-"""What a compiler says of a typing mistake, as against a test's word on an idea."""
+"""A typing mistake, which says nothing against the approach, unless the message also matches `_AT_RUN_TIME`."""
 _AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.*\b(?:got|received|but was)\b", re.IGNORECASE)
 
 
@@ -48,7 +48,7 @@ class Round:
 
 def rounds(task: Task) -> list[Round]:
     """The task's edits, cut wherever something was run or the user spoke. A test that shows the problem is left out."""
-    breaks = [action.place for action in (*task.checks, *task.errors, *task.own(task.record.work.reverts))]
+    breaks = [action.place for action in (*task.checks, *task.errors, *task.own(task.work.reverts))]
     breaks += [(event.id, 0) for event in task.messages if event.kind == "user"]
     groups = [task.edits[:1]] if task.edits else []
     for earlier, edit in pairwise(task.edits):
@@ -60,28 +60,27 @@ def rounds(task: Task) -> list[Round]:
     found = [Round(*parts) for parts in zip(groups, ends, starts, strict=False)]
     while found and found[0].only_tests and not all(later.only_tests for later in found):
         del found[0]
-    for place, current in enumerate(found):
-        following = found[place + 1] if place + 1 < len(found) else None
-        current.error = _standing_error(task, current, following)
+    for current, following in zip_longest(found, found[1:]):
+        current.error = _remaining_error(task, current, following)
         current.failed = _failed(task, current, following, first=found[0])
     return found
 
 
-def _standing_error(task: Task, current: Round, following: Round | None) -> Error | None:
+def _remaining_error(task: Task, current: Round, following: Round | None) -> Error | None:
     """The last failure after the round that neither a rerun nor another command cleared before the next edits."""
 
     def within(action: Action) -> bool:
         return current.edits[-1].precedes(action) and (following is None or action.precedes(following.edits[0]))
 
-    checks, runs = list(filter(within, task.checks)), list(filter(within, task.own(task.record.work.runs)))
+    checks, runs = list(filter(within, task.checks)), list(filter(within, task.own(task.work.runs)))
     cleared = {action.ref for action in (*checks, *runs)}
-    telling = {check.place for check in checks if check.kind != "lint" and check.outcome == "failed"}
-    telling |= {run.place for run in runs if run.script} - {check.place for check in checks}
+    significant = {check.place for check in checks if check.kind != "lint" and check.outcome == "failed"}
+    significant |= {run.place for run in runs if run.script} - {check.place for check in checks}
     for error in filter(within, reversed(task.errors)):
         if error.resolved_by in cleared or error.is_circumstance:
             continue
         answered = any(error.precedes(check) and check.passed and check.kind == "test" for check in checks)
-        if not answered and (error.place in telling or _failed_before(task, error, current)):
+        if not answered and (error.place in significant or _failed_before(task, error, current)):
             return error
     return None
 
@@ -92,38 +91,38 @@ def _failed_before(task: Task, error: Error, current: Round) -> bool:
 
 
 def _failed(task: Task, current: Round, following: Round | None, first: Round) -> bool:
-    """Whether the round was an approach that did not work, rather than one that only needed a slip mended."""
+    """Whether the round was an approach that did not work, and not a right one with a small mistake in it."""
     if current.only_tests and not first.only_tests:
-        return False
+        return False  # A test that was added after the change is no approach.
     if current.reverted and all(edit.reverted_at[0] < task.stop for edit in current.edits if edit.reverted_at):
-        return True  # What a later task takes back was this one's solution: that is overturned, not failed.
-    if task.quotes(task.record.corrections, current.end, current.before):
-        return True
+        return True  # It was taken back within the task. What a later task takes back is overturned instead.
+    if task.quotes(task.dialogue.corrections, current.end, current.before):
+        return True  # The user objected: "no, it still hangs".
     if current.error is None:
-        return False
+        return False  # Nothing failed after it.
     if following is None:
-        return not verdict(current.edits, task.checks).verified
+        return not verdict(current.edits, task.checks).verified  # The task ends on the error, unless a check passed.
     if task.said("user", current.end, current.before):
-        return True
+        return True  # The agent left the error for the user to answer.
     if following.only_tests and not current.only_tests:
-        return False  # The test was wrong.
-    if task.quotes(task.record.failures, current.end, current.before):
-        return True
+        return False  # Only the test was changed next, so the test was wrong.
+    if task.quotes(task.dialogue.failures, current.end, current.before):
+        return True  # The agent said so: "the retry doesn't help".
     if any(error.signature == current.error.signature for error in task.errors if error.event < current.start):
-        return True
-    if _SLIP.search(current.error.message) and not _AT_RUN_TIME.search(current.error.message):
-        return False
+        return True  # The error that it was meant to fix is still there.
+    if _COMPILE_ERROR.search(current.error.message) and not _AT_RUN_TIME.search(current.error.message):
+        return False  # A missing import, say.
+    if len(current.edits) <= _SMALL and _failed_before(task, current.error, first):
+        return True  # After a small change, the command that failed at first fails in another way.
+    return _is_replaced(current, following)
+
+
+def _is_replaced(current: Round, following: Round) -> bool:
+    """Whether the next round removes enough of this one's lines to be another approach."""
     written = {line for edit in current.edits if not is_test(edit.path) for line in edit.added}
-    rewrites = [
-        edit for edit in following.edits if edit.change == "write" and edit.path in {e.path for e in current.edits}
-    ]
-    gone = {
-        line
-        for line in written
-        for edit in following.edits
-        for old in edit.removed
-        if old == line or (edit.partial and old in line)
-    }
-    gone |= {line for line in written for edit in rewrites if line not in edit.added}
-    small = len(current.edits) <= _SMALL and _failed_before(task, current.error, first)
-    return small or len(gone) > _REPLACED * len(written)
+    paths, gone = {edit.path for edit in current.edits}, set[str]()
+    for edit in following.edits:
+        gone |= {line for line in written for old in edit.removed if old == line or (edit.partial and old in line)}
+        if edit.change == "write" and edit.path in paths:
+            gone |= written.difference(edit.added)
+    return len(gone) > _REPLACED * len(written)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues, phrasing
+from sessionmem.derive.dialogue import Dialogue, Quote, cues, phrasing
+from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Action, Check, Edit, Error, Work, is_outside, is_test
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
@@ -16,26 +17,23 @@ _BRIEF_REQUEST = 40  # words: a longer request sets out a task of its own
 
 
 @dataclass(frozen=True)
-class Record:
-    """All that one session said and did."""
-
-    work: Work
-    messages: Sequence[StoredEvent]
-    requests: Sequence[Quote]
-    choices: Sequence[Choice]
-    corrections: Sequence[Quote]
-    failures: Sequence[Quote]
-    constraints: Sequence[Quote]
-
-
-@dataclass(frozen=True)
 class Task:
     """A session's events from the row number `start` to just before `stop`."""
 
-    record: Record
+    derived: DerivedSession
     episode: Episode  # the last that it reaches into
     start: int
     stop: int
+
+    @property
+    def work(self) -> Work:
+        """The whole session's; `own` takes the task's part of it."""
+        return self.derived.work
+
+    @property
+    def dialogue(self) -> Dialogue:
+        """The whole session's; `quotes` takes the task's part of it."""
+        return self.derived.dialogue
 
     def own(self, actions: Iterable[A]) -> list[A]:
         return [action for action in actions if self.start <= action.event < self.stop]
@@ -50,24 +48,24 @@ class Task:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        return [edit for edit in self.own(self.record.work.edits) if not is_outside(edit.path)]
+        return [edit for edit in self.own(self.work.edits) if not is_outside(edit.path)]
 
     @cached_property
     def checks(self) -> list[Check]:
-        return self.own(self.record.work.checks)
+        return self.own(self.work.checks)
 
     @cached_property
     def errors(self) -> list[Error]:
-        return [error for error in self.own(self.record.work.errors) if error.source in ("check", "command")]
+        return [error for error in self.own(self.work.errors) if error.source in ("check", "command")]
 
     @cached_property
     def messages(self) -> list[StoredEvent]:
-        return [event for event in self.record.messages if self.start <= event.id < self.stop]
+        return [event for event in self.derived.messages if self.start <= event.id < self.stop]
 
     @cached_property
     def runs(self) -> set[str]:
         """The refs of its commands."""
-        return {action.ref for action in (*self.checks, *self.own(self.record.work.runs))}
+        return {action.ref for action in (*self.checks, *self.own(self.work.runs))}
 
     @cached_property
     def open_errors(self) -> list[Error]:
@@ -76,23 +74,12 @@ class Task:
         return [e for e in self.errors if e.event >= last and e.resolved_by not in self.runs and not e.is_circumstance]
 
 
-def tasks(
-    episodes: Sequence[Episode], dialogues: Sequence[Dialogue], work: Work, messages: Sequence[StoredEvent]
-) -> list[Task]:
+def tasks(derived: DerivedSession, episodes: Sequence[Episode]) -> list[Task]:
     """One session's tasks, in order."""
-    record = Record(
-        work,
-        messages,
-        requests=[quote for dialogue in dialogues for quote in dialogue.requests],
-        choices=[choice for dialogue in dialogues for choice in dialogue.decisions if not choice.deferred],
-        corrections=[quote for dialogue in dialogues for quote in dialogue.corrections],
-        failures=[quote for dialogue in dialogues for quote in dialogue.failures],
-        constraints=[quote for dialogue in dialogues for quote in dialogue.constraints],
-    )
-    turns = [(e, turn.start) for e, dialogue in zip(episodes, dialogues, strict=True) for turn in dialogue.turns]
+    turns = [(e, turn.start) for e, own in zip(episodes, derived.episodes, strict=True) for turn in own.dialogue.turns]
     found: list[Task] = []
     for (episode, start), stop in zip(turns, [*(start for _, start in turns[1:]), _END], strict=False):
-        turn = Task(record, episode, start, stop)
+        turn = Task(derived, episode, start, stop)
         if found and _continues(found[-1], turn):
             found[-1] = replace(found[-1], episode=episode, stop=stop)
         else:
@@ -103,7 +90,7 @@ def tasks(
 def _continues(task: Task, turn: Task) -> bool:
     """Whether a turn goes on with what the task left open."""
     near = turn.episode.id == task.episode.id
-    request = next((quote.text for quote in turn.quotes(task.record.requests)), "")
+    request = next((quote.text for quote in turn.quotes(task.dialogue.requests)), "")
     related = near or not (
         prose.length(request) > _BRIEF_REQUEST or cues.NEW_TOPIC.opens(phrasing.after_filler(request))
     )
@@ -114,12 +101,12 @@ def _continues(task: Task, turn: Task) -> bool:
         return near or (related and rerun)  # So far there was only talk, or a test that shows the problem.
     changes = changes or task.edits
     same_files = not {edit.path for edit in changes}.isdisjoint(edit.path for edit in turn.edits)
-    standing = any(edit.reverted_at is None or edit.reverted_at[0] >= turn.stop for edit in changes)
-    if turn.quotes(task.record.corrections):
+    kept = any(edit.reverted_at is None or edit.reverted_at[0] >= turn.stop for edit in changes)
+    if turn.quotes(task.dialogue.corrections):  # "No, that is still wrong."
         return near or same_files
-    committed = any(commit.event >= changes[-1].event for commit in task.own(task.record.work.commits))
-    if not committed and (not standing or task.quotes(task.record.failures, task.edits[-1].event)):
-        return near or (related and (rerun or same_files))
-    if task.open_errors:
+    committed = any(commit.event >= changes[-1].event for commit in task.own(task.work.commits))
+    if not committed and (not kept or task.quotes(task.dialogue.failures, task.edits[-1].event)):
+        return near or (related and (rerun or same_files))  # The change was taken back, or reported to have failed.
+    if task.open_errors:  # The change is there, but a check still fails.
         return related and ((rerun and same_files) or (near and (rerun or same_files or not turn.edits)))
     return False

@@ -32,8 +32,8 @@ class Citation(Struct, frozen=True):
     passage: str
 
 
-class Account(Struct, frozen=True, kw_only=True):
-    """What every form of an experience tells. `solution` is what worked, if anything did.
+class BaseExperience(Struct, frozen=True, kw_only=True):
+    """The fields that every form of an experience has. `solution` is what worked, if anything did.
 
     Part of the archive's format: add fields with defaults, and never rename or remove one.
     """
@@ -49,8 +49,8 @@ class Account(Struct, frozen=True, kw_only=True):
     environment: dict[str, str] = {}
 
 
-class Lesson(Account, frozen=True, kw_only=True):
-    """A task, or one error that was met and mended on the way. Every text is quoted from the transcript."""
+class DerivedExperience(BaseExperience, frozen=True, kw_only=True):
+    """A task, or one error that was met and fixed on the way. Every text is quoted from the transcript."""
 
     kind: Literal["task", "error"]
     session: str
@@ -67,7 +67,7 @@ class Lesson(Account, frozen=True, kw_only=True):
     reverted_by: str | None = None
 
 
-class Recorded(Account, frozen=True, kw_only=True):
+class Recorded(BaseExperience, frozen=True, kw_only=True):
     """What a caller wrote down. Its refs are looked up whenever it is read, so it keeps no copy of an erased event.
 
     Part of the archive's format: add fields with defaults, and never rename or remove one.
@@ -87,7 +87,7 @@ class Overturn(Struct, frozen=True):
     evidence: tuple[Event, ...] = ()
 
 
-class Experience(Account, frozen=True, kw_only=True):
+class Experience(BaseExperience, frozen=True, kw_only=True):
     """What a task taught. `asserted` means that its author calls it verified, and gave no evidence that shows it.
 
     Part of the archive's format: add fields with defaults, and never rename or remove one.

@@ -1,4 +1,4 @@
-"""Choosing the sentences that tell what was asked, what was tried and how it went."""
+"""Choosing the sentences that say what was asked, what was tried and how it went."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from sessionmem.derive.experience.rounds import Round
 from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.experience.types import Citation
 from sessionmem.derive.work import Edit, is_test
+from sessionmem.derive.work.relevance import topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
@@ -17,6 +18,7 @@ _MOST_FILES = 8
 _SMALL_CHANGE = 12  # lines
 _FEW_WORDS = 5
 _BRIEF_IDEA = 30  # words
+_PICKS = ("pick", "acceptance")
 _ENDINGS = tuple(".!?…。！？")
 _SETS_OUT = re.compile(r"(?!Noth|Someth|Everyth|Dur)[A-Z][a-z]+ing\b|.*\btry\b")
 _TAKEN_OUT = re.compile(r"\b(?:revert|restor|undid|undone|(?:backed|took|rolled) \w+ (?:out|back))", re.IGNORECASE)
@@ -32,7 +34,7 @@ _HOUSEKEEPING = re.compile(
 )
 
 
-def telling(event: StoredEvent) -> list[str]:
+def content(event: StoredEvent) -> list[str]:
     """A message's sentences up to any list of options, without headings, questions and talk of its own routine."""
     found: list[str] = []
     for sentence in prose.sentences(event.text):
@@ -47,7 +49,7 @@ def telling(event: StoredEvent) -> list[str]:
     return found
 
 
-def prose_of(sentences: Iterable[str], limit: int = PASSAGE) -> str:
+def joined(sentences: Iterable[str], limit: int = PASSAGE) -> str:
     """As many of the first sentences as fit, each once and with a full stop; at least one."""
     taken: list[str] = []
     for sentence in sentences:
@@ -61,13 +63,8 @@ def prose_of(sentences: Iterable[str], limit: int = PASSAGE) -> str:
 
 def gist(event: StoredEvent, without: Sequence[Citation] = ()) -> Citation | None:
     """How a message begins, leaving out what is quoted elsewhere."""
-    said = [s for s in telling(event) if not any(s.rstrip(":.") in other.passage for other in without)]
-    return Citation(event.ref, prose_of(said)) if said else None
-
-
-def subject(edits: Iterable[Edit]) -> frozenset[str]:
-    """The words of the files and lines that changed."""
-    return prose.topic(" ".join(part for edit in edits for part in (edit.path, *edit.added[:30], *edit.removed[:10])))
+    said = [s for s in content(event) if not any(s.rstrip(":.") in other.passage for other in without)]
+    return Citation(event.ref, joined(said)) if said else None
 
 
 def files(edits: Iterable[Edit]) -> tuple[str, ...]:
@@ -100,38 +97,36 @@ def nearest(events: Iterable[StoredEvent], about: frozenset[str]) -> Citation | 
     """The sentence that says most about a subject, with the next one; None if none shares two words with it."""
     best, found = 1, None
     for event in events:
-        said = telling(event)[:12]
+        said = content(event)[:12]
         for place, sentence in enumerate(said):
             if (shared := len(prose.topic(sentence) & about)) > best:
-                best, found = shared, Citation(event.ref, prose_of(said[place : place + 2]))
+                best, found = shared, Citation(event.ref, joined(said[place : place + 2]))
     return found
 
 
 def request(task: Task, first: Round) -> Quote | None:
     """Of the requests before the first change, the earliest that is about the work which followed."""
-    asked = task.quotes(task.record.requests, before=first.start)
+    asked = task.quotes(task.dialogue.requests, before=first.start)
     earlier = [error.event for error in task.errors if error.event < first.start and error.resolved_by]
     if asked and earlier:  # The problem was shown to exist, so what came after that was an idea for a fix.
         asked = [quote for quote in asked if quote.event < earlier[-1]] or asked
     if len(asked) < 2:
         return next(iter(asked), None)
-    told = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
-    about = prose.topic(" ".join([told, *(error.message for error in task.errors)])) | subject(task.edits)
-    picks = {choice.ref for choice in task.record.choices if choice.rule in ("pick", "acceptance")}
+    replies = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
+    about = prose.topic(" ".join([replies, *(error.message for error in task.errors)])) | topic_of(task.edits)
+    picks = {choice.ref for choice in task.dialogue.decisions if choice.rule in _PICKS and not choice.deferred}
     shared = [len(phrasing.substance(quote.text) & about) * (quote.ref not in picks) for quote in asked]
     if max(shared) < 2:
         return next((quote for quote in reversed(asked) if quote.ref not in picks), asked[0])
-    stated = [count for quote, count in zip(asked, shared, strict=True) if not _only_asks(quote.text)]
-    ranked = [
-        (quote, count)
-        for quote, count in zip(asked, shared, strict=True)
-        if not (earlier and _only_asks(quote.text) and count <= max(stated, default=0))
-    ]
+    ranked = list(zip(asked, shared, strict=True))
+    if earlier:  # Where an error was seen, a plain question counts only if it fits better than every statement.
+        best = max((count for quote, count in ranked if not _only_asks(quote.text)), default=0)
+        ranked = [(quote, count) for quote, count in ranked if count > best or not _only_asks(quote.text)]
     return next(quote for quote, count in ranked if 2 * count >= max(shared))
 
 
 def _only_asks(text: str) -> bool:
-    """Whether a request wants to be told something, and reports no trouble."""
+    """Whether a request wants to be replies something, and reports no trouble."""
     return all(map(phrasing.is_question, prose.sentences(text))) and not _WHY.search(text)
 
 
@@ -142,34 +137,32 @@ def intent(task: Task, current: Round, problem: str) -> list[Citation]:
     """
     asked = task.said("user", current.after, current.start)
     since = asked[-1].id if asked else current.after
-    choices = [choice for choice in task.record.choices if since <= choice.made.event < current.end]
-    taken = [c for c in choices if c.rule in ("pick", "acceptance")]
+    choices = [c for c in task.dialogue.decisions if since <= c.made.event < current.end and not c.deferred]
+    taken = [c for c in choices if c.rule in _PICKS]
     taken = [c for c in taken if c.rule == "pick" or not (_HOUSEKEEPING.match(c.text) or phrasing.is_question(c.text))]
     found = [Citation(choice.what.ref, choice.text) for choice in taken[-1:]]
     if not found and asked and asked[-1].ref != problem:
         idea = prose.tidy(phrasing.own_words(asked[-1].text))
-        objects = task.quotes(task.record.corrections, since - 1, since + 1)
+        objects = task.quotes(task.dialogue.corrections, since - 1, since + 1)
         named = [clause for clause in prose.clauses(idea) if phrasing.substance(clause)]
         chore = all(map(cues.WRAP_UP.search, named)) or cues.AGREE.opens(phrasing.after_filler(idea))
         if prose.length(idea) <= _BRIEF_IDEA and not (objects or chore):
             found.append(Citation(asked[-1].ref, idea))
-    about = subject(current.edits)
+    about = topic_of(current.edits)
     announced = [Citation(choice.what.ref, choice.text) for choice in choices if choice.rule == "announcement"]
-    said = [
-        (event, sentences) for event in task.said("assistant", since, current.start) if (sentences := telling(event))
-    ]
+    said = [(event, own) for event in task.said("assistant", since, current.start) if (own := content(event))]
     best = max(announced, key=lambda option: len(prose.topic(option.passage) & about), default=None)
     if best and not (said and best.ref == said[-1][0].ref and _SETS_OUT.match(said[-1][1][-1])):
-        return [*found, best]
+        return [*found, best]  # The announcement, unless its message ends with a later plan: "Trying a lock."
     if said and (best or not found):
-        event, sentences = said[-1]
+        event, sentences = said[-1]  # The agent's last words before the edit.
         brief = prose.length(sentences[-1]) <= _FEW_WORDS
-        return [*found, Citation(event.ref, prose_of(sentences[-2 if brief else -1 :]))]
+        return [*found, Citation(event.ref, joined(sentences[-2 if brief else -1 :]))]
     return found
 
 
-def grounded(task: Task, current: Round, said: Sequence[str]) -> tuple[list[str], Citation | None]:
-    """What was said of a round, made to name what it wrote: by an earlier sentence, which is cited, or by the lines."""
+def with_specifics(task: Task, current: Round, said: Sequence[str]) -> tuple[list[str], Citation | None]:
+    """The sentences about a round. If none names what it wrote, add an earlier one (cited) or the lines written."""
     changes = [edit for edit in current.edits if not is_test(edit.path)] or current.edits
     new = prose.topic(" ".join(line for edit in changes for line in edit.added[:30]))
     new -= prose.topic(" ".join(line for edit in changes for line in edit.removed[:30]))
@@ -186,13 +179,13 @@ def grounded(task: Task, current: Round, said: Sequence[str]) -> tuple[list[str]
 def report(task: Task, current: Round) -> StoredEvent | None:
     """The message in which the agent said how a failed round went."""
     said = task.said("assistant", current.error.event if current.error else current.end, current.before)
-    reported = {quote.ref for quote in task.quotes(task.record.failures, current.end, current.before)}
-    return next((event for event in said if event.ref in reported), next(filter(telling, said), None))
+    reported = {quote.ref for quote in task.quotes(task.dialogue.failures, current.end, current.before)}
+    return next((event for event in said if event.ref in reported), next(filter(content, said), None))
 
 
 def naming(event: StoredEvent, known: frozenset[str]) -> str:
     """The first sentence of a report that names what was tried, and so says more than "Still red."."""
-    for sentence in telling(event):
+    for sentence in content(event):
         about = prose.topic(cues.FAILED.without(sentence))
         if about & known or len(about) >= 3:
             return sentence
@@ -201,14 +194,14 @@ def naming(event: StoredEvent, known: frozenset[str]) -> str:
 
 def explanation(event: StoredEvent) -> Citation | None:
     """A report without its note that the change was taken out again, and without the next plan."""
-    said = [s for s in telling(event) if prose.length(s) > _FEW_WORDS + 1 or not _TAKEN_OUT.search(s)]
+    said = [s for s in content(event) if prose.length(s) > _FEW_WORDS + 1 or not _TAKEN_OUT.search(s)]
     if said[1:] and cues.COMMIT_TO.search(said[-1]):
         del said[-1]
-    return Citation(event.ref, prose_of(said)) if said else None
+    return Citation(event.ref, joined(said)) if said else None
 
 
 def summary(event: StoredEvent) -> Citation | None:
     """How a closing message begins, up to what it leaves for later."""
-    said = telling(event)
+    said = content(event)
     done = takewhile(lambda sentence: not (cues.STILL_OPEN.search(sentence) or cues.LATER.opens(sentence)), said[1:])
-    return Citation(event.ref, prose_of([said[0], *done])) if said else None
+    return Citation(event.ref, joined([said[0], *done])) if said else None

@@ -6,6 +6,7 @@ import pytest
 from sessionmem import Archive, Memory, UsageError
 from tests.benchmarks import experience as benchmark
 from tests.support import scripts
+from tests.support.model import use_default_model
 
 
 @pytest.mark.parametrize("ask", ["error", "it doesn't work", "the tests fail", "?"])
@@ -36,12 +37,11 @@ def test_a_record_is_found_by_the_code_that_changed(solved):
 
 @pytest.mark.network
 def test_a_problem_in_other_words_is_found_by_meaning(tmp_path, monkeypatch):
-    monkeypatch.delenv("SESSIONMEM_MODEL")
+    use_default_model(monkeypatch)
     for name in ("thumbnails", "uploads", "slugs"):
         scripts.load(benchmark.FIXTURES / "experience" / "tuning")[name].write(tmp_path / "sessions")
     with Archive(tmp_path / "archive") as archive:
-        if warnings := archive.ingest([tmp_path / "sessions"]).warnings:
-            pytest.skip(warnings[0])
+        assert not archive.ingest([tmp_path / "sessions"]).warnings
         (record,) = archive.experience("smartphone snapshots appear tilted").experiences
         assert "sideways" in record.problem
         assert archive.experience("Kafka consumers rebalance all the time").experiences == ()

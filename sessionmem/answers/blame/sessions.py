@@ -1,4 +1,4 @@
-"""The sessions that worked on a repository, with their edits and commits in the repository's own terms."""
+"""The sessions that worked on a repository, and which of their paths are its files."""
 
 import posixpath
 from collections.abc import Collection, Iterator
@@ -22,8 +22,11 @@ def seconds(time: str) -> float:
 
 
 @dataclass(frozen=True)
-class Witness:
-    session: Session
+class SessionWork:
+    """A session that may have worked on the repository."""
+
+    id: str
+    cwd: str
     work: Work
     store: Store
     top: str  # the repository's folder on this machine
@@ -35,7 +38,7 @@ class Witness:
         """
         if path == file:
             return True
-        cwd = paths.normal(self.session.cwd or "/")
+        cwd = paths.normal(self.cwd)
         full = paths.under(cwd, path)
         if not full.endswith(f"/{file}"):
             return False
@@ -62,22 +65,17 @@ class Witness:
         return instant <= ended + CLOCK_SLACK
 
 
-def witnesses(provenance: Provenance, repository: Repository, revision: Revision) -> list[Witness]:
+def sessions_for(provenance: Provenance, repository: Repository, revision: Revision) -> list[SessionWork]:
     """The sessions of this repository that committed anything, or touched a file named like one of the revision's."""
-    store = provenance.store
-    sessions = {
-        session.id: session
-        for session in sessions_of(store, repository)
-        if not session.started or seconds(session.started) < revision.committed + _DAY
-    }
+    store, top, latest = provenance.store, paths.normal(str(repository.top)), revision.committed + _DAY
+    begun = [one for one in _of_repository(store, repository) if not one.started or seconds(one.started) < latest]
     files = [keys.file_name(path) for change in revision.changes for path in (change.path, change.old_path)]
-    involved = provenance.sessions_touching([*files, *map(keys.committing, sessions)])
-    top = paths.normal(str(repository.top))
-    return [Witness(sessions[name], provenance.work(name), store, top) for name in sessions if name in involved]
+    involved = provenance.sessions_touching([*files, *(keys.committing(one.id) for one in begun)])
+    return [SessionWork(s.id, s.cwd or "/", provenance.work(s.id), store, top) for s in begun if s.id in involved]
 
 
-def sessions_of(store: Store, repository: Repository) -> Iterator[Session]:
-    """Those with one of its remotes, begun at one of its commits, or run in, above or in a namesake of its folder."""
+def _of_repository(store: Store, repository: Repository) -> Iterator[Session]:
+    """The sessions with one of its remotes or commits, or run in or above its folder or in one of the same name."""
     top = paths.normal(str(repository.top))
     ours = {projects.of_remote(url) for url in repository.remotes()}
     ours |= projects.matching(store.projects(), str(repository.top))
@@ -88,6 +86,6 @@ def sessions_of(store: Store, repository: Repository) -> Iterator[Session]:
         cwd = paths.normal(session.cwd) if session.cwd else None
         nested = cwd is not None and (f"{cwd}/".startswith(f"{top}/") or top.startswith(f"{cwd}/"))
         has_remote = bool(session.project) and not paths.is_outside(paths.normal(session.project or ""))
-        namesake = cwd is not None and not has_remote and repository.top.name in cwd.split("/")
-        if session.project in ours or nested or namesake:
+        same_name = cwd is not None and not has_remote and repository.top.name in cwd.split("/")
+        if session.project in ours or nested or same_name:
             yield session

@@ -1,4 +1,4 @@
-"""What the record shows of the work: commits, files, checks, errors, the plan and commands still running."""
+"""The lines about the work: commits, files, checks, errors, the plan, running commands and late results."""
 
 import re
 from collections import Counter
@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sessionmem.answers.restore.history import History
 from sessionmem.answers.restore.packet import Line, Section
 from sessionmem.answers.restore.quoting import Quoter, fading
-from sessionmem.derive.work import Check, Commit, Edit, is_outside, is_prose
+from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.derive.work import Check, Commit, is_outside, is_prose
+from sessionmem.model import StoredEvent
 from sessionmem.text import prose
+from sessionmem.text.passages import passage
 
 _MOST = 30  # of each sort, the latest
 _CHECKS = 8
@@ -33,12 +35,21 @@ _DELIVERIES = {
     "tag": ("tag:", 8),
 }
 _PLAN_STEPS = {"[>]": ("plan, in progress:", 70), "[ ]": ("plan, to do:", 50), "[x]": ("plan, done:", 12)}
+_MOST_RESULTS = 4
+_RESULT_LENGTH = 240
+_SCANNED = 60_000  # characters of an output
+_SENTENCE = 10  # words; a JSON string with fewer is a value, not somebody's writing
+_NOT_RESULTS = ("plan", "read", "script", "skill")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_MARKUP = re.compile(r"<details>.*?(?:</details>|\Z)|<[^<>\n]*>|!\[[^\]\n]*\]|\(?https?://\S+", re.DOTALL)
 
 
-class State:
-    def __init__(self, history: History, quoter: Quoter) -> None:
-        self._history, self._quoter, self._work = history, quoter, history.work
+class WorkLines:
+    def __init__(self, reader: PacketReader, quoter: Quoter) -> None:
+        self._reader, self._quoter, self._work = reader, quoter, reader.work
         self._edits = [edit for edit in self._work.edits if not edit.reverted_by and not is_outside(edit.path)]
+        last = {edit.path: edit for edit in self._edits}
+        self._changed = [edit for edit in self._edits if edit is last[edit.path]]  # the last edit of each file
 
     def lines(self) -> Iterator[Line]:
         parts = (self._deliveries, self._files, self._checks, self._errors, self._loose_ends, self._plan)
@@ -66,16 +77,15 @@ class State:
             yield fact("work", "committed:", text, commit.ref, 32 * fading(back, 1, 0.15), listed=True)
 
     def _files(self) -> Iterator[Line]:
-        changed = _last_edits(self._edits)
         added = {edit.path for edit in self._edits if edit.change == "add"}
-        for back, edit in enumerate(reversed(changed[-_MOST:])):
+        for back, edit in enumerate(reversed(self._changed[-_MOST:])):
             lead = "deleted:" if edit.change == "delete" else "changed:"
             value = 10 * fading(back, 4) + (5 if edit.path in added else 0)
             yield self._quoter.fact("work", lead, edit.path, edit.ref, value, listed=True)
-        paths = {edit.path for edit in changed}
+        paths = {edit.path for edit in self._changed}
         read = {read.path: read for read in reversed(self._work.reads) if read.path not in paths}
         for back, entry in enumerate(list(read.values())[:_MOST]):
-            value = 7 * fading(back, 5) * fading(self._history.place(entry.ref).age, 1)
+            value = 7 * fading(back, 5) * fading(self._reader.age(entry.ref), 1)
             yield self._quoter.fact("work", "already read:", entry.path, entry.ref, value, listed=True)
 
     def _checks(self) -> Iterator[Line]:
@@ -85,21 +95,21 @@ class State:
             if check.outcome != "running" and not any(_supersedes(later, check) for later in latest.values()):
                 latest.setdefault((check.folder, check.command), check)
         seen: Counter[str] = Counter()
-        last_edit = max((self._history.place(edit.ref).order for edit in self._edits), default=-1)
-        newest = min((self._history.place(check.ref).age for check in latest.values()), default=0)
+        last_edit = max((self._reader.order(edit.ref) for edit in self._edits), default=-1)
+        newest = min((self._reader.age(check.ref) for check in latest.values()), default=0)
         for back, check in enumerate(list(latest.values())[:_CHECKS]):
             value = (60 if not check.passed and back == 0 else 26) * fading(back, 5) * fading(seen[check.runner], 2)
-            value *= fading(self._history.place(check.ref).age - newest, 4)
+            value *= fading(self._reader.age(check.ref) - newest, 4)
             seen[check.runner] += 1
             text = f"`{self._typed(check)}`"
             if detail := "" if check.passed else " ".join((check.summary or check.rule, *check.failures[:3])):
                 text += f" → {prose.tidy(detail, _DETAIL_LENGTH)}"
-            edited = check.outcome == "failed" and last_edit > self._history.place(check.ref).order
+            edited = check.outcome == "failed" and last_edit > self._reader.order(check.ref)
             lead = "FAILED, before later edits:" if edited else _OUTCOMES[check.outcome]
             yield self._quoter.fact("work", lead, text, check.ref, value)
 
     def _typed(self, check: Check) -> str:
-        event = self._history.event(check.ref)
+        event = self._reader.event(check.ref)
         line = self._quoter.local(event.call.replace(f"cd {event.cwd} && ", "", 1))
         if len(line) <= _COMMAND_LENGTH and sum(other.ref == check.ref for other in self._work.checks) == 1:
             return line
@@ -109,14 +119,13 @@ class State:
         return (folder + (before + check.command).strip())[:_COMMAND_LENGTH]
 
     def _errors(self) -> Iterator[Line]:
-        """Errors that stand unresolved in the present turn, and those that keep coming back."""
+        """Errors that are unresolved in the present turn, and those that keep coming back."""
         errors = [error for error in self._work.errors if error.source in ("command", "tool")]
         times = Counter(error.signature for error in errors)
         for error in list({error.signature: error for error in errors}.values())[-_MOST:]:
-            age, repeats = self._history.place(error.ref).age, times[error.signature]
-            text = (
-                f"`{prose.tidy(error.command, 80)}` → {prose.tidy(self._quoter.local(error.message), _DETAIL_LENGTH)}"
-            )
+            age, repeats = self._reader.age(error.ref), times[error.signature]
+            message = prose.tidy(self._quoter.local(error.message), _DETAIL_LENGTH)
+            text = f"`{prose.tidy(error.command, 80)}` → {message}"
             if repeats > 1:
                 value = min(4 * repeats, 24) * fading(age, 4)
                 yield self._quoter.fact("failed", f"{repeats} times:", text, error.ref, value)
@@ -124,27 +133,25 @@ class State:
                 yield self._quoter.fact("failed", "error:", text, error.ref, 10)
 
     def _loose_ends(self) -> Iterator[Line]:
-        fact, place = self._quoter.fact, self._history.place
-        checked = max(((place(c.ref).order, c.step) for c in self._work.checks if c.outcome != "running"), default=None)
-        changed = _last_edits(self._edits)
-        unchecked = [e for e in changed if not is_prose(e.path)]
-        unchecked = [e for e in unchecked if checked is None or (place(e.ref).order, e.step) > checked]
+        fact, order = self._quoter.fact, self._reader.order
+        checked = max(((order(c.ref), c.step) for c in self._work.checks if c.outcome != "running"), default=None)
+        unchecked = [e for e in self._changed if not is_prose(e.path)]
+        unchecked = [e for e in unchecked if checked is None or (order(e.ref), e.step) > checked]
         for back, edit in enumerate(reversed(unchecked[-_MOST:])):
             yield fact("open", "edited, not checked since:", edit.path, edit.ref, 24 * fading(back, 2), listed=True)
-        committed = max((place(commit.ref).order for commit in self._work.commits), default=None)
-        loose = [e for e in changed if committed is not None and not e.committed_in and place(e.ref).order > committed]
+        committed = max((order(commit.ref) for commit in self._work.commits), default=None)
+        loose = [e for e in self._changed if committed is not None and not e.committed_in and order(e.ref) > committed]
         for back, edit in enumerate(reversed(loose[-_MOST:])):
             yield fact("open", "not committed:", edit.path, edit.ref, 12 * fading(back, 2), listed=True)
-        running = [event for event in self._history.recent if event.pending and event.kind == "command"]
+        running = [event for event in self._reader.recent if event.pending and event.kind == "command"]
         for event in running[-_RUNNING:]:
-            value = 36 * fading(place(event.ref).age, 0.3)
-            yield fact(
-                "open", "started, no result yet:", f"`{prose.tidy(event.call, _COMMAND_LENGTH)}`", event.ref, value
-            )
+            value = 36 * fading(self._reader.age(event.ref), 0.3)
+            command = f"`{prose.tidy(event.call, _COMMAND_LENGTH)}`"
+            yield fact("open", "started, no result yet:", command, event.ref, value)
 
     def _plan(self) -> Iterator[Line]:
-        for plan in self._history.latest(lambda row: row.kind == "tool" and row.name == "plan", 1):
-            weight = fading(self._history.place(plan.ref).age, 3)
+        for plan in self._reader.latest(lambda row: row.kind == "tool" and row.name == "plan", 1):
+            weight = fading(self._reader.age(plan.ref), 3)
             for place, step in enumerate(plan.call.splitlines()[:_MOST]):
                 if step[:3] in _PLAN_STEPS:
                     lead, value = _PLAN_STEPS[step[:3]]
@@ -153,19 +160,48 @@ class State:
                     yield self._quoter.fact(section, lead, text, plan.ref, value * weight * fading(place, 10))
 
 
-def _last_edits(edits: list[Edit]) -> list[Edit]:
-    """The last edit of each file, in the order they were made."""
-    last: dict[str, Edit] = {}
-    for edit in reversed(edits):
-        last.setdefault(edit.path, edit)
-    return list(last.values())[::-1]
-
-
 def _supersedes(later: Check, earlier: Check) -> bool:
-    """Whether a later pass leaves an earlier run that did not pass with nothing to say. `go test` also builds."""
+    """Whether a later pass makes an earlier run that did not pass irrelevant. `go test` also builds."""
     folders = tuple(target.rstrip("./") for target in later.targets)
     within = not folders or "" in folders or any(target.startswith(folders) for target in earlier.targets)
     selects = not later.filters or not set(later.filters).isdisjoint(earlier.filters)
     builds = (later.kind, earlier.kind) == ("test", "build") and later.runner.split()[0] == earlier.runner.split()[0]
     same = later.runner == earlier.runner or (builds and later.runner.split()[0] in _COMPILERS)
     return later.passed and not earlier.passed and same and within and selects
+
+
+def late_results(reader: PacketReader, quoter: Quoter, topic: frozenset[str]) -> Iterator[Line]:
+    """The results that came after the agent last spoke, and so are in none of its words."""
+    about = " ".join(sorted(topic))
+    for event in _unread(reader)[-_MOST_RESULTS:]:
+        lead = f"ran `{prose.tidy(quoter.local(event.call[:1000]), 100)}` →"
+        written = _json_texts(event.output)[-_MOST_RESULTS:]
+        for back, text in enumerate(reversed(written)):
+            yield quoter.fact("progress", lead, text, event.ref, 30 * fading(back, 3))
+        if not written:
+            yield quoter.fact("progress", lead, passage(event.output[:_SCANNED], about, _RESULT_LENGTH), event.ref, 9)
+
+
+def _unread(reader: PacketReader) -> list[StoredEvent]:
+    """The calls since the last message, except those that the packet reports as work."""
+    work = reader.work
+    known = {action.ref for action in (*work.reads, *work.checks, *work.commits, *work.edits)}
+    unread: list[StoredEvent] = []
+    for event in reader.recent:
+        if event.kind in ("assistant", "user"):
+            unread.clear()
+        elif event.kind in ("command", "tool") and event.name not in _NOT_RESULTS and event.output.strip():
+            unread.append(event)
+    return [event for event in unread if event.ref not in known]
+
+
+def _json_texts(output: str) -> list[str]:
+    """The beginning of each piece of prose inside a JSON reply, such as a review's comments."""
+    if not output.lstrip().startswith(("{", "[{")):
+        return []
+    found = []
+    for match in _JSON_STRING.finditer(output[:_SCANNED]):
+        if match[0].count(" ") >= _SENTENCE and not match[0].startswith('"@@'):
+            text = prose.without_code(match[0][1:-1].replace("\\r", "").replace("\\n", "\n").replace('\\"', '"'))
+            found.append(prose.tidy(_MARKUP.sub(" ", text), _RESULT_LENGTH * 3 // 2))
+    return [text for text in dict.fromkeys(found) if prose.length(text) >= _SENTENCE]
