@@ -1,9 +1,11 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 
+import sessionmem
 from sessionmem import Archive, Memory
 from sessionmem.answers.tables import TABLES
 from sessionmem.errors import UsageError
@@ -114,3 +116,14 @@ def test_the_command(solved, cli):
     assert all(name in run().out for name in TABLES)
     wrong = run("SELECT colour FROM events")
     assert wrong.code == 2 and "no such column: colour" in wrong.err
+
+
+def test_a_damaged_index_is_rebuilt_and_not_blamed_on_the_query(tmp_path):
+    query = "SELECT id, state FROM decisions"
+    with Archive(tmp_path) as archive:
+        archive.ingest([Path(sessionmem.__file__).parent / "demo"], embed=False)
+        expected = archive.sql(query).rows
+    index = max((tmp_path / "derived" / "provenance").iterdir(), key=lambda path: path.stat().st_size)
+    index.write_bytes(b"\xa5" * index.stat().st_size)
+    with Archive(tmp_path) as archive:
+        assert archive.sql(query).rows == expected != ()

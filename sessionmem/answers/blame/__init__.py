@@ -19,8 +19,7 @@ from sessionmem.answers.repository import Change, Repository, Revision, squeezed
 from sessionmem.answers.trace.answer import decision_for
 from sessionmem.answers.trace.results import Decision
 from sessionmem.derive.dialogue import Dialogue
-from sessionmem.derive.work import Action, Commit, is_prose, is_test, runners
-from sessionmem.derive.work.types import between
+from sessionmem.derive.work import Action, Commit, between, is_prose, is_test, runners
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result

@@ -10,15 +10,13 @@ from sessionmem.answers.report.types import Capability, CapabilityKind, Figure, 
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.work import LADDER, Transition
 from sessionmem.derive.work.skills import bare
-from sessionmem.importers.claude.tools import EDITORS, POLLS, SHELLS
+from sessionmem.importers.registry import importers
 from sessionmem.terminal import count
 from sessionmem.text import prose
 
 _CALLED = ("available", "selected", "applied")  # No check verifies a call: it returns an error or it does not.
 _RUNGS: dict[CapabilityKind, Sequence[str]] = {"skill": LADDER, "tool": _CALLED, "mcp_server": _CALLED}
 _BUILT_IN = {"command": "shell", "edit": "patch"}
-# Their calls are counted as shell, patch, read, skill or plan, so under their own names they would look unused.
-_RENAMED = SHELLS | EDITORS | POLLS | {"Read", "NotebookRead", "Skill", "TodoWrite", "TaskCreate", "TaskUpdate"}
 
 
 def _height(state: str) -> int:
@@ -27,9 +25,11 @@ def _height(state: str) -> int:
 
 
 def funnels(reader: ReportReader) -> tuple[Funnel, ...]:
+    # Calls of these are counted as shell, patch, read, skill or plan, so under their own names they would look unused.
+    renamed = {name for importer in importers().values() for name in getattr(importer, "renamed_tools", ())}
     grouped: defaultdict[tuple[str, str], list[Lifecycle]] = defaultdict(list)
     for usage in (*reader.usages, *_built_in(reader)):
-        if usage.kind == "tool" and usage.name in _RENAMED and not usage.count:
+        if usage.kind == "tool" and usage.name in renamed and not usage.count:
             continue
         grouped[usage.kind, bare(usage.name) if usage.kind == "skill" else usage.name].append(usage)
     found = []

@@ -6,13 +6,12 @@ from functools import cache, partial
 from sessionmem.answers import recall
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
-from sessionmem.answers.restore import sections
+from sessionmem.answers.restore import sections, work
 from sessionmem.answers.restore.lineage import Lineage
 from sessionmem.answers.restore.packet import Line, Packer, Packet, Section
 from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.requests import Requests, RequestStatus
-from sessionmem.answers.restore.work import WorkLines, late_results
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.provenance import ProvenanceIndex
 from sessionmem.model import Session, StoredEvent
@@ -121,8 +120,8 @@ def _pack(
     reader = PacketReader(provenance, lineage, deadline)
     quoter = Quoter(reader)
     requests = Requests(reader, quoter)
-    lines = [*requests.lines(), *sections.lines(reader, quoter), *WorkLines(reader, quoter).lines()]
-    lines += late_results(reader, quoter, requests.topic)
+    lines = [*requests.lines(), *sections.lines(reader, quoter), *work.lines(reader, quoter)]
+    lines += work.late_results(reader, quoter, requests.topic)
     lines = _constraints_first(lines, ("earlier", "request") if requests.finished else ("earlier",))
     for line in (line for line in lines if line.section in ("earlier", "decisions")):
         line.value *= 1 + _TOPIC_BOOST * len(line.terms & requests.topic) / max(len(line.terms), 1)

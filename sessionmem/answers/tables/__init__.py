@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -21,8 +20,7 @@ class Column(Struct, frozen=True):
     description: str
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     name: str
     row: type[Struct]
     read: Callable[[Workspace, Filters], Iterator[Struct]]

@@ -42,6 +42,8 @@ _decode = msgspec.json.Decoder(_Fields).decode
 class ClaudeImporter:
     name = PRODUCER
     version = 1
+    renamed_tools = tools.RENAMED
+    """Their calls become events with a shared name, such as `shell`, so `report` must not list them as unused."""
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         values = [value for value in head if isinstance(value, dict) and _is_record(value)]

@@ -16,6 +16,7 @@ MAX_OUTPUT = 256 * 1024
 SHELLS = frozenset({"Bash", "PowerShell"})
 EDITORS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 POLLS = frozenset({"BashOutput", "TaskOutput", "KillBash", "KillShell", "TaskStop"})
+RENAMED = SHELLS | EDITORS | POLLS | {"Read", "NotebookRead", "Skill", "TodoWrite", "TaskCreate", "TaskUpdate"}
 PROSE = {"Task": "prompt", "Agent": "prompt", "ExitPlanMode": "plan"}
 """Tools whose one long argument reads better without JSON around it."""
 
