@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from sessionmem.derive.experience import wording
 from sessionmem.derive.records import Lookup
-from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between
-from sessionmem.derive.work.relevance import is_code, topic_of
+from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between, topic_of
+from sessionmem.derive.work.relevance import is_code
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

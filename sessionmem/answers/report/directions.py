@@ -14,7 +14,7 @@ from sessionmem.answers.report.types import DecisionStory, Figure, Finding, Sect
 from sessionmem.answers.trace import story
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.records import STATES, DerivedEpisode, LinkedDecision, SettledDecision
-from sessionmem.derive.work.relevance import topic_of
+from sessionmem.derive.work import topic_of
 from sessionmem.text import prose
 
 _STATUSES = ("chosen for later", "chosen, never applied", "left to do", "discussed")

@@ -13,8 +13,8 @@ from sessionmem.derive.experience.rounds import Round, rounds
 from sessionmem.derive.experience.tasks import Task, tasks
 from sessionmem.derive.experience.types import Attempt, Citation, Confidence, DerivedExperience
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Edit, Error, is_prose
-from sessionmem.derive.work.relevance import topic_of, verdict
+from sessionmem.derive.work import Edit, Error, is_prose, topic_of
+from sessionmem.derive.work.relevance import verdict
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 

@@ -8,8 +8,7 @@ from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience.rounds import Round
 from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.experience.types import Citation
-from sessionmem.derive.work import Edit, is_test
-from sessionmem.derive.work.relevance import topic_of
+from sessionmem.derive.work import Edit, is_test, topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

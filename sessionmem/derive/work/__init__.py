@@ -14,6 +14,7 @@ from msgspec import Struct
 from sessionmem.derive.work.paths import is_outside as is_outside
 from sessionmem.derive.work.paths import is_prose as is_prose
 from sessionmem.derive.work.paths import is_test as is_test
+from sessionmem.text import prose
 
 CheckKind = Literal["test", "build", "lint", "types", "run"]
 """`run`: a program that the session had edited was run."""
@@ -98,6 +99,11 @@ class Edit(Action, frozen=True, kw_only=True):
     reverted_at: Position | None = None  # that action's `place`
     stashed: tuple[tuple[Position, Position], ...] = ()  # the stretches for which it was out of the working tree
     committed_in: str | None = None  # the ref of the command that committed it
+
+
+def topic_of(edits: Iterable[Edit]) -> frozenset[str]:
+    """The words of the files and lines that changed."""
+    return prose.topic(" ".join(part for edit in edits for part in (edit.path, *edit.added[:40], *edit.removed[:20])))
 
 
 class Read(Action, frozen=True, kw_only=True):

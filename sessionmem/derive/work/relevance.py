@@ -2,12 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from sessionmem.derive.work import Check, Edit, Verdict, paths, runners
 from sessionmem.derive.work.wrappers import wordset
-from sessionmem.text import prose
 from sessionmem.text.words import stem, words
 
 _GENERIC_NAMES = wordset(
@@ -197,8 +196,3 @@ def _target_reaches(check: Check, target: str, path: str) -> bool:
         return paths.covers([_above_tests(check.folder)], path)  # A whole folder of tests.
     subject = _subject(target)
     return bool(subject) and (subject <= _terms(path) or (bool(_subject(path)) and _subject(path) <= subject))
-
-
-def topic_of(edits: Iterable[Edit]) -> frozenset[str]:
-    """The words of the files and lines that changed."""
-    return prose.topic(" ".join(part for edit in edits for part in (edit.path, *edit.added[:40], *edit.removed[:20])))
