@@ -10,7 +10,7 @@ from sessionmem.derive.corrections import Corrections
 from sessionmem.derive.decisions.linking import Linker
 from sessionmem.derive.decisions.settling import words_of
 from sessionmem.derive.dialogue import analysis as dialogue
-from sessionmem.derive.entities.corrected import amendments, lifecycles
+from sessionmem.derive.entities.corrected import amendments, lifecycles, rejected
 from sessionmem.derive.fixes import with_fixes
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, Lookup, Reading
 from sessionmem.derive.work import Action, Work, observe
@@ -49,7 +49,9 @@ def derive_session(
     if changes := amendments(uncorrected, corrections):
         others = {kind: amendments(uncorrected, corrections, but=kind) for kind in corrections.kinds}
         observed = {kind: assembled(found).work for kind, found in others.items() if found != changes}
-        derived = dataclasses.replace(assembled(changes), observed=observed)
+        derived = dataclasses.replace(
+            assembled(changes), observed=observed, rejected=rejected(uncorrected, corrections)
+        )
     episodes = []
     for episode in derived.episodes:
         decisions = Linker(episode, corrections).decisions() if linked is None or episode.id in linked else []

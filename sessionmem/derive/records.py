@@ -1,7 +1,7 @@
 """What is derived from a session and stored: its decisions, its episodes, and the session as a whole."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol, TypeVar, get_args
@@ -231,6 +231,7 @@ class DerivedSession:
     event: Lookup
     observed: Mapping[str, Work] = field(default_factory=dict)
     """For a kind of entity whose state the user corrected, the work without that, so that its lifecycle shows both."""
+    rejected: Collection[tuple[str, str]] = ()  # the kinds and keys of entities that the user rejected
 
     @cached_property
     def dialogue(self) -> Dialogue:

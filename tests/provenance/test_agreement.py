@@ -73,12 +73,13 @@ def test_a_check_corrected_to_failed_verifies_nothing(told):
     assert told.trace(KEY).decision.state == "applied"
 
 
-def test_rejecting_one_run_keeps_the_others(archive, tmp_path):
+def test_a_rejected_check_is_not_listed_and_its_other_runs_still_count(archive, tmp_path):
     session = Rollout().user("use jitter for retries").patch("retry.py", "delay = jitter()")
     archive.ingest([session.command("pytest", "1 passed").command("pytest", "2 passed").write(tmp_path)], embed=False)
     archive.correct(archive.trace("retry.py").decision.checks[0].ref, "rejected", kind="check")
     assert "2 passed" in archive.trace("retry.py").decision.checks[0].text
-    assert archive.entities(kind="check").entities[0].count == 1
+    assert archive.sql("SELECT summary FROM checks").rows == (("2 passed",),)
+    assert archive.entities(kind="check").entities == ()
 
 
 def test_a_rejected_commit_and_edit_leave_the_story(told):

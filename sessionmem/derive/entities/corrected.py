@@ -16,7 +16,8 @@ def lifecycles(session: DerivedSession, kinds: Iterable[str]) -> Iterator[Lifecy
         work = session.observed.get(kind.name)
         for lifecycle in kind.lifecycles(replace(session, work=work) if work else session):
             lifecycle.kind = kind.name
-            yield lifecycle
+            if (kind.name, lifecycle.key or lifecycle.name) not in session.rejected:
+                yield lifecycle
 
 
 def amendments(found: Sequence[Lifecycle], corrections: Corrections, but: str = "") -> Amendments:
@@ -40,15 +41,25 @@ def amendments(found: Sequence[Lifecycle], corrections: Corrections, but: str = 
     return changes
 
 
+def rejected(found: Iterable[Lifecycle], corrections: Corrections) -> set[tuple[str, str]]:
+    """The kinds and keys of those that the user rejected. They are not listed, whatever remains of their actions."""
+    judged = ((one, _correction(one, corrections)) for one in found)
+    return {(one.kind, one.key or one.name) for one, said in judged if said and said.judgement == "rejected"}
+
+
 def corrected(found: Iterable[Lifecycle], corrections: Corrections) -> Iterator[Lifecycle]:
-    """The lifecycles as the user has named and judged them. Rejected actions are gone from the work already."""
+    """The lifecycles as the user has named and judged them."""
     for lifecycle in found:
-        refs = [*lifecycle.refs, *(action.ref for action in lifecycle.actions)] if corrections else []
-        correction = corrections.get(lifecycle.kind, refs, lifecycle.name)
-        if correction is None or (correction.judgement == "rejected" and lifecycle.actions):
+        correction = _correction(lifecycle, corrections) if corrections else None
+        if correction is None:
             yield lifecycle
         elif correction.judgement != "rejected":
             yield _with(lifecycle, correction)
+
+
+def _correction(lifecycle: Lifecycle, corrections: Corrections) -> Correction | None:
+    refs = [*lifecycle.refs, *(action.ref for action in lifecycle.actions)]
+    return corrections.get(lifecycle.kind, refs, lifecycle.name)
 
 
 def _with(lifecycle: Lifecycle, correction: Correction) -> Lifecycle:
