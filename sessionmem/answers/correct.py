@@ -13,7 +13,6 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.pipeline.writing import add_notes
 
 
 class Corrected(Result, frozen=True, kw_only=True):
@@ -35,6 +34,8 @@ def correct(workspace: Workspace, given: Correction) -> Corrected:
     unseen = f"No {given.kind} rests on {event.ref}, so the correction changes nothing yet. `entities` gives the refs."
     body = {"kind": given.kind, "name": name, "judgement": given.judgement}
     body |= {field: mask(text) for field in ("summary", "state", "standing", "note") if (text := getattr(given, field))}
+    from sessionmem.pipeline.writing import add_notes  # `entities` loads this module too, and only reads.
+
     (note,) = add_notes(workspace, [(NOTE_KIND, target, body, None)], author=given.author)
     kept = msgspec.convert(body | {"target": target, "author": note.author, "time": note.time}, Correction)
     read_provenance(workspace)  # A hook reads the index as it finds it.
