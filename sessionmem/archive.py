@@ -178,7 +178,7 @@ class Archive:
         """A moment for each episode, oldest first: the edits of a file, the talk of a topic, or with no subject the
         requests. The latest `limit` are kept. The filters are those of `search`.
         """
-        from sessionmem.answers.search.timeline import timeline
+        from sessionmem.answers.search.results import timeline
 
         check_limit(limit)
         return self._answer(timeline, subject, _filters(locals()), limit)

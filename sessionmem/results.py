@@ -29,8 +29,7 @@ from sessionmem.answers.report.types import (
 from sessionmem.answers.repository import ChangeStatus
 from sessionmem.answers.restore.packet import Packet, PacketItem
 from sessionmem.answers.review import Review, ReviewCandidate
-from sessionmem.answers.search.results import Explanation, Hit, Search
-from sessionmem.answers.search.timeline import Moment, Timeline
+from sessionmem.answers.search.results import Explanation, Hit, Moment, Search, Timeline
 from sessionmem.answers.sql import Rows
 from sessionmem.answers.trace.results import Alternative, Decision, Step, Trace
 from sessionmem.answers.trace.results import Candidate as TraceCandidate

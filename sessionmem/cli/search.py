@@ -4,10 +4,9 @@ import re
 from functools import partial
 from typing import Annotated, get_args
 
-from sessionmem.answers.search.results import Explanation, Hit, Search
+from sessionmem.answers.search.results import Explanation, Hit, Moment, Search, Timeline
 from sessionmem.answers.search.routing import Grouping, Mode
 from sessionmem.answers.search.scanning import compiled, spaced_anyhow
-from sessionmem.answers.search.timeline import Moment, Timeline
 from sessionmem.cli.common import AllFilters, FreeText, Invocation, Option, text_or_stdin
 from sessionmem.terminal import Printer, Span, clip, count, folder_name, harmless, when
 from sessionmem.text.passages import highlights

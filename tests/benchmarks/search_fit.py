@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sessionmem.answers.search import scoring, signals
-from sessionmem.answers.search.originality import why_not_original
+from sessionmem.answers.search.ranked import why_not_original
 from tests.benchmarks.search_quality import arguments, collections
 
 NAMES = [name for part in scoring.WEIGHTS.values() for name in part]

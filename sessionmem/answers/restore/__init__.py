@@ -150,12 +150,12 @@ def _related(
     workspace: Workspace, reader: PacketReader, quoter: Quoter, query: str, sessions: set[str]
 ) -> Iterator[Line]:
     """The best hits for the query, among the events that the packet covers."""
-    from sessionmem.answers.search import rank
+    from sessionmem.answers.search.routing import ranking
 
     hits = [
         hit
         for name in sorted(sessions)
-        for hit in rank(workspace, query, Filters(session=name), 3 * _RELATED, "lexical")
+        for hit in ranking(workspace, query, Filters(session=name), 3 * _RELATED, "lexical").hits
     ]
     hits = sorted((hit for hit in hits if reader.holds(hit.event.ref)), key=lambda hit: -hit.coverage)
     for place, hit in enumerate(hits[:_RELATED]):

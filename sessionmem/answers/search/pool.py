@@ -1,24 +1,29 @@
 """The candidates of one ranked query: gathering them from the indexes, scoring them and putting them in order."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sessionmem.answers.filters import as_known
 from sessionmem.answers.search import scoring, signals
-from sessionmem.answers.search.candidates import CALL_KINDS, Candidate, load, load_hits, load_linked, within_period
-from sessionmem.answers.search.meaning import Meaning
-from sessionmem.answers.search.originality import original_first
+from sessionmem.answers.search.matching import Candidate, Meaning, Words
 from sessionmem.answers.search.query import Query
-from sessionmem.answers.search.ranked import Ranked, Rarity, Route
-from sessionmem.answers.search.words import IndexedWords, WordMatcher
+from sessionmem.answers.search.ranked import CALL_KINDS, Ranked, Rarity, Route, original_first
 from sessionmem.indexes.exact.reader import Reader
 from sessionmem.indexes.semantic import models
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.event_filter import EventFilter, IndexHit
+from sessionmem.terminal import folder_name
+from sessionmem.times import iso
 
 _SEEDS = 10  # the best candidates, whose neighbours become candidates too
 _LINKED_SEEDS = 3  # the best of those, whose linked edits and failures do as well
+_LINKS_CONSIDERED = 12  # the edits and failures nearest to an event
+_CHARACTERS_READ_FOR_LINKS = 4000
+_FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w*|\.[a-z]{3,}")
+_QUOTED = re.compile(r"`([^`\n]{12,})`")
 _PASTED_WORDS = 5
 _RERANKED = 30
 _RERANKER_WEIGHT = 0.5
@@ -33,8 +38,7 @@ class Pool:
     ) -> None:
         self._workspace, self._store = workspace, workspace.store
         self._query, self._event_filter, self._mode, self._copies = query, event_filter, mode, copies
-        self._words = IndexedWords(reader, event_filter.owner, query)
-        self._matcher = WordMatcher(query, self._words)
+        self._words = Words(reader, event_filter.owner, query)
         # An index holds a copied text once for all sessions, so only the store can tell which of these pass.
         singles_out_copies = event_filter.sessions is not None or "context" in (event_filter.kinds or ())
         self._copied = self._store.query(event_filter).copy_digests() if singles_out_copies else None
@@ -69,6 +73,11 @@ class Pool:
             self._meaning, self._candidates = None, {}
             return self._scored(depth)
 
+    def same_text(self, digest: int, limit: int) -> list[StoredEvent]:
+        """The first events that pass the filter and have this text, the original first."""
+        ids = self._store.query(self._event_filter).with_text(digest).ids("original first", limit)
+        return sorted(self._load(ids), key=original_first)
+
     def _scored(self, depth: int) -> list[Ranked]:
         for event in self._neighbours:
             self._candidates.pop(event, None)
@@ -86,7 +95,7 @@ class Pool:
 
     def _gather(self, depth: int) -> None:
         searches = [(self._event_filter, depth)]
-        if narrowed := within_period(self._query, self._event_filter):
+        if narrowed := _within_period(self._query, self._event_filter):
             searches.append((narrowed, depth // 2))
         self.is_exhausted = True
         if self._mode == "semantic":
@@ -122,14 +131,43 @@ class Pool:
             self.warnings.append("Some messages are found by their words only, until `sessionmem ingest` embeds them.")
 
     def _add_hits(self, hits: Sequence[IndexHit]) -> None:
+        """Add the events that an index found. Where only copies of a text pass the filter, the first stands for it."""
         new = [hit for hit in hits if hit.event not in self._candidates]
-        self._add(load_hits(self._store, self._event_filter, new))
+        events = self._load({hit.event for hit in new})
+        for digest in {hit.digest for hit in new} - {event.digest for event in events}:
+            events += self.same_text(digest, 1)
+        self._add(sorted({event.id: event for event in events}.values(), key=original_first))
 
     def _add(self, events: Iterable[StoredEvent]) -> list[Candidate]:
         new = [event for event in events if event.id not in self._candidates and (self._copies or not event.echo)]
-        candidates = [self._matcher.match(event) for event in new]
+        candidates = [self._words.match(event) for event in new]
         self._candidates |= {candidate.event.id: candidate for candidate in candidates}
         return candidates
+
+    def _load(self, ids: Collection[int]) -> list[StoredEvent]:
+        """Those of the events that pass the filter, as they stood at its `as_of`."""
+        stored = self._store.query(self._event_filter).with_ids(ids).events()
+        events = (as_known(event, self._event_filter) for event in stored)
+        return [event for event in events if event.ok is False or not self._event_filter.failed]
+
+    def _linked(self, event: StoredEvent) -> Iterator[StoredEvent]:
+        """The nearby edits of a file that a message or a failure names, and the nearby failures that it quotes.
+
+        They belong to the event, though they may share no word with the query.
+        """
+        if event.kind not in ("user", "assistant") and event.ok is not False:
+            return
+        episode = self._store.query(self._event_filter).in_episode(event.episode)
+        ids = {*episode.of_kind("edit").ids(), *episode.failed().ids()} - {event.id}
+        nearest = sorted(ids, key=lambda other: (abs(other - event.id), other))[:_LINKS_CONSIDERED]
+        text = (event.output or event.text)[:_CHARACTERS_READ_FOR_LINKS]
+        names, quotes = set(_FILE_NAME.findall(text)), _QUOTED.findall(text)
+        for other in self._load(nearest):
+            if other.ok is False:
+                if any(" " in quote and quote in other.output for quote in quotes):
+                    yield other
+            elif any(folder_name(file) in names for file in other.files):
+                yield other
 
     def _surroundings(self) -> signals.Surroundings:
         """Also adds the best candidates' neighbours as candidates: an answer often shares no word with the query."""
@@ -140,9 +178,9 @@ class Pool:
         around = {event for seed in seeds for side in beside.get(seed, ()) for event in side}
         linked, links = {}, {}
         for seed in reversed(seeds[:_LINKED_SEEDS] if self._query.shape == "question" else []):  # The best one wins.
-            for event in load_linked(self._store, self._event_filter, self._candidates[seed].event):
+            for event in self._linked(self._candidates[seed].event):
                 linked[event.id], links[event.id] = event, seed
-        added = self._add([*load(self._store, self._event_filter, around - own.keys()), *linked.values()])
+        added = self._add([*self._load(around - own.keys()), *linked.values()])
         self._neighbours = [candidate.event.id for candidate in added]
         beside |= self._store.query().with_ids(self._neighbours).adjacent_messages()
         episodes = {}
@@ -150,7 +188,7 @@ class Pool:
             self._meaning.match(added)
             if not self._event_filter.as_of:
                 episodes = self._meaning.episodes({candidate.event.episode for candidate in self._candidates.values()})
-        return signals.Surroundings(self._matcher.shares, beside, episodes, links)
+        return signals.Surroundings(self._words.shares, beside, episodes, links)
 
     def _ranked(self, candidate: Candidate, parts: dict[str, float]) -> Ranked:
         return Ranked(
@@ -179,6 +217,18 @@ class Pool:
             for hit, boost in zip(best, boosts, strict=True)
         ]
         return _in_order(rescored) + hits[_RERANKED:]
+
+
+def _within_period(query: Query, event_filter: EventFilter) -> EventFilter | None:
+    """The filter narrowed to the time that the query names, so that events of that time are among the candidates."""
+    if query.period is None:
+        return None
+    start, end, rough = query.period
+    since = None if query.side == "before" else iso(start - rough)
+    until = None if query.side == "after" else iso(end + rough)
+    since = max(filter(None, (since, event_filter.since)), default=None)
+    until = min(filter(None, (until, event_filter.until)), default=None)
+    return None if since and until and since > until else replace(event_filter, since=since, until=until)
 
 
 def _in_order(hits: Iterable[Ranked]) -> list[Ranked]:

@@ -1,22 +1,20 @@
 """From a query to events in order: choosing between scanning and ranking, then grouping and cutting the hits."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Hashable, Iterable
 from typing import Literal, get_args
+
+from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters, clock
 from sessionmem.answers.search import scanning
-from sessionmem.answers.search.duplicates import fold_duplicates, with_copies
-from sessionmem.answers.search.originality import is_lookup, why_not_original
 from sessionmem.answers.search.query import parse_query
-from sessionmem.answers.search.ranked import Ranked, Ranking, Route
+from sessionmem.answers.search.ranked import Ranked, Ranking, Route, fold_duplicates, is_lookup, why_not_original
 from sessionmem.errors import UsageError
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.indexes.exact.reader import Reader
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.store.event_filter import EventFilter
 from sessionmem.text.decoding import well_formed
 
 Mode = Literal["auto", "literal", "regex", "lexical", "semantic", "hybrid"]
@@ -31,13 +29,6 @@ _GROUPS: dict[str, Callable[[StoredEvent], Hashable]] = {
 }
 
 
-def rank(
-    workspace: Workspace, query: str, filters: Filters | None = None, limit: int = 10, mode: str = "auto"
-) -> list[Ranked]:
-    """The best events for a query, best first. They may include copies and context, ranked low."""
-    return ranking(workspace, query, filters or Filters(), limit, mode).hits
-
-
 def ranking(
     workspace: Workspace,
     query: str,
@@ -49,7 +40,7 @@ def ranking(
     copies: bool = False,
     correct_typos: bool = False,
 ) -> Ranking:
-    """As `rank`, with the mode that ran and any warnings."""
+    """The best events for a query, best first. They may include copies and context, ranked low."""
     for name, value, choices in (("mode", mode, get_args(Mode)), ("by", by, get_args(Grouping))):
         if value not in choices:
             raise UsageError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
@@ -61,7 +52,7 @@ def ranking(
 class _Search:
     def __init__(self, workspace: Workspace, text: str, filters: Filters, limit: int, by: str, copies: bool) -> None:
         self._workspace, self._text, self._limit, self._by, self._copies = workspace, text, limit, by, copies
-        self._event_filter: EventFilter = filters.resolve(workspace.store)
+        self._event_filter = filters.resolve(workspace.store)
 
     def run(self, mode: str, correct_typos: bool) -> Ranking:
         reader = self._workspace.follow(ExactIndex).reader(self._workspace.store)
@@ -86,11 +77,10 @@ class _Search:
                 pool.warnings += [f"Nothing has {old!r}, so {new!r} was taken for it." for old, new in meant.items()]
         depth = max(_DEPTH, self._limit + self._limit // 2)
         while True:
-            found = pool.ranked(depth)
+            found: Iterable[Ranked] = pool.ranked(depth)
             if self._copies:
-                hits = self._cut(with_copies(self._workspace.store, self._event_filter, found, self._limit))
-            else:
-                hits = fold_duplicates(found, self._limit) if self._by == "event" else self._cut(found)
+                found = (replace(hit, event=e) for hit in found for e in pool.same_text(hit.event.digest, self._limit))
+            hits = self._cut(found, fold=not self._copies)
             if len(hits) == self._limit or pool.is_exhausted or depth > self._limit * _MOST_CANDIDATES_PER_HIT:
                 break
             depth *= 4
@@ -102,28 +92,23 @@ class _Search:
 
     def _scan_loosely(self, reader: Reader, text: str) -> Ranking:
         """A literal search as `auto` does it: in any case and spacing, and with repeats folded."""
-        pattern = scanning.spaced_anyhow(text)
-        if self._copies:
-            return self._scan(reader, pattern, "literal")
+        return self._scan(reader, scanning.spaced_anyhow(text), "literal", fold=not self._copies)
+
+    def _scan(self, reader: Reader | None, pattern: re.Pattern[str], route: Route, *, fold: bool = False) -> Ranking:
         found = scanning.scan(self._workspace.store, reader, pattern, self._event_filter)
-        hits = (_scanned(event, match) for event, match in found if not event.echo)
-        return Ranking(fold_duplicates(hits, self._limit) if self._by == "event" else self._cut(hits), "literal")
+        hits = (_scanned(event, match) for event, match in found if not (fold and event.echo))
+        return Ranking(self._cut(hits, fold=fold), route)
 
-    def _scan(self, reader: Reader | None, pattern: re.Pattern[str], route: Route) -> Ranking:
-        found = scanning.scan(self._workspace.store, reader, pattern, self._event_filter)
-        return Ranking(self._cut(_scanned(event, match) for event, match in found), route)
-
-    def _cut(self, hits: Iterable[Ranked]) -> list[Ranked]:
-        """The best hit of each of the first groups."""
-        return list(islice(_first_of_each(hits, _GROUPS[self._by]), self._limit))
-
-
-def _first_of_each(hits: Iterable[Ranked], group: Callable[[StoredEvent], Hashable]) -> Iterator[Ranked]:
-    seen = set()
-    for hit in hits:
-        if (key := group(hit.event)) not in seen:
-            seen.add(key)
-            yield hit
+    def _cut(self, hits: Iterable[Ranked], *, fold: bool) -> list[Ranked]:
+        """The best hit of each of the first groups. With `fold`, events that are alike are a group too."""
+        if fold and self._by == "event":
+            return fold_duplicates(hits, self._limit)
+        best: dict[Hashable, Ranked] = {}
+        for hit in hits:
+            best.setdefault(_GROUPS[self._by](hit.event), hit)
+            if len(best) == self._limit:
+                break
+        return list(best.values())
 
 
 def _scanned(event: StoredEvent, match: re.Match[str]) -> Ranked:

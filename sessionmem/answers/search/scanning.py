@@ -7,7 +7,7 @@ from re import _parser  # type: ignore[attr-defined]  # See `required_strings`.
 from typing import Any
 
 from sessionmem.answers.filters import as_known
-from sessionmem.answers.search.originality import is_lookup
+from sessionmem.answers.search.ranked import is_lookup
 from sessionmem.errors import UsageError
 from sessionmem.indexes.exact.reader import PossibleTexts, Reader
 from sessionmem.model import StoredEvent

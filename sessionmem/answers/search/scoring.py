@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from sessionmem.answers.search import signals
-from sessionmem.answers.search.candidates import CALL_KINDS, Candidate
-from sessionmem.answers.search.originality import is_lookup, original_first, why_not_original
+from sessionmem.answers.search.matching import Candidate
 from sessionmem.answers.search.query import Query
+from sessionmem.answers.search.ranked import CALL_KINDS, is_lookup, original_first, why_not_original
 
 Scored = list[tuple[Candidate, dict[str, float]]]
 
@@ -127,7 +127,10 @@ def by_exactness(query: Query, candidates: Sequence[Candidate]) -> Scored:
             parts |= {"exact text": 1.0} if candidate.verbatim else {}
             parts["kind"] = _origin(candidate) * candidate.in_passage if seeks_origin else _mention(candidate)
             scored.append((candidate, parts))
-    return _favour_first(scored) if seeks_origin else scored
+    origins = [pair for pair in scored if pair[0].verbatim and pair[1]["kind"] >= _IS_ORIGIN]
+    if seeks_origin and origins:  # The earliest event in which the exact text arose gets a bonus.
+        min(origins, key=lambda pair: original_first(pair[0].event))[1]["first"] = 0.1
+    return scored
 
 
 def _origin(candidate: Candidate) -> float:
@@ -145,14 +148,6 @@ def _mention(candidate: Candidate) -> float:
     if is_lookup(candidate.event):
         return -0.2
     return 0.15 if candidate.event.kind in ("user", "assistant", "edit") else 0.0
-
-
-def _favour_first(scored: Scored) -> Scored:
-    """Add a bonus to the earliest event in which the exact text arose."""
-    origins = [pair for pair in scored if pair[0].verbatim and pair[1]["kind"] >= _IS_ORIGIN]
-    if origins:
-        min(origins, key=lambda pair: original_first(pair[0].event))[1]["first"] = 0.1
-    return scored
 
 
 def demote_copies(scored: Scored) -> None:

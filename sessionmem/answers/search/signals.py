@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sessionmem.answers.search.candidates import CALL_KINDS, Candidate
-from sessionmem.answers.search.originality import is_lookup
+from sessionmem.answers.search.matching import Candidate
 from sessionmem.answers.search.query import Query
+from sessionmem.answers.search.ranked import CALL_KINDS, is_lookup
 from sessionmem.model import StoredEvent
 from sessionmem.store.event_filter import milliseconds
 from sessionmem.text.words import fold

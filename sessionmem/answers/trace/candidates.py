@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from sessionmem.answers.provenance import Provenance
-from sessionmem.answers.search import Ranked
+from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.trace.question import Question
 from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
 from sessionmem.derive.dialogue.analysis import quote, rationale, stated

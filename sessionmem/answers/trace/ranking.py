@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance
-from sessionmem.answers.search import Ranked, ranking
+from sessionmem.answers.search.ranked import Ranked
+from sessionmem.answers.search.routing import ranking
 from sessionmem.answers.trace.candidates import Contender, Passage, best_passage, contenders, restated
 from sessionmem.answers.trace.question import Question, shows_premise
 from sessionmem.answers.trace.targets import Findings
