@@ -1,15 +1,16 @@
 """Adding sessionmem to an agent's settings, and taking it out again."""
 
+import os
+import shlex
+import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from sessionmem.errors import UsageError
-from sessionmem.install import agents, hooks_json
-from sessionmem.install.agents import AGENTS, Agent
+from sessionmem.install import entries
 from sessionmem.install.files import Edit, FileChange, read
 from sessionmem.model import Result
-
-__all__ = ["AGENTS", "FileChange", "Installation", "install", "uninstall"]
 
 _SKILL = Path(__file__).with_name("SKILL.md")
 _SKILL_MARK = "Written by `sessionmem install`"
@@ -25,14 +26,29 @@ class Installation(Result, frozen=True, kw_only=True):
     next_steps: tuple[str, ...] = ()
 
 
-def install(agent: str, archive: Path, *, dry_run: bool = False) -> Installation:
-    """Add the hooks, the MCP server and the skill, all bound to `archive`.
+class _Agent(NamedTuple):
+    """Where an agent keeps its settings."""
+
+    hooks_file: Path
+    servers_file: Path
+    register: Callable[[Path, list[str] | None], Edit]  # edits `servers_file`
+    activation: str  # what the user has to do before the hooks run
+
+    @property
+    def skill_file(self) -> Path:
+        return self.hooks_file.parent / "skills" / entries.SERVER / "SKILL.md"
+
+
+def install(agent: str, archive: Path, *, dry_run: bool) -> Installation:
+    """Add the hooks, the MCP server and the skill to codex or claude, all bound to `archive`.
 
     Every file is read and understood before any is written. Other settings stay, and a second run changes nothing.
     """
     target = _agent(agent)
-    command = agents.launcher(archive)
-    hooks = hooks_json.added(target.hooks_file, agents.shell_line([*command, "hook", agent]))
+    # This needs no PATH and no variable. `-P` keeps the project's own modules from being imported.
+    command = [Path(sys.executable).as_posix(), "-P", "-m", "sessionmem", "--archive", archive.absolute().as_posix()]
+    shell_line = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    hooks = entries.add_hooks(target.hooks_file, shell_line([*command, "hook", agent]))
     edits = [hooks, target.register(target.servers_file, [*command, "mcp"])]
     warnings = []
     if _skill_is_foreign(target):
@@ -54,14 +70,14 @@ def install(agent: str, archive: Path, *, dry_run: bool = False) -> Installation
     )
 
 
-def uninstall(agent: str, *, dry_run: bool = False) -> Installation:
+def uninstall(agent: str, *, dry_run: bool) -> Installation:
     """Remove what `install` added. The archive stays."""
     target = _agent(agent)
-    edits = [hooks_json.removed(target.hooks_file), target.register(target.servers_file, None)]
+    edits = [entries.remove_hooks(target.hooks_file), target.register(target.servers_file, None)]
     if not _skill_is_foreign(target):
         edits.append(Edit(target.skill_file, "skill", read(target.skill_file), None))
     warnings = []
-    if target.trusts_by_position and hooks_json.precede_others(target.hooks_file):
+    if agent == "codex" and entries.hooks_precede_others(target.hooks_file):  # Codex trusts a hook by its position.
         warnings.append("Hooks of your own move up in the list, so the agent will ask you to review them again.")
     changes = _apply(edits, dry_run)
     folder = target.skill_file.parent
@@ -70,13 +86,25 @@ def uninstall(agent: str, *, dry_run: bool = False) -> Installation:
     return Installation(agent=agent, dry_run=dry_run, changes=changes, warnings=tuple(warnings))
 
 
-def _agent(name: str) -> Agent:
-    if name not in AGENTS:
-        raise UsageError(f"{name!r} is not an agent that sessionmem can join. Choose {' or '.join(AGENTS)}.")
-    return AGENTS[name]()
+def _agent(name: str) -> _Agent:
+    if name == "codex":
+        home = _folder("CODEX_HOME", Path.home() / ".codex")
+        activation = (
+            "Start `codex` in a terminal and trust the new hooks when it asks you to review them. "
+            "Until you do, Codex skips them without a word. sessionmem leaves that approval to you."
+        )
+        return _Agent(home / "hooks.json", home / "config.toml", entries.register_in_toml, activation)
+    settings = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
+    servers = _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+    activation = "Restart Claude Code. Its `/hooks` and `/mcp` commands list what was added."
+    return _Agent(settings, servers, entries.register_in_json, activation)
 
 
-def _skill_is_foreign(agent: Agent) -> bool:
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def _skill_is_foreign(agent: _Agent) -> bool:
     text = read(agent.skill_file)
     return text is not None and _SKILL_MARK not in text
 

@@ -1,17 +1,14 @@
 """Results as compact text for a model."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from sessionmem.answers import recall
+from sessionmem.answers.blame import Blame
+from sessionmem.answers.browse import Shown
+from sessionmem.answers.trace.results import Trace
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result
 from sessionmem.terminal import when
-
-if TYPE_CHECKING:
-    from sessionmem.answers.blame import Blame
-    from sessionmem.answers.browse import Shown
-    from sessionmem.answers.trace.results import Trace
 
 MOST_TOKENS = 2200
 """The longest reply, with its frame. Codex cuts the middle out of a tool's output beyond about 10 KB."""
@@ -40,7 +37,7 @@ def _head(event: Event) -> str:
     return " ".join(filter(None, (f"[{event.ref}]", when(event.time), event.kind, *flags)))
 
 
-def trace_lines(result: "Trace", leads: Iterable[Event]) -> list[str]:
+def trace_lines(result: Trace, leads: Iterable[Event]) -> list[str]:
     decision = result.decision
     if decision is None:
         similar = [event_line(lead) for lead in leads]
@@ -57,7 +54,7 @@ def trace_lines(result: "Trace", leads: Iterable[Event]) -> list[str]:
     return lines + [f"Other candidate {other.id}: {recall.shorten(other.summary, 40)}" for other in result.others]
 
 
-def shown_lines(shown: "Shown", offset: int) -> list[str]:
+def shown_lines(shown: Shown, offset: int) -> list[str]:
     """A page of one event's text between its neighbours, or a page of a session's messages."""
     lines = [f"Session {shown.session.id}"] if shown.session else []
     if shown.focus is None:
@@ -77,7 +74,7 @@ def shown_lines(shown: "Shown", offset: int) -> list[str]:
     return lines
 
 
-def blame_lines(result: "Blame") -> list[str]:
+def blame_lines(result: Blame) -> list[str]:
     lines = [f"Session: {result.session}" if result.session else "No archived session made this.", result.rule]
     if result.contributors:
         lines.append(f"Its edits come from: {', '.join(result.contributors)}")

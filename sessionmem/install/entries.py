@@ -1,11 +1,11 @@
-"""Where each agent keeps its settings, and how it is told of an MCP server."""
+"""sessionmem's entries in an agent's settings files: the hooks and the MCP server.
+
+The `hooks` object has one shape in Codex's hooks.json and in Claude Code's settings.json.
+"""
 
 import os
-import shlex
-import subprocess
-import sys
-from collections.abc import Callable, MutableMapping
-from dataclasses import dataclass
+import re
+from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -15,63 +15,67 @@ from tomlkit.items import InlineTable
 
 from sessionmem.install.files import Edit, JsonFile, emptied, read, unusable
 
+_TIMEOUTS = {"SessionStart": 30, "PreCompact": 10, "Stop": 10, "SubagentStop": 10, "SessionEnd": 3}
+"""Seconds. Only a large session that was never archived brings the restore hook near its own."""
+_MATCHERS = {"SessionStart": "compact"}
+_OUR_COMMAND = re.compile(r"""(?:^|[\s/\\])sessionmem(?:\.exe)?["']? (?:.* )?hook (?:codex|claude)$""")
+
 SERVER = "sessionmem"
 _PART = "MCP server"
 _MODEL_CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME")
 
 
-@dataclass(frozen=True)
-class Agent:
-    hooks_file: Path
-    servers_file: Path
-    skill_file: Path
-    register: Callable[[Path, list[str] | None], Edit]
-    """Sets the MCP server's command line in `servers_file`; None removes the server."""
-    activation: str
-    """What the user has to do before the hooks run."""
-    trusts_by_position: bool = False
+def add_hooks(path: Path, command: str) -> Edit:
+    """The file with `command` as a handler of each event. An earlier installation is updated where it stands."""
+    file = JsonFile(path)
+    hooks = file.child(file.data, "hooks", dict)
+    for event, timeout in _TIMEOUTS.items():
+        groups = file.child(hooks, event, list)
+        ours = [handler for group in groups for handler in _handlers(group) if _is_ours(handler)]
+        for handler in ours:
+            handler["command"] = command
+        if not ours:
+            matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
+            groups.append(matcher | {"hooks": [{"type": "command", "command": command, "timeout": timeout}]})
+    return file.edit("hooks")
 
 
-def launcher(archive: Path) -> list[str]:
-    """A command line that needs no PATH and no variable. `-P` keeps the project's own modules from being imported."""
-    return [Path(sys.executable).as_posix(), "-P", "-m", "sessionmem", "--archive", archive.absolute().as_posix()]
+def remove_hooks(path: Path) -> Edit:
+    """The file without sessionmem's handlers, and without the containers that only they filled."""
+    file = JsonFile(path)
+    for event, groups in _events(file).items():
+        for group in [group for group in groups if any(map(_is_ours, _handlers(group)))]:
+            group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
+            if not group["hooks"]:
+                groups.remove(group)
+            if not groups:
+                del file.data["hooks"][event]
+            if not file.data["hooks"]:
+                del file.data["hooks"]
+    return file.edit("hooks")
 
 
-def shell_line(words: list[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+def hooks_precede_others(path: Path) -> bool:
+    """Whether removing sessionmem's handlers changes the position of another."""
+    for groups in _events(JsonFile(path)).values():
+        ours = [_is_ours(handler) for group in groups for handler in _handlers(group)]
+        if ours != sorted(ours):
+            return True
+    return False
 
 
-def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+def _events(file: JsonFile) -> dict[str, list[Any]]:
+    hooks = file.data.get("hooks")
+    return {e: groups for e, groups in hooks.items() if isinstance(groups, list)} if isinstance(hooks, dict) else {}
 
 
-def _codex() -> Agent:
-    home = _folder("CODEX_HOME", Path.home() / ".codex")
-    return Agent(
-        hooks_file=home / "hooks.json",
-        servers_file=home / "config.toml",
-        skill_file=home / "skills" / SERVER / "SKILL.md",
-        register=_register_in_toml,
-        activation=(
-            "Start `codex` in a terminal and trust the new hooks when it asks you to review them. "
-            "Until you do, Codex skips them without a word. sessionmem leaves that approval to you."
-        ),
-        trusts_by_position=True,
-    )
+def _handlers(group: object) -> list[Any]:
+    handlers = group.get("hooks") if isinstance(group, dict) else None
+    return handlers if isinstance(handlers, list) else []
 
 
-def _claude() -> Agent:
-    home = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
-    return Agent(
-        hooks_file=home / "settings.json",
-        servers_file=_folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
-        skill_file=home / "skills" / SERVER / "SKILL.md",
-        register=_register_in_json,
-        activation="Restart Claude Code. Its `/hooks` and `/mcp` commands list what was added.",
-    )
-
-
-AGENTS = {"codex": _codex, "claude": _claude}
+def _is_ours(handler: object) -> bool:
+    return isinstance(handler, dict) and bool(_OUR_COMMAND.search(str(handler.get("command"))))
 
 
 def _describe(server: MutableMapping[str, Any], command: list[str]) -> None:
@@ -84,7 +88,8 @@ def _describe(server: MutableMapping[str, Any], command: list[str]) -> None:
             server["env"][name] = value
 
 
-def _register_in_json(path: Path, command: list[str] | None) -> Edit:
+def register_in_json(path: Path, command: list[str] | None) -> Edit:
+    """The file with `command` as what starts the MCP server; for None, without the server."""
     file = JsonFile(path)
     if command:
         server = file.child(file.child(file.data, "mcpServers", dict), SERVER, dict)
@@ -97,7 +102,7 @@ def _register_in_json(path: Path, command: list[str] | None) -> Edit:
     return file.edit(_PART)
 
 
-def _register_in_toml(path: Path, command: list[str] | None) -> Edit:
+def register_in_toml(path: Path, command: list[str] | None) -> Edit:
     before = read(path)
     try:
         document = tomlkit.parse(before or "")
