@@ -12,6 +12,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 import sessionmem
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
+S = TypeVar("S", bound=Struct)
 
 
 class Archive:
@@ -123,7 +125,7 @@ class Archive:
         from sessionmem.answers.browse import sessions
 
         check_limit(limit or None)  # A limit of 0 gives no sessions.
-        return self._answer(sessions, _filters(locals()), limit)
+        return self._answer(sessions, _struct(Filters, locals()), limit)
 
     def show(self, target: str, *, context: int = 3, raw: bool = False) -> sessionmem.results.Shown:
         """A session's events, or one event with `context` neighbours on each side. `raw` adds the original records."""
@@ -158,7 +160,7 @@ class Archive:
         from sessionmem.answers.search.results import search
 
         check_limit(limit)
-        filters = _filters(locals())
+        filters = _struct(Filters, locals())
         return self._answer(search, query, filters, limit=limit, mode=mode, by=by, copies=copies, explain=explain)
 
     def timeline(
@@ -181,7 +183,7 @@ class Archive:
         from sessionmem.answers.search.results import timeline
 
         check_limit(limit)
-        return self._answer(timeline, subject, _filters(locals()), limit)
+        return self._answer(timeline, subject, _struct(Filters, locals()), limit)
 
     def trace(
         self, target: str, *, project: str | None = None, session: str | None = None, as_of: When = None
@@ -192,7 +194,7 @@ class Archive:
         """
         from sessionmem.answers.trace.answer import trace
 
-        return self._answer(trace, target, _filters(locals()))
+        return self._answer(trace, target, _struct(Filters, locals()))
 
     def graph(
         self,
@@ -206,7 +208,7 @@ class Archive:
         """What led to the target and what came of it, within `depth` edges. A session's id gives its whole graph."""
         from sessionmem.answers.graph import graph
 
-        return self._answer(graph, target, _filters(locals()), depth)
+        return self._answer(graph, target, _struct(Filters, locals()), depth)
 
     def correct(
         self,
@@ -229,18 +231,7 @@ class Archive:
         from sessionmem.answers.correct import correct
         from sessionmem.derive.corrections import Correction
 
-        given = Correction(
-            target=target,
-            judgement=judgement,
-            kind=kind,
-            name=name,
-            summary=summary,
-            state=state,
-            standing=standing,
-            note=note,
-            author=author,
-        )
-        return self._answer(correct, given)
+        return self._answer(correct, _struct(Correction, locals()))
 
     def entities(
         self,
@@ -263,7 +254,7 @@ class Archive:
         from sessionmem.answers.entities import entities
 
         check_limit(limit)
-        filters = _filters(locals() | {"kind": None})  # This `kind` is an entity's, not an event's.
+        filters = _struct(Filters, locals() | {"kind": None})  # This `kind` is an entity's, not an event's.
         return self._answer(entities, kind, filters, state=state, name=name, limit=limit)
 
     def blame(self, target: str, repo: AnyPath = ".") -> sessionmem.results.Blame:
@@ -331,7 +322,7 @@ class Archive:
         from sessionmem.answers.report import report
 
         check_limit(limit)
-        return self._answer(report, _filters(locals()), compare, limit)
+        return self._answer(report, _struct(Filters, locals()), compare, limit)
 
     def review(
         self,
@@ -361,7 +352,7 @@ class Archive:
 
         check_limit(limit)
         given = review.label_of(verdict, as_tuple(tags), as_tuple(untags), note)
-        filters = _filters(locals())
+        filters = _struct(Filters, locals())
         if targets:
             if of or state or label or limit or filters != Filters():
                 raise UsageError("Give either ids or filters, not both.")
@@ -395,7 +386,7 @@ class Archive:
         """
         from sessionmem.answers.export import export
 
-        filters = _filters(locals() | {"kind": as_tuple(kind) if kind else None})
+        filters = _struct(Filters, locals() | {"kind": as_tuple(kind) if kind else None})
         return self._answer(
             export, format, dir, filters, state=state, label=label, validation=validation, versions=versions
         )
@@ -413,6 +404,6 @@ class Archive:
         return replace(result, stale=True) if self._workspace.stale else result
 
 
-def _filters(arguments: Mapping[str, Any]) -> Filters:
-    """The filters among a method's arguments."""
-    return Filters(**{name: arguments[name] for name in Filters.__struct_fields__ if name in arguments})
+def _struct(kind: type[S], arguments: Mapping[str, Any]) -> S:
+    """A struct of those of a method's arguments that are its fields."""
+    return kind(**{name: arguments[name] for name in kind.__struct_fields__ if name in arguments})

@@ -6,12 +6,8 @@ import re
 import shutil
 import textwrap
 import unicodedata
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, TextIO
-
-if TYPE_CHECKING:
-    from rich.console import Console
+from collections.abc import Iterator, Sequence
+from typing import TextIO
 
 Span = str | tuple[str, str]
 """Text, or text and a style."""
@@ -36,18 +32,27 @@ def cells(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def _fit(text: str, width: int) -> str:
-    """The longest beginning of the text that takes at most `width` columns."""
-    text = text[: max(width, 0)]
-    while cells(text) > width > 0:
-        text = text[:-1]
-    return text
+def _rows(text: str, width: int) -> Iterator[str]:
+    """The text's lines, each broken into rows of at most `width` columns. rich takes too long to import for this."""
+    for line in text.split("\n"):
+        if cells(line) <= width:
+            yield line
+            continue
+        # textwrap counts characters, so each wide one is doubled while the breaks are found.
+        widened = line if line.isascii() else "".join(c + "\0" * (cells(c) - 1) for c in line)
+        rows = textwrap.wrap(widened, width - ("\0" in widened), break_on_hyphens=False)
+        yield from filter(None, (row.replace("\0", "") for row in rows))
 
 
 def clip(text: str, width: int) -> str:
     """The text on one line of at most `width` columns."""
     text = " ".join(harmless(text[: width * 20]).split())
-    return text if cells(text) <= width else _fit(text, width - 1).rstrip() + "…"
+    if cells(text) <= width:
+        return text
+    text = text[: max(width - 1, 0)]
+    while text and cells(text) >= width:
+        text = text[:-1]
+    return text.rstrip() + "…"
 
 
 def when(time: str | None) -> str:
@@ -80,11 +85,11 @@ def size(number: float) -> str:
 class Printer:
     """Writes spans to a stream."""
 
-    def __init__(self, stream: TextIO, width: int | None = None) -> None:
+    def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         screen = stream.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("NO_COLOR")
         self._styled = screen and (os.name != "nt" or "WT_SESSION" in os.environ)
-        self.width = width or max(40, min(shutil.get_terminal_size().columns, _WIDEST))
+        self.width = max(40, min(shutil.get_terminal_size().columns, _WIDEST))
 
     def line(self, *spans: Span) -> None:
         """One line, however long."""
@@ -97,33 +102,19 @@ class Printer:
         taken = cells(lead if isinstance(lead, str) else lead[0])
         indent = max(indent, taken)
         styled = ((span, style) if isinstance(span, str) else span for span in spans)
-        parts = [(harmless(words).expandtabs(4), own or "none") for words, own in styled]
-        whole = "".join(words for words, _ in parts)
-        if "\n" not in whole and indent + cells(whole) <= self.width:
-            self.line(lead, " " * (indent - taken), *parts)
-            return
-        from rich.text import Text
-
-        text = Text.assemble(*parts)
-        for number, row in enumerate(text.wrap(self._console, max(self.width - indent, 10))):
-            row.rstrip()
-            pieces = ((row.plain[span.start : span.end], str(span.style)) for span in row.spans)
-            self.line(*([" " * indent] if number else [lead, " " * (indent - taken)]), *pieces)
-
-    def wrap_marked(self, text: str, marks: Sequence[tuple[int, int]], indent: int) -> None:
-        """One line of single-spaced words, wrapped, with its `marks` highlighted. `search` cannot wait for rich."""
-        # textwrap counts characters, so each wide one is doubled while the breaks are found.
-        widened = "".join(c + "\0" * (cells(c) - 1) for c in text)
-        room, start = self.width - indent - ("\0" in widened), 0
-        for row in textwrap.wrap(widened, room, break_on_hyphens=False):
-            start = text.index(row := row.replace("\0", ""), start)
-            marked = (any(first <= place < last for first, last in marks) for place in itertools.count(start))
-            runs = itertools.groupby(zip(row, marked, strict=False), key=lambda pair: pair[1])
-            self.line(" " * indent, *(("".join(c for c, _ in run), "match" * is_marked) for is_marked, run in runs))
-            start += len(row)
+        parts = [(harmless(words).expandtabs(4), own) for words, own in styled]
+        offsets = [0, *itertools.accumulate(len(words) for words, _ in parts)]
+        text, margin, end = "".join(words for words, _ in parts), [lead, " " * (indent - taken)], 0
+        for row in _rows(text, max(self.width - indent, 10)):
+            start = text.index(row, end)
+            end = start + len(row)
+            places = zip(parts, itertools.pairwise(offsets), strict=True)
+            self.line(*margin, *((text[max(start, a) : min(end, b)], own) for (_, own), (a, b) in places))
+            margin = [" " * indent]
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         """Aligned columns. The widest are clipped until a row fits the width, but to no less than `NARROWEST`."""
+        from rich.console import Console
         from rich.table import Table
         from rich.text import Text
 
@@ -132,16 +123,10 @@ class Printer:
         table = Table(box=None, padding=(0, 2, 0, 0), show_header=False)
         # One tall row is drawn several times faster than many rows. `Text` is never read as markup.
         table.add_row(*(Text("\n".join(column), no_wrap=True, overflow="ellipsis") for column in columns))
-        options = self._console.options.update_width(max(self.width + 2, least))
-        for number, row in enumerate(self._console.render_lines(table, options, pad=False)):
+        # rich only lays the table out. `line` writes it, so that nothing gets past `harmless`.
+        console = Console(file=self._stream, width=max(self.width + 2, least))
+        for number, row in enumerate(console.render_lines(table, pad=False)):
             self.line(("".join(segment.text for segment in row).rstrip(), "" if number else "bold"))
-
-    @cached_property
-    def _console(self) -> "Console":
-        """rich only lays text out. `line` writes all of it, so that nothing gets past `harmless`."""
-        from rich.console import Console
-
-        return Console(file=self._stream, width=self.width)
 
     def _paint(self, span: Span) -> str:
         text, style = (span, "") if isinstance(span, str) else span

@@ -76,7 +76,7 @@ class Watcher(events.FileSystemEventHandler):
         self._open_files: dict[Path, str] = {}
         self._embedding: subprocess.Popen[bytes] | None = None
 
-    def run(self, ready: Callable[[], None] = lambda: None) -> None:
+    def run(self, ready: Callable[[], None]) -> None:
         """Catch up, call `ready`, then follow."""
         create(self._workspace)
         with ExitStack() as stack, suppress(_Stopped):

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 from sessionmem.cli import COMMANDS
-from sessionmem.cli.demo import HISTORY
+from sessionmem.cli.ingest import HISTORY
 from tests.support import reference, schemas
 
 ROOT = Path(__file__).parents[1]

@@ -12,16 +12,17 @@ REF = "s20wr2w357qj"
 
 def printed(width, write):
     stream = io.StringIO()
-    write(Printer(stream, width))
+    out = Printer(stream)
+    out.width = width
+    write(out)
     return stream.getvalue().splitlines()
 
 
 @given(text=TEXT, width=WIDTH)
 def test_wrapping_fits_the_width_and_loses_nothing(text, width):
-    for write in (lambda out: out.wrap((text, "dim"), indent=4), lambda out: out.wrap_marked(text, [(2, 9)], 4)):
-        lines = printed(width, write)
-        assert all(cells(line) <= width for line in lines)
-        assert "".join("".join(lines).split()) == text.replace(" ", "")
+    lines = printed(width, lambda out: out.wrap(text[:2], (text[2:9], "match"), text[9:], indent=4))
+    assert all(cells(line) <= width for line in lines)
+    assert "".join("".join(lines).split()) == text.replace(" ", "")
 
 
 @given(texts=st.lists(TEXT, min_size=1, max_size=5), place=st.integers(0, 5), width=WIDTH)

@@ -14,7 +14,7 @@ COMMANDS = {
     "show": "browse", "timeline": "search", "blame": "blame", "entities": "entities", "graph": "trace",
     "experience": "experience", "correct": "entities", "report": "report", "review": "review", "export": "export",
     "sql": "sql", "install": "agents", "uninstall": "agents", "hook": "agents", "mcp": "agents", "watch": "ingest",
-    "status": "upkeep", "check": "upkeep", "rebuild": "upkeep", "forget": "upkeep", "demo": "demo",
+    "status": "upkeep", "check": "upkeep", "rebuild": "upkeep", "forget": "upkeep", "demo": "ingest",
 }  # fmt: skip
 """Each command's module, in the order of the help."""
 
@@ -38,19 +38,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
-        print("sessionmem: interrupted. What was committed is kept; run the command again to go on.", file=sys.stderr)
-        return 130
+        return _fail("interrupted. What was committed is kept; run the command again to go on.", 130)
     except SessionmemError as error:
-        Printer(sys.stderr).line(f"sessionmem: {error}")
-        return error.exit_code
+        return _fail(str(error), error.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        Printer(sys.stderr).line(f"sessionmem: {place}{error.strerror or error}.")
-        return 1
+        return _fail(f"{place}{error.strerror or error}.")
     except sqlite3.DatabaseError as error:
         advice = "If the disk is full, free some space. Otherwise `sessionmem check` makes it anew."
-        Printer(sys.stderr).line(f"sessionmem: derived data cannot be used ({error}). {advice}")
-        return 1
+        return _fail(f"derived data cannot be used ({error}). {advice}")
+    return code
+
+
+def _fail(message: str, code: int = 1) -> int:
+    Printer(sys.stderr).line(f"sessionmem: {message}")
     return code
 
 

@@ -12,12 +12,13 @@ from sessionmem.cli.command import REQUIRED, Command, Parameter
 from sessionmem.cli.common import SHARED, Option
 from sessionmem.errors import UsageError
 
+_HELP = ["--help", "-h"]
 _VERSION = Parameter.of("version", Annotated[bool, Option("print the version")])
 
 
 def build(commands: Sequence[Command]) -> Any:
     """The group of the commands. Invoking it only parses: it returns the function that runs the command."""
-    app = typer.Typer(name="sessionmem", context_settings={"help_option_names": ["--help", "-h"]})
+    app = typer.Typer(name="sessionmem", context_settings={"help_option_names": _HELP})
     context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
     shared = [_VERSION, *(Parameter.of(*each) for each in SHARED.items())]
     app.callback(invoke_without_command=True)(_with_signature(_root, [context, *map(_declared, shared)]))
@@ -26,7 +27,12 @@ def build(commands: Sequence[Command]) -> Any:
         text = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
         parse = _with_signature(_postponed(command), list(map(_declared, command.parameters)))
         app.command(command.name, help=text, epilog=f"Examples:\n{examples}")(parse)
-    return typer.main.get_command(app)
+    group: Any = typer.main.get_command(app)
+    for each in (group, *group.commands.values()):
+        for parameter in each.get_params(typer.Context(each, help_option_names=_HELP)):
+            if parameter.param_type_name == "argument" or parameter.is_flag:
+                parameter.display_type_rich = lambda ctx: None  # The help would show `<bool>` or `<list[str]>`.
+    return group
 
 
 def run(commands: Sequence[Command], words: Sequence[str]) -> int:
@@ -60,16 +66,16 @@ def _declared(each: Parameter) -> inspect.Parameter:
     """The parameter as typer expects it."""
     about = each.about
 
-    def check(value: Any) -> Any:
-        for word in [value] if isinstance(value, str) else value or ():
-            if word not in about.choices:
-                raise typer.BadParameter(f"{word!r} is not one of {', '.join(about.choices)}.")
-        return value
+    def read(value: object) -> Any:
+        try:
+            return each.read(str(value))
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
 
-    settings: dict[str, Any] = {"help": about.help, "metavar": about.metavar, "min": about.min}
-    settings |= {"rich_help_panel": about.panel, "show_default": bool(each.default)}
+    settings: dict[str, Any] = {"help": about.help, "metavar": about.metavar, "rich_help_panel": about.panel}
+    settings |= {"show_default": bool(each.default), "parser": None if each.type is bool else read}
     if about.choices:
-        settings |= {"callback": check, "autocompletion": lambda: about.choices}
+        settings["autocompletion"] = lambda: about.choices
         settings["help"] += f" ({', '.join(about.choices)})"
     default = ... if each.default is REQUIRED else each.default
     info = typer.Option(default, *each.flags, **settings) if each.flags else typer.Argument(default, **settings)

@@ -3,12 +3,13 @@
 import inspect
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from importlib import import_module
 from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 from sessionmem.archive import Archive
-from sessionmem.cli.common import FILTERS, SHARED, Argument, FreeText, Invocation, LateProgress, Option
+from sessionmem.cli.common import FILTERS, SHARED, Argument, FreeText, Invocation, Option, ProgressBar
 
 REQUIRED = inspect.Parameter.empty
 _NOT_A_FLAG = re.compile(r"[^-].*|-?|-\d*\.?\d+|.* .*", re.DOTALL)  # text, a dash, a negative number or a phrase
@@ -30,6 +31,20 @@ class Parameter(NamedTuple):
     def flags(self) -> Sequence[str]:
         return () if isinstance(self.about, Argument) else self.about.flags or [f"--{self.name.replace('_', '-')}"]
 
+    def read(self, word: str) -> Any:
+        """The value that one word gives. Raises `ValueError` with the reason if the word does not fit."""
+        if self.about.is_strict and self.about.choices and word not in self.about.choices:
+            raise ValueError(f"{word!r} is not one of {', '.join(self.about.choices)}.")
+        if self.type not in (int, float):
+            return word
+        try:
+            number = self.type(word)
+        except ValueError:
+            raise ValueError(f"{word!r} is not a {'whole ' * (self.type is int)}number.") from None
+        if self.about.min is not None and number < self.about.min:
+            raise ValueError(f"it must be at least {self.about.min}, not {number}.")
+        return number
+
 
 class Command:
     """Its function takes an `Invocation` first, may return an exit code, and ends its docstring with examples."""
@@ -45,9 +60,9 @@ class Command:
     def run(self, arguments: dict[str, Any]) -> int:
         folder, tenant, user, json = map(arguments.pop, SHARED)
         given = {name: value for name, value in arguments.items() if value or name not in self._filters}
-        with Archive(folder, tenant=tenant, user=user) as archive, LateProgress() as progress:
+        with Archive(folder, tenant=tenant, user=user) as archive, closing(ProgressBar()) as progress:
             archive._workspace.progress = progress
-            return self.function(Invocation(archive, folder, tenant, user, json), **given) or 0
+            return self.function(Invocation(archive, folder, tenant, user, json, progress), **given) or 0
 
     def spelled_out(self, words: Sequence[str]) -> list[str]:
         """The words in a form that leaves typer no doubt about which are flags, values and arguments."""
@@ -57,31 +72,23 @@ class Command:
             known = self._by_flag.get(flag)
             if known and known.type is not bool and value is None:
                 return [flag]  # typer would take the next flag for the missing value.
-            if known and known.type is int and value and value.isdecimal():
-                value = str(int(value))  # typer reads only ASCII digits.
             spelled.append(flag if value is None else f"{known.flags[0] if known else flag}={value}")
         return [*spelled, "--", *texts]
 
     def parse_quickly(self, words: Sequence[str]) -> dict[str, Any] | None:
         """What typer would make of the words, for a command with one argument. None if anything is out of order."""
         options, texts = self._split(words)
-        first, arguments = self.parameters[0], {each.name: each.default for each in self.parameters}
-        given = [(self._by_flag.get(flag), value) for flag, value in options] + [(first, text) for text in texts]
-        for each, value in given:
-            if each is None or (value is None) != (each.type is bool):
+        first, arguments = self.parameters[0], dict[str, Any]()
+        given = [(self._by_flag.get(flag), word) for flag, word in options] + [(first, text) for text in texts]
+        for each, word in given:
+            if each is None or (word is None) != (each.type is bool):
                 return None
-            if value is None:
-                arguments[each.name] = True
-            elif each.about.choices and value not in each.about.choices:
+            try:
+                value = True if word is None else each.read(word)
+            except ValueError:
                 return None
-            elif each.type == list[str]:
-                arguments[each.name] = [text for other, text in given if other is each]
-            elif each.type is int and re.fullmatch("[1-9][0-9]{0,8}", value):
-                arguments[each.name] = int(value)
-            elif each.type is str:
-                arguments[each.name] = value
-            else:
-                return None
+            arguments[each.name] = [*arguments.get(each.name, ()), value] if each.type == list[str] else value
+        arguments = {each.name: each.default for each in self.parameters} | arguments
         return None if REQUIRED in arguments.values() or (first.type is str and len(texts) > 1) else arguments
 
     def _split(self, words: Sequence[str]) -> tuple[list[tuple[str, str | None]], list[str]]:

@@ -2,9 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
@@ -13,11 +12,12 @@ from sessionmem.answers.filters import KINDS
 from sessionmem.archive import Archive
 from sessionmem.errors import UsageError
 from sessionmem.model import Result
-from sessionmem.progress import Progress, quiet
 from sessionmem.terminal import Printer
 from sessionmem.text.decoding import as_text
 
 R = TypeVar("R", bound=Result)
+
+_SLOW_SECONDS = 0.5
 
 
 class Option(NamedTuple):
@@ -26,6 +26,7 @@ class Option(NamedTuple):
     help: str
     metavar: str | None = None
     choices: Sequence[str] = ()
+    is_strict: bool = True  # whether to refuse what is not among the choices, or leave that to the library
     min: int | None = None
     flags: Sequence[str] = ()
     alone: str | None = None  # the value of the flag when it is given none
@@ -75,6 +76,31 @@ def at_most_one(given: dict[str, object]) -> None:
         raise UsageError(f"Give either {names[0]} or {names[1]}, not both.")
 
 
+class ProgressBar:
+    """A `Progress` on standard error, if that is a terminal. It appears once work proves slow, and goes with it."""
+
+    _began: float | None = None
+    _bar: Any = None
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        self._began = self._began or time.monotonic()
+        if done >= total:
+            self.close()
+        elif sys.stderr.isatty() and time.monotonic() > self._began + _SLOW_SECONDS:
+            from rich import console, progress
+
+            if self._bar is None:
+                self._bar = progress.Progress(console=console.Console(stderr=True), transient=True)
+                self._bar.add_task(stage)
+                self._bar.start()
+            self._bar.update(self._bar.task_ids[0], description=stage, completed=done, total=total)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+
 class Invocation(NamedTuple):
     """The options that every command takes, and the archive that they name."""
 
@@ -83,9 +109,11 @@ class Invocation(NamedTuple):
     tenant: str | None
     user: str | None
     json: bool
+    progress: ProgressBar
 
     def emit(self, result: R, render: Callable[[Printer, R], None] | str) -> None:
         """Print the result's warnings on standard error; then its JSON, or else what `render` prints or is."""
+        self.progress.close()
         for warning in result.warnings:
             warn(warning)
         if result.stale:
@@ -106,32 +134,3 @@ def text_or_stdin(text: str) -> str:
 
 def warn(message: str) -> None:
     Printer(sys.stderr).line((message, "yellow"))  # Not wrapped, so that paths in it can be copied.
-
-
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield quiet
-        return
-    from rich import console, progress
-
-    with progress.Progress(console=console.Console(stderr=True), transient=True) as bars:
-        task = cache(bars.add_task)
-        yield lambda stage, done, total: bars.update(task(stage), completed=done, total=total)
-
-
-class LateProgress(ExitStack):
-    """The bar for the catching up that a query does. It appears after a second, and goes when that work is done."""
-
-    _began: float | None = None
-    _bars: Progress | None = None
-
-    def __call__(self, stage: str, done: int, total: int) -> None:
-        self._began = self._began or time.monotonic()
-        if done >= total:
-            self._bars = None
-            self.close()
-        elif time.monotonic() > self._began + 1:
-            self._bars = self._bars or self.enter_context(progress_bars())
-            self._bars(stage, done, total)

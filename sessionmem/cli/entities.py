@@ -20,7 +20,7 @@ _BAD = frozenset({"failed", "contradicted", "reverted", "rejected"})
 def entities(
     cli: Invocation,
     name: Annotated[str | None, Argument("a name or a part of one; one match shows its history", "NAME")] = None,
-    kind: Annotated[str | None, Option(", ".join(KINDS), "KIND")] = None,
+    kind: Annotated[str | None, Option("only this kind", "KIND", tuple(KINDS), is_strict=False)] = None,
     state: Annotated[str | None, Option("only this state, such as verified, declined or unbacked", "STATE")] = None,
     limit: Annotated[int | None, Option("at most N of each kind", "N", min=1)] = None,
     **filters: SessionFilters,

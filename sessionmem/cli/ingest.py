@@ -1,22 +1,31 @@
-"""`sessionmem ingest` and `watch`."""
+"""`sessionmem ingest`, `watch` and `demo`."""
 
+import shlex
 import signal
 import sys
+import tempfile
 import threading
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 from sessionmem import times
-from sessionmem.cli.common import Argument, Invocation, NoEmbed, Option, progress_bars, warn
-from sessionmem.model import DEFAULT_TENANT, Problem, Scope
+from sessionmem.cli import main
+from sessionmem.cli.common import Argument, Invocation, NoEmbed, Option, warn
+from sessionmem.errors import UsageError
+from sessionmem.model import Problem
 from sessionmem.pipeline.ingest import Ingested
-from sessionmem.pipeline.workspace import Workspace
 from sessionmem.terminal import Printer, count, size
 
 _LISTED = 20
 _REFUSED = 3
+
+HISTORY = Path(__file__).parent.parent / "demo"
+_TOUR = (
+    ["search", "invalid_grant", "--limit", "2"],
+    ["trace", "why is the token refresh under a lock"],
+    ["restore", "a0769feb", "--budget", "450"],
+)
 
 
 def ingest(
@@ -33,8 +42,7 @@ def ingest(
     sessionmem ingest
     sessionmem ingest rollouts chatgpt-export.zip --no-embed
     """
-    with progress_bars() as progress:
-        result = cli.archive.ingest(paths, not no_embed, source=source, thorough=thorough, progress=progress)
+    result = cli.archive.ingest(paths, not no_embed, source=source, thorough=thorough, progress=cli.progress)
     for skipped in result.skipped[:_LISTED]:
         warn(f"Skipped {skipped.path}: {skipped.reason}")
     per_file = Counter[str]()
@@ -67,11 +75,36 @@ def watch(
         cli.emit(batch, _render_batch)
         sys.stdout.flush()
 
-    with closing(Workspace(cli.folder, Scope(cli.tenant or DEFAULT_TENANT, cli.user or ""))) as workspace:
-        watcher = Watcher(workspace, list(map(Path, paths or ())), report, warn, embed=not no_embed, poll=poll)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: threading.Thread(target=watcher.stop).start())
-        watcher.run(lambda: Printer(sys.stderr).line(f"Watching {', '.join(map(str, watcher.roots))}"))
+    watcher = Watcher(cli.archive._workspace, list(map(Path, paths or ())), report, warn, embed=not no_embed, poll=poll)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: threading.Thread(target=watcher.stop).start())
+    watcher.run(lambda: Printer(sys.stderr).line(f"Watching {', '.join(map(str, watcher.roots))}"))
+
+
+def demo(cli: Invocation) -> int:
+    """Try sessionmem on a small built-in history.
+
+    It uses a temporary archive, never yours. Give --archive with an empty folder to keep it.
+
+    sessionmem demo --archive tour
+    """
+    if cli.json:
+        raise UsageError("The demo runs several commands, so it has no JSON. Give --json to one of those.")
+    if cli.folder and any(Path(cli.folder).expanduser().glob("*")):
+        raise UsageError(f"{cli.folder} is not empty. The demo needs an archive of its own.")
+    out = Printer(sys.stdout)
+    with tempfile.TemporaryDirectory() as scratch:
+        for words in (["ingest", str(HISTORY), "--no-embed"], *_TOUR):
+            shown = ["demo-history/" if word == str(HISTORY) else word for word in words]
+            out.line((f"$ sessionmem {shlex.join(shown)}", "cyan"))
+            sys.stdout.flush()
+            if code := main([*words, "--archive", cli.folder or scratch]):
+                return code
+            out.line()
+    if cli.folder:
+        out.line("Look further with: sessionmem --archive ", shlex.quote(cli.folder), " report")
+    out.wrap("Run `sessionmem ingest` to archive your own history.")
+    return 0
 
 
 def _warn_of(problem: Problem) -> None:

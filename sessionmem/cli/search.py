@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import chain, pairwise
 from typing import Annotated, get_args
 
 from sessionmem.answers.search.results import Explanation, Hit, Moment, Search, Timeline
@@ -48,7 +49,7 @@ def timeline(
 ) -> None:
     """Follow a topic, file or project through time.
 
-    sessionmem timeline src/cache.py
+    sessionmem timeline parcelwatch/cache.py
     sessionmem timeline --project . --since "last week"
     """
     cli.emit(cli.archive.timeline(" ".join(subject or ()), limit, **filters), _render_timeline)
@@ -122,5 +123,7 @@ def _print_passage(out: Printer, text: str, query: str | re.Pattern[str], indent
     marks = [highlights(line, query) for line in lines]
     kept = sorted(sorted(range(len(lines)), key=lambda number: number > 0 and not marks[number])[:_MOST_LINES])
     for number in kept:
-        is_cut = number + 1 < len(lines) and number + 1 not in kept and not lines[number].endswith("…")
-        out.wrap_marked(lines[number] + " …" * is_cut, marks[number], indent)
+        line = lines[number]
+        is_cut = number + 1 < len(lines) and number + 1 not in kept and not line.endswith("…")
+        pieces = enumerate(pairwise([0, *chain(*marks[number]), len(line)]))  # Every second one is a match.
+        out.wrap(*((line[a:b], "match" * (place % 2)) for place, (a, b) in pieces), " …" * is_cut, indent=indent)

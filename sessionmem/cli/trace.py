@@ -25,7 +25,7 @@ def trace(
     """Tell why something was done, with evidence.
 
     sessionmem trace "why is the token refresh under a lock"
-    sessionmem trace src/cache.py --as-of March --format markdown
+    sessionmem trace parcelwatch/cache.py --as-of 2026-03-31 --format markdown
     """
     result = cli.archive.trace(" ".join(target), **filters)
     if html:

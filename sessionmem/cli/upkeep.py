@@ -1,9 +1,10 @@
 """`sessionmem status`, `check`, `rebuild` and `forget`."""
 
 import sys
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
-from sessionmem.cli.common import Invocation, NoEmbed, Option, progress_bars, text_or_stdin
+from sessionmem.cli.common import Invocation, NoEmbed, Option, text_or_stdin
 from sessionmem.errors import SessionmemError, UsageError
 from sessionmem.pipeline.check import Checked
 from sessionmem.pipeline.erasure import Forgotten
@@ -33,8 +34,7 @@ def check(cli: Invocation, sources: Annotated[bool, Option("also say which sourc
 
     sessionmem check --sources
     """
-    with progress_bars() as progress:
-        result = cli.archive.check(sources=sources, progress=progress)
+    result = cli.archive.check(sources=sources, progress=cli.progress)
     cli.emit(result, _render_check)
     return 0 if result.ok else 1
 
@@ -44,9 +44,7 @@ def rebuild(cli: Invocation, no_embed: NoEmbed) -> None:
 
     sessionmem rebuild --no-embed
     """
-    with progress_bars() as progress:
-        result = cli.archive.rebuild(not no_embed, progress=progress)
-    cli.emit(result, _render_status)
+    cli.emit(cli.archive.rebuild(not no_embed, progress=cli.progress), _render_status)
 
 
 def forget(
@@ -65,16 +63,14 @@ def forget(
     sessionmem forget --session a0769feb --dry-run
     sessionmem forget --tenant acme --user u1 --yes
     """
-    what = {"session": session, "project": project, "event": event, "text": text and text_or_stdin(text)}
-
-    def erase(dry_run: bool) -> Forgotten:
-        with progress_bars() as progress:
-            return cli.archive.forget(**what, user=cli.user, dry_run=dry_run, progress=progress)
-
+    what: dict[str, Any] = {"session": session, "project": project, "event": event, "user": cli.user}
+    erase = partial(cli.archive.forget, **what, text=text and text_or_stdin(text), progress=cli.progress)
     if not (dry_run or yes):
-        _render_forgotten(Printer(sys.stderr), erase(dry_run=True))
+        planned = erase(dry_run=True)
+        cli.progress.close()
+        _render_forgotten(Printer(sys.stderr), planned)
         _confirm()
-    cli.emit(erase(dry_run), _render_forgotten)
+    cli.emit(erase(dry_run=dry_run), _render_forgotten)
 
 
 def _render_status(out: Printer, status: Status) -> None:

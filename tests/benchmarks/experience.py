@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from sessionmem import Archive
-from sessionmem.cli.demo import HISTORY
+from sessionmem.cli.ingest import HISTORY
 from tests.support import scripts
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

@@ -124,3 +124,15 @@ def test_on_a_screen_matches_are_marked_across_line_breaks(cli, tmp_path, monkey
         "\x1b[1;33mneedle\x1b[0m\n  \x1b[1;33mthread\x1b[0m and" in cli("search", "--mode=literal", "needle thread").out
     )
     assert "\x1b[1mHolds\x1b[0m     1 session" in cli("status").out
+
+
+def test_slow_work_shows_a_bar_that_is_gone_before_the_answer(cli, tmp_path, monkeypatch):
+    rollouts = [Rollout(id=f"session-{n}").user(f"Lock refresh {n}.").write(tmp_path / "in") for n in range(3)]
+    monkeypatch.setattr("sessionmem.cli.common._SLOW_SECONDS", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    assert cli("ingest", rollouts[0]).err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    ran = cli("ingest", *rollouts, "--json")
+    assert "Archiving" in ran.err
+    assert ran.err.rindex("\x1b[?25h") > ran.err.rindex("\x1b[?25l")  # The cursor is back.
+    assert json.loads(ran.out)["sessions"] == 2

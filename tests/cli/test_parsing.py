@@ -1,6 +1,7 @@
 """Parsing, help and completion. tests/release holds the command lines of earlier releases."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import sessionmem.cli
 from sessionmem.cli import COMMANDS
+from sessionmem.cli.ingest import HISTORY
 from tests.release import commands
 from tests.support import reference
 
@@ -45,12 +47,28 @@ def test_a_number_may_be_typed_in_full_width_digits():
 def test_the_help_has_examples_that_parse(cli, name):
     examples = reference.examples(TYPER[name])
     assert examples
+    assert not re.search("<bool>|<str>|<list|x>=", cli(name, "--help").out)
     for example in examples:
         assert example in cli(name, "--help").out
         program, command, *words = shlex.split(example)
         assert (program, command) == ("sessionmem", name)
         spelled = sessionmem.cli.command.Command(name, COMMANDS[name]).spelled_out(words)
         assert callable(TYPER[name].main(spelled, standalone_mode=False))
+
+
+def test_the_examples_run_on_the_demo(cli, tmp_path, monkeypatch):
+    (repo := tmp_path / "parcelwatch").mkdir()
+    monkeypatch.chdir(repo)
+    (repo / "src").mkdir()
+    (repo / "src" / "auth.py").write_text("pass\n" * 50)
+    commit = "-c user.name=Dev -c user.email=dev@example.com commit --allow-empty -m Change"
+    for words in ("init", "remote add origin https://example.com/dev/parcelwatch.git", "add .", *[commit] * 3):
+        subprocess.run(["git", *words.split()], check=True, capture_output=True)
+    cli("ingest", HISTORY, "--no-embed")
+    for name in [name for name in COMMANDS if name not in ("ingest", "watch", "hook", "mcp")]:  # These need input.
+        for example in reference.examples(TYPER[name]):
+            ran = cli(*shlex.split(example)[1:])
+            assert (ran.code, bool(ran.out)) == (0, True), f"{example}: {ran.err}"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +81,9 @@ def test_the_help_has_examples_that_parse(cli, name):
         ("search token --project --json", "'--project' requires an argument"),
         ("search --force --quiet", "--force"),
         ("search", "sessionmem search --help"),
-        ("sessions --limit -1", "'--limit'"),
+        ("sessions --limit -1", "'--limit': it must be at least 1, not -1."),
+        ("search token -n many", "'many' is not a whole number."),
+        ("export sft out --validation half", "'half' is not a number."),
         ("sessions --proj app", "--project"),
         ("export csv out", "'csv' is not one of raw"),
         ("correct r1 --confirm --reject", "either --confirm or --reject"),
@@ -85,6 +105,7 @@ def test_wrong_usage_is_explained(cli, line, advice):
         ("se", ["search", "sessions"]),
         ("search --mo", ["--mode"]),
         ("search --mode l", ["literal", "lexical"]),
+        ("entities --kind de", ["decision"]),
         ("--archive here install c", ["codex", "claude"]),
     ],
 )

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from sessionmem.cli import main
-from sessionmem.cli.demo import HISTORY
+from sessionmem.cli.ingest import HISTORY
 from tests.support.reflecting import on
 
 playwright = pytest.importorskip("playwright.sync_api")

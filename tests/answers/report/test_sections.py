@@ -3,7 +3,7 @@
 import pytest
 
 from sessionmem import Archive
-from sessionmem.cli.demo import HISTORY
+from sessionmem.cli.ingest import HISTORY
 from sessionmem.errors import NotFoundError, UsageError
 from tests.support.reflecting import FAILED, ingest, on, solve, spend, struggle
 from tests.support.transcripts import Transcript
