@@ -44,7 +44,8 @@ class _Growing(Store):
 
     def changes(self, after: int) -> Iterator[Changes]:
         while True:
-            last = self.ended.is_set()
+            # An erasure that the ingest merges in waits for this index's lock.
+            last = self.ended.is_set() or self.database.get("settled") is None
             for changes in super().changes(after):
                 yield changes
                 after = changes.cursor

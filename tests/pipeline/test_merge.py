@@ -1,6 +1,13 @@
+import os
+import threading
+import time
+from contextlib import closing
+
 import pytest
 
-from sessionmem import Archive, Memory
+from sessionmem import Archive, ArchiveBusyError, Memory
+from sessionmem.pipeline import ingest, intake
+from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
 from tests.support.archives import FIXTURES, contents, everything, exported, texts
@@ -89,3 +96,33 @@ def test_erasures_hold_on_both_sides(archive, other, tmp_path, erased_here):
     found = everything(archive.path).lower()
     assert b"ocelot" not in found
     assert b"marmoset" not in found
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="one core indexes after the ingest, not beside it")
+def test_an_erasure_is_merged_while_a_large_ingest_is_being_indexed(archive, other, tmp_path, monkeypatch):
+    monkeypatch.setattr(ingest, "_FOLLOWED_FROM", 0)
+    monkeypatch.setattr(intake, "_FIRST_COMMIT_BYTES", 1)
+    gone, large = Rollout().user("the walrus"), Rollout().user("the heron").command("cat log", "a line\n" * 200_000)
+    other.ingest([gone.write(tmp_path / "theirs")])
+    other.forget(session=gone.id)
+    files = [gone.write(tmp_path / "in"), large.write(tmp_path / "in"), Rollout().user("hi").write(tmp_path / "in")]
+    size, indexing = sum(file.stat().st_size for file in files), threading.Event()
+
+    def await_the_indexer(stage, done, total):
+        while done >= size and not indexing.is_set():
+            time.sleep(0.05)
+            try:
+                with lock(archive.path, "exact", 0):
+                    pass
+            except ArchiveBusyError:
+                indexing.set()
+
+    def run():
+        with closing(Workspace(archive.path)) as workspace:
+            ingest.ingest(workspace, [*files, other.path], embed=False, progress=await_the_indexer)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(120)
+    assert not thread.is_alive(), "the ingest and its indexer wait for each other"
+    assert [hit.session for hit in archive.search("walrus heron").hits] == [large.id]
