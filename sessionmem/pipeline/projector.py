@@ -77,10 +77,10 @@ def importer_versions(names: Iterable[str]) -> dict[str, int]:
 
 def catch_up(database: Database, log: "Log", progress: Progress, *, anew: bool) -> None:
     """Bring the store to the log's end, from the start if the log was rewritten or an importer has changed."""
-    head, generation = log.head, database.get("generation")
-    if anew or generation != head.generation or database.get("seq", 0) > head.seq or importers_changed(database):
-        if generation is not None:
-            database.clear()
+    head = log.head
+    is_of_this_log = database.get("generation") == head.generation and database.get("seq", 0) <= head.seq
+    if anew or not is_of_this_log or importers_changed(database):
+        database.clear()  # Also an empty one: clearing it may have been cut short before its old bytes were gone.
         with database.transaction():
             database.set("generation", head.generation)
 

@@ -1,10 +1,12 @@
 import io
 import json
 import shutil
+import sqlite3
 
 import pytest
 
 from sessionmem import Archive, Memory, NotFoundError, UsageError
+from sessionmem.store import Database
 from tests.support.archives import FIXTURES, contents, everything, exported, texts
 from tests.support.rollouts import Rollout
 
@@ -198,3 +200,26 @@ def test_a_vague_request_erases_nothing(archive, tmp_path, what):
     with pytest.raises(UsageError):
         archive.forget(**what)
     assert archive.status().events == 1
+
+
+def test_an_erasure_that_is_interrupted_before_the_store_is_scrubbed_is_finished(archive, tmp_path, monkeypatch):
+    connect = sqlite3.connect
+
+    def keeping_deleted_bytes(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA secure_delete = OFF")  # Builds of SQLite differ in this.
+        return connection
+
+    def interrupt(database):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sqlite3, "connect", keeping_deleted_bytes)
+    gone = Rollout()
+    for number in range(300):
+        gone.user(f"the walrus has {number} tusks, " * 5)
+    archive.ingest([gone.write(tmp_path / "in")], embed=False)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Database, "scrub", interrupt)
+        archive.forget(session=gone.id)
+    assert not archive.sessions().sessions
+    assert_gone(archive, "walrus")
