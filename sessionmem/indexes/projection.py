@@ -58,7 +58,7 @@ class Projection(ABC):
         """Apply the changes after a cursor, and yield each cursor reached. What precedes a yield commits with it."""
 
     def verify(self, store: Store) -> list[str]:
-        """Damage that SQLite cannot see, such as a blob that does not decode. Raising counts as finding some."""
+        """Damage in any owner's rows that SQLite cannot see, such as a blob that does not decode. Raising counts."""
         return []
 
     def clear(self, store: Store) -> None:
@@ -120,9 +120,7 @@ class Projection(ABC):
 
     def check(self, store: Store) -> list[str]:
         """What is damaged, if anything."""
-        if not self.database.exists():
-            return []
-        return self.database.check() or (self.verify(store) if self.cursor(store) else [])
+        return (self.database.check() or self.verify(store)) if self.database.exists() else []
 
     def close(self) -> None:
         self.database.close()

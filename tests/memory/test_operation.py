@@ -2,8 +2,10 @@ import asyncio
 import json
 import multiprocessing
 import re
+import sqlite3
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -143,3 +145,15 @@ def test_a_failing_llm_extractor_leaves_the_rules(tmp_path, reply):
             receipt = say(memory, "I like tea.")
     assert [fact.text for fact in receipt.facts] == ["I like tea"]
     assert receipt.warnings[0].startswith("The extractor failed")
+
+
+@pytest.mark.parametrize("damage", ["entries SET statement = x'00' WHERE kind = 'fact'", "sessions SET read = x'c1'"])
+def test_a_damaged_row_of_the_index_is_derived_again(memory, damage):
+    for user in ("u1", "u2"):
+        memory.add(user_id=user, messages=HELLO)
+    before = memory.facts(user_id="u1")
+    with closing(sqlite3.connect(memory.path / "derived/memory/rows.db", isolation_level=None)) as index:
+        index.execute(f"UPDATE {damage}")
+    assert before and memory.facts(user_id="u1") == before
+    assert memory.forget(user_id="u2").facts
+    assert memory.facts(user_id="u1") == before

@@ -53,6 +53,8 @@ class ExactIndex(Projection):
 
     def verify(self, store: Store) -> list[str]:
         self._reader = None
+        if not self.cursor(store):
+            return []
         if problems := [f"The exact index's {name} is damaged." for name in damaged_files(self.folder / _FILES)]:
             return problems
         reader, expected = self.reader(store), count_originals(store)
