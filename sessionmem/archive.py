@@ -88,7 +88,7 @@ class Archive:
 
     def rebuild(self, embed: bool = True, *, progress: Progress = quiet) -> sessionmem.results.Status:
         """Make all derived data anew from the log alone."""
-        from sessionmem.pipeline.rebuild import rebuild
+        from sessionmem.pipeline.check import rebuild
         from sessionmem.pipeline.status import status
 
         warnings = rebuild(self._workspace, embed, progress)
@@ -106,8 +106,7 @@ class Archive:
         progress: Progress = quiet,
     ) -> sessionmem.results.Forgotten:
         """Erase a session, a project, an application's user, an event or a literal text, for good."""
-        from sessionmem.pipeline.erasure import forget
-        from sessionmem.pipeline.selection import select
+        from sessionmem.pipeline.erasure import forget, select
 
         workspace, selection = select(self._workspace, session, project, user, event, text)
         return forget(workspace, selection, dry_run=dry_run, progress=progress)

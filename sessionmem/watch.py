@@ -19,9 +19,8 @@ from sessionmem import sources
 from sessionmem.errors import ArchiveBusyError, InputError, SessionmemError
 from sessionmem.model import Problem
 from sessionmem.pipeline.ingest import Ingested, ingest
-from sessionmem.pipeline.locks import lock
-from sessionmem.pipeline.rebuild import update_slow_projections
-from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.runner import lock
+from sessionmem.pipeline.workspace import Workspace, update_slow_projections
 from sessionmem.pipeline.writing import create
 
 _QUIET_SECONDS = 0.25  # a batch starts when the files have been still for this long,

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.watch import Watcher
 from tests.conftest import FIXTURES

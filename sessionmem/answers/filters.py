@@ -10,7 +10,7 @@ from msgspec import Struct
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import Kind, Session, StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.event_filter import EventFilter
+from sessionmem.store.event_query import EventFilter
 from sessionmem.times import iso
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from pathlib import Path
 from sessionmem.answers.restore import resume
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.model import Session
-from sessionmem.pipeline.preview import unarchived
+from sessionmem.pipeline.intake import unarchived
 from sessionmem.pipeline.workspace import Workspace
 
 _LOCK_SECONDS = 0.3

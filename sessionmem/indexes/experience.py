@@ -14,8 +14,7 @@ from sessionmem.indexes.provenance import Provenance, ProvenanceIndex
 from sessionmem.indexes.provenance.projection import changed_sessions
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.model import Scope
-from sessionmem.store import Store
-from sessionmem.store.owners import OwnerChanges
+from sessionmem.store import OwnerChanges, Store
 from sessionmem.text.words import terms, words
 
 _SCHEMA = """

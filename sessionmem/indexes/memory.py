@@ -21,8 +21,7 @@ from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.log.entries import ERASED_TEXT
 from sessionmem.model import Scope, StoredEvent
-from sessionmem.store import Store, rows
-from sessionmem.store.owners import OwnerChanges, own_events
+from sessionmem.store import OwnerChanges, Store, rows
 from sessionmem.text.words import terms
 
 EXTRACTED = "extracted-fact"
@@ -179,7 +178,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         by_ref: defaultdict[str, list[Statement]] = defaultdict(list)
         for statement in extracted:
             by_ref[statement.ref].append(statement)
-        listed, scope = own_events(store, name), store.scope
+        listed, scope = store.query().in_session(name).own().digests(), store.scope
         read = [ref ^ digest for _, ref, digest, _ in listed]
         if by_ref:
             notes = [by_ref[rows.ref_text(ref)] for _, ref, _, _ in listed]

@@ -15,8 +15,7 @@ from typing import ClassVar
 from sessionmem.config import Config
 from sessionmem.errors import ArchiveDamagedError
 from sessionmem.progress import Progress, quiet
-from sessionmem.store import Database, Store
-from sessionmem.store.owners import OwnerChanges, latest_change, owner_changes, session_change
+from sessionmem.store import Database, OwnerChanges, Store
 
 _SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -151,10 +150,10 @@ class OwnerProjection(Projection):
 
     def covers(self, store: Store, session: str) -> bool:
         """Whether the rows show the session as it is, for a reader that does not catch up."""
-        return 0 < session_change(store, session) <= self.cursor(store)
+        return 0 < store.session_change(session) <= self.cursor(store)
 
     def head(self, store: Store) -> int:
-        return latest_change(store)
+        return store.latest_change()
 
     def owner(self, store: Store) -> int:
         return store.owner
@@ -166,7 +165,7 @@ class OwnerProjection(Projection):
                 until = self.source.cursor(store) if self.source else self.head(store)
                 if after >= until:
                     return
-                changes = owner_changes(store, after, until, self.batch)
+                changes = store.owner_changes(after, until, self.batch)
                 self.apply(store, changes)
                 after, last = changes.cursor, changes.cursor == until
                 if last:

@@ -11,8 +11,8 @@ from sessionmem.importers.application import Visibility
 from sessionmem.importers.content import as_dict, compact, text_of
 from sessionmem.memory import AsyncMemory, Erased, Memory, Recall, Receipt
 from sessionmem.memory.engine import unsaved
+from sessionmem.memory.exchanges import Id
 from sessionmem.memory.facade import DEFAULT_BUDGET
-from sessionmem.memory.scopes import Id
 from sessionmem.memory.transcript import Transcript
 
 try:

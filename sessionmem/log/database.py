@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -147,16 +148,16 @@ class Log:
         yield from self._verified(group)
 
     def chunks(self, after: int = 0) -> Iterator[Chunk]:
-        for entry, data in self.packed(after):
-            yield Chunk(entry, self.expand(entry.seq, frames.unpack(data)))
+        return starmap(self.unpack, self.packed(after))
 
     def chunk(self, seq: int) -> Chunk:
-        entry, data = self._one(seq)
-        return Chunk(entry, self.expand(seq, frames.unpack(data)))
+        return self.unpack(*self._one(seq))
 
-    def expand(self, seq: int, frame: frames.Frame) -> list[bytes]:
-        self._remember(seq, frame)
-        return frames.expand(seq, frame, self._frame)
+    def unpack(self, entry: Entry, data: bytes | frames.Frame) -> Chunk:
+        """An entry with the records in its frame."""
+        frame = frames.unpack(data) if isinstance(data, bytes) else data
+        self._remember(entry.seq, frame)
+        return Chunk(entry, frames.expand(entry.seq, frame, self._frame))
 
     def verify_tables(self) -> None:
         """Read what reading the entries does not, so that DuckDB verifies those blocks' checksums too."""

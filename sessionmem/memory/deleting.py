@@ -8,11 +8,10 @@ from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.derive.facts.beliefs import gist
 from sessionmem.errors import NotFoundError
 from sessionmem.indexes.memory import EXTRACTED, KEPT, MemoryIndex
-from sessionmem.memory.facts import repetitions
+from sessionmem.memory.facts import named_belief, repetitions
 from sessionmem.memory.results import Erased
 from sessionmem.model import StoredEvent
-from sessionmem.pipeline.erasure import forget
-from sessionmem.pipeline.selection import Selection
+from sessionmem.pipeline.erasure import Selection, forget
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
 from sessionmem.text.words import terms
@@ -63,8 +62,7 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
 def fact(workspace: Workspace, name: str) -> Erased:
     """Erase the words that stated the fact or said it back, and the values that it superseded, lest they return."""
     before = _beliefs(workspace)
-    target = next((belief for belief in before if any(said.id == name for said in belief.statements)), None)
-    if target is None:
+    if (target := named_belief(before, name)) is None:
         raise NotFoundError(f"This user has no fact {name!r}. `Memory.facts` lists them.")
     audiences = {statement.audience for statement in target.statements}
     doomed = [

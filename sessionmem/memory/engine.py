@@ -1,9 +1,13 @@
 """The state that `Memory` and the integrations share: the archive, the options and the background worker."""
 
+import logging
 import os
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -14,17 +18,15 @@ from sessionmem.derive.facts import Belief
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.importers.application import AnyLine
 from sessionmem.indexes.memory import MemoryIndex
-from sessionmem.indexes.semantic import Embedder, embedder
+from sessionmem.indexes.semantic.models import Embedder, embedder
 from sessionmem.log.head import read_head
-from sessionmem.memory import extractors
-from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, encode
+from sessionmem.memory import extractors, recalling
+from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, View, encode
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import beliefs, to_fact
 from sessionmem.memory.results import Recall, Receipt
-from sessionmem.memory.scopes import View
-from sessionmem.memory.worker import Worker, describe, logger
 from sessionmem.model import Scope
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import append, create
 from sessionmem.times import now
@@ -35,21 +37,21 @@ _POLL_SECONDS = 0.02
 _RETRIEVAL_LOG = "retrievals.jsonl"
 _LARGEST_LOG = 16 << 20  # then it becomes retrievals.jsonl.1, in place of the one before
 
+logger = logging.getLogger("sessionmem.memory")
 
+
+@dataclass
 class Engine:
-    def __init__(
-        self,
-        workspace: Workspace,
-        redact: Redactor | None,
-        extractor: Extractor | None,
-        background: bool,
-        embed: bool,
-        timeout: float,
-    ) -> None:
-        self.workspace, self.redact, self.timeout = workspace, redact, timeout
-        workspace.patience = timeout
+    workspace: Workspace
+    redact: Redactor | None
+    extractor: Extractor | None
+    background: bool
+    embed: bool
+    timeout: float
+
+    def __post_init__(self) -> None:
+        self.workspace.patience = self.timeout
         self.worker = Worker()
-        self._extractor, self._background, self._embed = extractor, background, embed
 
     # Writing
 
@@ -91,7 +93,7 @@ class Engine:
         try:
             store = self.workspace.scoped(view.scope).store
             receipt = replace(receipt, refs=tuple(ref for ref in exchange.refs if store.event(ref)))
-            if not self._background:
+            if not self.background:
                 return self._derive(view, receipt, resolved)
         except Exception as error:
             return replace(receipt, warnings=(f"Saved, but no facts were derived yet. {describe(error)}",))
@@ -105,10 +107,10 @@ class Engine:
 
     def _derive(self, view: View, receipt: Receipt, resolved: dict[View, list[Belief]]) -> Receipt:
         workspace, index = self.open(view.scope)
-        if self._extractor and not receipt.duplicate:
+        if self.extractor and not receipt.duplicate:
             known = list(index.statements(view.scope, view.audiences).values())
             try:
-                if dropped := extractors.run(workspace, self._extractor, receipt.refs, known, self.timeout):
+                if dropped := extractors.run(workspace, self.extractor, receipt.refs, known, self.timeout):
                     receipt = replace(receipt, warnings=(f"{dropped} of the extractor's facts had no verbatim quote.",))
             except Exception as error:
                 receipt = replace(receipt, warnings=(f"The extractor failed, and only rules ran. {describe(error)}",))
@@ -150,6 +152,14 @@ class Engine:
         workspace = self.fresh(scope)
         return workspace, workspace.follow(MemoryIndex, wait=True)
 
+    def search(self, view: View, query: str, budget: int, held: Sequence[str] | None, standing: bool) -> Recall:
+        """The user's newest facts get their vectors first. The rest follow in the background."""
+        workspace, index = self.open(view.scope)
+        if (model := self.model()) and index.embed_some(view.scope, model, _EMBEDDED_BY_A_SEARCH):
+            self.embed_later(view.scope)
+        with index.database.snapshot(), workspace.store.database.snapshot():
+            return recalling.search(workspace.store, index, view, query, budget, model, held, standing)
+
     def recall(self, operation: str, find: Callable[[], Recall]) -> Recall:
         """What `find` returns, logged. Never raises: an empty recall says what went wrong."""
         try:
@@ -165,21 +175,14 @@ class Engine:
     # Vectors
 
     def model(self) -> Embedder | None:
-        return embedder(self.workspace.config) if self._embed else None
-
-    def model_for(self, scope: Scope) -> Embedder | None:
-        """The model, once the user's newest facts have vectors. The rest follow in the background."""
-        model = self.model()
-        if model and self.workspace.projection(MemoryIndex).embed_some(scope, model, _EMBEDDED_BY_A_SEARCH):
-            self.embed_later(scope)
-        return model
+        return embedder(self.workspace.config) if self.embed else None
 
     def embed_later(self, scope: Scope) -> None:
         def embed() -> bool:
             model, index = self.model(), self.workspace.projection(MemoryIndex)
             return model is not None and index.embed_some(scope, model, _EMBEDDED_AT_ONCE)
 
-        if self._embed:
+        if self.embed:
             self.worker.submit((scope.tenant, scope.user), embed)
 
 
@@ -205,3 +208,64 @@ def _log_retrieval(root: Path, operation: str, items: Sequence[str], tokens: int
         with suppress(OSError):
             os.replace(path, root / f"{_RETRIEVAL_LOG}.1")
     return name
+
+
+class Worker:
+    """A thread for work that a request does not wait for, started on first use in each process.
+
+    A job that returns True goes to the back of the queue.
+    """
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._pid = os.getpid()
+        self._pool = ThreadPoolExecutor(1, thread_name_prefix="sessionmem")
+        self._idle = threading.Condition()
+        self._waiting: set[Hashable] = set()
+        self._jobs = 0
+        self._closing = False
+
+    def submit(self, key: Hashable, job: Callable[[], bool]) -> None:
+        """Does nothing if a job with this key has yet to start."""
+        if self._pid != os.getpid():  # A fork has the parent's queue, but not its thread.
+            self._start()
+        with self._idle:
+            if key in self._waiting or self._closing:
+                return
+            try:
+                self._pool.submit(self._run, key, job)
+            except RuntimeError:  # The interpreter is shutting down.
+                return
+            self._waiting.add(key)
+            self._jobs += 1
+
+    def wait(self) -> None:
+        if self._pid == os.getpid():
+            with self._idle:
+                self._idle.wait_for(lambda: not self._jobs)
+
+    def close(self) -> None:
+        """Run what is queued once, and end the thread. The next job starts another."""
+        if self._pid == os.getpid():
+            self._closing = True
+            self._pool.shutdown()
+        self._start()
+
+    def _run(self, key: Hashable, job: Callable[[], bool]) -> None:
+        with self._idle:
+            self._waiting.discard(key)
+        try:
+            if job():
+                self.submit(key, job)
+        except Exception as error:
+            logger.warning("Background work failed: %s", describe(error))
+        finally:
+            with self._idle:
+                self._jobs -= 1
+                self._idle.notify_all()
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

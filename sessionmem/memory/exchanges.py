@@ -1,4 +1,4 @@
-"""Turning what an application hands over into lines for the log, and lines back into a history."""
+"""What an application hands over: who is asking and what they may see, and messages as lines of the log and back."""
 
 import hashlib
 import json
@@ -6,26 +6,61 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, get_args
+from uuid import UUID
 
 import msgspec
 from msgspec import Struct
 
 from sessionmem.errors import UsageError
 from sessionmem.importers import application
-from sessionmem.importers.application import Added, AnyLine, Compacted, Popped, Visibility, decode_line
+from sessionmem.importers.application import Added, AnyLine, Compacted, Popped, Visibility, audience, decode_line
 from sessionmem.importers.content import decode
 from sessionmem.importers.items import Thread, steps
 from sessionmem.masking import mask
-from sessionmem.memory.scopes import Id, View, optional
-from sessionmem.model import Origin
+from sessionmem.model import Event, Origin, Scope
 from sessionmem.store import rows
 from sessionmem.times import iso, now
+
+Id = str | int | UUID
 
 Redactor = Callable[[str], str]
 Item = dict[str, Any]
 
 # Fields whose values give an item its shape or tie it to another, and which a redactor therefore never sees.
 _STRUCTURE = frozenset({"type", "role", "id", "call_id", "tool_call_id", "status", "phase", "encrypted_content"})
+
+
+def required(name: str, value: Id | None) -> str:
+    """An id as text. A blank one is refused, since it would name somebody else's scope."""
+    text = str(value) if isinstance(value, str | int | UUID) and not isinstance(value, bool) else ""
+    if not text.strip() or not text.isprintable():
+        raise UsageError(f"{name} must be printable text that is not blank, a number or a UUID. It was {value!r}.")
+    return text
+
+
+def optional(name: str, value: Id | None) -> str:
+    return "" if value is None else required(name, value)
+
+
+class View(Struct, frozen=True):
+    """A user, as one agent sees them from one project and conversation."""
+
+    scope: Scope
+    project: str = ""
+    session: str = ""
+
+    @classmethod
+    def of(cls, tenant: str, user: Id, agent: Id | None, project: Id | None, session: Id | None) -> "View":
+        scope = Scope(tenant, required("user_id", user), optional("agent_id", agent))
+        return cls(scope, optional("project", project), optional("session_id", session))
+
+    @property
+    def audiences(self) -> frozenset[str]:
+        holders = {"agent": self.scope.agent, "project": self.project, "session": self.session}
+        return frozenset(["", *(f"{kind}:{name}" for kind, name in holders.items() if name)])
+
+    def sees(self, event: Event) -> bool:
+        return audience(event) in self.audiences
 
 
 class Conversation(Struct, frozen=True):

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from sessionmem.answers.experience.finding import find, format_experiences
 from sessionmem.answers.recall import block, tokens
 from sessionmem.derive.experience.types import Attempt, Experience
-from sessionmem.memory.exchanges import Redactor, redacted
+from sessionmem.memory.exchanges import Redactor, View, redacted
 from sessionmem.memory.results import Recall
-from sessionmem.memory.scopes import View
 from sessionmem.model import Event
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.rows import REF_LENGTH

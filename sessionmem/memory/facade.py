@@ -1,31 +1,34 @@
-"""`Memory`: the archive as a program that serves many users sees it."""
+"""`Memory` and `AsyncMemory`: the archive as a program that serves many users sees it."""
 
+import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from datetime import datetime
 from enum import Enum
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from sessionmem.answers.experience import recording
 from sessionmem.derive.experience.types import Attempt
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder
-from sessionmem.memory import deleting, experiences, recalling, tracing
+from sessionmem.memory import deleting, experiences
 from sessionmem.memory.engine import Engine, unsaved
-from sessionmem.memory.exchanges import Exchange, Redactor, redacted, texts
+from sessionmem.memory.exchanges import Exchange, Id, Redactor, View, optional, redacted, required, texts
 from sessionmem.memory.extractors import Extractor
-from sessionmem.memory.facts import beliefs, to_fact
+from sessionmem.memory.facts import beliefs, to_fact, trace
 from sessionmem.memory.results import Erased, Fact, Recall, Receipt
-from sessionmem.memory.scopes import Id, View, optional, required
 from sessionmem.model import DEFAULT_TENANT, Event, Scope
 from sessionmem.pipeline.workspace import Workspace
 
 DEFAULT_BUDGET = 1200
 DEFAULT_TIMEOUT = 10  # seconds
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class _Unset(Enum):
@@ -59,8 +62,6 @@ class Memory:
         """
         self.tenant = optional("tenant", tenant) or DEFAULT_TENANT
         self._engine = Engine(Workspace(path, Scope(self.tenant)), redact, extractor, background, embed, timeout)
-        options = {"redact": redact, "extractor": extractor, "background": background, "embed": embed}
-        self._options: dict[str, Any] = {"tenant": self.tenant, "timeout": timeout, **options}
 
     @property
     def path(self) -> Path:
@@ -128,11 +129,8 @@ class Memory:
         _check(query, token_budget)
 
         def find() -> Recall:
-            workspace, index = engine.open(view.scope)
             held = None if history is None else texts(history, engine.redact)
-            model = engine.model_for(view.scope)
-            with index.database.snapshot(), workspace.store.database.snapshot():
-                return recalling.search(workspace.store, index, view, query, token_budget, model, held, standing)
+            return engine.search(view, query, token_budget, held, standing)
 
         return engine.recall("search", find)
 
@@ -151,12 +149,9 @@ class Memory:
         _check(target, token_budget)
 
         def find() -> Recall:
-            workspace, index = engine.open(view.scope)
-            model = engine.model_for(view.scope)
-            with index.database.snapshot(), workspace.store.database.snapshot():
-                found = recalling.search(workspace.store, index, view, target, DEFAULT_BUDGET, model, [], False)
+            found = engine.search(view, target, DEFAULT_BUDGET, [], False)
             nearest = next((item.id for item in found.items if isinstance(item, Fact)), None)
-            return tracing.trace(workspace, index, view, target.strip(" []"), nearest, token_budget)
+            return trace(*engine.open(view.scope), view, target.strip(" []"), nearest, token_budget)
 
         return engine.recall("trace", find) if target.strip(" []") else Recall()
 
@@ -243,8 +238,8 @@ class Memory:
         _check(query, limit, "limit")
         if not (query.strip() and limit):
             return Recall()
-        engine, embed = self._engine, self._options["embed"]
-        return engine.recall("retrieve", lambda: experiences.retrieve(engine.fresh(scope), query, limit, embed))
+        engine = self._engine
+        return engine.recall("retrieve", lambda: experiences.retrieve(engine.fresh(scope), query, limit, engine.embed))
 
     # Deleting
 
@@ -280,7 +275,7 @@ class Memory:
     def prepare(self) -> None:
         """Load the embedding model, downloading it if need be. No other method ever downloads."""
         config = self._engine.workspace.config
-        if self._options["embed"] and not is_off(config):
+        if self._engine.embed and not is_off(config):
             load_embedder(config, download=True)
 
     def flush(self) -> None:
@@ -302,7 +297,9 @@ class Memory:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy for a worker process has the same options and its own connections."""
-        return partial(type(self), **self._options), (self.path,)
+        names = ("redact", "extractor", "background", "embed", "timeout")
+        options = {name: getattr(self._engine, name) for name in names}
+        return partial(type(self), tenant=self.tenant, **options), (self.path,)
 
     def _scope(self, user_id: Id | None, agent_id: Id | None) -> Scope:
         return Scope(self.tenant, optional("user_id", user_id), optional("agent_id", agent_id))
@@ -313,3 +310,61 @@ def _check(query: object, size: object, name: str = "token_budget") -> None:
         raise UsageError(f"The query must be text. It was {type(query).__name__}.")
     if not isinstance(size, int) or size < 0:
         raise UsageError(f"{name} must be a whole number, 0 or more. It was {size!r}.")
+
+
+def _threaded(
+    method: Callable[Concatenate[Memory, P], R],
+) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def run(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+
+    return run
+
+
+class AsyncMemory:
+    """`Memory` for async code; `sync` is the same memory for other code. A cancelled call finishes in its thread."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        tenant: Id | None = None,
+        redact: Redactor | None = None,
+        extractor: Extractor | None = None,
+        background: bool = False,
+        embed: bool = True,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        self.sync = Memory(
+            path, tenant=tenant, redact=redact, extractor=extractor, background=background, embed=embed, timeout=timeout
+        )
+
+    add = _threaded(Memory.add)
+    add_many = _threaded(Memory.add_many)
+    search = _threaded(Memory.search)
+    trace = _threaded(Memory.trace)
+    facts = _threaded(Memory.facts)
+    sessions = _threaded(Memory.sessions)
+    record = _threaded(Memory.record)
+    retrieve = _threaded(Memory.retrieve)
+    forget = _threaded(Memory.forget)
+    prepare = _threaded(Memory.prepare)
+    flush = _threaded(Memory.flush)
+    close = _threaded(Memory.close)
+
+    @property
+    def path(self) -> Path:
+        return self.sync.path
+
+    @property
+    def tenant(self) -> str:
+        return self.sync.tenant
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self.close()

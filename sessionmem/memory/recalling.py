@@ -1,5 +1,6 @@
-"""Choosing the facts and passages that answer a query within a budget, and wording them for a prompt."""
+"""Scoring a user's facts and passages for a query, choosing the best within a budget, and wording them for a prompt."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,12 +12,12 @@ from msgspec.structs import replace
 from sessionmem.answers.recall import block, inert, tokens
 from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.indexes.memory import FACT, Entry, MemoryIndex
-from sessionmem.indexes.semantic import Embedder
+from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.log.entries import ERASED_TEXT
+from sessionmem.memory.exchanges import View
 from sessionmem.memory.facts import repetitions, to_fact
-from sessionmem.memory.ranking import in_context, matches
 from sessionmem.memory.results import Fact, Passage, Recall
-from sessionmem.memory.scopes import View
+from sessionmem.model import Scope
 from sessionmem.store import Store
 from sessionmem.text.passages import passage as best_part
 from sessionmem.text.words import terms
@@ -35,6 +36,16 @@ _REPLY_REACH = 6  # events after a statement that may still be the reply to it
 
 _Quotes = Mapping[str, Sequence[str]]  # by ref
 
+_K1, _B = 0.9, 0.4
+_MOST_TERMS = 48
+_MEANING = 0.4  # the share of a score that vectors give
+_UNRELATED = 0.15  # a cosine that says nothing
+_RELATED = 0.3  # the least cosine that makes an entry a match without a shared word
+_TYPICAL_BEST = 0.45  # weak cosines are not stretched to fill the scale
+_NEIGHBOURS = {-2: 0.15, -1: 0.3, 1: 0.45, 2: 0.25}  # how much of a score passes to the turn at this distance
+_SESSION = 0.3  # how much of a conversation's best score passes to its other matches
+_ACTION_WEIGHT = 0.6
+
 
 def search(
     store: Store,
@@ -49,7 +60,7 @@ def search(
     """`held` are the texts that the prompt already has; None stands for the view's conversation."""
     entries = index.entries(view.scope, view.audiences)
     cosines = index.similarities(model, query, entries) if model and query.strip() else {}
-    scores = matches(index, view.scope, entries, query, cosines)
+    scores = _matches(index, view.scope, entries, query, cosines)
     finder = _Finder(index, view, entries, held)
     facts = finder.facts(scores, standing)
 
@@ -108,7 +119,7 @@ class _Finder:
     def passages(self, own: Mapping[int, float], query: str, shown: Sequence[Belief]) -> Iterator[tuple[Entry, str]]:
         """Best first, without the words of the facts that are `shown` or outdated."""
         quotes = _quotes([*self._outdated, *(said for belief in shown for said in belief.statements)])
-        scores = in_context(self._passages, self._still_matching(own, query, quotes))
+        scores = _in_context(self._passages, self._still_matching(own, query, quotes))
         found = [entry for number in scores if (entry := self._entries[number]).session != self._session]
         found = nlargest(_MOST_CANDIDATES, found, key=lambda entry: (scores[entry.id], entry.time))
         texts = self._index.texts(self._scope, [entry.id for entry in found])
@@ -237,3 +248,56 @@ def _fact_line(fact: Fact) -> str:
 
 def _passage_line(kind: str, ref: str, text: str) -> str:
     return f"- {kind}: {' '.join(text.split())} [{ref}]"
+
+
+def _matches(
+    index: MemoryIndex, scope: Scope, entries: Sequence[Entry], query: str, cosines: Mapping[int, float]
+) -> dict[int, float]:
+    """A score for each entry that matches by words or meaning. Only what the asker may see enters the statistics."""
+    lexical = _bm25(index, scope, entries, query)
+    if not lexical and max(cosines.values(), default=0) < _RELATED:
+        return {}
+    best_lexical = max(lexical.values(), default=1.0)
+    spread = max(_TYPICAL_BEST, *cosines.values(), 0) - _UNRELATED
+    own = {}
+    for entry in entries:
+        words, cosine = lexical.get(entry.id, 0.0) / best_lexical, cosines.get(entry.id)
+        if cosine is None:
+            score = words
+        elif words or cosine >= _RELATED:
+            score = (1 - _MEANING) * words + _MEANING * max(cosine - _UNRELATED, 0) / spread
+        else:
+            continue
+        if score:
+            own[entry.id] = score if entry.kind in (FACT, "user", "assistant") else score * _ACTION_WEIGHT
+    return own
+
+
+def _bm25(index: MemoryIndex, scope: Scope, entries: Sequence[Entry], query: str) -> dict[int, float]:
+    lengths = {entry.id: entry.length for entry in entries}
+    average = max(sum(lengths.values()) / max(len(lengths), 1), 1)
+    scores: defaultdict[int, float] = defaultdict(float)
+    for term in list(dict.fromkeys(terms(query)))[-_MOST_TERMS:]:
+        found = [(entry, count) for entry, count in index.postings(scope, term) if entry in lengths]
+        rarity = math.log(1 + (len(lengths) - len(found) + 0.5) / (len(found) + 0.5))
+        for entry, count in found:
+            scores[entry] += rarity * count * (_K1 + 1) / (count + _K1 * (1 - _B + _B * lengths[entry] / average))
+    return scores
+
+
+def _in_context(passages: Sequence[Entry], own: Mapping[int, float]) -> dict[int, float]:
+    """An answer seldom repeats its question's words, so a passage gains from those around it."""
+    borrowed: defaultdict[int, float] = defaultdict(float)
+    best: defaultdict[str, float] = defaultdict(float)
+    for place, passage in enumerate(passages):
+        if score := own.get(passage.id):
+            best[passage.session] = max(best[passage.session], score)
+            for distance, share in _NEIGHBOURS.items():
+                if 0 <= place + distance < len(passages) and passages[place + distance].session == passage.session:
+                    neighbour = passages[place + distance].id
+                    borrowed[neighbour] = max(borrowed[neighbour], share * score)
+    return {
+        passage.id: own.get(passage.id, 0.0) + borrowed[passage.id] + _SESSION * best[passage.session]
+        for passage in passages
+        if passage.id in own or passage.id in borrowed
+    }

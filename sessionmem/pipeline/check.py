@@ -1,9 +1,9 @@
-"""Verifying an archive: the log's bytes, the refs that lead into it, the derived data and, on request, the sources."""
+"""`check` verifies the log's bytes, the refs into it, the derived data and the sources. `rebuild` derives it anew."""
 
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import msgspec
 import zstandard
@@ -11,21 +11,17 @@ from msgspec import Struct
 
 from sessionmem import sources
 from sessionmem.errors import ArchiveDamagedError, InputError
-from sessionmem.log import frames
-from sessionmem.log.entries import Entry, source_digest
+from sessionmem.log.entries import source_digest
 from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Problem, Result
-from sessionmem.pipeline.locks import lock
-from sessionmem.pipeline.matching import longer, on_disk, shared_length
-from sessionmem.pipeline.rebuild import update_projections
-from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.raw import longer, on_disk, shared_length
+from sessionmem.pipeline.runner import lock
+from sessionmem.pipeline.workspace import Workspace, update_projections
 from sessionmem.progress import Progress
 from sessionmem.sources import Journal, Skipped
 from sessionmem.store import Database, inspection
 from sessionmem.store.streams import Catalogue, File
 
-if TYPE_CHECKING:
-    from sessionmem.log.database import Log
 State = Literal["archived", "changed", "partial", "gone"]
 
 
@@ -75,6 +71,14 @@ def check(workspace: Workspace, sources: bool, progress: Progress) -> Checked:
     return Checked(ok=True, entries=entries, events=events, damage=[], repaired=repaired, sources=files)
 
 
+def rebuild(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
+    """Vectors are kept where their text and model are the same, since they would come out the same."""
+    workspace.require()
+    with lock(workspace.root, "ingest"):
+        workspace.runner.catch_up(None, progress, anew=True)
+    return update_projections(workspace, embed, progress)
+
+
 def _check_log(workspace: Workspace, progress: Progress) -> tuple[int, list[Damage]]:
     """After a fault DuckDB may refuse the connection, so the walk goes on, entry by entry, in a new one."""
     damage: list[Damage] = []
@@ -85,7 +89,9 @@ def _check_log(workspace: Workspace, progress: Progress) -> tuple[int, list[Dama
             with workspace.reading() as log:
                 last = log.head.seq
                 for entry, data in log.packed(done, singly=bool(damage)):
-                    _verify(log, entry, data)
+                    records = log.unpack(entry, data).records
+                    if not entry.redacted and source_digest(records) != entry.digest:
+                        raise ArchiveDamagedError("the records differ from the source's")
                     if entry.size and not damage and ends.get(entry.stream, 0) != entry.offset:
                         raise ArchiveDamagedError("the entry before this one is missing")
                     ends[entry.stream] = max(ends.get(entry.stream, 0), entry.offset + entry.size)
@@ -115,12 +121,6 @@ def _derived_beyond(workspace: Workspace, last: int) -> bool:
         return bool(head and get("generation") == head.generation and get("seq", 0) > last)
     except sqlite3.DatabaseError:
         return False
-
-
-def _verify(log: "Log", entry: Entry, data: bytes) -> None:
-    records = log.expand(entry.seq, frames.unpack(data))
-    if not entry.redacted and source_digest(records) != entry.digest:
-        raise ArchiveDamagedError("the records differ from the source's")
 
 
 def _touched(database: Database, seq: int, message: str) -> Damage:

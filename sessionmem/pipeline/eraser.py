@@ -32,7 +32,7 @@ class Eraser:
         self._erasures: dict[str, list[Tombstone]] = {}
         for erasure in erasures:
             self._erasures.setdefault(erasure.owner, []).append(erasure)
-        self._excluded = excluded_projects
+        self.excluded_projects = excluded_projects
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
@@ -57,13 +57,8 @@ class Eraser:
         names = [draft.repository and projects.of_remote(draft.repository), draft.project, draft.cwd]
         known = [(name, draft.cwd) for name in names if name]
         folder = f"{draft.cwd}/".replace("\\", "/")
-        return any(
-            projects.matching(known, text) or folder.startswith(projects.as_folder(text)) for text in self._excluded
-        )
-
-    @property
-    def excludes_any(self) -> bool:
-        return bool(self._excluded)
+        texts = self.excluded_projects
+        return any(projects.matching(known, text) or folder.startswith(projects.as_folder(text)) for text in texts)
 
 
 class StreamEraser:
@@ -83,7 +78,7 @@ class StreamEraser:
         if any(erasure.everything for erasure in erasures):
             self.changed += len(chunk.records)
             return []
-        records = self._redact(chunk, erasures) if erasures or self._eraser.excludes_any else chunk.records
+        records = self._redact(chunk, erasures) if erasures or self._eraser.excluded_projects else chunk.records
         if changed := sum(old is not new and old != new for old, new in zip(chunk.records, records, strict=True)):
             self.changed += changed
             chunk = Chunk(replace(chunk.entry, redacted=True), records)
@@ -102,7 +97,7 @@ class StreamEraser:
                 for record in projector.numbered(chunk.entry.origin, chunk.records, 0, 0):
                     if hash_of(json.loads(record.data)["id"]) in notes:
                         records[record.index] = _erased(chunk.entry, records[record.index])
-        elif self._eraser.excludes_any or any(erasure.sessions or erasure.events for erasure in erasures):
+        elif self._eraser.excluded_projects or any(erasure.sessions or erasure.events for erasure in erasures):
             records = self._redact_sessions(chunk, erasures)
         for hashed in (hashed for erasure in erasures for hashed in erasure.texts):
             records = [_without_text(raw, hashed) if hashed.may_be_in(raw) else raw for raw in records]
@@ -120,12 +115,8 @@ class StreamEraser:
 
         def gone(item: Item) -> bool:
             if isinstance(item, Draft):
-                if (
-                    events
-                    and hash_of(rows.ref_text(rows.ref_number(*entry.stream[:2], item.session, item.key))) in events
-                ):
-                    return True
-                if item.inherited and item.session in self._heirs and sessions:
+                ref = events and rows.ref_text(rows.ref_number(*entry.stream[:2], item.session, item.key))
+                if (ref and hash_of(ref) in events) or (item.inherited and item.session in self._heirs and sessions):
                     return True
             return self._sessions.get(_session_of(item) or "", False)
 

@@ -2,12 +2,12 @@
 
 import gc
 import os
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.pipeline.workspace import Workspace
@@ -16,25 +16,20 @@ from sessionmem.store import Changes, Store
 _POLL_SECONDS = 0.02
 
 
-class Follower:
-    """A process that keeps the word index caught up. It ends when its standard input closes, as it does with ours."""
-
-    def __init__(self, root: Path) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        if (os.cpu_count() or 1) > 1 and not getattr(sys, "frozen", False):
-            with suppress(OSError):
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__, str(root)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-
-    def stop(self, *, now: bool = False) -> None:
-        if self._process:
-            if now:
-                self._process.kill()
-            self._process.communicate()
+@contextmanager
+def following(root: Path) -> Iterator[None]:
+    """Run a process that keeps the word index caught up. It ends when its standard input closes, even if we die."""
+    process, command = None, [sys.executable, "-P", "-m", __name__, str(root)]
+    if (os.cpu_count() or 1) > 1 and not getattr(sys, "frozen", False):
+        with suppress(OSError):
+            process = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+    with process or nullcontext():
+        try:
+            yield
+        except BaseException:
+            if process:
+                process.kill()
+            raise
 
 
 class _Growing(Store):

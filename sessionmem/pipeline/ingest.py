@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -13,12 +14,11 @@ from sessionmem.errors import InputError
 from sessionmem.log.head import LOG_FILE
 from sessionmem.model import Origin, Problem, Result
 from sessionmem.pipeline.eraser import Eraser
-from sessionmem.pipeline.follower import Follower
+from sessionmem.pipeline.follower import following
 from sessionmem.pipeline.intake import Intake
-from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.projector import importers_changed
-from sessionmem.pipeline.rebuild import update_projections
-from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.runner import lock
+from sessionmem.pipeline.workspace import Workspace, update_projections
 from sessionmem.pipeline.writing import create
 from sessionmem.progress import Progress, quiet
 from sessionmem.sources import Found, Skipped
@@ -105,24 +105,18 @@ class _Run:
     def read(self, found: Sequence[Found], *, follow: bool) -> None:
         changed = list(self._changed(found))
         total, done = sum(file.size for file in changed), 0
-        follower = None
-        try:
+        with ExitStack() as stack:
             for file in changed:
                 read = 0
                 for size in self._read_file(file):
                     read += size
                     self._progress("Archiving", done + min(read, file.size), total)
-                    if follow and not follower and total > _FOLLOWED_FROM and self.intake.archived > 1 << 20:
-                        follower = Follower(self._workspace.root)
+                    if follow and total > _FOLLOWED_FROM and self.intake.archived > 1 << 20:
+                        stack.enter_context(following(self._workspace.root))
+                        follow = False
                 done += file.size
                 self._progress("Archiving", done, total)
             self.intake.commit()
-        except BaseException:
-            if follower:
-                follower.stop(now=True)
-            raise
-        if follower:
-            follower.stop()
 
     def _changed(self, found: Sequence[Found]) -> Iterator[Found]:
         patterns = [os.path.expanduser(p).replace("\\", "/").rstrip("/") for p in self._workspace.config.exclude.paths]
@@ -166,13 +160,8 @@ class _Run:
         attrs = {name: well_formed(value) for name, value in origin.attrs.items()}
         if "cwd" in attrs and "repository" not in attrs and (repository := self._repository_at(attrs["cwd"])):
             attrs["repository"] = well_formed(repository)
-        return replace(
-            origin,
-            key=well_formed(origin.key),
-            path=well_formed(origin.path),
-            name=well_formed(origin.name),
-            attrs=attrs,
-        )
+        key, path, name = map(well_formed, (origin.key, origin.path, origin.name))
+        return replace(origin, key=key, path=path, name=name, attrs=attrs)
 
     def _name(self, file: Found) -> bytes:
         scope = self._workspace.scope

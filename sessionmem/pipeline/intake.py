@@ -1,19 +1,25 @@
-"""Taking one source into the log: finding what is new in it, and gathering that into commits."""
+"""Finding what is new in a source: to gather it into commits to the log, or only to read it."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from sessionmem import sources
+from sessionmem.derive.echoes import is_echo
 from sessionmem.errors import InputError
+from sessionmem.importers.protocol import Draft, Drop
+from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk
-from sessionmem.model import Origin
+from sessionmem.model import Origin, Problem, Source, StoredEvent
 from sessionmem.pipeline import projector
 from sessionmem.pipeline.eraser import Eraser
-from sessionmem.pipeline.matching import longer, on_disk, shared_length
-from sessionmem.pipeline.raw import stored_records
+from sessionmem.pipeline.raw import longer, on_disk, shared_length, stored_records
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend, writing
-from sessionmem.sources import Feed, Journal
+from sessionmem.sources import Feed, Journal, Skipped
+from sessionmem.store import rows
 from sessionmem.store.streams import Catalogue, Stream
 
 _CHUNK_BYTES = 4 << 20
@@ -21,6 +27,9 @@ _FIRST_COMMIT_BYTES = 4 << 20  # Commits start small, so that indexing can begin
 _LARGEST_COMMIT_BYTES = 24 << 20
 _BULKY_RECORD = 1 << 20  # Such records are mostly copied images, which cost little, so they count a quarter.
 _LARGEST_COMMIT_CHUNKS = 2000
+
+_COPIED = ("session", "kind", "name", "speaker", "cwd", "time", "ended")
+_OUTCOME = ("ok", "exit_code", "pending", "inherited", "undone")
 
 
 class Intake:
@@ -134,3 +143,50 @@ def _chunks(stream: Stream, origin: Origin, records: Iterable[bytes]) -> Iterato
         yield extend(stream, origin, batch)[0]
     if failure:
         raise failure
+
+
+def unarchived(workspace: Workspace, path: str | os.PathLike[str]) -> list[StoredEvent]:
+    """The events that ingesting the file would add or change, in order. They have no row numbers or episodes.
+
+    It takes no lock, and writes nothing.
+    """
+    catalogue = Catalogue(workspace.store.database)
+    return [
+        event
+        for file in sources.discover([Path(path)])
+        for feed in sources.feeds(file, lambda importer: catalogue.origins(workspace.scope, importer), None)
+        if not isinstance(feed, Problem | Skipped | Journal)
+        for event in _tail(workspace, catalogue, feed)
+    ]
+
+
+def _tail(workspace: Workspace, catalogue: Catalogue, feed: Feed) -> list[StoredEvent]:
+    origin, scope = feed.origin, workspace.scope
+    stream, state = Stream(0, scope, 1, origin), None
+    with workspace.store.database.snapshot():
+        for known in catalogue.versions(scope, origin.key)[:1]:
+            if shared_length(workspace, feed, known, sample=True, shorter=False) == known.size:
+                stream, state = known, catalogue.state(known.id)
+    reader = importers()[origin.importer].reader(origin, state)
+    drafts: dict[tuple[str, str], Draft] = {}
+    for chunk in Eraser.load(workspace).filter([extend(stream, origin, list(feed.records(stream.size)))[0]], state):
+        for record in projector.numbered(origin, chunk.records, stream.records, stream.lines):
+            for item in projector.read(reader, record):
+                if isinstance(item, Draft):
+                    drafts[item.session, item.key] = item
+                elif isinstance(item, Drop):
+                    drafts.pop((item.session, item.key), None)
+    return [_event(workspace, origin.path, draft) for draft in drafts.values()]
+
+
+def _event(workspace: Workspace, path: str, draft: Draft) -> StoredEvent:
+    text, call_length = rows.readable(draft.text, draft.output)
+    return StoredEvent(
+        ref=rows.ref_text(rows.ref_number(workspace.scope.tenant, workspace.scope.user, draft.session, draft.key)),
+        text=text,
+        call_length=call_length,
+        source=Source(path, tuple(draft.lines), draft.locator),
+        files=tuple(draft.files),
+        echo=is_echo(draft.kind, draft.name, draft.text, draft.output),
+        **{name: getattr(draft, name) for name in (*_COPIED, *_OUTCOME)},
+    )

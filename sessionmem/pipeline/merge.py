@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
 from sessionmem.errors import ArchiveBusyError
-from sessionmem.log import open_log
+from sessionmem.log.database import Log
 from sessionmem.log.entries import ERASED_RECORD, Chunk, Entry, source_digest
 from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Note
@@ -19,14 +18,11 @@ from sessionmem.pipeline import tombstones
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.erasure import erase
 from sessionmem.pipeline.intake import Intake
-from sessionmem.pipeline.locks import lock
 from sessionmem.pipeline.raw import stored_records
+from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.streams import Catalogue, Stream
-
-if TYPE_CHECKING:
-    from sessionmem.log.database import Log
 
 _READ_AT_ONCE = 32 << 20
 
@@ -63,10 +59,10 @@ class _Other:
                 size, place = size + entry.size + 10_000, place + 1
 
     @contextmanager
-    def _open(self) -> Iterator["Log"]:
+    def _open(self) -> Iterator[Log]:
         writable = os.access(self._folder, os.W_OK)  # On a read-only disk nobody else writes either.
         held = lock(self._folder, "write") if writable else nullcontext()
-        with held, open_log(self._folder / LOG_FILE, read_only=True) as log:
+        with held, Log(self._folder / LOG_FILE, read_only=True) as log:
             yield log
 
 
@@ -86,10 +82,10 @@ def merge(workspace: Workspace, folder: Path, intake: Intake) -> Iterator[int]:
         erase(workspace, new)
     eraser = Eraser.load(workspace)
     for entries in streams:
-        if entries[0].origin.appended and entries[0].origin != tombstones.ORIGIN:
-            _merge_lines(workspace, eraser.filter(other.chunks(entries)), intake)
-        elif not entries[0].origin.appended:
+        if not entries[0].origin.appended:
             yield from _merge_source(workspace, other, entries, eraser, intake)
+        elif entries[0].origin != tombstones.ORIGIN:
+            _merge_lines(workspace, eraser.filter(other.chunks(entries)), intake)
 
 
 def _merge_lines(workspace: Workspace, chunks: Iterable[Chunk], intake: Intake) -> None:

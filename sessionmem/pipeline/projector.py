@@ -104,8 +104,8 @@ def project(
     remaining = iter(chunks)
     chunk = next(remaining, None)
     while chunk is not None:
-        with database.transaction() as connection:
-            step = _Step(database, Writer(connection))
+        with database.transaction():
+            step = _Step(database)
             size = 0
             while chunk is not None and (size < _COMMIT_BYTES or not durable(False)):
                 step.apply(chunk)
@@ -120,8 +120,8 @@ def project(
 class _Step:
     """One transaction's worth of projecting."""
 
-    def __init__(self, database: Database, writer: Writer) -> None:
-        self.writer = writer
+    def __init__(self, database: Database) -> None:
+        self.writer = Writer(database)
         self.problems: list[Problem] = []
         self._database, self._catalogue = database, Catalogue(database)
         self._readers: dict[int, Reader] = {}

@@ -1,9 +1,9 @@
-"""Running an archive's derived data: catching it up under its locks, erasing it, and making it anew when damaged."""
+"""Running an archive's derived data: its locks, catching it up, erasing it, and making it anew when damaged."""
 
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +18,6 @@ from sessionmem.indexes.projection import IndexDamagedError, Projection, remove_
 from sessionmem.log import open_log
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head, remove_drafts, write_head
 from sessionmem.model import Scope
-from sessionmem.pipeline.locks import lock
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import Database, Store, inspection, schema
 
@@ -45,6 +44,26 @@ PROJECTIONS: list[tuple[str, When]] = [
     ("sessionmem.indexes.memory.MemoryIndex", "demand"),
 ]
 """They are named here so that none is imported before it is needed. One comes after that which it follows."""
+
+
+@contextmanager
+def lock(root: Path, name: str, timeout: float | None = None) -> Iterator[None]:
+    """Hold one of the archive's locks against other processes and threads. The system releases it if its holder dies.
+
+    Waits for `timeout` seconds, or for as long as it takes. Not re-entrant.
+    """
+    from filelock import FileLock, Timeout
+
+    (root / "locks").mkdir(mode=0o700, exist_ok=True)
+    held = FileLock(root / "locks" / name)
+    try:
+        held.acquire(timeout=-1 if timeout is None else timeout, poll_interval=0.005)
+    except Timeout:
+        raise ArchiveBusyError(f"Another process is writing to {root}. Try again when it has finished.") from None
+    try:
+        yield
+    finally:
+        held.release()
 
 
 class Runner:

@@ -5,17 +5,16 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from sessionmem import config
-from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError
+from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError, SessionmemError
 from sessionmem.indexes.projection import Projection
 from sessionmem.log import open_log
 from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Scope
-from sessionmem.pipeline.locks import lock
-from sessionmem.pipeline.runner import Runner
+from sessionmem.pipeline.runner import Runner, lock, registered
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import Store
 
@@ -113,3 +112,23 @@ class Workspace:
         """The log, open for reading. Writers wait meanwhile."""
         with lock(self.root, "write"), open_log(self.root / LOG_FILE, read_only=True) as log:
             yield log
+
+
+def update_projections(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
+    """Catch up the indexes, and with `embed` the slow projections too. Returns why any of those could not."""
+    for cls in registered("always"):
+        workspace.follow(cls, progress, wait=True)
+    return update_slow_projections(workspace, progress) if embed else []
+
+
+def update_slow_projections(workspace: Workspace, progress: Progress = quiet) -> list[str]:
+    """Catch up the projections that an ingest without embedding leaves behind. Returns why any could not."""
+    warnings, caught_up = [], []
+    for cls in registered("embed"):
+        try:
+            caught_up.append(workspace.follow(cls, progress, wait=True))
+        except SessionmemError as error:
+            warnings.append(str(error))
+    for projection in caught_up:  # By now the semantic index has downloaded the model.
+        workspace.runner.recovering(partial(projection.embed_ahead, workspace.store, progress))
+    return warnings

@@ -16,7 +16,7 @@ from sessionmem.log.entries import Chunk, Entry, line_ends, source_digest
 from sessionmem.log.head import DRAFT_FILE, LOG_FILE, read_head, remove_drafts, write_head
 from sessionmem.model import Note, Origin, Scope
 from sessionmem.pipeline import projector
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.streams import Catalogue, Stream
 from sessionmem.times import now

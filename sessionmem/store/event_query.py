@@ -1,8 +1,9 @@
-"""Typed queries on events, so that the code which reads them needs no SQL."""
+"""Which events a query may see, and typed queries on them, so that the code which reads events needs no SQL."""
 
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
@@ -12,7 +13,14 @@ from msgspec import Struct
 from sessionmem.model import StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import Database
-from sessionmem.store.event_filter import COPY, OWN, REQUEST, EventFilter
+
+# SQL conditions on `events e`.
+OWN = "NOT (e.inherited OR e.undone OR e.echo)"
+"""The session's own work, not taken back. Less compaction summaries, this is `StoredEvent.is_evidence`."""
+REQUEST = "(e.kind = 'user' OR (e.kind = 'context' AND e.name IS 'task'))"
+"""A person's message, or one agent's task for another."""
+COPY = "(e.inherited OR e.kind = 'context')"
+"""The same as `is_copy`."""
 
 Order = Literal["any", "session", "session reversed", "id", "id reversed", "newest first", "original first"]
 """`session` is the order of the conversation, and `id` the order in which the events were stored."""
@@ -30,6 +38,56 @@ _LISTED = "IN (SELECT value FROM json_each(?))"
 _TWO_MESSAGES = """(SELECT json_group_array(id) FROM (
     SELECT n.id FROM events n WHERE n.session = e.session AND n.part = e.part AND n.id {0} e.id
     AND n.kind IN ('user', 'assistant') AND n.undone = e.undone ORDER BY n.id {1} LIMIT 2))"""
+
+
+def is_copy(event: StoredEvent) -> bool:
+    """Whether the indexes hold the event's text only once, however many such events have it."""
+    return event.inherited or event.kind == "context"
+
+
+def milliseconds(time: str) -> int:
+    return round(datetime.fromisoformat(time).timestamp() * 1000)
+
+
+class IndexHit(NamedTuple):
+    """An event that an index found, and its text's digest. If `event` is 0, the index knows only the text."""
+
+    event: int
+    digest: int
+
+
+class EventFilter(Struct, frozen=True, kw_only=True):
+    """Conditions that the store and every index can apply before they cut to the best.
+
+    None lets everything through. `since` and `until` are inclusive, and `until` is never after `as_of`.
+    """
+
+    owner: int
+    sessions: frozenset[int] | None = None
+    kinds: frozenset[str] | None = None
+    failed: bool = False
+    since: str | None = None
+    until: str | None = None
+    as_of: str | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.since or self.until)
+
+    def overlaps(self, start: str | None, end: str | None = None) -> bool:
+        """Whether an instant or a stretch touches the time asked for. An unknown time does."""
+        first, last = start or end, end or start
+        if first is None or last is None:
+            return True
+        return (not self.since or last >= self.since) and (not self.until or first <= self.until)
+
+    def admits(self, event: StoredEvent) -> bool:
+        return (
+            (self.sessions is None or event.session_id in self.sessions)
+            and (self.kinds is None or event.kind in self.kinds)
+            and (not self.failed or event.ok is False)
+            and self.overlaps(event.time)
+        )
 
 
 class EventHeader(NamedTuple):
@@ -150,6 +208,11 @@ class EventQuery(Struct, frozen=True):
     def text_ids(self, order: Order) -> list[tuple[int, int]]:
         """Each event's id, with the id under which `Store.texts` has its text."""
         return self._columns("e.id, e.text", _ORDERS[order]).fetchall()
+
+    def digests(self) -> list[tuple[int, int, int, str]]:
+        """Each event's id, ref number, text digest and kind, in session order."""
+        columns = "e.id, e.ref, (SELECT digest FROM texts WHERE id = e.text), e.kind"
+        return self._columns(columns, _ORDERS["session"]).fetchall()
 
     def headers(self) -> list[EventHeader]:
         """In session order."""

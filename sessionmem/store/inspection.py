@@ -7,7 +7,7 @@ import zstandard
 from sessionmem.model import Problem, StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import Database
-from sessionmem.store.event_filter import COPY
+from sessionmem.store.event_query import COPY
 from sessionmem.store.reader import Store
 
 
@@ -37,9 +37,9 @@ def faults(store: Store, limit: int) -> tuple[Problem, ...]:
     return tuple(Problem(*row) for row in store.database.execute(sql, (store.scope.tenant, store.scope.user, limit)))
 
 
-def event_count(database: Database) -> int:
+def event_count(database: Database, *, copies: bool = True) -> int:
     """The number of events of all owners."""
-    return database.number("SELECT count(*) FROM events")
+    return database.number(f"SELECT count(*) FROM events e WHERE ? OR NOT {COPY}", copies)
 
 
 def entry_source(database: Database, seq: int) -> tuple[str, tuple[int, int], tuple[str, ...]] | None:
@@ -64,11 +64,6 @@ def damage(database: Database) -> list[str]:
     for (state,) in database.execute("SELECT state FROM streams WHERE state IS NOT NULL"):
         zstandard.decompress(state)
     return []
-
-
-def count_originals(store: Store) -> int:
-    """The number of events, of all owners, that are not copies."""
-    return store.database.number(f"SELECT count(*) FROM events e WHERE NOT {COPY}")
 
 
 def first_copies(store: Store, digest: int) -> list[tuple[int, StoredEvent]]:

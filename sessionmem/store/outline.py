@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sessionmem.derive.dialogue.episodes import opens_episode
 from sessionmem.masking import mask
 from sessionmem.store import projects, rows
-from sessionmem.store.event_filter import REQUEST
+from sessionmem.store.event_query import REQUEST
 from sessionmem.terminal import clip
 
 _TITLE_LENGTH = 120

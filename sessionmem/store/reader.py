@@ -10,8 +10,7 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import Episode, Note, Scope, Session, StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import Database
-from sessionmem.store.event_filter import EventFilter
-from sessionmem.store.event_query import EventQuery
+from sessionmem.store.event_query import EventFilter, EventQuery
 
 _SHORTEST_PREFIX = 4
 _PAGE = 500
@@ -35,6 +34,18 @@ class Changes(msgspec.Struct, frozen=True):
     cursor: int
 
 
+class OwnerChanges(msgspec.Struct, frozen=True):
+    """The sessions and notes that changed up to a cursor, in the order of their latest change.
+
+    A session is named when its events, its description or its project changed. It may have no events left, and
+    `Store.session` may not know it. Sessions and notes leave the store only when a new epoch begins.
+    """
+
+    sessions: list[str]
+    notes: list[Note]
+    cursor: int
+
+
 class TokenUsage(NamedTuple):
     """The tokens of one model response."""
 
@@ -55,8 +66,7 @@ class Store:
     def owner(self) -> int:
         """The number of this tenant and user, or 0 while they have no records."""
         sql = "SELECT id FROM owners WHERE tenant = ? AND user = ?"
-        row = self.database.execute(sql, (self.scope.tenant, self.scope.user)).fetchone()
-        return int(row[0]) if row else 0
+        return self.database.number(sql, self.scope.tenant, self.scope.user)
 
     @property
     def epoch(self) -> str:
@@ -77,6 +87,25 @@ class Store:
             gone = self.database.execute("SELECT event FROM removed WHERE rev > ? AND rev <= ?", (after, cursor))
             yield Changes([(row[21], rows.to_event(row)) for row in found], [row[0] for row in gone], cursor)
             after = cursor
+
+    def latest_change(self) -> int:
+        """The number of the latest change to the owner's sessions and notes."""
+        return self.database.number("SELECT change FROM owners WHERE id = ?", self.owner)
+
+    def session_change(self, session: str) -> int:
+        """The number of the session's latest change, or 0 if there is no such session."""
+        return self.database.number("SELECT change FROM sessions WHERE owner = ? AND name = ?", self.owner, session)
+
+    def owner_changes(self, after: int, until: int, limit: int) -> OwnerChanges:
+        """The first `limit` sessions and notes whose latest change lies after one cursor and not after another."""
+        execute, owner = self.database.execute, self.owner
+        between = "WHERE owner = ?1 AND change > ?2 AND change <= ?3"
+        sql = f"SELECT change FROM sessions {between} UNION ALL SELECT change FROM notes {between} ORDER BY 1 LIMIT ?4"
+        found = execute(sql, (owner, after, until, limit + 1)).fetchall()
+        cursor = found[-2][0] if len(found) > limit else until
+        sessions = execute(f"SELECT name FROM sessions {between} ORDER BY change", (owner, after, cursor))
+        notes = self._notes("change > ?2 AND change <= ?3 ORDER BY change", after, cursor)
+        return OwnerChanges([name for (name,) in sessions], notes, cursor)
 
     # Sessions
 
@@ -138,12 +167,12 @@ class Store:
 
     def next_event_id(self) -> int:
         """An id above that of every stored event."""
-        return int(self.database.execute("SELECT coalesce(max(id), 0) + 1 FROM events").fetchone()[0])
+        return self.database.number("SELECT coalesce(max(id), 0) + 1 FROM events")
 
     def event(self, ref: str) -> StoredEvent | None:
         """The event whose ref is `ref`, or is the only one to begin with it."""
         bounds = rows.ref_range(ref) if len(ref) >= _SHORTEST_PREFIX else None
-        found = list(self.select("e.ref BETWEEN ? AND ?", bounds, "LIMIT 2")) if bounds else []
+        found = list(self._select("e.ref BETWEEN ? AND ?", bounds, "LIMIT 2")) if bounds else []
         if len(found) > 1:
             raise UsageError(f"{ref!r} begins several refs ({found[0].ref}, {found[1].ref}). Give more of it.")
         return found[0] if found else None
@@ -166,12 +195,12 @@ class Store:
         """In two steps, because SQLite would read the whole session to compare `(part, id)` with a pair."""
         part, session = "(SELECT part FROM events WHERE id = ?)", event.session_id
         where, tail = f"e.session = ? AND e.part = {part} AND e.id {side} ?", f"ORDER BY e.id {order} LIMIT {count:d}"
-        found = list(self.select(where, (session, event.id, event.id), tail))
+        found = list(self._select(where, (session, event.id, event.id), tail))
         tail = f"ORDER BY e.part {order}, e.id {order} LIMIT {count - len(found):d}"
-        return [*found, *self.select(f"e.session = ? AND e.part {side} {part}", (session, event.id), tail)]
+        return [*found, *self._select(f"e.session = ? AND e.part {side} {part}", (session, event.id), tail)]
 
-    def select(self, where: str, parameters: Sequence[object] = (), tail: str = "") -> Iterator[StoredEvent]:
-        """The owner's events that meet an SQL condition on `e` (events) and `s` (sessions). Answers use `query`."""
+    def _select(self, where: str, parameters: Sequence[object], tail: str) -> Iterator[StoredEvent]:
+        """The owner's events that meet an SQL condition on `e` (events) and `s` (sessions)."""
         sql = f"{rows.SELECT_EVENTS} WHERE s.owner = ? AND ({where}) {tail}"
         return map(rows.to_event, self.database.execute(sql, (self.owner, *parameters)))
 
@@ -202,9 +231,9 @@ class Store:
         """Oldest first."""
         return self._notes("kind = ?2 AND (?3 IS NULL OR subject = ?3) ORDER BY time, rowid", kind, subject)
 
-    def new_notes(self, after: int, until: int) -> list[Note]:
-        """The notes of every kind whose change lies after one cursor and not after another, in that order."""
-        return self._notes("change > ?2 AND change <= ?3 ORDER BY change", after, until)
+    def note_subjects(self) -> list[tuple[str, str, str]]:
+        """The kind, id and subject of each note."""
+        return self.database.execute("SELECT kind, id, subject FROM notes WHERE owner = ?", (self.owner,)).fetchall()
 
     def _notes(self, where: str, *parameters: object) -> list[Note]:
         sql = f"SELECT id, kind, subject, time, author, body, agent FROM notes WHERE owner = ?1 AND {where}"

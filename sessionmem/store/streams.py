@@ -59,9 +59,6 @@ class Catalogue:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def stream(self, number: int) -> Stream:
-        return self._select("id = ?", number)[0]
-
     def versions(self, scope: Scope, key: str) -> list[Stream]:
         """Newest first."""
         where = "tenant = ? AND user = ? AND agent = ? AND key = ? ORDER BY version DESC"
@@ -92,10 +89,8 @@ class Catalogue:
 
     def holding(self, scope: Scope, sessions: Collection[str]) -> set[int]:
         """The numbers of the streams that speak of any of these sessions."""
-        return {
-            number
-            for (number,) in self._database.execute(_HOLDING, (scope.tenant, scope.user, json.dumps(list(sessions))))
-        }
+        found = self._database.execute(_HOLDING, (scope.tenant, scope.user, json.dumps(list(sessions))))
+        return {number for (number,) in found}
 
     def may_hold(self, scope: Scope, sessions: Collection[str]) -> set[tuple[str, str, str, str, int]]:
         """The streams, as `Entry.stream` names them, that speak of any of these sessions or of none at all."""

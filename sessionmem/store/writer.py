@@ -1,10 +1,10 @@
-"""Applying importers' items to the store, inside the caller's transaction.
+"""Applying importers' items to the store, inside the caller's transaction, and taking an owner's rows out again.
 
 The result does not depend on how the items are split into transactions, so catching up equals rebuilding.
 """
 
 import json
-import sqlite3
+import os
 from typing import Any
 
 import msgspec
@@ -14,6 +14,8 @@ from sessionmem.importers.protocol import Draft, Drop, SessionDraft, Spill, Undo
 from sessionmem.masking import mask
 from sessionmem.model import Note, Scope
 from sessionmem.store import outline, rows
+from sessionmem.store.database import Database
+from sessionmem.store.reader import Store
 from sessionmem.text.decoding import well_formed
 
 # The bits of `events.undone`: what the last draft said, and what a rollback or revert said about its position.
@@ -30,15 +32,16 @@ _SESSION_FIELDS_TOO = ("commit", "model", "fork_part", "fork_ordinal")
 
 _Cuts = dict[int, list[tuple[tuple[str, int], str]]]  # by session: from a part and ordinal, up to another part
 
+_OF_STREAMS = ("spans", "files", "holdings", "faults")
+_OF_SESSIONS = ("events", "episodes", "cuts", "spills", "usage")
+
 
 class Writer:
     """Collects one transaction's changes. `finish` must be called before the commit."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
-        self._rev = self._first_rev = (
-            connection.execute("SELECT value FROM meta WHERE key = 'rev'").fetchone() or [0]
-        )[0]
+    def __init__(self, database: Database) -> None:
+        self._database, self._db = database, database.connection
+        self._rev = self._first_rev = int(database.get("rev", 0))
         self._drafts: dict[tuple[str, str], Draft] = {}
         self._usage: dict[tuple[str, str], Usage] = {}
         self._sessions: dict[str, int] = {}
@@ -54,8 +57,7 @@ class Writer:
             return
         self._flush()
         self._db.execute("INSERT OR IGNORE INTO owners VALUES (NULL, ?, ?, 0)", (scope.tenant, scope.user))
-        sql = "SELECT id FROM owners WHERE tenant = ? AND user = ?"
-        self._owner = self._db.execute(sql, (scope.tenant, scope.user)).fetchone()[0]
+        self._owner = Store(self._database, scope).owner
         self._scope, self._stream, self._sessions = scope, stream, {}
 
     def add(self, item: Draft | SessionDraft | Undo | Drop | Spill | Usage) -> None:
@@ -97,7 +99,7 @@ class Writer:
             changed.update(outline.set_project(self._db, session))
         for session in sorted(changed):
             self._count_change("sessions", session)
-        self._db.execute("INSERT OR REPLACE INTO meta VALUES ('rev', ?)", (self._rev,))
+        self._database.set("rev", self._rev)
 
     # Events
 
@@ -106,18 +108,7 @@ class Writer:
             """INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
                ON CONFLICT (session, key) DO UPDATE SET (time, model, input, cached, output) = (?3, ?4, ?5, ?6, ?7)
                ON CONFLICT DO NOTHING""",
-            [
-                (
-                    *(self._session(u.session), well_formed(u.key), u.time, _well_formed(u.model)),
-                    *(
-                        _bounded(u.input),
-                        _bounded(u.cached),
-                        _bounded(u.output),
-                        self._shared(u.key if u.shared else None),
-                    ),
-                )
-                for u in self._usage.values()
-            ],
+            [self._usage_row(usage) for usage in self._usage.values()],
         )
         self._usage.clear()
         drafts = {self._ref(*name): draft for name, draft in self._drafts.items()}
@@ -131,6 +122,11 @@ class Writer:
         cuts = self._cuts(drafts)
         for ref, draft in drafts.items():
             self._write(ref, draft, stored.get(ref), cuts)
+
+    def _usage_row(self, usage: Usage) -> tuple[object, ...]:
+        session, shared = self._session(usage.session), self._shared(usage.key if usage.shared else None)
+        tokens = map(_bounded, (usage.input, usage.cached, usage.output))
+        return session, well_formed(usage.key), usage.time, _well_formed(usage.model), *tokens, shared
 
     def _write(self, ref: int, draft: Draft, old: tuple[Any, ...] | None, cuts: _Cuts) -> None:
         if old and old[16] > draft.revision:
@@ -148,16 +144,11 @@ class Writer:
             shared is not None and self._copied(shared, session, old[1] if old else _LARGEST)
         )
         output = (draft.spill and self._spilled(session, draft.spill)) or draft.output
+        echo = is_echo(draft.kind, draft.name, draft.text, output)
         values = (
             *(ordinal, self._stream, draft.kind, _well_formed(draft.name), draft.time, self._text(draft.text, output)),
-            *(draft.ok and 1, draft.exit_code and _bounded(draft.exit_code), int(inherited), undone),
-            *(
-                int(is_echo(draft.kind, draft.name, draft.text, output)),
-                self._folder(draft.cwd),
-                draft.revision,
-                shared,
-            ),
-            *(_well_formed(draft.spill), _extra(draft)),
+            *(draft.ok and 1, draft.exit_code and _bounded(draft.exit_code), int(inherited), undone, int(echo)),
+            *(self._folder(draft.cwd), draft.revision, shared, _well_formed(draft.spill), _extra(draft)),
         )
         change = self._pending[session]
         if old is None:
@@ -296,22 +287,13 @@ class Writer:
 
     def _next_rev(self) -> int:
         self._rev += 1
-        return int(self._rev)
+        return self._rev
 
 
 def _extra(draft: Draft) -> bytes:
     files = [well_formed(path) for path in draft.files]
-    return rows.pack(
-        rows.Extra(
-            draft.records,
-            draft.lines,
-            draft.ended,
-            files,
-            draft.pending,
-            _well_formed(draft.locator),
-            _well_formed(draft.speaker),
-        )
-    )
+    locator, speaker = _well_formed(draft.locator), _well_formed(draft.speaker)
+    return rows.pack(rows.Extra(draft.records, draft.lines, draft.ended, files, draft.pending, locator, speaker))
 
 
 def _masked(value: object) -> object:
@@ -332,3 +314,30 @@ def _well_formed(text: str | None) -> str | None:
 
 def _bounded(number: int) -> int:
     return number if -_LARGEST < number < _LARGEST else max(-_LARGEST, min(number, _LARGEST))
+
+
+def remove_owner(store: Store) -> None:
+    """Delete the owner's rows, and what only they used. Row numbers may come again, so a new epoch begins.
+
+    Until the caller sets the generation again, the store counts as another log's, and a crash has it made anew.
+    """
+    scope, owner = (store.scope.tenant, store.scope.user), store.owner
+    with store.database.transaction() as db:
+        for table in _OF_STREAMS:
+            db.execute(
+                f"DELETE FROM {table} WHERE stream IN (SELECT id FROM streams WHERE (tenant, user) = (?, ?))", scope
+            )
+        for table in _OF_SESSIONS:
+            db.execute(f"DELETE FROM {table} WHERE session IN (SELECT id FROM sessions WHERE owner = ?)", (owner,))
+        db.execute("DELETE FROM streams WHERE (tenant, user) = (?, ?)", scope)
+        db.execute("DELETE FROM sessions WHERE owner = ?", (owner,))
+        db.execute("DELETE FROM notes WHERE owner = ?", (owner,))
+        db.execute("DELETE FROM owners WHERE id = ?", (owner,))
+        db.execute("DELETE FROM texts WHERE id NOT IN (SELECT text FROM events UNION ALL SELECT text FROM spills)")
+        db.execute("DELETE FROM folders WHERE id NOT IN (SELECT cwd FROM events WHERE cwd IS NOT NULL)")
+        db.execute("DELETE FROM seen")
+        db.execute("DELETE FROM removed")
+        db.execute("DELETE FROM meta WHERE key = 'settled'")
+        store.database.set("generation", "")
+        store.database.set("epoch", os.urandom(8).hex())
+    store.database.scrub()

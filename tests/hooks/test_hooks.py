@@ -10,7 +10,7 @@ import pytest
 
 from sessionmem.errors import NotFoundError
 from sessionmem.pipeline import hooklog
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from tests.conftest import FIXTURES
 from tests.support.rollouts import Rollout
 

@@ -12,8 +12,7 @@ from sessionmem import Archive, Memory
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.semantic import models
 from sessionmem.model import Scope
-from sessionmem.pipeline.locks import lock
-from sessionmem.pipeline.runner import registered
+from sessionmem.pipeline.runner import lock, registered
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text.words import terms
 from tests.support.archives import everything
@@ -176,7 +175,7 @@ def test_a_new_epoch_starts_again(owner, expected, tmp_path):
 
 def test_interrupted_work_resumes(owner, expected, cls, monkeypatch):
     monkeypatch.setattr("sessionmem.store.reader._PAGE", 4)
-    monkeypatch.setattr("sessionmem.indexes.exact.projection._COMMIT_CHARACTERS", 0)
+    monkeypatch.setattr("sessionmem.indexes.exact._COMMIT_CHARACTERS", 0)
     if issubclass(cls, OwnerProjection):
         monkeypatch.setattr(cls, "batch", 1)
     shutil.rmtree(owner.folder)

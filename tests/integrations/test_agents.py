@@ -21,7 +21,7 @@ from openai import AsyncOpenAI
 
 from sessionmem import Archive, Memory
 from sessionmem.integrations.agents import MemorySession, ToolFailureProcessor, forget_user, memory_tools, recall_filter
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from tests.support.applications import on_disk, openai_mock, recalled, say, stated
 
 run = asyncio.run

@@ -13,7 +13,7 @@ from openai import OpenAI
 
 from sessionmem import AsyncMemory, Memory
 from sessionmem.memory import Finding, LLMExtractor
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from tests.support.applications import completion, on_disk, openai_mock, recalled, say, stated
 
 HELLO = [{"role": "user", "content": "I like tea."}]

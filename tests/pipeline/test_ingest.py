@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from sessionmem import Archive, InputError
-from sessionmem.pipeline import ingest, intake, matching
+from sessionmem.pipeline import ingest, intake, raw
 from tests.support.archives import FIXTURES, contents, exported, texts
 from tests.support.rollouts import Rollout
 
@@ -140,8 +140,8 @@ def test_copies_of_an_image_are_stored_once(archive, tmp_path):
 
 def test_thorough_finds_a_change_that_sampling_passes_over(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(intake, "_CHUNK_BYTES", 200)
-    monkeypatch.setattr(matching, "_SAMPLED_FROM", 0)
-    monkeypatch.setattr(matching, "_SAMPLED_TAIL", 10)
+    monkeypatch.setattr(raw, "_SAMPLED_FROM", 0)
+    monkeypatch.setattr(raw, "_SAMPLED_TAIL", 10)
     rollout = work()
     archive.ingest([rollout.write(tmp_path / "in")])
     path = rollout.user("Again.").write(tmp_path / "in")

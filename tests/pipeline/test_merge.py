@@ -7,7 +7,7 @@ import pytest
 
 from sessionmem import Archive, ArchiveBusyError, Memory
 from sessionmem.pipeline import ingest, intake
-from sessionmem.pipeline.locks import lock
+from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
 from tests.support.archives import FIXTURES, contents, everything, exported, texts

@@ -2,7 +2,7 @@ import pytest
 
 from sessionmem import NotFoundError, UsageError
 from sessionmem.model import RECALL_MARK
-from sessionmem.pipeline.preview import unarchived
+from sessionmem.pipeline.intake import unarchived
 from sessionmem.pipeline.workspace import Workspace
 from tests.support.rollouts import Rollout
 

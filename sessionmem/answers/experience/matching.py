@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.derive.work.errors import signature
 from sessionmem.indexes.experience import IndexedExperience
-from sessionmem.indexes.semantic import Embedder
+from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.text.synonyms import synonyms
 from sessionmem.text.words import STOPWORDS, stem, terms, words
 

@@ -16,7 +16,7 @@ from sessionmem.indexes.semantic import SemanticIndex, models
 from sessionmem.indexes.semantic.chunks import chunks
 from sessionmem.model import Scope, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.store.event_filter import EventFilter, IndexHit
+from sessionmem.store.event_query import EventFilter, IndexHit
 from sessionmem.text.passages import PASSAGE_LENGTH, Term, densest, places
 from sessionmem.text.synonyms import synonyms
 from sessionmem.text.words import fold, is_slip

@@ -14,7 +14,7 @@ from sessionmem.indexes.exact.reader import Reader
 from sessionmem.indexes.semantic import models
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.store.event_filter import EventFilter, IndexHit
+from sessionmem.store.event_query import EventFilter, IndexHit
 from sessionmem.terminal import folder_name
 from sessionmem.times import iso
 

@@ -13,7 +13,7 @@ from sessionmem.answers.search.routing import ranking
 from sessionmem.model import Event, Result, Session, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store
-from sessionmem.store.event_filter import EventFilter
+from sessionmem.store.event_query import EventFilter
 from sessionmem.terminal import count
 from sessionmem.text.decoding import well_formed
 from sessionmem.text.passages import excerpt

@@ -12,8 +12,7 @@ from sessionmem.errors import UsageError
 from sessionmem.indexes.exact.reader import PossibleTexts, Reader
 from sessionmem.model import StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.event_filter import EventFilter
-from sessionmem.store.event_query import EventQuery
+from sessionmem.store.event_query import EventFilter, EventQuery
 from sessionmem.text.decoding import well_formed
 
 _PAGE = 32

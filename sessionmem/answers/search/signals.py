@@ -11,7 +11,7 @@ from sessionmem.answers.search.matching import Candidate
 from sessionmem.answers.search.query import Query
 from sessionmem.answers.search.ranked import CALL_KINDS, is_lookup
 from sessionmem.model import StoredEvent
-from sessionmem.store.event_filter import milliseconds
+from sessionmem.store.event_query import milliseconds
 from sessionmem.text.words import fold
 
 _CONTRAST_RANGE = 0.6  # A contrast this far below the best counts for nothing.

@@ -10,7 +10,7 @@ from tantivy import DocAddress, FieldType, Occur, Order, Query, Searcher
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.damage import reported_as_damage
 from sessionmem.indexes.exact.schema import TEXT_FIELDS, having
-from sessionmem.store.event_filter import EventFilter, IndexHit, milliseconds
+from sessionmem.store.event_query import EventFilter, IndexHit, milliseconds
 from sessionmem.times import iso
 
 _MOST_FORMS = 12

@@ -8,7 +8,7 @@ from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.schema import having
 from sessionmem.model import StoredEvent
 from sessionmem.store import Changes, Store
-from sessionmem.store.event_filter import is_copy, milliseconds
+from sessionmem.store.event_query import is_copy, milliseconds
 from sessionmem.store.inspection import first_copies
 
 _HEAP_BYTES = 100_000_000

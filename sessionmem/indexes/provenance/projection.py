@@ -11,8 +11,7 @@ from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, corrected_sessions
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection
-from sessionmem.store import Store
-from sessionmem.store.owners import OwnerChanges
+from sessionmem.store import OwnerChanges, Store
 
 _RULES = 2
 """Raise it when anything in `derive` gives other results, except for a change to a kind of entity, which is noticed."""

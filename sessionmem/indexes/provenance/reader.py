@@ -28,12 +28,12 @@ from sessionmem.indexes.provenance.tables import (
 )
 from sessionmem.model import Event, Session, StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.event_filter import EventFilter
+from sessionmem.store.event_query import EventFilter
 
 if TYPE_CHECKING:
     from sessionmem.derive.entities import Lifecycle
     from sessionmem.indexes.provenance.unstored import Unstored
-    from sessionmem.indexes.semantic import Embedder
+    from sessionmem.indexes.semantic.models import Embedder
     from sessionmem.indexes.semantic.similarity import Vectors
 
 _NOBODY = -1

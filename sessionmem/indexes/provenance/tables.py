@@ -15,7 +15,7 @@ from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, Re
 from sessionmem.derive.work import Transition
 from sessionmem.model import Episode, Note, Session, StoredEvent
 from sessionmem.store import Database, Store
-from sessionmem.store.event_filter import milliseconds
+from sessionmem.store.event_query import milliseconds
 from sessionmem.store.rows import digest
 
 T = TypeVar("T")

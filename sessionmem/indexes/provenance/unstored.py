@@ -27,7 +27,7 @@ from sessionmem.derive.work import Work
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_times, messages
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.store import Store
-from sessionmem.store.event_filter import EventFilter
+from sessionmem.store.event_query import EventFilter
 
 
 class Unstored:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sessionmem.indexes.projection import IndexDamagedError
 from sessionmem.model import Kind, StoredEvent
-from sessionmem.store.event_filter import EventFilter, IndexHit, milliseconds
+from sessionmem.store.event_query import EventFilter, IndexHit, milliseconds
 
 Vectors = NDArray[np.float32]
 """One vector, or a vector in each row."""
