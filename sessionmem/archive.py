@@ -293,13 +293,13 @@ class Archive:
 
     def export_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
         """Write this scope's shared experiences to a file that another archive can import."""
-        from sessionmem.answers.experience.portable import export_to
+        from sessionmem.answers.experience.recording import export_to
 
         return self._answer(export_to, path)
 
     def import_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
         """Take in a file of experiences, creating the archive if need be. Those already here are skipped."""
-        from sessionmem.answers.experience.portable import import_from
+        from sessionmem.answers.experience.recording import import_from
 
         return self._answer(import_from, path) if self._workspace.exists else import_from(self._workspace, path)
 

@@ -8,7 +8,7 @@ from sessionmem.answers.browse import EventRange, Sessions, Shown
 from sessionmem.answers.correct import Corrected
 from sessionmem.answers.entities import Entities, Entity
 from sessionmem.answers.experience.finding import Experiences
-from sessionmem.answers.experience.portable import Exchanged
+from sessionmem.answers.experience.recording import Exchanged
 from sessionmem.answers.export.types import Exported, ExportedFile
 from sessionmem.answers.graph import Graph
 from sessionmem.answers.labels import Labelled, Remark

@@ -5,7 +5,7 @@ from typing import get_args
 import msgspec
 
 from sessionmem.answers.provenance import Provenance, read_provenance
-from sessionmem.answers.trace.targets import of_event
+from sessionmem.answers.trace.answer import of_event
 from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Correction, Judgement
 from sessionmem.derive.entities import KINDS
 from sessionmem.derive.records import STANDINGS, STATES

@@ -11,9 +11,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.answers.blame.makers import makers
+from sessionmem.answers.blame.credit import MatchedEdit, Writers, makers
 from sessionmem.answers.blame.sessions import seconds, sessions_for
-from sessionmem.answers.blame.writers import MatchedEdit, Writers
 from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.repository import Change, Repository, Revision, squeezed, weight
 from sessionmem.answers.trace.answer import decision_for

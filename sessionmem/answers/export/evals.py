@@ -1,4 +1,4 @@
-"""SolvedTask tasks as cases to set another agent: where to start, and the check that must pass."""
+"""Solved tasks as cases to set another agent: where to start, and the check that must pass."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -7,10 +7,9 @@ from sessionmem.answers import recall
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.restore import sections, work
-from sessionmem.answers.restore.lineage import Lineage
 from sessionmem.answers.restore.packet import Line, Packer, Packet, Section
 from sessionmem.answers.restore.quoting import Quoter, fading
-from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.answers.restore.reader import Lineage, PacketReader
 from sessionmem.answers.restore.requests import Requests, RequestStatus
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.provenance import ProvenanceIndex

@@ -1,18 +1,30 @@
-"""`trace`: finding the decision that a target means, and telling it."""
+"""`trace`: finding the decision behind a question, a ref, a file or a commit."""
+
+import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.repository import change_status
-from sessionmem.answers.trace import story, targets
-from sessionmem.answers.trace.results import Candidate, Decision, Trace
-from sessionmem.answers.trace.targets import Findings
+from sessionmem.answers.trace import story
+from sessionmem.answers.trace.results import Candidate, Decision, Findings, Trace
+from sessionmem.derive import keys
+from sessionmem.derive.dialogue.analysis import stated
 from sessionmem.derive.records import LinkedDecision, SettledDecision
+from sessionmem.derive.work import Commit
 from sessionmem.errors import UsageError
+from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text import prose
 
 _MOST_OTHERS = 5
+_ID = re.compile(r"([0-9a-z]{6,})(?:\.(\d+))?")
+_HASH = re.compile(r"[0-9a-f]{7,40}")
+_PATH = re.compile(r"[^\s?]*(?:[/\\][^\s?]+|\.[A-Za-z]\w{0,7})|\w*file", re.I)
+_SURE_PATH = re.compile(r"[/\\].*\.\w+$")
+_MOST_HITS = 60
 
 
 def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> Trace:
@@ -41,7 +53,7 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
 def decision_for(provenance: Provenance, ref: str) -> Decision | None:
     """The decision, or failing that the plain request, that an edit or another event carried out."""
     event = provenance.event(ref)
-    found = targets.of_event(provenance, event) if event else []
+    found = of_event(provenance, event) if event else []
     return story.decision(provenance, provenance.settled(found[0])) if found else None
 
 
@@ -58,8 +70,94 @@ def find(workspace: Workspace, filters: Filters, provenance: Provenance, target:
     target = target.strip()
     if not target:
         raise UsageError("Give a question, a ref, a file or a commit to trace.")
-    if (decisions := targets.named(workspace, filters, provenance, target)) is not None:
+    if (decisions := named(workspace, filters, provenance, target)) is not None:
         return Findings(decisions=tuple(decisions))
     from sessionmem.answers.trace.ranking import ask
 
     return ask(workspace, filters, provenance, target)
+
+
+def named(workspace: Workspace, filters: Filters, provenance: Provenance, target: str) -> list[LinkedDecision] | None:
+    """The decisions that a target names, best first. None if it names nothing, and so is a question."""
+    if match := _ID.fullmatch(target):
+        if event := provenance.event(match[1]):
+            return of_event(provenance, event, int(match[2] or 0)) if provenance.has_begun(event.time) else []
+        if _HASH.fullmatch(target) and not target.isalpha():
+            return _of_commit(workspace, filters, provenance, target)
+    if not _PATH.fullmatch(target):
+        return None
+    found = _of_file(provenance, target)
+    return found if found or _SURE_PATH.search(target) else None  # "node.js" and "HTTP/2" may be subjects.
+
+
+def of_event(provenance: Provenance, event: StoredEvent, number: int = 0) -> list[LinkedDecision]:
+    """The decisions that an event is part of, those that it settles first. `number` asks for one of these alone."""
+    if event.inherited:
+        event = provenance.store.query().with_text(event.digest).of_kind(event.kind).first("original first") or event
+    if not event.is_evidence or not (episode := provenance.episode(event.episode)):
+        return []
+    settled = [decision for decision in episode.decisions if decision.choice.ref == event.ref]
+    withdrew = [
+        decision for decision in episode.decisions if decision.withdrawal and decision.withdrawal.ref == event.ref
+    ]
+    if number:
+        return [decision for decision in settled if decision.choice.number == number]
+    others = [
+        decision for decision in episode.decisions if decision.choice.ref != event.ref and event.ref in _refs(decision)
+    ]
+    if found := [*settled, *withdrew, *_best_first(others)]:
+        return list({decision.id: decision for decision in found}.values())
+    if event.kind == "assistant" and prose.sentences(event.text):
+        return [provenance.linked(episode, replace(stated(event, 0), rule="remark"))]
+    return []
+
+
+def _refs(decision: LinkedDecision) -> set[str]:
+    quotes = (decision.choice.what, decision.go_ahead, decision.report, *decision.lead_up, *decision.attempts)
+    actions = (*decision.edits, *decision.commands, *decision.checks, *decision.commits)
+    return {quote.ref for quote in quotes if quote} | {action.ref for action in actions}
+
+
+def _best_first(decisions: Iterable[LinkedDecision]) -> list[LinkedDecision]:
+    """What still stands before what was taken back, a choice before a plain request, and then the larger change."""
+
+    def merit(decision: LinkedDecision) -> tuple[bool, bool, int, int]:
+        stands = any(not edit.reverted_by for edit in decision.core)
+        return stands, decision.extracted, sum(len(edit.added) for edit in decision.core), decision.place
+
+    return sorted((c for c in decisions if not c.is_rejected), key=merit, reverse=True)
+
+
+def _of_commit(workspace: Workspace, filters: Filters, provenance: Provenance, wanted: str) -> list[LinkedDecision]:
+    """The decisions that went into a commit. One that printed no hash is known by its subject in a later `git log`."""
+    from sessionmem.answers.search.routing import rank
+
+    short = wanted[:7]
+    hits = rank(workspace, short, replace(filters, kind="command"), _MOST_HITS, "literal")
+    printed = re.compile(rf"(?:^|\[\S+ (?:\(root-commit\) )?){short}[0-9a-f]*\]? (?:\([^)]*\) )?(.+)", re.M)
+    subjects = {match[1].strip() for hit in hits for match in printed.finditer(hit.event.output)}
+
+    def fits(commit: Commit) -> bool:
+        return commit.hash[: len(wanted)] == wanted[: len(commit.hash)] if commit.hash else commit.subject in subjects
+
+    episodes = provenance.touching([keys.commit(wanted), *map(keys.subject, subjects)])
+    return _best_first(
+        decision for episode in episodes for decision in episode.decisions if any(map(fits, decision.commits))
+    )
+
+
+def _of_file(provenance: Provenance, target: str) -> list[LinkedDecision]:
+    """The decisions that changed a file: those whose edits still stand first, and then the latest."""
+    wanted = target.replace("\\", "/").removeprefix("./")
+
+    def fits(path: str) -> bool:
+        return f"/{path}".endswith(f"/{wanted}") or wanted.endswith(f"/{path}")
+
+    episodes = reversed(provenance.touching([keys.file_name(wanted)]))
+    found = [
+        decision
+        for episode in episodes
+        for decision in _best_first(episode.decisions)
+        if any(map(fits, decision.files))
+    ]
+    return sorted(found, key=lambda decision: all(edit.reverted_by for edit in decision.edits))

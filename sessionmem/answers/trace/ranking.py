@@ -11,7 +11,7 @@ from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.search.routing import ranking
 from sessionmem.answers.trace.candidates import Contender, Passage, best_passage, contenders, restated
 from sessionmem.answers.trace.question import Question, shows_premise
-from sessionmem.answers.trace.targets import Findings
+from sessionmem.answers.trace.results import Findings
 from sessionmem.indexes.semantic.models import Embedder, embedder
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text import prose

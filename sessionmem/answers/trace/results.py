@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from sessionmem.answers.repository import ChangeStatus
 from sessionmem.derive.corrections import Correction
-from sessionmem.derive.dialogue import Speaker
-from sessionmem.derive.records import StandingName, State
+from sessionmem.derive.dialogue import Quote, Speaker
+from sessionmem.derive.records import LinkedDecision, StandingName, State
 from sessionmem.derive.work import Transition
 from sessionmem.model import Event, Result
 
@@ -73,6 +73,17 @@ class Candidate(Struct, frozen=True):
     session: str
     time: str | None
     summary: str
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    """What a target led to. `matches` are the passages of the first decision that fit a question, best first."""
+
+    decisions: tuple[LinkedDecision, ...] = ()
+    matches: tuple[Quote, ...] = ()
+    answer: Quote | None = None  # the one of them that the story should tell
+    leads: tuple[Event, ...] = ()
+    unmatched: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class Trace(Result, frozen=True, kw_only=True):

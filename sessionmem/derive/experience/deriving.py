@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience import wording
-from sessionmem.derive.experience.rounds import Round, rounds
-from sessionmem.derive.experience.tasks import Task, tasks
+from sessionmem.derive.experience.tasks import Round, Task, rounds, tasks
 from sessionmem.derive.experience.types import Attempt, Citation, Confidence, DerivedExperience
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Edit, Error, is_prose, topic_of
