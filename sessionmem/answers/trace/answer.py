@@ -130,10 +130,10 @@ def _best_first(decisions: Iterable[LinkedDecision]) -> list[LinkedDecision]:
 
 def _of_commit(workspace: Workspace, filters: Filters, provenance: Provenance, wanted: str) -> list[LinkedDecision]:
     """The decisions that went into a commit. One that printed no hash is known by its subject in a later `git log`."""
-    from sessionmem.answers.search.routing import rank
+    from sessionmem.answers.search.routing import ranking
 
     short = wanted[:7]
-    hits = rank(workspace, short, replace(filters, kind="command"), _MOST_HITS, "literal")
+    hits = ranking(workspace, short, replace(filters, kind="command"), _MOST_HITS, "literal").hits
     printed = re.compile(rf"(?:^|\[\S+ (?:\(root-commit\) )?){short}[0-9a-f]*\]? (?:\([^)]*\) )?(.+)", re.M)
     subjects = {match[1].strip() for hit in hits for match in printed.finditer(hit.event.output)}
 
