@@ -5,7 +5,7 @@ from typing import Annotated
 
 from sessionmem import hooks
 from sessionmem import install as installer
-from sessionmem.cli.common import Argument, Invocation, Option
+from sessionmem.cli.command import Argument, Invocation, Option
 from sessionmem.errors import UsageError
 from sessionmem.terminal import Printer
 

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from sessionmem import __version__
-from sessionmem.cli.command import REQUIRED, Command, Parameter
-from sessionmem.cli.common import SHARED, Option
+from sessionmem.cli.command import REQUIRED, SHARED, Command, Option, Parameter
 from sessionmem.errors import UsageError
 
 _HELP = ["--help", "-h"]

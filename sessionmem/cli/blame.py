@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from sessionmem.answers.blame import Blame
-from sessionmem.cli.common import Argument, Invocation, Option
+from sessionmem.cli.command import Argument, Invocation, Option
 from sessionmem.model import Event
 from sessionmem.terminal import Printer, clip, when
 from sessionmem.text.patches import without_marks

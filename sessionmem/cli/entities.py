@@ -5,7 +5,7 @@ from typing import Annotated, Final
 
 from sessionmem.answers.correct import Corrected
 from sessionmem.answers.entities import Entities, Entity
-from sessionmem.cli.common import Argument, Invocation, Option, SessionFilters, at_most_one
+from sessionmem.cli.command import Argument, Invocation, Option, SessionFilters, at_most_one
 from sessionmem.derive.entities import KINDS
 from sessionmem.derive.records import STANDINGS
 from sessionmem.terminal import Printer, clip, count, folder_name, when

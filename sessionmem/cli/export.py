@@ -5,7 +5,7 @@ from typing import Annotated
 from sessionmem.answers.episodes import ANY, EPISODE_STATES
 from sessionmem.answers.export import FORMATS, VALIDATION
 from sessionmem.answers.export.types import Exported
-from sessionmem.cli.common import AllFilters, Argument, Invocation, Option
+from sessionmem.cli.command import AllFilters, Argument, Invocation, Option
 from sessionmem.terminal import Printer, count
 
 _UNITS = {"raw": "source file", "parquet": "episode", "markdown": "session"}

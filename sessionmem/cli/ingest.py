@@ -9,13 +9,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
+from rich.filesize import decimal as size
+
 from sessionmem import times
 from sessionmem.cli import main
-from sessionmem.cli.common import Argument, Invocation, NoEmbed, Option, warn
+from sessionmem.cli.command import Argument, Invocation, NoEmbed, Option, warn
 from sessionmem.errors import UsageError
 from sessionmem.model import Problem
 from sessionmem.pipeline.ingest import Ingested
-from sessionmem.terminal import Printer, count, size
+from sessionmem.terminal import Printer, count
 
 _LISTED = 20
 _REFUSED = 3

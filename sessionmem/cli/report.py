@@ -7,7 +7,7 @@ from typing import Annotated
 from sessionmem.answers.html import brief
 from sessionmem.answers.report import wording
 from sessionmem.answers.report.types import Activity, Comparison, Finding, Funnel, Report
-from sessionmem.cli.common import Invocation, Option, SessionFilters
+from sessionmem.cli.command import Invocation, Option, SessionFilters
 from sessionmem.terminal import Printer, clip, count, when
 
 _IN_TERMINAL, _ELSEWHERE = 5, 20

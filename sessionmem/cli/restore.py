@@ -5,7 +5,7 @@ from typing import Annotated
 
 from sessionmem.answers.restore import DEFAULT_BUDGET
 from sessionmem.answers.restore.packet import Packet
-from sessionmem.cli.common import Argument, Invocation, Option
+from sessionmem.cli.command import Argument, Invocation, Option
 from sessionmem.terminal import Printer
 
 

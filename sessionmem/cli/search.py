@@ -8,7 +8,7 @@ from typing import Annotated, get_args
 from sessionmem.answers.search.results import Explanation, Hit, Moment, Search, Timeline
 from sessionmem.answers.search.routing import Grouping, Mode
 from sessionmem.answers.search.scanning import compiled, spaced_anyhow
-from sessionmem.cli.common import AllFilters, FreeText, Invocation, Option, text_or_stdin
+from sessionmem.cli.command import AllFilters, FreeText, Invocation, Option, text_or_stdin
 from sessionmem.terminal import Printer, Span, clip, count, folder_name, harmless, when
 from sessionmem.text.passages import highlights
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from sessionmem.answers.sql import MOST_ROWS, Rows, Value, as_csv
 from sessionmem.answers.tables import TABLES
-from sessionmem.cli.common import Argument, Invocation, Option, at_most_one, text_or_stdin
+from sessionmem.cli.command import Argument, Invocation, Option, at_most_one, text_or_stdin
 from sessionmem.terminal import NARROWEST, Printer, cells, clip, count
 
 

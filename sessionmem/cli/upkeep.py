@@ -4,12 +4,14 @@ import sys
 from functools import partial
 from typing import Annotated, Any
 
-from sessionmem.cli.common import Invocation, NoEmbed, Option, text_or_stdin
+from rich.filesize import decimal as size
+
+from sessionmem.cli.command import Invocation, NoEmbed, Option, text_or_stdin
 from sessionmem.errors import SessionmemError, UsageError
 from sessionmem.pipeline.check import Checked
 from sessionmem.pipeline.erasure import Forgotten
 from sessionmem.pipeline.status import Status
-from sessionmem.terminal import Printer, count, size, when
+from sessionmem.terminal import Printer, count, when
 
 _INDENT = 10
 _STATES = {

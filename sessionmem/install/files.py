@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from msgspec import Struct
 
@@ -59,9 +59,8 @@ class Edit(Struct, frozen=True):
             return FileChange(str(self.path), self.part, "unchanged", "")
         lines = difflib.unified_diff((self.before or "").splitlines(), (self.after or "").splitlines(), n=0)
         diff = mask("\n".join(line for line in list(lines)[2:] if not line.startswith("@@")))
-        if self.before is None:
-            return FileChange(str(self.path), self.part, "created", diff)
-        return FileChange(str(self.path), self.part, "removed" if self.after is None else "updated", diff)
+        action: Final = "created" if self.before is None else "removed" if self.after is None else "updated"
+        return FileChange(str(self.path), self.part, action, diff)
 
 
 def unusable(path: Path, reason: str) -> InputError:

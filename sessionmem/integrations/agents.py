@@ -16,19 +16,8 @@ from sessionmem.memory.facade import DEFAULT_BUDGET
 from sessionmem.memory.transcript import Transcript
 
 try:
-    from agents import (
-        FunctionSpanData,
-        FunctionTool,
-        RunContextWrapper,
-        Session,
-        SessionSettings,
-        Span,
-        Trace,
-        TracingProcessor,
-        TResponseInputItem,
-        function_tool,
-        get_current_span,
-    )
+    import agents
+    from agents import FunctionSpanData, Session, SessionSettings, Span, Trace, TResponseInputItem
     from agents.memory import OpenAIConversationsSession
     from agents.run_config import CallModelData, ModelInputData
 except ModuleNotFoundError as error:
@@ -36,18 +25,16 @@ except ModuleNotFoundError as error:
 
 __all__ = ["MemorySession", "ToolFailureProcessor", "forget_user", "memory_tools", "recall_filter"]
 
-Context = RunContextWrapper[Any] | None
+Context = agents.RunContextWrapper[Any] | None
 
 # What the Runner looks for on a session that compacts. Forwarding anything else could bypass the archive.
-_FORWARDED = frozenset(
-    {
-        "run_compaction",
-        "_defer_compaction",
-        "_get_deferred_compaction_response_id",
-        "_get_items_with_generation",
-        "_add_items_with_generation",
-    }
-)
+_FORWARDED = {
+    "run_compaction",
+    "_defer_compaction",
+    "_get_deferred_compaction_response_id",
+    "_get_items_with_generation",
+    "_add_items_with_generation",
+}
 
 
 _Failure = tuple[str, str, str, str]  # the arguments of `Transcript.fail`
@@ -202,12 +189,12 @@ def recall_filter(
     return with_recall
 
 
-def memory_tools(session: MemorySession, *, token_budget: int = DEFAULT_BUDGET) -> list[FunctionTool]:
+def memory_tools(session: MemorySession, *, token_budget: int = DEFAULT_BUDGET) -> list[agents.FunctionTool]:
     """`search_memory` and `trace_memory`, which see what the session's user and agent may see."""
     memory = session.memory
     scope: dict[str, Any] = {**session.scope, "token_budget": token_budget}
 
-    @function_tool
+    @agents.function_tool
     async def search_memory(query: str) -> str:
         """Find what this user stated or discussed in earlier conversations.
 
@@ -217,7 +204,7 @@ def memory_tools(session: MemorySession, *, token_budget: int = DEFAULT_BUDGET) 
         history = await session.get_items()
         return _as_text(await asyncio.to_thread(memory.search, query=query, history=history, **scope))
 
-    @function_tool
+    @agents.function_tool
     async def trace_memory(target: str) -> str:
         """Show where a memory came from: the original words, when they were said, and what they replaced.
 
@@ -238,7 +225,7 @@ def _attach(transcript: Transcript) -> None:
 
     A run that resumes after an approval calls its tool first, so a failure may be waiting.
     """
-    if (span := get_current_span()) and (run := _run_of(span)):
+    if (span := agents.get_current_span()) and (run := _run_of(span)):
         _transcripts[run] = transcript
         for failure in _early.pop(run, ()):
             transcript.fail(*failure)
@@ -256,7 +243,7 @@ def _run_of(span: Span[Any]) -> Span[Any] | None:
     return next((each for kind in ("task", "agent") for each in around if each.span_data.type == kind), None)
 
 
-class ToolFailureProcessor(TracingProcessor):
+class ToolFailureProcessor(agents.TracingProcessor):
     """Marks a failed call in the conversation of the run that made it. One processor serves every `MemorySession`.
 
     A session's items do not say which calls failed: only a run's trace does. A failure belongs to the session of the

@@ -1,8 +1,7 @@
 """The archive as a few read-only MCP tools. Their docstrings and parameters' descriptions are what the model reads."""
 
-import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -49,21 +48,8 @@ def server(archive: Path) -> MCPServer:
     tools = _Tools(archive)
     for tool in (tools.search, tools.trace, tools.restore, tools.show, tools.blame, tools.experience):
         description = " ".join((inspect.getdoc(tool) or "").split())
-        built.tool(description=description, annotations=_READ_ONLY, structured_output=False)(_explaining(tool))
+        built.tool(description=description, annotations=_READ_ONLY, structured_output=False)(tool)
     return built
-
-
-def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
-    """The tool, with sessionmem's own errors passed on to the model. The SDK hides every other one."""
-
-    @functools.wraps(tool)
-    def run(**arguments: Any) -> str:
-        try:
-            return tool(**arguments)
-        except (SessionmemError, OSError) as error:
-            raise ToolError(inert(mask(str(error)))) from error
-
-    return run
 
 
 class _Tools:
@@ -160,9 +146,13 @@ class _Tools:
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Archive, Store]]:
-        with closing(Workspace(self._folder)) as workspace, Archive(self._folder) as archive:
-            workspace.refresh()
-            yield archive, workspace.store
+        """The archive and its store. sessionmem's own errors reach the model; the SDK hides every other one."""
+        try:
+            with closing(Workspace(self._folder)) as workspace, Archive(self._folder) as archive:
+                workspace.refresh()
+                yield archive, workspace.store
+        except (SessionmemError, OSError) as error:
+            raise ToolError(inert(mask(str(error)))) from error
 
 
 def _scope(store: Store, project: str) -> str | None:

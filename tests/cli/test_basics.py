@@ -128,7 +128,7 @@ def test_on_a_screen_matches_are_marked_across_line_breaks(cli, tmp_path, monkey
 
 def test_slow_work_shows_a_bar_that_is_gone_before_the_answer(cli, tmp_path, monkeypatch):
     rollouts = [Rollout(id=f"session-{n}").user(f"Lock refresh {n}.").write(tmp_path / "in") for n in range(3)]
-    monkeypatch.setattr("sessionmem.cli.common._SLOW_SECONDS", -1)
+    monkeypatch.setattr("sessionmem.cli.command._SLOW_SECONDS", -1)
     monkeypatch.setenv("TERM", "xterm")
     assert cli("ingest", rollouts[0]).err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

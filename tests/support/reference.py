@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from sessionmem.cli import COMMANDS, app
-from sessionmem.cli.command import Command
-from sessionmem.cli.common import SHARED
+from sessionmem.cli.command import SHARED, Command
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 
