@@ -164,9 +164,6 @@ class EventQuery(Struct, frozen=True):
     def of_kind(self, *kinds: str) -> Self:
         return self._and(f"e.kind IN ({', '.join('?' * len(kinds))})", *kinds)
 
-    def named(self, name: str) -> Self:
-        return self._and("e.name = ?", name)
-
     def failed(self) -> Self:
         return self._and("e.ok = 0")
 

@@ -8,9 +8,8 @@ from sessionmem.derive.dialogue.episodes import opens_episode
 from sessionmem.masking import mask
 from sessionmem.store import projects, rows
 from sessionmem.store.event_query import REQUEST
-from sessionmem.terminal import clip
 
-_TITLE_LENGTH = 120
+_TITLE_LENGTH = 120  # characters
 
 
 @dataclass
@@ -112,7 +111,8 @@ def _set_opening(db: sqlite3.Connection, session: int) -> None:
         (session,),
     ).fetchall()
     found.sort(key=lambda row: row[1] == "slash_command")
-    title = clip(_text(db, found[0][0])[: 10 * _TITLE_LENGTH], _TITLE_LENGTH) if found else ""
+    words = " ".join(_text(db, found[0][0])[: 10 * _TITLE_LENGTH].split()) if found else ""
+    title = words if len(words) <= _TITLE_LENGTH else words[: _TITLE_LENGTH - 1].rstrip() + "…"
     db.execute("UPDATE sessions SET opening = ? WHERE id = ?", (title or None, session))
 
 

@@ -18,6 +18,12 @@ def test_episodes_follow_the_work_and_segments_the_compactions(archive, tmp_path
     assert (shown.session.title, shown.session.events) == ("Fix the date parser.", 9)
 
 
+def test_a_title_is_cut_by_characters_however_wide_they_are(archive, tmp_path):
+    rollout = Rollout().user("修" * 200)
+    archive.ingest([rollout.write(tmp_path / "in")])
+    assert archive.show(rollout.id).session.title == "修" * 119 + "…"
+
+
 def test_a_ref_or_an_id_may_be_shortened(archive, tmp_path):
     first, second = Rollout().user("One.").assistant("Two.").user("Three."), Rollout().user("Other.")
     archive.ingest([first.write(tmp_path / "in"), second.write(tmp_path / "in")])
