@@ -84,16 +84,16 @@ def at_most_one(given: dict[str, object]) -> None:
 
 
 class ProgressBar:
-    """A `Progress` on standard error, if that is a terminal. It appears once work proves slow, and goes with it."""
+    """A `Progress` on standard error, if that is a terminal. It appears once a command proves slow."""
 
-    _began: float | None = None
-    _bar: Any = None
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _SLOW_SECONDS
+        self._bar: Any = None
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        self._began = self._began or time.monotonic()
         if done >= total:
             self.close()
-        elif sys.stderr.isatty() and time.monotonic() > self._began + _SLOW_SECONDS:
+        elif sys.stderr.isatty() and time.monotonic() > self._due:
             from rich import console, progress
 
             if self._bar is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from sessionmem.answers.search.query import CHARACTERS_READ, Query
-from sessionmem.answers.search.ranked import CALL_KINDS
+from sessionmem.answers.search.ranked import CALL_KINDS, Rarity
 from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.reader import Reader, WordForm, idf
 from sessionmem.indexes.semantic import SemanticIndex, models
@@ -66,10 +66,11 @@ class Words:
     def __init__(self, reader: Reader, owner: int, query: Query) -> None:
         self._reader, self._owner, self._terms, self._events = reader, owner, query.terms, reader.events(owner)
         self._forms = [self._forms_of(term, schema.TEXT_FIELDS) for term in query.terms]
-        self.frequencies = [reader.frequency(owner, forms) for forms in self._forms]
-        self.weights = [self._rarity(count) for count in self.frequencies]
-        self._total = sum(self.weights) or 1
-        self.shares = [weight / self._total for weight in self.weights]
+        self._frequencies = [reader.frequency(owner, forms) for forms in self._forms]
+        self._weights = [self._rarity(count) for count in self._frequencies]
+        self.rarities = tuple(map(Rarity, [term.word for term in query.terms], self._frequencies, self._weights))
+        self._total = sum(self._weights) or 1
+        self.shares = [weight / self._total for weight in self._weights]
         self._synonyms = [] if query.is_exact else list(self._find_synonyms())
         self._whole = _in_any_spacing(query.text)
         self._phrases = [_in_any_spacing(phrase) for phrase in query.phrases]
@@ -78,7 +79,7 @@ class Words:
         self, event_filter: EventFilter, copied: Sequence[int] | None, depth: int
     ) -> tuple[list[IndexHit], bool]:
         """The best messages, calls and copies, and whether there are more. Each sort has its own limit."""
-        weighted = list(zip(self.weights, self._forms, strict=True))
+        weighted = list(zip(self._weights, self._forms, strict=True))
         weighted += [(_SYNONYM_WEIGHT * synonym.weight, synonym.forms) for synonym in self._synonyms]
         shares = [([schema.MESSAGE], depth), ([schema.CALL, schema.OUTPUT], depth // 2), ([schema.COPIED], depth // 10)]
         hits, has_more = [], False
@@ -116,11 +117,11 @@ class Words:
         """The synonyms of the rarest terms. None weighs more than the word that it stands for."""
         terms = self._terms
         own = {term.stem for term in terms}
-        for number in sorted(range(len(terms)), key=self.frequencies.__getitem__)[:_TERMS_WITH_SYNONYMS]:
+        for number in sorted(range(len(terms)), key=self._frequencies.__getitem__)[:_TERMS_WITH_SYNONYMS]:
             for term in map(Term, synonyms(terms[number].word)):
                 forms = [] if term.stem in own else self._forms_of(term, [schema.MESSAGE])
                 if count := self._reader.frequency(self._owner, forms):
-                    yield Synonym(term, number, min(self.weights[number], self._rarity(count)), forms)
+                    yield Synonym(term, number, min(self._weights[number], self._rarity(count)), forms)
 
     def match(self, event: StoredEvent) -> Candidate:
         """The event as a candidate, with the measures of its words."""

@@ -9,7 +9,7 @@ from sessionmem.answers.filters import as_known
 from sessionmem.answers.search import scoring, signals
 from sessionmem.answers.search.matching import Candidate, Meaning, Words
 from sessionmem.answers.search.query import Query
-from sessionmem.answers.search.ranked import CALL_KINDS, Ranked, Rarity, Route, original_first
+from sessionmem.answers.search.ranked import CALL_KINDS, Ranked, Route, original_first
 from sessionmem.indexes.exact.reader import Reader
 from sessionmem.indexes.semantic import models
 from sessionmem.model import StoredEvent
@@ -38,7 +38,7 @@ class Pool:
     ) -> None:
         self._workspace, self._store = workspace, workspace.store
         self._query, self._event_filter, self._mode, self._copies = query, event_filter, mode, copies
-        self._words = Words(reader, event_filter.owner, query)
+        self.words = Words(reader, event_filter.owner, query)
         # An index holds a copied text once for all sessions, so only the store can tell which of these pass.
         singles_out_copies = event_filter.sessions is not None or "context" in (event_filter.kinds or ())
         self._copied = self._store.query(event_filter).copy_digests() if singles_out_copies else None
@@ -54,15 +54,6 @@ class Pool:
     @property
     def route(self) -> Route:
         return "lexical" if self._meaning is None else "semantic" if self._mode == "semantic" else "hybrid"
-
-    @property
-    def rarities(self) -> tuple[Rarity, ...]:
-        words = [term.word for term in self._query.terms]
-        return tuple(map(Rarity, words, self._words.frequencies, self._words.weights))
-
-    def corrections(self) -> dict[str, str]:
-        """For each word that seems mistyped, the one that was meant."""
-        return {} if self._query.is_exact or self._query.phrases else self._words.corrections()
 
     def ranked(self, depth: int) -> list[Ranked]:
         """About `depth` candidates from each index, best first."""
@@ -102,11 +93,11 @@ class Pool:
             self._open_meaning()
         if self.route != "semantic":
             for event_filter, kept in searches:
-                hits, has_more = self._words.search(event_filter, self._copied, kept)
+                hits, has_more = self.words.search(event_filter, self._copied, kept)
                 self.is_exhausted &= not has_more
                 self._add_hits(hits)
             for text in self._query.phrases or ([] if self._query.shape == "question" else [self._query.text]):
-                self._add_hits(self._words.search_exactly(text))
+                self._add_hits(self.words.search_exactly(text))
             self._notice_paste()
             self._open_meaning()
         if self._meaning:
@@ -140,7 +131,7 @@ class Pool:
 
     def _add(self, events: Iterable[StoredEvent]) -> list[Candidate]:
         new = [event for event in events if event.id not in self._candidates and (self._copies or not event.echo)]
-        candidates = [self._words.match(event) for event in new]
+        candidates = [self.words.match(event) for event in new]
         self._candidates |= {candidate.event.id: candidate for candidate in candidates}
         return candidates
 
@@ -188,7 +179,7 @@ class Pool:
             self._meaning.match(added)
             if not self._event_filter.as_of:
                 episodes = self._meaning.episodes({candidate.event.episode for candidate in self._candidates.values()})
-        return signals.Surroundings(self._words.shares, beside, episodes, links)
+        return signals.Surroundings(self.words.shares, beside, episodes, links)
 
     def _ranked(self, candidate: Candidate, parts: dict[str, float]) -> Ranked:
         return Ranked(

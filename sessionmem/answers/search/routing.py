@@ -69,7 +69,7 @@ class _Search:
         if (query.shape == "quoted" or not query.terms) and mode in ("auto", "lexical"):  # `=> {` has no terms.
             return self._scan_loosely(reader, query.text)
         pool = Pool(self._workspace, reader, query, self._event_filter, mode, copies=self._copies)
-        if correct_typos and (meant := pool.corrections()):
+        if correct_typos and not (query.is_exact or query.phrases) and (meant := pool.words.corrections()):
             text = re.sub("[A-Za-z]+", lambda word: meant.get(word[0].lower(), word[0]), self._text)
             if text != self._text:
                 query = parse_query(text, clock(self._event_filter.as_of))
@@ -88,7 +88,7 @@ class _Search:
             inside_words = self._scan_loosely(reader, query.text)
             if inside_words.hits:
                 return inside_words
-        return Ranking(hits, pool.route, tuple(pool.warnings), pool.rarities)
+        return Ranking(hits, pool.route, tuple(pool.warnings), pool.words.rarities)
 
     def _scan_loosely(self, reader: Reader, text: str) -> Ranking:
         """A literal search as `auto` does it: in any case and spacing, and with repeats folded."""
