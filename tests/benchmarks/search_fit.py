@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy.optimize import minimize
 
-from sessionmem.answers.search import scoring, signals
+from sessionmem.answers.search import scoring
 from sessionmem.answers.search.ranked import why_not_original
 from tests.benchmarks.search_quality import arguments, collections
 
@@ -32,13 +32,13 @@ class Case(NamedTuple):
 
 
 def measured(archive, question, mode):
-    seen, measure = [], signals.measure
+    seen, measure = [], scoring.measure
 
     def listening(query, candidates, surroundings):
         seen.append((candidates, measure(query, candidates, surroundings)))
         return seen[-1][1]
 
-    with patch.object(signals, "measure", listening):
+    with patch.object(scoring, "measure", listening):
         archive.search(question.ask, 1, mode)
     for candidates, rows in seen[-1:]:
         table = [

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import as_known
-from sessionmem.answers.search import scoring, signals
+from sessionmem.answers.search import scoring
 from sessionmem.answers.search.matching import Candidate, Meaning, Words
 from sessionmem.answers.search.query import Query
 from sessionmem.answers.search.ranked import CALL_KINDS, Ranked, Route, original_first
@@ -160,9 +160,9 @@ class Pool:
             elif any(folder_name(file) in names for file in other.files):
                 yield other
 
-    def _surroundings(self) -> signals.Surroundings:
+    def _surroundings(self) -> scoring.Surroundings:
         """Also adds the best candidates' neighbours as candidates: an answer often shares no word with the query."""
-        scale = signals.Scale(list(self._candidates.values()))
+        scale = scoring.Scale(list(self._candidates.values()))
         own = {event: scale.own(candidate) for event, candidate in self._candidates.items()}
         beside = self._store.query().with_ids(own).adjacent_messages()
         seeds = sorted(own, key=lambda event: (-own[event], original_first(self._candidates[event].event)))[:_SEEDS]
@@ -179,7 +179,7 @@ class Pool:
             self._meaning.match(added)
             if not self._event_filter.as_of:
                 episodes = self._meaning.episodes({candidate.event.episode for candidate in self._candidates.values()})
-        return signals.Surroundings(self.words.shares, beside, episodes, links)
+        return scoring.Surroundings(self.words.shares, beside, episodes, links)
 
     def _ranked(self, candidate: Candidate, parts: dict[str, float]) -> Ranked:
         return Ranked(

@@ -1,11 +1,18 @@
-"""Scoring candidates. A score is a sum of named parts, which `--explain` shows."""
+"""Scoring candidates. A score is a sum of named parts, which `--explain` shows. Every signal runs from 0 to 1."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from sessionmem.answers.search import signals
 from sessionmem.answers.search.matching import Candidate
 from sessionmem.answers.search.query import Query
 from sessionmem.answers.search.ranked import CALL_KINDS, is_lookup, original_first, why_not_original
+from sessionmem.model import StoredEvent
+from sessionmem.store.event_query import milliseconds
+from sessionmem.text.words import fold
 
 Scored = list[tuple[Candidate, dict[str, float]]]
 
@@ -84,13 +91,37 @@ _IS_ORIGIN = 0.19  # `_origin` gives 0.2 or more to output and to a person's mes
 _NOT_ORIGINAL = -0.35
 _INJECTED = -0.5  # Instructions are long and stand beside every request, so they match many questions a little.
 
+_CONTRAST_RANGE = 0.6  # A contrast this far below the best counts for nothing.
+_USUAL_CONTRAST = 0.1
+_FULL_LENGTH = 800  # characters
+_LEAD, _OPENING = 200, 600  # characters
+_NEAR_MILLISECONDS = 120_000
+_STRONG = 0.7  # a match that "the first time" or "the latest" may mean
+
+_SPEAKER_LABEL = re.compile(r"([A-Z][\w.-]*): ")
+_INTENT = re.compile(r"(?:\W*(?:now|next|first|ok|okay),? )?(?:I['’]ll|I will|let me|let['’]s|I['’]m \w+ing)\b", re.I)
+_REASON = re.compile(
+    r"\b(?:because|caus(?:e|ed|ing)|reason|due to|since|the (?:issue|problem|bug|failure|culprit) (?:is|was)|found"
+    r"|turns out|that['’]s why|explains)\b|, so\b"
+)
+_TIME = re.compile(r"\b(?:yesterday|ago|last|next|recently|tomorrow|today|since|weeks?|weekend|months?|years?)\b")
+
+
+class Surroundings(NamedTuple):
+    """What the signals need besides the candidates themselves. The keys are ids."""
+
+    shares: Sequence[float]  # of each of the query's words
+    beside: Mapping[int, tuple[list[int], list[int]]]  # the messages before and after each event, nearest first
+    episodes: Mapping[int, float]  # each episode's contrast with the query
+    links: Mapping[int, int]  # for an edit or a failure, the best match that names its file or quotes its error
+
 
 def is_close(query: Query, candidate: Candidate) -> bool:
     """Whether the candidate matches by its meaning alone."""
     return (candidate.similarity or 0) >= (_CLOSE_TO_A_QUESTION if query.shape == "question" else _CLOSE_TO_WORDS)
 
 
-def by_signals(query: Query, candidates: Sequence[Candidate], surroundings: signals.Surroundings) -> Scored:
+def by_signals(query: Query, candidates: Sequence[Candidate], surroundings: Surroundings) -> Scored:
     """For a question or keywords. Keeps what matches, what is linked to a match, and with a model the next message."""
     has_model = any(candidate.similarity is not None for candidate in candidates)
     matching = {candidate.event.id for candidate in candidates if candidate.terms or is_close(query, candidate)}
@@ -101,7 +132,7 @@ def by_signals(query: Query, candidates: Sequence[Candidate], surroundings: sign
             candidate,
             {part: sum(pair[column] * measured[name] for name, pair in own.items()) for part, own in WEIGHTS.items()},
         )
-        for candidate, measured in zip(candidates, signals.measure(query, candidates, surroundings), strict=True)
+        for candidate, measured in zip(candidates, measure(query, candidates, surroundings), strict=True)
         if candidate.event.id in kept
         or (has_model and matching.intersection(surroundings.beside.get(candidate.event.id, ([], []))[0][:1]))
     ]
@@ -109,7 +140,7 @@ def by_signals(query: Query, candidates: Sequence[Candidate], surroundings: sign
 
 def by_meaning(query: Query, candidates: Sequence[Candidate]) -> Scored:
     return [
-        (candidate, {"meaning": candidate.similarity, "time": 0.2 * signals.in_period(query, candidate.event.time)})
+        (candidate, {"meaning": candidate.similarity, "time": 0.2 * _in_period(query, candidate.event.time)})
         for candidate in candidates
         if candidate.similarity is not None and candidate.similarity >= _CLOSE_AT_ALL
     ]
@@ -117,7 +148,7 @@ def by_meaning(query: Query, candidates: Sequence[Candidate]) -> Scored:
 
 def by_exactness(query: Query, candidates: Sequence[Candidate]) -> Scored:
     """For an error, a hash, a path or an identifier. The exact text ranks first, and above all where it arose."""
-    scale = signals.Scale(candidates)
+    scale = Scale(candidates)
     seeks_origin = query.shape == "pasted" or any(term.is_hash for term in query.terms)
     scored = []
     for candidate in candidates:
@@ -156,3 +187,174 @@ def demote_copies(scored: Scored) -> None:
         if reason := why_not_original(candidate.event):
             is_injected = candidate.event.kind == "context" and candidate.event.name != "task"
             parts[reason] = _INJECTED if is_injected else _NOT_ORIGINAL
+
+
+class Scale:
+    """Measures a candidate's match by words and by meaning against the best of all candidates."""
+
+    def __init__(self, candidates: Sequence[Candidate]) -> None:
+        self._words = max((candidate.bm25 + candidate.in_passage for candidate in candidates), default=0) or 1
+        self._closest = max((r.contrast for r in candidates if r.contrast is not None), default=None)
+
+    def words(self, candidate: Candidate) -> float:
+        return (candidate.bm25 + candidate.in_passage) / self._words
+
+    def synonyms(self, candidate: Candidate) -> float:
+        return min(2 * candidate.synonyms / self._words, 1)
+
+    def meaning(self, candidate: Candidate, contrast: float | None) -> float:
+        """A candidate with no vector gets an estimate from its words."""
+        if self._closest is None:
+            return 0.0
+        if contrast is None:
+            return 0.3 + 0.5 * self.words(candidate)
+        return max(0.0, 1 - (self._closest - contrast) / _CONTRAST_RANGE)
+
+    def own(self, candidate: Candidate) -> float:
+        """How well the event matches by itself. The signals of the events around it are made from this."""
+        match = self.words(candidate)
+        if self._closest is not None:
+            match = 0.6 * match + 0.4 * self.meaning(candidate, candidate.contrast) ** 2
+        return match * (0.6 if is_lookup(candidate.event) else 0.85 if candidate.event.kind in CALL_KINDS else 1)
+
+
+def measure(query: Query, candidates: Sequence[Candidate], surroundings: Surroundings) -> list[dict[str, float]]:
+    """For each candidate, the value of every signal that `WEIGHTS` names."""
+    scale = Scale(candidates)
+    context = _Context(query, candidates, scale, surroundings)
+    order = _order(query, [candidate.event for candidate in candidates if scale.own(candidate) >= _STRONG])
+    return [
+        _text(query, candidate, scale)
+        | context.around(candidate)
+        | _kind(query, candidate)
+        | {"time": _in_period(query, candidate.event.time), "order": order.get(candidate.event.id, 0.0)}
+        for candidate in candidates
+    ]
+
+
+def _text(query: Query, candidate: Candidate, scale: Scale) -> dict[str, float]:
+    """The signals of the event's own text. A match counts for more in a longer message, which says more."""
+    is_call = candidate.event.kind in CALL_KINDS
+    length = 0 if is_call else min(len(candidate.event.text) / _FULL_LENGTH, 1)
+    words, meaning = scale.words(candidate), scale.meaning(candidate, candidate.contrast)
+    return {
+        "words": words,
+        "words of a call": words * is_call,
+        "keywords": words * (query.shape == "words"),
+        "words in a long message": words * length,
+        "synonyms": scale.synonyms(candidate),
+        "pairs": candidate.pairs,
+        "near the start": 0 if is_call or not candidate.terms else 1 / (1 + candidate.span[0] / _LEAD),
+        "verbatim": candidate.verbatim * (len(query.text.split()) > 1),
+        "meaning": meaning,
+        "meaning of the opening": scale.meaning(candidate, candidate.opening_contrast),
+        "meaning in a long message": meaning * length,
+        "length": length,
+        "very short": 0 if is_call else 1 - min(len(candidate.event.text) / 150, 1),
+        "very long": min(math.log(max(len(candidate.event.text) / 400, 1)) / 5, 1),
+    }
+
+
+def _kind(query: Query, candidate: Candidate) -> dict[str, float]:
+    """What sort of event it is, and whether that is the sort that the question asks for."""
+    event = candidate.event
+    is_call, is_read = event.kind in CALL_KINDS, is_lookup(event)
+    opening = "" if is_call else event.text[:_OPENING].lower()
+    is_action = "action" in query.asks and is_call and not is_read
+    speaker = event.speaker or (label[1] if not is_call and (label := _SPEAKER_LABEL.match(event.text)) else "")
+    return {
+        "call": is_call,
+        "edit": event.kind == "edit",
+        "lookup": is_read,
+        "reasoning or plan": event.kind in ("reasoning", "other") or event.name in ("plan", "script"),
+        "final answer": event.name == "final",
+        "announcement": event.kind == "assistant" and _INTENT.match(opening) is not None,
+        "my words": "my words" in query.asks and event.kind == "user",
+        "first person": "me" in query.asks and event.kind == "user",
+        "action": is_action,
+        "words of the action": is_action * candidate.in_call,
+        "reason": "why" in query.asks and _REASON.search(opening) is not None,
+        "agent's reason": "why" in query.asks and event.kind == "assistant",
+        "date": "when" in query.asks and _TIME.search(opening) is not None,
+        "speaker": bool(speaker) and any(fold(speaker) == term.word for term in query.terms),
+    }
+
+
+class _Context:
+    """How well the events around a candidate match."""
+
+    def __init__(self, query: Query, candidates: Sequence[Candidate], scale: Scale, surroundings: Surroundings) -> None:
+        self._surroundings, self._asks_why = surroundings, "why" in query.asks
+        self._candidates = {candidate.event.id: candidate for candidate in candidates}
+        self._own = {candidate.event.id: scale.own(candidate) for candidate in candidates}
+        self._meanings = {r.event.id: scale.meaning(r, r.contrast) for r in candidates if r.contrast is not None}
+        self._times = {r.event.id: milliseconds(r.event.time) for r in candidates if r.event.time}
+        self._episodes: dict[int, list[StoredEvent]] = defaultdict(list)
+        self._sessions: dict[int, float] = defaultdict(float)
+        for candidate in candidates:
+            event = candidate.event
+            self._episodes[event.episode].append(event)
+            self._sessions[event.session_id] = max(self._sessions[event.session_id], self._own[event.id])
+
+    def around(self, candidate: Candidate) -> dict[str, float]:
+        event, episode = candidate.event, self._episodes[candidate.event.episode]
+        before, after = self._surroundings.beside.get(event.id, ([], []))
+        previous = self._candidates[before[0]].event if before and before[0] in self._candidates else None
+        is_reply = previous is not None and previous.kind != event.kind and event.kind not in CALL_KINDS
+        meanings = self._surroundings.episodes
+        requests = [other.id for other in episode if other.kind == "user" and other.id < event.id]
+        request = self._own[max(requests)] if requests else 0.0
+        return {
+            "previous": self._best(before[:1]),
+            "before the previous": self._best(before[1:]),
+            "next": self._best(after[:1]),
+            "meaning beside": max((self._meanings.get(other, 0.0) for other in before[:1] + after[:1]), default=0),
+            "answer": self._best(before[:1]) if is_reply and previous and "?" in previous.text[-120:] else 0,
+            "request": request * (event.name == "final"),
+            "request explained": request * (self._asks_why and event.kind == "assistant"),
+            "words with the previous": self._coverage([event.id, *before[:1]]),
+            "words around": self._coverage([event.id, *before, *after]),
+            "close in time": max((self._nearness(event, other) for other in episode), default=0),
+            "link": self._own.get(self._surroundings.links.get(event.id, 0), 0.0),
+            "episode": self._best(other.id for other in episode),
+            "episode's meaning": max(meanings.get(event.episode, _USUAL_CONTRAST), 0) if meanings else 0,
+            "session": self._sessions[event.session_id],
+            "first message": not before,
+        }
+
+    def _best(self, events: Iterable[int]) -> float:
+        return max((self._own.get(event, 0.0) for event in events), default=0.0)
+
+    def _coverage(self, events: Iterable[int]) -> float:
+        terms = {term for event in events if event in self._candidates for term in self._candidates[event].terms}
+        return math.fsum(self._surroundings.shares[term] for term in terms)
+
+    def _nearness(self, event: StoredEvent, other: StoredEvent) -> float:
+        if other is event or event.id not in self._times or other.id not in self._times:
+            return 0.0
+        return self._own[other.id] * math.exp(-abs(self._times[event.id] - self._times[other.id]) / _NEAR_MILLISECONDS)
+
+
+def _in_period(query: Query, time: str | None) -> float:
+    """1 inside the period that the query names, falling off outside it; a half when the time is unknown."""
+    if query.period is None:
+        return 0.0
+    if time is None:
+        return 0.5
+    start, end, rough = query.period
+    moment = datetime.fromisoformat(time)
+    early = timedelta(0) if query.side == "before" else start - moment
+    late = timedelta(0) if query.side == "after" else moment - end
+    slack = rough + min(end - start, timedelta(days=30)) / 8 + timedelta(hours=12)
+    if late > timedelta(0):  # People tell of a thing in the days after it.
+        return 1 / (1 + (late / (slack + timedelta(days=4))) ** 2)
+    return 1 / (1 + (max(early, timedelta(0)) / slack) ** 2)
+
+
+def _order(query: Query, strong: Sequence[StoredEvent]) -> dict[int, float]:
+    """For "the first time" or "the latest": 1 for the strong matches in the episode at that end, then less."""
+    if query.order is None:
+        return {}
+    timed = sorted((e for e in strong if e.time), key=lambda e: (e.time, e.ref), reverse=query.order == "latest")
+    places = {episode: place for place, episode in enumerate(dict.fromkeys(event.episode for event in timed))}
+    return {event.id: 1 / (1 + places[event.episode]) for event in timed}
