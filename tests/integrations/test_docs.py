@@ -33,4 +33,4 @@ def test_the_examples_run_in_order(page, last_request, tmp_path, monkeypatch):
 def test_the_examples_of_experience_run_in_order(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(examples("experience"), {})
-    assert (tmp_path / "lessons.json").exists()
+    assert (tmp_path / "shared.json").exists()
