@@ -58,21 +58,12 @@ def entities(
     """
     kinds = _kinds(kind, state)
     provenance = read_provenance(workspace, filters)
-    lifecycles = _named(merged(provenance.lifecycles(kinds)), name)
-    lifecycles = [lifecycle for lifecycle in lifecycles if state is None or _is_in(lifecycle, state)]
-    lifecycles.sort(
-        key=lambda lifecycle: (lifecycle.current != "available", lifecycle.transitions[-1].time or ""), reverse=True
-    )
-    by_kind = {
-        each: found for each in kinds if (found := [lifecycle for lifecycle in lifecycles if lifecycle.kind == each])
-    }
+    found = [one for one in _named(merged(provenance.lifecycles(kinds)), name) if state is None or _is_in(one, state)]
+    found.sort(key=lambda one: (one.current != "available", one.transitions[-1].time or ""), reverse=True)
+    by_kind = {each: own for each in kinds if (own := [one for one in found if one.kind == each])}
     cited = (_FULL_EVIDENCE if name else _LISTED_EVIDENCE) if evidence else 0
-    return Entities(
-        entities=tuple(
-            _entity(provenance, lifecycle, cited) for found in by_kind.values() for lifecycle in found[:limit]
-        ),
-        total={each: len(found) for each, found in by_kind.items()},
-    )
+    listed = tuple(_entity(provenance, one, cited) for own in by_kind.values() for one in own[:limit])
+    return Entities(entities=listed, total={each: len(own) for each, own in by_kind.items()})
 
 
 def _kinds(kind: str | None, state: str | None) -> list[str]:
@@ -105,20 +96,12 @@ def _entity(provenance: Provenance, lifecycle: Lifecycle, cited: int) -> Entity:
     newest_first.sort(key=lambda transition: transition.state != lifecycle.current)
     refs = list(dict.fromkeys(ref for transition in newest_first for ref in transition.refs))[:cited]
     events = filter(None, (provenance.event(ref.partition(".")[0]) for ref in refs))
+    same = ("kind", "name", "project", "count", "failures", "detail", "standing", "declined", "completed", "left_out")
     return Entity(
-        kind=lifecycle.kind,
-        name=lifecycle.name,
+        **{name: getattr(lifecycle, name) for name in same},
         state=lifecycle.current,
         evidence=tuple(event.cite(passage(event.text, lifecycle.name, _PASSAGE)) for event in events),
         transitions=tuple(lifecycle.transitions),
         sessions=tuple(lifecycle.sessions),
-        project=lifecycle.project,
         time=lifecycle.transitions[-1].time,
-        count=lifecycle.count,
-        failures=lifecycle.failures,
-        detail=lifecycle.detail,
-        standing=lifecycle.standing,
-        declined=lifecycle.declined,
-        completed=lifecycle.completed,
-        left_out=lifecycle.left_out,
     )

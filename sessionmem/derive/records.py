@@ -4,27 +4,15 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol, TypeVar, get_args
+from typing import Literal, TypeVar, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import Correction
 from sessionmem.derive.dialogue import Choice, Dialogue, Quote
-from sessionmem.derive.work import (
-    Action,
-    CapabilityUse,
-    Check,
-    Commit,
-    Edit,
-    Revert,
-    Run,
-    Transition,
-    Verdict,
-    Work,
-    is_prose,
-    is_test,
-)
+from sessionmem.derive.work import Action, Check, Commit, Edit, Revert, Run, Transition, Verdict, Work
+from sessionmem.derive.work.paths import is_prose, is_test
 from sessionmem.model import Session, StoredEvent
 
 State = Literal["mentioned", "selected", "applied", "verified"]
@@ -240,19 +228,9 @@ class DerivedSession:
         lists = [name for name in Dialogue.__struct_fields__ if name not in ("goal", "question")]
         return replace(each[-1], **{name: tuple(x for one in each for x in getattr(one, name)) for name in lists})
 
-    @cached_property
-    def usages(self) -> list[CapabilityUse]:
-        """How far it took each skill, tool and MCP server."""
-        from sessionmem.derive.work.usage import usages  # Readers load this module too, and need not compile its rules.
-
-        return usages(self.work, self.messages)
-
     def time(self, ref: str) -> str | None:
         return time_of(ref, self.event)
 
 
-class Project(Protocol):
-    """The episodes of one project, found by what they touch."""
-
-    def episodes(self, keys: Iterable[str]) -> list[DerivedEpisode]:
-        """Those that have any of the `derive.keys`, oldest first."""
+Touching = Callable[[Iterable[str]], list[DerivedEpisode]]
+"""Gives those episodes of one project that have any of some `derive.keys`, oldest first."""

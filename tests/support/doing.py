@@ -1,17 +1,24 @@
 """Events made directly, for tests of what a session did."""
 
 from sessionmem.derive.corrections import Corrections
+from sessionmem.derive.entities.corrected import lifecycles
 from sessionmem.derive.provenance import derive_session, read_episode
 from sessionmem.derive.work.relevance import verdict
-from sessionmem.derive.work.usage import usages
 from sessionmem.model import Session, Source, StoredEvent
+
+CAPABILITIES = ("skill", "tool", "mcp_server")
+
+
+def derived(session, *episodes):
+    """The session that the episodes, each a list of events, make together."""
+    events = {event.ref: event for episode in episodes for event in episode}
+    messages = [event for event in events.values() if event.is_evidence and event.kind in ("user", "assistant")]
+    readings = [read_episode(session, number, episode) for number, episode in enumerate(episodes)]
+    return derive_session(session, readings, Corrections([]), messages, events.get, ())
 
 
 def work_of(session, *episodes):
-    """What the episodes, each a list of events, did together."""
-    events = {event.ref: event for episode in episodes for event in episode}
-    readings = [read_episode(session, number, episode) for number, episode in enumerate(episodes)]
-    return derive_session(session, readings, Corrections([]), list(events.values()), events.get, ()).work
+    return derived(session, *episodes).work
 
 
 class Doing:
@@ -65,4 +72,4 @@ class Doing:
         return verdict(work.edits, work.checks)
 
     def usage(self, name):
-        return next(usage for usage in usages(self.work, self.events) if usage.name == name)
+        return next(one for one in lifecycles(derived(self.session, self.events), CAPABILITIES) if one.name == name)

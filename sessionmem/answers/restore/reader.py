@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sessionmem.answers.provenance import Provenance
 from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues
 from sessionmem.derive.dialogue.turns import Turn, is_request, turns
-from sessionmem.derive.records import DerivedSession, Reading, StandingName
+from sessionmem.derive.records import DerivedSession, Reading
 from sessionmem.derive.work import Edit, Work
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.store import Store
@@ -218,7 +218,7 @@ class PacketReader:
     def work(self) -> Work:
         return self._derived.work
 
-    def standing(self, choice: Choice) -> StandingName:
+    def standing(self, choice: Choice) -> str:
         """The stored standing, unless an episode that is not stored yet has ended the decision since."""
         recent = [episode for episode in self._derived.episodes if episode.id < 0]
         for place, episode in enumerate(recent):

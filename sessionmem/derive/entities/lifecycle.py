@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from sessionmem.derive.graph import Link
-from sessionmem.derive.records import DerivedSession, Project
+from sessionmem.derive.records import DerivedSession, Touching
 from sessionmem.derive.work import Action, Transition
 
 A = TypeVar("A", bound=Action)
@@ -63,7 +63,7 @@ class EntityKind:
     states: tuple[str, ...]  # what `--state` accepts
     lifecycles: Callable[[DerivedSession], Iterable[Lifecycle]] = lambda session: ()
     edges: Callable[[DerivedSession], Iterable[Link]] = lambda session: ()
-    across_sessions: Callable[[Project], Iterable[Lifecycle]] = lambda project: ()
+    across_sessions: Callable[[Touching], Iterable[Lifecycle]] = lambda touching: ()
     """Lifecycles that only several sessions together show. Each names its session."""
     merge: Callable[[Lifecycle, Lifecycle], None] = take_latest
     per_project: bool = True  # False if the same name is the same thing in every project

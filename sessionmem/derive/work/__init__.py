@@ -266,21 +266,6 @@ class Transition(Struct, frozen=True):
     time: str | None = None
 
 
-class CapabilityUse(Struct, frozen=True):
-    """How far one session took a skill, a tool or an MCP server."""
-
-    kind: Literal["skill", "tool", "mcp_server"]
-    name: str
-    session: str
-    state: Rung  # the highest that was reached
-    transitions: tuple[Transition, ...]
-    calls: int = 0
-    failures: int = 0
-    declined: bool = False  # the agent read it, and then said that it would not use it
-    completed: bool | None = None  # for an applied skill with steps that can be seen: whether all were run
-    left_out: tuple[str, ...] = ()  # the steps that were not
-
-
 class Verdict(Struct, frozen=True):
     """Whether a change is verified. `check` is the one that verifies it, or else the one that came closest."""
 

@@ -1,5 +1,6 @@
 """The provenance index as a projection. The code that derives is loaded only when something has changed."""
 
+from functools import partial
 from pathlib import Path
 from zlib import crc32
 
@@ -53,19 +54,15 @@ class ProvenanceIndex(VectorProjection, OwnerProjection):
     def verify(self, store: Store) -> list[str]:
         from sessionmem.derive.entities import Lifecycle
 
-        execute = self.database.execute
-        packed = (
-            ("episodes", "body", DerivedEpisode),
-            ("episodes", "reading", Reading),
-            ("decisions", "body", SettledDecision),
-        )
-        for table, column, record in packed:
-            for (body,) in execute(f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL"):
-                tables.unpack(body, record)
-        for (body,) in execute("SELECT body FROM entities"):
-            msgspec.msgpack.decode(body, type=Lifecycle)
-        for (body,) in execute("SELECT body FROM edges"):
-            tables.unpack_link(body)
+        for table, column, decode in (
+            ("episodes", "body", partial(tables.unpack, type=DerivedEpisode)),
+            ("episodes", "reading", partial(tables.unpack, type=Reading)),
+            ("decisions", "body", partial(tables.unpack, type=SettledDecision)),
+            ("entities", "body", partial(msgspec.msgpack.decode, type=Lifecycle)),
+            ("edges", "body", partial(tables.unpack_link)),
+        ):
+            for (body,) in self.database.execute(f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL"):
+                decode(body)
         return super().verify(store)
 
 

@@ -13,19 +13,9 @@ from sessionmem.derive.graph import Link, Node
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
+from sessionmem.indexes.provenance import tables
 from sessionmem.indexes.provenance.projection import ProvenanceIndex
-from sessionmem.indexes.provenance.tables import (
-    LISTED,
-    NEVER,
-    StoredEpisodes,
-    instant,
-    known_at,
-    listed,
-    messages,
-    number,
-    unpack,
-    unpack_link,
-)
+from sessionmem.indexes.provenance.tables import LISTED, StoredEpisodes, known_at, listed, messages, number, unpack
 from sessionmem.model import Event, Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_query import EventFilter
@@ -47,7 +37,7 @@ class Provenance:
         self.store, self.event_filter = store, event_filter or EventFilter(owner=store.owner)
         self._execute, self._owner = index.database.execute, store.owner if index.cursor(store) else _NOBODY
         self._index = index
-        self._as_of = instant(self.event_filter.as_of) if self.event_filter.as_of else NEVER
+        self._as_of = tables.instant(self.event_filter.as_of) if self.event_filter.as_of else tables.NEVER
         self._episodes = StoredEpisodes(index.database, self._owner)
         self.event = cache(store.event)
 
@@ -89,7 +79,7 @@ class Provenance:
         return not self.event_filter.as_of or known_at(ref, self.event) <= self._as_of
 
     def has_begun(self, time: str | None) -> bool:
-        return instant(time) <= self._as_of
+        return tables.instant(time) <= self._as_of
 
     def cite(self, ref: str, passage: str) -> Event:
         event: StoredEvent | None = self.event(ref)
@@ -230,7 +220,7 @@ class Provenance:
     def _links(self, condition: str, *parameters: object) -> list[Link]:
         """Oldest first. An edge that two decisions drew comes once."""
         sql = f"SELECT body FROM edges WHERE owner = ? AND known <= ? AND {condition} ORDER BY +known, body"
-        links = (unpack_link(body) for (body,) in self._execute(sql, (self._owner, self._as_of, *parameters)))
+        links = (tables.unpack_link(body) for (body,) in self._execute(sql, (self._owner, self._as_of, *parameters)))
         return list({(link.edge.source, link.edge.kind, link.edge.target): link for link in links}.values())
 
     def with_state(self, node: Node, unstored: str | None = None) -> Node:

@@ -5,6 +5,7 @@ stretch of time, and a record as it was before the user corrected it.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,22 +13,26 @@ from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Corrections
 from sessionmem.derive.decisions.linking import Linker
 from sessionmem.derive.decisions.settling import concerns, links, settle
 from sessionmem.derive.dialogue import Choice
-from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.graph import Link
-from sessionmem.derive.records import (
-    DerivedEpisode,
-    DerivedSession,
-    LinkedDecision,
-    Lookup,
-    Reading,
-    SettledDecision,
-    StandingName,
-)
+from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, Lookup, Reading, SettledDecision
 from sessionmem.derive.work import Work
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_times, messages
-from sessionmem.model import Episode, Session, StoredEvent
+from sessionmem.model import Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_query import EventFilter
+
+if TYPE_CHECKING:
+    from sessionmem.derive.entities import Lifecycle
+
+
+def readings_of(session: Session, store: Store, stored: StoredEpisodes) -> list[Reading]:
+    """One for each episode. Only the events of those that changed are read."""
+    from sessionmem.derive.provenance import read_episode
+
+    return [
+        stored.reading(session, episode) or read_episode(session, episode.id, store.episode_events(episode.id))
+        for episode in store.episodes(session.id)
+    ]
 
 
 class Unstored:
@@ -35,6 +40,7 @@ class Unstored:
 
     def __init__(self, store: Store, episodes: StoredEpisodes, event: Lookup) -> None:
         self._store, self._episodes, self._event = store, episodes, event
+        self.stored_reading = episodes.reading
         self._corrections = Corrections(store.notes(NOTE_KIND))
 
     # A passage as a decision
@@ -53,9 +59,6 @@ class Unstored:
 
     # A part of a session
 
-    def stored_reading(self, session: Session, episode: Episode) -> Reading | None:
-        return self._episodes.reading(session, episode)
-
     def reading(self, session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
         from sessionmem.derive.provenance import read_episode
 
@@ -67,11 +70,13 @@ class Unstored:
 
         return derive_session(session, readings, self._corrections, [], lambda ref: None, linked)
 
-    def standing(self, decision: LinkedDecision, episodes: Sequence[DerivedEpisode]) -> StandingName:
+    def standing(self, decision: LinkedDecision, episodes: Sequence[DerivedEpisode]) -> str:
         """What these episodes alone make of a decision."""
         return settle(decision, lambda _: episodes, lambda ref: None).standing
 
-    def capabilities(self, session: Session, work: Work, within: EventFilter, kinds: Sequence[str]) -> list[Lifecycle]:
+    def capabilities(
+        self, session: Session, work: Work, within: EventFilter, kinds: Sequence[str]
+    ) -> list["Lifecycle"]:
         """How far a session took its skills and tools within a time. What was on offer before still is."""
         from sessionmem.derive.entities.corrected import corrected, lifecycles
 
@@ -89,10 +94,7 @@ class Unstored:
         from sessionmem.derive.provenance import derive_session
 
         store, session = self._store, self._store.find_session(event.session)
-        readings = [
-            self.stored_reading(session, episode) or self.reading(session, episode.id, store.episode_events(episode.id))
-            for episode in store.episodes(session.id)
-        ]
+        readings = readings_of(session, store, self._episodes)
         quotes = (quote for one in readings for quote in getattr(one.dialogue, QUOTED.get(kind, ""), ()))
         if quoted := [quote.text for quote in quotes if quote.ref == event.ref]:
             return quoted

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import msgspec
@@ -15,20 +14,11 @@ from sessionmem.derive.entities.corrected import corrected, lifecycles
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
 from sessionmem.derive.keys import Wanted
-from sessionmem.derive.provenance import derive_session, keys_of, read_episode
+from sessionmem.derive.provenance import derive_session, keys_of
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
-from sessionmem.indexes.provenance.tables import (
-    StoredEpisodes,
-    corrected_sessions,
-    instant,
-    known_at,
-    known_times,
-    messages,
-    number,
-    pack,
-    pack_link,
-    reading_stamp,
-)
+from sessionmem.indexes.provenance import tables
+from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, messages, number, pack
+from sessionmem.indexes.provenance.unstored import readings_of
 from sessionmem.indexes.semantic.vectors import vector_key
 from sessionmem.model import Session
 from sessionmem.store import Database, Store
@@ -56,7 +46,7 @@ class Writer:
         self._database, self._store, self._owner = database, store, store.owner
         self._execute, self._many = database.execute, database.connection.executemany
         notes = store.notes(NOTE_KIND)
-        self._corrections, self._corrected = Corrections(notes), set(corrected_sessions(store, notes))
+        self._corrections, self._corrected = Corrections(notes), set(tables.corrected_sessions(store, notes))
         self._numbers = store.session_ids()
         self._event = lru_cache(_KEPT)(store.event)
 
@@ -65,12 +55,8 @@ class Writer:
     def derive(self, name: str) -> None:
         """Replace the session's rows. Decisions that it may bear on are left unsettled."""
         session = self._store.session(name) or Session(id=name, producer="")
-        episodes, stored = self._store.episodes(name), StoredEpisodes(self._database, self._owner)
-        readings = [
-            stored.reading(session, episode)
-            or read_episode(session, episode.id, self._store.episode_events(episode.id))
-            for episode in episodes
-        ]
+        episodes = self._store.episodes(name)
+        readings = readings_of(session, self._store, StoredEpisodes(self._database, self._owner))
         derived = derive_session(session, readings, self._corrections, messages(self._store, name), self._event)
         project, own = number(f"{self._owner} {session.project or name}"), self._numbers[name]
         sql = f"SELECT id, {', '.join(_Row._fields)} FROM episodes WHERE session = ?"
@@ -80,7 +66,7 @@ class Writer:
         for position, (episode, reading, one) in enumerate(zip(episodes, readings, derived.episodes, strict=True)):
             place = f"{episode.started or session.started or ''} {name} {position:06}"
             kept = pack(reading) if name in self._corrected else None
-            row = _Row(own, position, project, place, reading_stamp(session, episode), pack(one), kept)
+            row = _Row(own, position, project, place, tables.reading_stamp(session, episode), pack(one), kept)
             if old.get(episode.id) != row:
                 self._remove_episode(episode.id)
                 self._add_episode(one, row)
@@ -132,11 +118,9 @@ class Writer:
                 self._settle(row, found.decisions[position], project, (nth << 16) + position, episodes)
         for (project,) in self._execute("SELECT project FROM changed_projects WHERE owner = ?", (self._owner,)):
             self._remove(author := f"project {project}")
-            view = SimpleNamespace(episodes=partial(episodes.touching, project=project))
-            found_across = (
-                replace(one, kind=kind.name) for kind in KINDS.values() for one in kind.across_sessions(view)
-            )
-            for position, lifecycle in enumerate(corrected(found_across, self._corrections)):
+            touching = partial(episodes.touching, project=project)
+            across = (replace(one, kind=kind.name) for kind in KINDS.values() for one in kind.across_sessions(touching))
+            for position, lifecycle in enumerate(corrected(across, self._corrections)):
                 self._add_entity(author, lifecycle.sessions[0], _LATE + position, lifecycle)
         self._execute("DELETE FROM changed_projects WHERE owner = ?", (self._owner,))
         self._link_forks()
@@ -185,7 +169,9 @@ class Writer:
         body = msgspec.msgpack.encode(replace(lifecycle, transitions=[], actions=[], sessions=[]))
         row = (self._owner, author, self._numbers[session], rank, lifecycle.kind, listed, body)
         entity = self._execute("INSERT INTO entities VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
-        steps = enumerate(zip(lifecycle.transitions, known_times(lifecycle.transitions, self._event), strict=True))
+        steps = enumerate(
+            zip(lifecycle.transitions, tables.known_times(lifecycle.transitions, self._event), strict=True)
+        )
         self._many(
             "INSERT INTO transitions VALUES (?, ?, ?, ?, ?, ?, ?)",
             [(entity, n, step.state, step.rule, " ".join(step.refs), step.time, known) for n, (step, known) in steps],
@@ -195,7 +181,7 @@ class Writer:
     def _add_links(self, author: str, session: str, found: Iterable[Link]) -> None:
         for link in found:
             edge = link.edge
-            known = max([instant(edge.time), *(known_at(ref, self._event) for ref in edge.evidence)])
+            known = max([tables.instant(edge.time), *(known_at(ref, self._event) for ref in edge.evidence)])
             ends = (number(edge.source), number(edge.target))
-            row = (self._owner, author, self._numbers[session], *ends, known, pack_link(link))
+            row = (self._owner, author, self._numbers[session], *ends, known, tables.pack_link(link))
             self._execute("INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)", row)

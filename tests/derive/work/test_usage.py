@@ -167,4 +167,4 @@ def test_tools_and_servers(do):
     do.add("tool", "mcp__tickets__find {}", "[]", name="mcp__tickets__find", ok=True)
     names = ("view", "wiki", "mcp__tickets__close", "mail", "tickets")
     assert [do.usage(name).state for name in names] == ["available", "mentioned", "selected", "read", "applied"]
-    assert (do.usage("tickets").calls, do.usage("tickets").failures) == (2, 1)
+    assert (do.usage("tickets").count, do.usage("tickets").failures) == (2, 1)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive import keys
 from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
-from sessionmem.derive.records import DerivedSession, Project
+from sessionmem.derive.records import DerivedSession, Touching
 from sessionmem.derive.work import Commit, Work
 from sessionmem.derive.work.tree import undone_commit
 
@@ -26,11 +26,11 @@ def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
         yield made
 
 
-def _reverted(project: Project) -> Iterator[Lifecycle]:
-    for episode in project.episodes([keys.REVERT]):
+def _reverted(touching: Touching) -> Iterator[Lifecycle]:
+    for episode in touching([keys.REVERT]):
         for revert in (revert for revert in episode.work.reverts if revert.via == "revert"):
             named = [keys.commit(revert.commit or ""), keys.subject(revert.subject or "")]
-            holding = project.episodes([*named, keys.committing(revert.session)])
+            holding = touching([*named, keys.committing(revert.session)])
             if undone := undone_commit(revert, [commit for other in holding for commit in other.work.commits]):
                 reverted = replace(_named(undone), sessions=[revert.session])
                 reverted.move("reverted", "`git revert` undid it", revert)
