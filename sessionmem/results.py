@@ -34,7 +34,7 @@ from sessionmem.answers.sql import Rows
 from sessionmem.answers.trace.results import Alternative, Decision, Step, Trace
 from sessionmem.answers.trace.results import Candidate as TraceCandidate
 from sessionmem.derive.corrections import Correction, Judgement
-from sessionmem.derive.experience.types import Attempt, Experience, Overturn
+from sessionmem.derive.experience import Attempt, Experience, Overturn
 from sessionmem.derive.graph import Edge, Node
 from sessionmem.derive.work import Transition
 from sessionmem.memory.results import Erased, Fact, Passage, Recall, Receipt

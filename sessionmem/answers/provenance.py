@@ -1,7 +1,8 @@
 """Opening the provenance index for an answer."""
 
 from sessionmem.answers.filters import Filters
-from sessionmem.indexes.provenance import Provenance, ProvenanceIndex
+from sessionmem.indexes.provenance import ProvenanceIndex
+from sessionmem.indexes.provenance.reader import Provenance
 from sessionmem.pipeline.workspace import Workspace
 
 __all__ = ["Provenance", "read_provenance"]

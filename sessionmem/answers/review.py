@@ -13,7 +13,7 @@ from sessionmem.answers.episodes import ANY, EpisodeSummary, check_state, summar
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import NOTE_KIND, Label, Labelled, Labels
-from sessionmem.derive.experience.types import Experience
+from sessionmem.derive.experience import Experience
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from sessionmem.answers.experience.finding import Experiences, lines, status_line
 from sessionmem.cli.command import FreeText, Invocation, Option, at_most_one, text_or_stdin
-from sessionmem.derive.experience.types import Experience
+from sessionmem.derive.experience import Experience
 from sessionmem.errors import UsageError
 from sessionmem.terminal import Printer, Span, count
 

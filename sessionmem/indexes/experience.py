@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from sessionmem.derive.experience.types import IMPORTED, RECORDED, BaseExperience, DerivedExperience
+from sessionmem.derive.experience import IMPORTED, RECORDED, BaseExperience, DerivedExperience
 from sessionmem.derive.work.errors import signature
 from sessionmem.derive.work.paths import language
 from sessionmem.indexes.projection import OwnerProjection
-from sessionmem.indexes.provenance import Provenance, ProvenanceIndex
-from sessionmem.indexes.provenance.projection import changed_sessions
+from sessionmem.indexes.provenance import ProvenanceIndex, changed_sessions
+from sessionmem.indexes.provenance.reader import Provenance
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.model import Scope
 from sessionmem.store import OwnerChanges, Store

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.derive.experience.types import RECORDED
+from sessionmem.derive.experience import RECORDED
 from sessionmem.derive.facts import Belief, Statement, resolve
 from sessionmem.derive.facts.beliefs import gist
 from sessionmem.errors import NotFoundError

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sessionmem.answers.experience.finding import find, format_experiences
 from sessionmem.answers.recall import block, tokens
-from sessionmem.derive.experience.types import Attempt, Experience
+from sessionmem.derive.experience import Attempt, Experience
 from sessionmem.memory.exchanges import Redactor, View, redacted
 from sessionmem.memory.results import Recall
 from sessionmem.model import Event

@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from sessionmem.answers.experience import recording
-from sessionmem.derive.experience.types import Attempt
+from sessionmem.derive.experience import Attempt
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder

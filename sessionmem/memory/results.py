@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from sessionmem.derive.experience.types import Experience
+from sessionmem.derive.experience import Experience
 from sessionmem.derive.facts import FactKind
 from sessionmem.importers.application import Visibility
 from sessionmem.model import Event, Kind, Result

@@ -1,8 +1,7 @@
 """Events made directly, for tests of what a session did."""
 
 from sessionmem.derive.corrections import Corrections
-from sessionmem.derive.entities.corrected import lifecycles
-from sessionmem.derive.provenance import derive_session, read_episode
+from sessionmem.derive.provenance import derive_session, lifecycles, read_episode
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.model import Session, Source, StoredEvent
 

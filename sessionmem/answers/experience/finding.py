@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import check_limit
-from sessionmem.derive.experience.types import Attempt, Experience
+from sessionmem.derive.experience import Attempt, Experience
 from sessionmem.derive.work.errors import signature
 from sessionmem.errors import UsageError
 from sessionmem.indexes.experience import IndexedExperience

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labels
 from sessionmem.answers.provenance import read_provenance
-from sessionmem.derive.experience.types import (
+from sessionmem.derive.experience import (
     IMPORTED,
     RECORDED,
     BaseExperience,

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import as_tuple
 from sessionmem.answers.privacy import anonymous, cleaned
-from sessionmem.derive.experience.types import IMPORTED, RECORDED, Attempt, Experience, Outcome, Recorded
+from sessionmem.derive.experience import IMPORTED, RECORDED, Attempt, Experience, Outcome, Recorded
 from sessionmem.errors import InputError, NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result

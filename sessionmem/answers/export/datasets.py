@@ -15,7 +15,7 @@ from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.export.job import MANIFEST, Job
 from sessionmem.answers.export.types import ExampleRefs, ExportedFile
 from sessionmem.answers.review import experience_state
-from sessionmem.derive.experience.types import DerivedExperience
+from sessionmem.derive.experience import DerivedExperience
 from sessionmem.derive.work import Work
 from sessionmem.model import Session, StoredEvent
 from sessionmem.text import words

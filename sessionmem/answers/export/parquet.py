@@ -10,12 +10,13 @@ from pathlib import Path
 import duckdb
 import msgspec
 
+from sessionmem.answers import tables
 from sessionmem.answers.export.datasets import card
 from sessionmem.answers.export.job import Job, shared
 from sessionmem.answers.export.types import ExportedFile
 from sessionmem.answers.filters import as_known
 from sessionmem.answers.privacy import cleaned
-from sessionmem.answers.tables import TABLES, Table, readers, rows
+from sessionmem.answers.tables import TABLES, Table, rows
 
 _TYPES = {"text": "VARCHAR", "integer": "BIGINT", "boolean": "BOOLEAN", "time": "TIMESTAMPTZ", "list": "VARCHAR[]"}
 _OFFLINE: dict[str, str | bool | int | float | list[str]] = {
@@ -40,17 +41,17 @@ def write(job: Job, folder: Path) -> None:
                 if event.episode not in taken:
                     withheld.add(event.ref)
                 elif job.event_filter.admits(event) and (kept := job.shareable(as_known(event, job.event_filter))):
-                    yield readers.event_row(kept, sessions[name], taken[event.episode], position)
+                    yield tables.event_row(kept, sessions[name], taken[event.episode], position)
 
-    tables: dict[str, Iterable[msgspec.Struct]] = {
+    written: dict[str, Iterable[msgspec.Struct]] = {
         "events": events(),
-        "sessions": map(readers.session_row, sessions.values()),
-        "episodes": map(readers.episode_row, chosen),
-        "entities": (row for row in readers.entities(job.workspace, job.filters) if not withheld.issuperset(row.refs)),
-        "edges": (row for row in readers.edges(job.workspace, job.filters) if withheld.isdisjoint(row.refs)),
+        "sessions": map(tables.session_row, sessions.values()),
+        "episodes": map(tables.episode_row, chosen),
+        "entities": (row for row in tables.entities(job.workspace, job.filters) if not withheld.issuperset(row.refs)),
+        "edges": (row for row in tables.edges(job.workspace, job.filters) if withheld.isdisjoint(row.refs)),
     }
     with duckdb.connect(config=_OFFLINE | {"temp_directory": str(folder / "spill")}) as connection:
-        filled = [name for name, found in tables.items() if _write_table(job, connection, TABLES[name], found, folder)]
+        filled = [name for name, found in written.items() if _write_table(job, connection, TABLES[name], found, folder)]
     if filled:
         card(job, folder, [{"config_name": name, "data_files": f"{name}/*/*.parquet"} for name in filled])
 

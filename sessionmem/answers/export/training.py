@@ -7,7 +7,7 @@ from sessionmem.answers.export.datasets import TOO_LONG, Example, SolvedTask, fi
 from sessionmem.answers.export.job import Job
 from sessionmem.answers.export.types import Message, PreferenceExample, Prompt, SftExample
 from sessionmem.answers.provenance import read_provenance
-from sessionmem.derive.experience.types import Attempt
+from sessionmem.derive.experience import Attempt
 from sessionmem.model import StoredEvent
 
 

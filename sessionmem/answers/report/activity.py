@@ -7,7 +7,7 @@ from typing import Literal
 
 from sessionmem.answers.report.reader import QUOTED, Cited, ReportReader
 from sessionmem.answers.report.types import Activity, ActivityGroup, Figure, Tokens
-from sessionmem.answers.tables.readers import usage
+from sessionmem.answers.tables import usage
 
 Unit = Literal["day", "week", "month"]
 _MOST_BARS = 60

@@ -2,15 +2,22 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from sessionmem.answers.entities import entities as list_entities
+from sessionmem.answers.episodes import EpisodeSummary, summaries
 from sessionmem.answers.filters import Filters
-from sessionmem.answers.tables import readers, rows
+from sessionmem.answers.labels import NOTE_KIND, Label
+from sessionmem.answers.provenance import read_provenance
+from sessionmem.answers.tables import rows
+from sessionmem.model import Session, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
+R = TypeVar("R", bound=Struct)
+Reader = Callable[[Workspace, Filters], Iterator[R]]
 ColumnType = Literal["text", "integer", "boolean", "time", "list"]
 
 
@@ -23,7 +30,7 @@ class Column(Struct, frozen=True):
 class Table(NamedTuple):
     name: str
     row: type[Struct]
-    read: Callable[[Workspace, Filters], Iterator[Struct]]
+    read: Reader[Struct]
 
     @property
     def description(self) -> str:
@@ -41,20 +48,164 @@ def _type(schema: dict[str, Any]) -> ColumnType:
     return "time" if "format" in schema else kinds[named]
 
 
-TABLES = {
-    table.name: table
-    for table in (
-        Table("sessions", rows.SessionRow, readers.sessions),
-        Table("events", rows.EventRow, readers.events),
-        Table("episodes", rows.EpisodeRow, readers.episodes),
-        Table("entities", rows.EntityRow, readers.entities),
-        Table("transitions", rows.TransitionRow, readers.transitions),
-        Table("edges", rows.EdgeRow, readers.edges),
-        Table("decisions", rows.DecisionRow, readers.decisions),
-        Table("checks", rows.CheckRow, readers.checks),
-        Table("errors", rows.ErrorRow, readers.errors),
-        Table("experiences", rows.ExperienceRow, readers.experiences),
-        Table("labels", rows.LabelRow, readers.labels),
-        Table("usage", rows.UsageRow, readers.usage),
+TABLES: dict[str, Table] = {}
+
+
+def _table(row: type[R]) -> Callable[[Reader[R]], Reader[R]]:
+    """Makes a function the reader of the table of its name."""
+
+    def register(read: Reader[R]) -> Reader[R]:
+        TABLES[read.__name__] = Table(read.__name__, row, read)
+        return read
+
+    return register
+
+
+def _row(row: type[R], source: object, **given: Any) -> R:
+    """A row whose other columns are the source's attributes of the same names."""
+    return row(**{name: getattr(source, name) for name in row.__struct_fields__ if name not in given}, **given)
+
+
+def session_row(session: Session) -> rows.SessionRow:
+    return _row(rows.SessionRow, session, commit_hash=session.commit)
+
+
+def event_row(event: StoredEvent, session: Session, episode: str | None, position: int) -> rows.EventRow:
+    return rows.EventRow(
+        ref=event.ref,
+        session=session.id,
+        episode=episode,
+        position=position,
+        project=session.project,
+        kind=event.kind,
+        name=event.name,
+        time=event.time,
+        text=event.text,
+        ok=event.ok,
+        exit_code=event.exit_code,
+        inherited=event.inherited,
+        undone=event.undone,
+        path=event.source.path,
+        line=next(iter(event.source.lines), None),
     )
-}
+
+
+def episode_row(summary: EpisodeSummary) -> rows.EpisodeRow:
+    return _row(
+        rows.EpisodeRow,
+        summary.episode,
+        project=summary.session.project,
+        goal=summary.goal,
+        state=summary.state,
+        check_ref=summary.check,
+        files=summary.files,
+        verdict=summary.labels.verdict,
+        tags=summary.labels.tags,
+    )
+
+
+@_table(rows.SessionRow)
+def sessions(workspace: Workspace, filters: Filters) -> Iterator[rows.SessionRow]:
+    return map(session_row, reversed(filters.sessions(workspace.store)))
+
+
+@_table(rows.EventRow)
+def events(workspace: Workspace, filters: Filters) -> Iterator[rows.EventRow]:
+    store = workspace.store
+    for session in reversed(filters.sessions(store)):
+        refs = {episode.id: episode.ref for episode in store.episodes(session.id)}
+        for position, event in enumerate(store.events(session.id), 1):
+            yield event_row(event, session, refs.get(event.episode), position)
+
+
+@_table(rows.EpisodeRow)
+def episodes(workspace: Workspace, filters: Filters) -> Iterator[rows.EpisodeRow]:
+    return map(episode_row, summaries(workspace, filters))
+
+
+@_table(rows.EntityRow)
+def entities(workspace: Workspace, filters: Filters) -> Iterator[rows.EntityRow]:
+    for entity in list_entities(workspace, None, filters, evidence=False).entities:
+        refs = dict.fromkeys(ref for transition in entity.transitions for ref in transition.refs)
+        yield _row(rows.EntityRow, entity, refs=tuple(refs))
+
+
+@_table(rows.TransitionRow)
+def transitions(workspace: Workspace, filters: Filters) -> Iterator[rows.TransitionRow]:
+    for entity in read_provenance(workspace, filters).lifecycles():
+        named = {"kind": entity.kind, "name": entity.name, "session": entity.sessions[0], "project": entity.project}
+        yield from (_row(rows.TransitionRow, transition, **named) for transition in entity.transitions)
+
+
+@_table(rows.EdgeRow)
+def edges(workspace: Workspace, filters: Filters) -> Iterator[rows.EdgeRow]:
+    for source, edge, target in read_provenance(workspace, filters).links():
+        labels = {"source_label": source.label, "target_label": target.label}
+        yield _row(rows.EdgeRow, edge, **labels, session=source.session, refs=edge.evidence)
+
+
+@_table(rows.DecisionRow)
+def decisions(workspace: Workspace, filters: Filters) -> Iterator[rows.DecisionRow]:
+    provenance = read_provenance(workspace, filters)
+    for decision in provenance.decisions():
+        linked, choice = decision.linked, decision.linked.choice
+        yield _row(
+            rows.DecisionRow,
+            decision,
+            session=linked.session,
+            project=provenance.sessions[linked.session].project,
+            summary=linked.summary,
+            reason=choice.reason.text if choice.reason else None,
+            made_by=choice.made.by,
+            files=linked.files,
+            commits=linked.hashes,
+        )
+
+
+@_table(rows.CheckRow)
+def checks(workspace: Workspace, filters: Filters) -> Iterator[rows.CheckRow]:
+    provenance = read_provenance(workspace, filters)
+    for name, session in provenance.chosen.items():
+        yield from (_row(rows.CheckRow, check, project=session.project) for check in provenance.work(name).checks)
+
+
+@_table(rows.ErrorRow)
+def errors(workspace: Workspace, filters: Filters) -> Iterator[rows.ErrorRow]:
+    provenance = read_provenance(workspace, filters)
+    for name, session in provenance.chosen.items():
+        yield from (_row(rows.ErrorRow, error, project=session.project) for error in provenance.work(name).errors)
+
+
+@_table(rows.ExperienceRow)
+def experiences(workspace: Workspace, filters: Filters) -> Iterator[rows.ExperienceRow]:
+    from sessionmem.answers.experience.reader import ExperienceReader
+
+    reader = ExperienceReader(workspace)
+    for record in reader.within(filters):
+        yield _row(
+            rows.ExperienceRow,
+            record,
+            project=record.environment.get("project"),
+            failed_attempts=sum(attempt.outcome == "failed" for attempt in record.attempts),
+            overturned=record.overturned is not None,
+            verdict=reader.labels.of(record.id).verdict,
+            tags=reader.labels.of(record.id).tags,
+        )
+
+
+@_table(rows.LabelRow)
+def labels(workspace: Workspace, filters: Filters) -> Iterator[rows.LabelRow]:
+    for note in workspace.store.notes(NOTE_KIND):
+        label = msgspec.convert(note.body, Label)
+        yield _row(rows.LabelRow, label, subject=note.subject, time=note.time, author=note.author)
+
+
+@_table(rows.UsageRow)
+def usage(workspace: Workspace, filters: Filters) -> Iterator[rows.UsageRow]:
+    store = workspace.store
+    event_filter = filters.resolve(store)
+    for session in reversed(filters.sessions(store)):
+        for used in store.token_usage(session.id):
+            if event_filter.overlaps(used.time):
+                time, model = used.time or session.started, used.model or session.model
+                yield _row(rows.UsageRow, used, session=session.id, project=session.project, time=time, model=model)

@@ -102,12 +102,12 @@ def words_of(decision: LinkedDecision) -> frozenset[str]:
     return _against(decision) | (prose.topic(decision.choice.text) if decision.edits else frozenset())
 
 
-def concerns(decision: LinkedDecision) -> keys.Wanted:
-    """Which later episodes can change the decision's standing."""
+def concerns(decision: LinkedDecision) -> tuple[frozenset[str], int]:
+    """Some keys, and how many of them a later episode must have to bear on the decision's standing."""
     if decision.edits:
-        return keys.Wanted(frozenset({keys.REVERT, *(keys.path(edit.path) for edit in decision.core)}))
+        return frozenset({keys.REVERT, *(keys.path(edit.path) for edit in decision.core)}), 1
     name = _name(decision)
-    return keys.Wanted(name, _enough(name))
+    return name, _enough(name)
 
 
 def _standing(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> Standing:

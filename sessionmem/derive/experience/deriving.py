@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience import wording
+from sessionmem.derive.experience import Attempt, Citation, Confidence, DerivedExperience, wording
 from sessionmem.derive.experience.tasks import Round, Task, rounds, tasks
-from sessionmem.derive.experience.types import Attempt, Citation, Confidence, DerivedExperience
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Edit, Error, is_prose, topic_of
 from sessionmem.derive.work.relevance import verdict

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from sessionmem.derive.dialogue import Quote, cues, phrasing
+from sessionmem.derive.experience import Citation
 from sessionmem.derive.experience.tasks import Round, Task
-from sessionmem.derive.experience.types import Citation
 from sessionmem.derive.work import Edit, is_test, topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose

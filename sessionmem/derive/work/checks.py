@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from sessionmem.derive.work import Check, CheckKind, Outcome, paths, runners
 from sessionmem.derive.work.runners import Runner
-from sessionmem.derive.work.shell_step import ShellStep, line_result
+from sessionmem.derive.work.shell import ShellStep, line_result
 from sessionmem.derive.work.wrappers import Words
 from sessionmem.text.words import words as text_words
 

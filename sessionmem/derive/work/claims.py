@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sessionmem.derive.work import CheckKind, Claim
-from sessionmem.derive.work.shell_step import at
+from sessionmem.derive.work.shell import at
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses

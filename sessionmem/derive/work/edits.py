@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from sessionmem.derive.work import At, Edit, Read, paths
-from sessionmem.derive.work.shell import printed
-from sessionmem.derive.work.shell_step import ShellStep
+from sessionmem.derive.work.shell import ShellStep, printed
 from sessionmem.derive.work.wrappers import operands, values
 from sessionmem.text import patches
 

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from sessionmem.derive.work import Check, Error
-from sessionmem.derive.work.shell_step import ShellStep, at, line_result, plain, was_refused, was_stopped
+from sessionmem.derive.work.shell import ShellStep, at, line_result, plain, was_refused, was_stopped
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sessionmem.derive.work import Action, Commit, Delivery, Edit, Revert, Stage, edits, paths
-from sessionmem.derive.work.shell_step import ShellStep
+from sessionmem.derive.work.shell import ShellStep
 from sessionmem.derive.work.wrappers import Words, operands, past_options, values, wordset
 
 _REPORT = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)

@@ -4,24 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
-from sessionmem.derive.work import (
-    Action,
-    Read,
-    Run,
-    ToolCall,
-    ToolOffer,
-    checks,
-    claims,
-    edits,
-    errors,
-    git,
-    paths,
-    runners,
-    shell,
-    skills,
-)
-from sessionmem.derive.work.shell import READ_ONLY
-from sessionmem.derive.work.shell_step import ShellStep, at, line_result, plain, was_refused
+from sessionmem.derive import work
+from sessionmem.derive.work import checks, claims, edits, errors, git, paths, runners, shell, skills
+from sessionmem.derive.work.shell import READ_ONLY, ShellStep, at, line_result, plain, was_refused
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
 from sessionmem.text import patches
@@ -37,7 +22,7 @@ _PROGRAM = re.compile(r"[\w.+-]+")
 _MOST_WORDS, _LONGEST_WORD = 24, 120
 
 
-def actions(session: Session, events: Sequence[StoredEvent]) -> Iterator[Action]:
+def actions(session: Session, events: Sequence[StoredEvent]) -> Iterator[work.Action]:
     """Every action of the events, in order."""
     root = paths.normal(folder) if (folder := session.cwd or next((e.cwd for e in events if e.cwd), None)) else ""
     for event, following in zip_longest(events, events[1:]):
@@ -56,7 +41,7 @@ def actions(session: Session, events: Sequence[StoredEvent]) -> Iterator[Action]
             yield from claims.from_message(event, following)
 
 
-def _patch(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
+def _patch(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     files = patches.parse(event.call)
     found = list(edits.from_patch(files, at(event), lambda name: paths.relative(root, paths.under(cwd, name))))
     ok = line_result(event)
@@ -67,11 +52,11 @@ def _patch(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
         yield from found
 
 
-def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
+def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     if event.name == "script":  # Its inner actions are events of their own.
         return
     ok = False if was_refused(event) else event.ok
-    yield ToolCall(**at(event), name=event.name or "tool", ok=ok, pending=event.pending)
+    yield work.ToolCall(**at(event), name=event.name or "tool", ok=ok, pending=event.pending)
     if ok is False:
         if error := errors.from_call(event):
             yield error
@@ -85,16 +70,16 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
     elif event.name in ("ToolSearch", "tool_search"):
         chosen = re.findall(r"[\w-]+", "".join(re.findall(r"select:([\w, -]+)", event.call)))
         names = dict.fromkeys([*chosen, *re.findall(r"\bmcp__[\w-]+", event.output)])
-        yield ToolOffer(**at(event), names=tuple(names), loaded=True)
+        yield work.ToolOffer(**at(event), names=tuple(names), loaded=True)
 
 
-def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
+def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     commands = shell.parse(event.call)
     only_reads = all(command.program in READ_ONLY for command in commands) and line_result(event)
     output = "" if only_reads and len(commands) == 1 else plain(event.output)
     steps = [ShellStep(event, number, command, root, cwd, output) for number, command in enumerate(commands)]
     reported: set[str] = set()
-    reads: list[Read] = []
+    reads: list[work.Read] = []
     check_failed = False
     for step in steps:
         reads += edits.reads(step)
@@ -119,7 +104,7 @@ def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[Action]:
         yield error
 
 
-def _run(step: ShellStep, *, passed: bool) -> Run:
+def _run(step: ShellStep, *, passed: bool) -> work.Run:
     words, name = step.command.words, step.command.program
     script = runners.script(words)
     if script and paths.is_literal(script):
@@ -132,4 +117,4 @@ def _run(step: ShellStep, *, passed: bool) -> Run:
         name = " ".join([name, *verbs[: 2 if verbs[:1] == ["run"] or name == "gh" else 1]])
     shown = tuple(word[:_LONGEST_WORD] for word in words[:_MOST_WORDS])
     tasks = claims.tasks_in(step.output) if passed or (step.ok and name in _HOOKED) else ()
-    return Run(**step.at, name=name.strip(), words=shown, ok=step.ok, script=script, tasks=tasks)
+    return work.Run(**step.at, name=name.strip(), words=shown, ok=step.ok, script=script, tasks=tasks)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sessionmem.derive.work import Read, SkillSign, SkillStep, ToolOffer, runners, shell
-from sessionmem.derive.work.shell_step import at
+from sessionmem.derive.work.shell import at
 from sessionmem.derive.work.wrappers import program, wordset
 from sessionmem.model import StoredEvent
 

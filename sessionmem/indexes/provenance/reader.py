@@ -13,8 +13,7 @@ from sessionmem.derive.graph import Link, Node
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
-from sessionmem.indexes.provenance import tables
-from sessionmem.indexes.provenance.projection import ProvenanceIndex
+from sessionmem.indexes.provenance import ProvenanceIndex, tables
 from sessionmem.indexes.provenance.tables import LISTED, StoredEpisodes, known_at, listed, messages, number, unpack
 from sessionmem.model import Event, Session, StoredEvent
 from sessionmem.store import Store

@@ -10,7 +10,6 @@ from msgspec.structs import astuple
 
 from sessionmem.derive.corrections import CONFIRMED, CORRECTED, NOTE_KIND
 from sessionmem.derive.graph import Edge, Link, Node
-from sessionmem.derive.keys import Wanted
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, Reading
 from sessionmem.derive.work import Transition
 from sessionmem.model import Episode, Note, Session, StoredEvent
@@ -182,14 +181,14 @@ class StoredEpisodes:
                       SELECT episode FROM keys WHERE key {LISTED} AND project = coalesce(?, project)) ORDER BY place"""
         return list(self._each(sql, self._owner, listed([number(key) for key in keys]), project))
 
-    def following(self, decision: LinkedDecision, wanted: Wanted) -> Iterator[DerivedEpisode]:
-        """The decision's own episode, and then those that are wanted among the later ones of its project."""
+    def following(self, decision: LinkedDecision, keys: Iterable[str], least: int) -> Iterator[DerivedEpisode]:
+        """The decision's own episode, and then the later ones of its project that have `least` of the keys."""
         yield from filter(None, [self.get(decision.episode)])
         sql = f"""SELECT later.id FROM episodes own
                   CROSS JOIN keys ON key {LISTED} AND keys.project = own.project
                   CROSS JOIN episodes later ON later.id = keys.episode AND later.place > own.place
                   WHERE own.id = ? GROUP BY later.id HAVING count(*) >= ? ORDER BY later.place"""
-        yield from self._each(sql, listed([number(key) for key in wanted.keys]), decision.episode, wanted.least)
+        yield from self._each(sql, listed([number(key) for key in keys]), decision.episode, least)
 
     def _each(self, sql: str, *parameters: object) -> Iterator[DerivedEpisode]:
         return filter(None, (self.get(episode) for (episode,) in self._execute(sql, parameters).fetchall()))

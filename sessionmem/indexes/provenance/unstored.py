@@ -50,7 +50,7 @@ class Unstored:
 
     def settled(self, decision: LinkedDecision, as_of: int) -> SettledDecision:
         decision = replace(decision, correction=self._corrections.get("decision", [decision.id]))
-        found = settle(decision, lambda one: self._episodes.following(one, concerns(one)), self._event)
+        found = settle(decision, lambda one: self._episodes.following(one, *concerns(one)), self._event)
         steps = zip(found.transitions, known_times(found.transitions, self._event), strict=True)
         return replace(found, transitions=tuple(step for step, known in steps if known <= as_of))
 
@@ -78,7 +78,7 @@ class Unstored:
         self, session: Session, work: Work, within: EventFilter, kinds: Sequence[str]
     ) -> list["Lifecycle"]:
         """How far a session took its skills and tools within a time. What was on offer before still is."""
-        from sessionmem.derive.entities.corrected import corrected, lifecycles
+        from sessionmem.derive.provenance import corrected, lifecycles
 
         signs = (sign for sign in work.skills if sign.rung == "available" or within.overlaps(sign.time))
         work = replace(work, skills=tuple(signs), tools=tuple(c for c in work.tools if within.overlaps(c.time)))
@@ -90,8 +90,7 @@ class Unstored:
 
     def names(self, kind: str, event: StoredEvent) -> list[str]:
         """The names of the records of a kind that rest on an event, rejected ones too."""
-        from sessionmem.derive.entities.corrected import lifecycles
-        from sessionmem.derive.provenance import derive_session
+        from sessionmem.derive.provenance import derive_session, lifecycles
 
         store, session = self._store, self._store.find_session(event.session)
         readings = readings_of(session, store, self._episodes)

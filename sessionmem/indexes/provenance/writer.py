@@ -10,11 +10,9 @@ from msgspec.structs import replace
 from sessionmem.derive.corrections import NOTE_KIND, Corrections
 from sessionmem.derive.decisions.settling import concerns, links, settle
 from sessionmem.derive.entities import KINDS, Lifecycle
-from sessionmem.derive.entities.corrected import corrected, lifecycles
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
-from sessionmem.derive.keys import Wanted
-from sessionmem.derive.provenance import derive_session, keys_of
+from sessionmem.derive.provenance import corrected, derive_session, keys_of, lifecycles
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
 from sessionmem.indexes.provenance import tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, messages, number, pack
@@ -126,11 +124,12 @@ class Writer:
         self._link_forks()
 
     def _settle(self, row: int, decision: LinkedDecision, project: int, rank: int, episodes: StoredEpisodes) -> None:
-        watched: list[Wanted] = []
+        watched: dict[int, int] = {}
 
         def following(one: LinkedDecision) -> Iterator[DerivedEpisode]:
-            watched.append(concerns(one))
-            return episodes.following(one, watched[-1])
+            keys, least = concerns(one)
+            watched.update(dict.fromkeys(map(number, keys), least))
+            return episodes.following(one, keys, least)
 
         settled = settle(decision, following, self._event)
         author = self._remove_settled(row)
@@ -142,8 +141,7 @@ class Writer:
             "UPDATE decisions SET settled = 1, successor = ?, entity = ?, body = ? WHERE row = ?",
             (settled.superseded_by, entity, pack(replace(settled, linked=linked, transitions=())), row),
         )
-        least = {number(key): wanted.least for wanted in watched for key in wanted.keys}
-        self._many("INSERT INTO concerns VALUES (?, ?, ?, ?)", [(key, project, row, n) for key, n in least.items()])
+        self._many("INSERT INTO concerns VALUES (?, ?, ?, ?)", [(key, project, row, n) for key, n in watched.items()])
 
     def _remove_settled(self, row: int) -> str:
         self._execute("DELETE FROM concerns WHERE decision = ?", (row,))
@@ -169,9 +167,8 @@ class Writer:
         body = msgspec.msgpack.encode(replace(lifecycle, transitions=[], actions=[], sessions=[]))
         row = (self._owner, author, self._numbers[session], rank, lifecycle.kind, listed, body)
         entity = self._execute("INSERT INTO entities VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
-        steps = enumerate(
-            zip(lifecycle.transitions, tables.known_times(lifecycle.transitions, self._event), strict=True)
-        )
+        times = tables.known_times(lifecycle.transitions, self._event)
+        steps = enumerate(zip(lifecycle.transitions, times, strict=True))
         self._many(
             "INSERT INTO transitions VALUES (?, ?, ?, ?, ?, ?, ?)",
             [(entity, n, step.state, step.rule, " ".join(step.refs), step.time, known) for n, (step, known) in steps],

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle, grouped
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import LADDER, Action, Edit, Run, SkillSign, SkillStep, Transition, Work, by_place, paths
 from sessionmem.derive.work.relevance import is_code, verdict

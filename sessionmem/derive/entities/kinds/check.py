@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle, grouped
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import between
 from sessionmem.derive.work.relevance import bears_on, is_code

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession
 
 _RULES = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle, grouped
 from sessionmem.derive.records import DerivedSession
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sessionmem.derive import keys
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession, Touching
 from sessionmem.derive.work import Commit, Work
-from sessionmem.derive.work.tree import undone_commit
+from sessionmem.derive.work.links import undone_commit
 
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, take_latest
+from sessionmem.derive.entities import EntityKind, Lifecycle, take_latest
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Transition
 

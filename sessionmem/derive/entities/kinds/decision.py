@@ -1,6 +1,6 @@
 """Decisions as entities. `derive.decisions` settles each against its project, so no session alone gives any."""
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import STANDINGS, STATES, SettledDecision
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle, grouped, take_latest
+from sessionmem.derive.entities import EntityKind, Lifecycle, grouped, take_latest
 from sessionmem.derive.graph import Link, describe, edit_node, link, node
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Action, Edit, Work, between, is_outside

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedEpisode, DerivedSession
 from sessionmem.derive.work import Transition, is_outside
 from sessionmem.derive.work.relevance import verdict

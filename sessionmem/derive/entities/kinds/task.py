@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sessionmem.derive.entities.lifecycle import EntityKind, Lifecycle
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Transition
 from sessionmem.model import StoredEvent
