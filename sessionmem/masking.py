@@ -6,7 +6,8 @@ that could hold a secret, and a pattern is tried only there.
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 MASK = "[secret]"
 
@@ -57,6 +58,23 @@ _PRIVATE_KEY = re.compile(
     rb"-----(?:(?<=private key-----)|(?<=private key block-----))(?=((?:[\w+/=\s:,]|\\+[nr]|-(?!----)){40,}))"
 )
 _STOCK_PASSWORDS = {b"password", b"passwd", b"pass", b"secret", b"token", b"pwd", b"x-oauth-basic"}
+EMAIL = "[email]"
+
+_SLASH = r"(?:\\{1,8}/?|/)"  # also as JSON escapes it, however deeply nested
+_NAME = r"[^\s/\\\"'`:;,<>|*?()\[\]{}$%]+"
+_HOME = re.compile(
+    rf"""(?:\b[A-Za-z]:|/mnt/[a-z]|(?<![\w.])/[a-z](?=/Users/)){_SLASH}+(?i:Users){_SLASH}+{_NAME}
+        (?:(?:\ {_NAME}){{1,2}}(?={_SLASH}))?
+      | (?:(?<![\w.~\]}})])|(?<=\\[nrt])|(?<=\b[ab])|(?<=-[ILC]))(?:/var|/usr|/export)?\\?/(?:home|Users)\\?/{_NAME}
+      | (?<![\w.~/\]}})])/root(?=/\.|/(?:go|src|code|work|projects?)/)""",
+    re.VERBOSE,
+)
+_FLATTENED_HOME = re.compile(
+    r"(?<=[/\\\s\"'])(?:[A-Za-z]-)?-(?:Users|home)-[A-Za-z0-9_]+"
+)  # Claude Code's folder names
+_ADDRESS = re.compile(
+    r"(?:(?<![\w.+%\\-])|(?<=\\[nrt]))(?!git@)[\w.+%-]{1,64}@(?!\dx\.)(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}\b(?!\()"
+)
 
 
 def mask(text: str) -> str:
@@ -128,3 +146,22 @@ def _embedded(data: bytes, lower: bytes) -> Iterator[tuple[int, int]]:
             yield match.span(1)
     for match in _PRIVATE_KEY.finditer(lower):
         yield match.span(1)
+
+
+def anonymous(text: str) -> str:
+    """The text with secrets masked, home folders as `~`, and e-mail addresses as `EMAIL`."""
+    text = mask(text)
+    if "home" in text or "sers" in text or "/root" in text:
+        text = _FLATTENED_HOME.sub("~", _HOME.sub("~", text))
+    return _ADDRESS.sub(EMAIL, text) if "@" in text else text
+
+
+def cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    """A JSON value with `clean` applied to every string in it."""
+    if isinstance(value, str):
+        return clean(value)
+    if isinstance(value, dict):
+        return {clean(name): cleaned(item, clean) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [cleaned(item, clean) for item in value]
+    return value

@@ -31,8 +31,8 @@ from sessionmem.answers.restore.packet import Packet, PacketItem
 from sessionmem.answers.review import Review, ReviewCandidate
 from sessionmem.answers.search.results import Explanation, Hit, Moment, Search, Timeline
 from sessionmem.answers.sql import Rows
-from sessionmem.answers.trace.results import Alternative, Decision, Step, Trace
-from sessionmem.answers.trace.results import Candidate as TraceCandidate
+from sessionmem.answers.trace.story import Alternative, Decision, Step, Trace
+from sessionmem.answers.trace.story import Candidate as TraceCandidate
 from sessionmem.derive.corrections import Correction, Judgement
 from sessionmem.derive.experience import Attempt, Experience, Overturn
 from sessionmem.derive.graph import Edge, Node

@@ -58,13 +58,7 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     def sessions(self, store: Store) -> list[Session]:
         """The sessions that pass and overlap the time asked for, newest first."""
-        event_filter, ids = self.resolve(store), store.session_ids()
-        return [
-            session
-            for session in store.sessions()
-            if (event_filter.sessions is None or ids[session.id] in event_filter.sessions)
-            and event_filter.overlaps(session.started, session.ended)
-        ]
+        return store.sessions_passing(self.resolve(store))
 
     def _session_ids(self, store: Store) -> frozenset[int] | None:
         if self.session is None and self.project is None and self.producer is None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace.results import Role, Step, Trace
+from sessionmem.answers.trace.story import Role, Step, Trace
 from sessionmem.terminal import clip, harmless, when
 
 LABELS: dict[Role, str] = {

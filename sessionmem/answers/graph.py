@@ -1,7 +1,9 @@
 """`graph`: a session's edges, or the neighbourhood of a decision."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
@@ -40,7 +42,8 @@ def graph(workspace: Workspace, target: str, filters: Filters, depth: int) -> Gr
     own = [] if provenance.decision(decision.id) else list(provenance.unstored.links(decision))
     links = _within(focus, depth, _load(provenance, focus, own, depth + 1))
     forks = [link for link in provenance.links_at([f"session:{focus.session}"]) if link.source.session == focus.session]
-    return _graph(provenance, [focus], [*links, *forks], {focus.id: decision.state}, focus.id)
+    focus = replace(focus, state=decision.state) if focus.kind == "decision" else focus
+    return _graph(provenance, [focus], [*links, *forks], focus.id)
 
 
 def _session(provenance: Provenance, target: str) -> str | None:
@@ -75,14 +78,11 @@ def _within(focus: Node, depth: int, links: Sequence[Link]) -> list[Link]:
     return [link for link in links if link.source.id in near and link.target.id in near]
 
 
-def _graph(
-    provenance: Provenance,
-    nodes: Iterable[Node],
-    links: Sequence[Link],
-    states: dict[str, str] | None = None,
-    focus: str | None = None,
-) -> Graph:
-    by_id = {node.id: node for node in (*nodes, *(end for link in links for end in (link.source, link.target)))}
+def _graph(provenance: Provenance, nodes: Sequence[Node], links: Sequence[Link], focus: str | None = None) -> Graph:
+    ends = [end for link in links for end in (link.source, link.target)]
+    by_id = {node.id: node for node in (*ends, *nodes)}
+    for node in [node for node in by_id.values() if node.kind == "decision"]:
+        if decision := provenance.decision(node.id.partition(":")[2]):
+            by_id[node.id] = replace(node, state=decision.state)
     edges = {(link.edge.source, link.edge.kind, link.edge.target): link.edge for link in links}
-    stated = (provenance.with_state(node, (states or {}).get(node.id)) for node in by_id.values())
-    return Graph(focus=focus, nodes=tuple(stated), edges=tuple(edges.values()))
+    return Graph(focus=focus, nodes=tuple(by_id.values()), edges=tuple(edges.values()))

@@ -13,7 +13,7 @@ COMMANDS = {
     "ingest": "ingest", "search": "search", "trace": "trace", "restore": "restore", "sessions": "browse",
     "show": "browse", "timeline": "search", "blame": "blame", "entities": "entities", "graph": "trace",
     "experience": "experience", "correct": "entities", "report": "report", "review": "review", "export": "export",
-    "sql": "sql", "install": "agents", "uninstall": "agents", "hook": "agents", "mcp": "agents", "watch": "ingest",
+    "sql": "export", "install": "agents", "uninstall": "agents", "hook": "agents", "mcp": "agents", "watch": "ingest",
     "status": "upkeep", "check": "upkeep", "rebuild": "upkeep", "forget": "upkeep", "demo": "ingest",
 }  # fmt: skip
 """Each command's module, in the order of the help."""

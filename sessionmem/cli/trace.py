@@ -5,7 +5,7 @@ from typing import Annotated
 
 from sessionmem.answers import formats
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace.results import Decision, Step, Trace
+from sessionmem.answers.trace.story import Decision, Step, Trace
 from sessionmem.cli.command import Argument, DecisionFilters, FreeText, Invocation, Option, warn
 from sessionmem.derive.graph import Node
 from sessionmem.terminal import Printer, cells, clip, folder_name, when

@@ -20,9 +20,8 @@ from sessionmem.model import Session, StoredEvent
 
 def read_episode(session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
     """What the events say and, with `work`, do. It may depend on the session's id, producer and folder."""
-    return Reading(
-        episode, dialogue.analyse(session, events), Work.of(observe.actions(session, events) if work else ())
-    )
+    actions = observe.actions(session, events) if work else ()
+    return Reading(episode, dialogue.analyse(session, events), Work.of(actions))
 
 
 def derive_session(
@@ -49,9 +48,8 @@ def derive_session(
     if changes := amendments(uncorrected, corrections):
         others = {kind: amendments(uncorrected, corrections, but=kind) for kind in corrections.kinds}
         observed = {kind: assembled(found).work for kind, found in others.items() if found != changes}
-        derived = dataclasses.replace(
-            assembled(changes), observed=observed, rejected=rejected(uncorrected, corrections)
-        )
+        gone = rejected(uncorrected, corrections)
+        derived = dataclasses.replace(assembled(changes), observed=observed, rejected=gone)
     episodes = []
     for episode in derived.episodes:
         decisions = Linker(episode, corrections).decisions() if linked is None or episode.id in linked else []

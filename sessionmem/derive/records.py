@@ -228,8 +228,9 @@ class DerivedSession:
         lists = [name for name in Dialogue.__struct_fields__ if name not in ("goal", "question")]
         return replace(each[-1], **{name: tuple(x for one in each for x in getattr(one, name)) for name in lists})
 
-    def time(self, ref: str) -> str | None:
-        return time_of(ref, self.event)
+    def said(self, state: str, rule: str, quote: Quote) -> Transition:
+        """A transition that rests on a message."""
+        return Transition(state, rule, (quote.ref,), time_of(quote.ref, self.event))
 
 
 Touching = Callable[[Iterable[str]], list[DerivedEpisode]]

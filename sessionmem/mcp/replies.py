@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sessionmem.answers import recall
 from sessionmem.answers.blame import Blame
 from sessionmem.answers.browse import Shown
-from sessionmem.answers.trace.results import Trace
+from sessionmem.answers.trace.story import Trace
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result
 from sessionmem.terminal import when

@@ -114,6 +114,11 @@ class Store:
         found = self._sessions("ORDER BY coalesce(ended, started) DESC, name")
         return found if projects is None else [session for session in found if session.project in projects]
 
+    def sessions_passing(self, allowed: EventFilter) -> list[Session]:
+        """Those that pass the filter and overlap its time, newest first."""
+        ids, timely = self.session_ids(), (one for one in self.sessions() if allowed.overlaps(one.started, one.ended))
+        return [session for session in timely if allowed.sessions is None or ids[session.id] in allowed.sessions]
+
     def session(self, name: str) -> Session | None:
         return next(iter(self._sessions("AND name = ?", name)), None)
 

@@ -16,7 +16,7 @@ from sessionmem.answers.blame.sessions import seconds, sessions_for
 from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.repository import Change, Repository, Revision, squeezed, weight
 from sessionmem.answers.trace.answer import decision_for
-from sessionmem.answers.trace.results import Decision
+from sessionmem.answers.trace.story import Decision
 from sessionmem.derive.dialogue import Dialogue
 from sessionmem.derive.work import Action, Commit, between, is_prose, is_test, runners
 from sessionmem.errors import NotFoundError, UsageError

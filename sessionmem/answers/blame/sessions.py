@@ -70,7 +70,7 @@ def sessions_for(provenance: Provenance, repository: Repository, revision: Revis
     store, top, latest = provenance.store, paths.normal(str(repository.top)), revision.committed + _DAY
     begun = [one for one in _of_repository(store, repository) if not one.started or seconds(one.started) < latest]
     files = [keys.file_name(path) for change in revision.changes for path in (change.path, change.old_path)]
-    involved = provenance.sessions_touching([*files, *(keys.committing(one.id) for one in begun)])
+    involved = {one.session for one in provenance.touching([*files, *(keys.committing(one.id) for one in begun)])}
     return [SessionWork(s.id, s.cwd or "/", provenance.work(s.id), store, top) for s in begun if s.id in involved]
 
 

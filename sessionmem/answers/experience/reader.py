@@ -10,17 +10,8 @@ from msgspec.structs import replace
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labels
 from sessionmem.answers.provenance import read_provenance
-from sessionmem.derive.experience import (
-    IMPORTED,
-    RECORDED,
-    BaseExperience,
-    Citation,
-    Confidence,
-    DerivedExperience,
-    Experience,
-    Overturn,
-    Recorded,
-)
+from sessionmem.derive import experience
+from sessionmem.derive.experience import IMPORTED, RECORDED, Citation, DerivedExperience, Experience, Overturn
 from sessionmem.indexes.experience import ExperienceIndex, IndexedExperience
 from sessionmem.model import Event, Note, StoredEvent
 from sessionmem.pipeline.workspace import Workspace
@@ -77,10 +68,10 @@ class ExperienceReader:
         return event if event and event.kind != "reasoning" and event.agent in ("", self.store.scope.agent) else None
 
     def recorded(self, note: Note) -> Experience:
-        record = msgspec.convert(note.body, Recorded)
+        record = msgspec.convert(note.body, experience.Recorded)
         events = list(filter(None, map(self.event, record.refs)))
         results = [(event, passed) for event in events if (passed := self._passed(event)) is not None]
-        confidence: Confidence = "low"
+        confidence: experience.Confidence = "low"
         verified, basis = False, "its author did not call it verified"
         if record.asserted and record.solution is None:
             basis = "no attempt worked"
@@ -151,13 +142,8 @@ class ExperienceReader:
     def _overturns(self) -> dict[str, Overturn]:
         """What recorded experiences say they replace."""
         notes = (note for note in self.store.notes(RECORDED) if note.scope.agent in ("", self.store.scope.agent))
-        return {
-            note.body["overturns"]: Overturn(
-                "superseded", f"{note.id}: {note.body['solution'] or note.body['problem']}"
-            )
-            for note in notes
-            if note.body.get("overturns")
-        }
+        said = ((note.body.get("overturns"), note.id, note.body["solution"] or note.body["problem"]) for note in notes)
+        return {old: Overturn("superseded", f"{new}: {text}") for old, new, text in said if old}
 
 
 def _imported(note: Note) -> Experience:
@@ -175,5 +161,5 @@ def _quoted(event: StoredEvent) -> Event:
     return event.cite(excerpt(event.text, 0, 0))
 
 
-def _common_fields(record: BaseExperience) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in BaseExperience.__struct_fields__}
+def _common_fields(record: experience.BaseExperience) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in experience.BaseExperience.__struct_fields__}

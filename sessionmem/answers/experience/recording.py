@@ -11,10 +11,9 @@ from msgspec import Meta, Struct
 
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.filters import as_tuple
-from sessionmem.answers.privacy import anonymous, cleaned
 from sessionmem.derive.experience import IMPORTED, RECORDED, Attempt, Experience, Outcome, Recorded
 from sessionmem.errors import InputError, NotFoundError, UsageError
-from sessionmem.masking import mask
+from sessionmem.masking import anonymous, cleaned, mask
 from sessionmem.model import Event, Result
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes

@@ -40,7 +40,7 @@ def export(
         raise UsageError("Only `raw` has earlier versions to write.")
 
     from sessionmem.answers.episodes import check_state
-    from sessionmem.answers.export import datasets, evals, markdown, training
+    from sessionmem.answers.export import datasets, examples, markdown
     from sessionmem.answers.export.job import Job, staged
 
     check_state(state)
@@ -53,8 +53,8 @@ def export(
         elif format == "markdown":
             markdown.write(job, staging)
         else:
-            examples = {"sft": training.conversations, "preference": training.preferences, "evals": evals.cases}
-            datasets.write(job, examples[format](job), staging, validation)
+            makers = {"sft": examples.conversations, "preference": examples.preferences, "evals": examples.cases}
+            datasets.write(job, makers[format](job), staging, validation)
         return job.finish(staging, target)
 
 

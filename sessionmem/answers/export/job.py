@@ -19,8 +19,8 @@ from sessionmem.answers.episodes import ANY, EpisodeSummary, summaries
 from sessionmem.answers.export.types import Exported, ExportedFile, Format, Manifest, Omission
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.labels import Labelled
-from sessionmem.answers.privacy import anonymous
 from sessionmem.errors import UsageError
+from sessionmem.masking import anonymous
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 

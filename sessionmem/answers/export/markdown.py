@@ -8,7 +8,7 @@ from pathlib import Path
 from sessionmem.answers.export.job import Job
 from sessionmem.answers.export.types import ExportedFile
 from sessionmem.answers.filters import as_known
-from sessionmem.answers.privacy import anonymous
+from sessionmem.masking import anonymous
 from sessionmem.model import Session, StoredEvent
 from sessionmem.terminal import clip, harmless, short_id, when
 

@@ -15,8 +15,8 @@ from sessionmem.answers.export.datasets import card
 from sessionmem.answers.export.job import Job, shared
 from sessionmem.answers.export.types import ExportedFile
 from sessionmem.answers.filters import as_known
-from sessionmem.answers.privacy import cleaned
 from sessionmem.answers.tables import TABLES, Table, rows
+from sessionmem.masking import cleaned
 
 _TYPES = {"text": "VARCHAR", "integer": "BIGINT", "boolean": "BOOLEAN", "time": "TIMESTAMPTZ", "list": "VARCHAR[]"}
 _OFFLINE: dict[str, str | bool | int | float | list[str]] = {

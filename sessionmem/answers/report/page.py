@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sessionmem.answers.html import render
 from sessionmem.answers.report import wording
 from sessionmem.answers.report.types import DecisionStory, Report
-from sessionmem.answers.trace.results import Decision, Step
+from sessionmem.answers.trace.story import Decision, Step
 from sessionmem.model import Event
 
 ROW = 76

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sessionmem.answers.trace.results import Decision, Step
+from sessionmem.answers.trace.story import Decision, Step
 from sessionmem.model import Event, Result
 
 CapabilityKind = Literal["skill", "tool", "mcp_server"]

@@ -7,8 +7,7 @@ from sessionmem.answers import recall
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.restore import sections, work
-from sessionmem.answers.restore.packet import Line, Packer, Packet, Section
-from sessionmem.answers.restore.quoting import Quoter, fading
+from sessionmem.answers.restore.packet import Line, Packer, Packet, Quoter, Section, fading
 from sessionmem.answers.restore.reader import Lineage, PacketReader
 from sessionmem.answers.restore.requests import Requests, RequestStatus
 from sessionmem.errors import NotFoundError, UsageError

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Literal
 
-from sessionmem.answers.restore.packet import Line
-from sessionmem.answers.restore.quoting import Quoter, Statement, fading, informativeness
+from sessionmem.answers.restore.packet import Line, Quoter, Statement, fading, informativeness
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn, is_request, quote

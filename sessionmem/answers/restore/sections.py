@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import filterfalse
 
-from sessionmem.answers.restore.packet import Line
-from sessionmem.answers.restore.quoting import Quoter, fading, statements
+from sessionmem.answers.restore.packet import Line, Quoter, fading, statements
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.work import is_outside

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sessionmem.answers.restore.packet import Line, Section
-from sessionmem.answers.restore.quoting import Quoter, fading
+from sessionmem.answers.restore.packet import Line, Quoter, Section, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive.work import Check, Commit, Edit, is_outside, is_prose
 from sessionmem.model import StoredEvent

@@ -9,7 +9,7 @@ from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.repository import change_status
 from sessionmem.answers.trace import story
-from sessionmem.answers.trace.results import Candidate, Decision, Findings, Trace
+from sessionmem.answers.trace.story import Candidate, Decision, Findings, Trace
 from sessionmem.derive import keys
 from sessionmem.derive.dialogue.analysis import stated
 from sessionmem.derive.records import LinkedDecision, SettledDecision
@@ -81,7 +81,8 @@ def named(workspace: Workspace, filters: Filters, provenance: Provenance, target
     """The decisions that a target names, best first. None if it names nothing, and so is a question."""
     if match := _ID.fullmatch(target):
         if event := provenance.event(match[1]):
-            return of_event(provenance, event, int(match[2] or 0)) if provenance.has_begun(event.time) else []
+            begun = provenance.event_filter.overlaps(event.time)
+            return of_event(provenance, event, int(match[2] or 0)) if begun else []
         if _HASH.fullmatch(target) and not target.isalpha():
             return _of_commit(workspace, filters, provenance, target)
     if not _PATH.fullmatch(target):
@@ -97,14 +98,10 @@ def of_event(provenance: Provenance, event: StoredEvent, number: int = 0) -> lis
     if not event.is_evidence or not (episode := provenance.episode(event.episode)):
         return []
     settled = [decision for decision in episode.decisions if decision.choice.ref == event.ref]
-    withdrew = [
-        decision for decision in episode.decisions if decision.withdrawal and decision.withdrawal.ref == event.ref
-    ]
+    withdrew = [one for one in episode.decisions if one.withdrawal and one.withdrawal.ref == event.ref]
     if number:
         return [decision for decision in settled if decision.choice.number == number]
-    others = [
-        decision for decision in episode.decisions if decision.choice.ref != event.ref and event.ref in _refs(decision)
-    ]
+    others = [one for one in episode.decisions if one.choice.ref != event.ref and event.ref in _refs(one)]
     if found := [*settled, *withdrew, *_best_first(others)]:
         return list({decision.id: decision for decision in found}.values())
     if event.kind == "assistant" and prose.sentences(event.text):
@@ -141,9 +138,7 @@ def _of_commit(workspace: Workspace, filters: Filters, provenance: Provenance, w
         return commit.hash[: len(wanted)] == wanted[: len(commit.hash)] if commit.hash else commit.subject in subjects
 
     episodes = provenance.touching([keys.commit(wanted), *map(keys.subject, subjects)])
-    return _best_first(
-        decision for episode in episodes for decision in episode.decisions if any(map(fits, decision.commits))
-    )
+    return _best_first(one for episode in episodes for one in episode.decisions if any(map(fits, one.commits)))
 
 
 def _of_file(provenance: Provenance, target: str) -> list[LinkedDecision]:

@@ -96,9 +96,8 @@ def _of_episode(
         if decision.edits or episode.turn(decision.place) not in repeats:
             own = [p for p in passages if _belongs(p.quote, decision)]
             before = [p for p in passages if _leads_to(p.quote, decision) and p not in own]
-            yield Contender(
-                _focused(decision, own, question), own, before, passages, {p for p in own if decision.id in owners[p]}
-            )
+            owned = {p for p in own if decision.id in owners[p]}
+            yield Contender(_focused(decision, own, question), own, before, passages, owned)
 
 
 def _focused(decision: LinkedDecision, passages: Sequence[Passage], question: Question) -> LinkedDecision:
@@ -171,9 +170,7 @@ def _asked_for(one: Contender, question: Question) -> LinkedDecision | None:
     lead_up = tuple(said for said in decision.lead_up if said.ref == wish.ref)
     if decision.is_done and question.coverage(one.code) >= _ANOTHER_SUBJECT:
         return replace(decision, choice=choice, extracted=False, lead_up=lead_up, attempts=())
-    return LinkedDecision(
-        session=decision.session, episode=decision.episode, choice=choice, extracted=False, lead_up=lead_up
-    )
+    return replace(decision.without_work(), choice=choice, extracted=False, lead_up=lead_up, correction=None)
 
 
 def _states(passage: Passage) -> bool:

@@ -11,7 +11,7 @@ from sessionmem.answers.search.ranked import Ranked
 from sessionmem.answers.search.routing import ranking
 from sessionmem.answers.trace.candidates import Contender, Passage, best_passage, contenders, restated
 from sessionmem.answers.trace.question import Question, shows_premise
-from sessionmem.answers.trace.results import Findings
+from sessionmem.answers.trace.story import Findings
 from sessionmem.indexes.semantic.models import Embedder, embedder
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text import prose
@@ -77,19 +77,14 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: st
         told = (hit for hit in hits if hit.coverage and not question.is_repeated_by(hit.event.text))
         leads = tuple(hit.event.cite(hit.passage) for hit in told)[:_MOST_LEADS]
         return Findings(leads=leads, unmatched=unmatched, warnings=found.warnings)
-    decisions = [restated(best, question)]
+    first, decisions = best.decision, [restated(best, question)]
     for rival in weighed[1:]:
-        same_work = any(
-            {*rival.decision.core} & {*decision.core} or rival.decision.id == decision.id for decision in decisions
-        )
-        apart = rival.decision.episode != best.decision.episode or (
-            rival.decision.extracted and rival.signals["choice"] > 0.3
-        )
+        other = rival.decision
+        same_work = any({*other.core} & {*decision.core} or other.id == decision.id for decision in decisions)
+        apart = other.episode != first.episode or (other.extracted and rival.signals["choice"] > 0.3)
         if best.score - rival.score < _RIVAL_GAP and _confidence(rival, question) >= 0 and apart and not same_work:
-            decisions.append(rival.decision)
-    unmatched = unmatched or tuple(
-        question.lacking(decisions[0].choice.text, *best.decision.statements, *best.decision.setting)
-    )
+            decisions.append(other)
+    unmatched = unmatched or tuple(question.lacking(decisions[0].choice.text, *first.statements, *first.setting))
     return Findings(
         decisions=tuple(decisions),
         matches=best.matches,

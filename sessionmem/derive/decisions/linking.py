@@ -232,9 +232,7 @@ class Linker:
         found = verdict(code, checks)
         if found.check and found.verified:
             checks = [check for check in checks if not found.check.precedes(check)]
-        committing = {edit.committed_in for edit in decision.edits} | {
-            edit.ref for edit in decision.edits if edit.via == "git"
-        }
+        committing = {e.committed_in for e in decision.edits} | {e.ref for e in decision.edits if e.via == "git"}
         commits = tuple(commit for commit in self.work.commits if commit.ref in committing)
         reported = any(last.event < q.event < self._end(self.turn(last.event)) for q in self.dialogue.failures)
         failed = found.check is not None and found.check.outcome == "failed" and not commits

@@ -128,16 +128,14 @@ def _of_change(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> 
     for episode in episodes:
         for revert in episode.work.reverts:
             if last.precedes(revert) and _reverts(revert, decision, episode):
-                owner = next(
-                    (c for c in episode.upheld if revert.ref in {a.ref for a in (*c.edits, *c.commands)}), None
-                )
-                return Standing("reverted", f"git {revert.via} took it back", revert.ref, owner)
+                owners = (one for one in episode.upheld if revert.ref in {a.ref for a in (*one.edits, *one.commands)})
+                return Standing("reverted", f"git {revert.via} took it back", revert.ref, next(owners, None))
         later = [edit for edit in episode.work.edits if last.precedes(edit) and not edit.reverted_by]
         for edit in (edit for edit in later if edit.path in paths):
             gone = _removed(alive, edit, later)
             alive -= gone
-            owners = [other for other in episode.upheld if edit in other.edits and other.id != decision.id]
-            owner = next((other for other in owners if other.extracted), next(iter(owners), None))
+            makers = [other for other in episode.upheld if edit in other.edits and other.id != decision.id]
+            owner = next((other for other in makers if other.extracted), next(iter(makers), None))
             against = len(_against(owner) & _name(decision)) if owner else 0
             if decision.abandoned and owner and not written.isdisjoint(edit.removed) and not gone:
                 return Standing("superseded", "it failed, and a later choice rewrote its lines", edit.ref, owner)

@@ -9,13 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Choice
-from sessionmem.derive.graph import Link, Node
+from sessionmem.derive.graph import Link
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, SettledDecision, Standing
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.indexes.provenance import ProvenanceIndex, tables
 from sessionmem.indexes.provenance.tables import LISTED, StoredEpisodes, known_at, listed, messages, number, unpack
-from sessionmem.model import Event, Session, StoredEvent
+from sessionmem.model import Event, Session
 from sessionmem.store import Store
 from sessionmem.store.event_query import EventFilter
 
@@ -57,13 +57,8 @@ class Provenance:
     @cached_property
     def chosen(self) -> dict[str, Session]:
         """The sessions that pass the filter, in the order in which they began."""
-        allowed, ids = self.event_filter, self._numbers
-        return {
-            session.id: session
-            for session in sorted(self.sessions.values(), key=lambda session: (session.started or "", session.id))
-            if (allowed.sessions is None or ids[session.id] in allowed.sessions)
-            and allowed.overlaps(session.started, session.ended)
-        }
+        found = self.store.sessions_passing(self.event_filter)
+        return {session.id: session for session in sorted(found, key=lambda one: (one.started or "", one.id))}
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -77,12 +72,8 @@ class Provenance:
         """Whether the event had its result by the filter's `as_of`."""
         return not self.event_filter.as_of or known_at(ref, self.event) <= self._as_of
 
-    def has_begun(self, time: str | None) -> bool:
-        return tables.instant(time) <= self._as_of
-
     def cite(self, ref: str, passage: str) -> Event:
-        event: StoredEvent | None = self.event(ref)
-        if event is None:
+        if (event := self.event(ref)) is None:
             raise ArchiveBusyError("An event was replaced while another process was indexing. Try again in a moment.")
         return event.cite(passage)
 
@@ -99,19 +90,13 @@ class Provenance:
     def every_episode(self) -> Iterator[DerivedEpisode]:
         """Those of the chosen sessions that overlap the time asked for, oldest session first."""
         for session in self.chosen:
-            passing = (
-                one for one in self.store.episodes(session) if self.event_filter.overlaps(one.started, one.ended)
-            )
-            yield from filter(None, (self.episode(episode.id) for episode in passing))
+            for episode in self.store.episodes(session):
+                if self.event_filter.overlaps(episode.started, episode.ended) and (found := self.episode(episode.id)):
+                    yield found
 
     def touching(self, keys: Iterable[str]) -> list[DerivedEpisode]:
         """The chosen sessions' episodes that have any of the `derive.keys`, oldest first."""
         return [self._so_far(episode) for episode in self._episodes.touching(keys) if episode.session in self.chosen]
-
-    def sessions_touching(self, keys: Iterable[str]) -> set[str]:
-        sql = f"SELECT session FROM keys CROSS JOIN episodes ON id = episode WHERE key {LISTED} AND owner = ?"
-        found = set(self._execute(sql, (listed(list(map(number, keys))), self._owner)))
-        return {name for name, row in self._numbers.items() if (row,) in found}
 
     def work(self, session: str) -> Work:
         """All that a session did."""
@@ -221,13 +206,6 @@ class Provenance:
         sql = f"SELECT body FROM edges WHERE owner = ? AND known <= ? AND {condition} ORDER BY +known, body"
         links = (tables.unpack_link(body) for (body,) in self._execute(sql, (self._owner, self._as_of, *parameters)))
         return list({(link.edge.source, link.edge.kind, link.edge.target): link for link in links}.values())
-
-    def with_state(self, node: Node, unstored: str | None = None) -> Node:
-        """The node, with its state if it is a decision."""
-        if node.kind != "decision":
-            return node
-        decision = self.decision(node.id.partition(":")[2])
-        return replace(node, state=decision.state if decision else unstored)
 
 
 def _transition(row: tuple[Any, ...]) -> Transition:

@@ -75,9 +75,8 @@ class Writer:
 
     def _add_episode(self, episode: DerivedEpisode, row: _Row) -> None:
         self._execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (episode.id, self._owner, *row))
-        self._many(
-            "INSERT INTO keys VALUES (?, ?, ?)", [(number(key), row.project, episode.id) for key in keys_of(episode)]
-        )
+        keys = [(number(key), row.project, episode.id) for key in keys_of(episode)]
+        self._many("INSERT INTO keys VALUES (?, ?, ?)", keys)
         for position, decision in enumerate(episode.decisions):
             values = (self._owner, decision.id, episode.id, position, vector_key([decision.gist], self._store.scope))
             self._execute("INSERT INTO decisions (owner, id, episode, position, key) VALUES (?, ?, ?, ?, ?)", values)
@@ -93,9 +92,8 @@ class Writer:
 
     def _unsettle(self, episode: int) -> None:
         """Mark the episode's project, and the earlier decisions that concern what it touches."""
-        self._execute(
-            "INSERT OR IGNORE INTO changed_projects SELECT owner, project FROM episodes WHERE id = ?", (episode,)
-        )
+        sql = "INSERT OR IGNORE INTO changed_projects SELECT owner, project FROM episodes WHERE id = ?"
+        self._execute(sql, (episode,))
         self._execute(
             """UPDATE decisions SET settled = 0 WHERE row IN (
                    SELECT decision FROM keys CROSS JOIN concerns USING (key, project) WHERE keys.episode = ?1

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from sessionmem import Archive
-from sessionmem.answers.privacy import anonymous
+from sessionmem.masking import anonymous
 from tests.support import schemas
 from tests.support.columns import PARQUET
 from tests.support.reflecting import ingest, on, solve, struggle

@@ -8,7 +8,7 @@ from sessionmem.derive import keys
 from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession, Touching
 from sessionmem.derive.work import Commit, Work
-from sessionmem.derive.work.links import undone_commit
+from sessionmem.derive.work.tree import undone_commit
 
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:

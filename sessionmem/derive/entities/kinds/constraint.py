@@ -6,13 +6,12 @@ from msgspec.structs import replace
 
 from sessionmem.derive.entities import EntityKind, Lifecycle, take_latest
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Transition
 
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
     for episode in session.episodes:
         for quote in episode.dialogue.constraints:
-            stated = Transition("stated", "the user laid it down", (quote.ref,), session.time(quote.ref))
+            stated = session.said("stated", "the user laid it down", quote)
             yield Lifecycle(quote.text, quote.text.casefold(), [stated], count=1)
 
 

@@ -11,9 +11,8 @@ def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
     work = session.work
     by_ref = {action.ref: action for action in (*work.runs, *work.tools, *work.edits, *work.checks)}
     for signature, errors in grouped(work.errors, lambda error: error.signature).items():
-        met = Lifecycle(
-            signature, count=len(errors), failures=len(errors), detail=errors[-1].message, actions=[*errors]
-        )
+        times = len(errors)
+        met = Lifecycle(signature, count=times, failures=times, detail=errors[-1].message, actions=[*errors])
         for error, following in zip(errors, [*errors[1:], None], strict=True):
             again = bool(met.transitions) and met.current != "open"
             met.move("open", "it came back" if again else f"`{error.command[:80]}` failed", error)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedEpisode, DerivedSession
-from sessionmem.derive.work import Transition, is_outside
+from sessionmem.derive.work import is_outside
 from sessionmem.derive.work.relevance import verdict
 
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
     for episode in session.episodes:
         if goal := episode.dialogue.goal:
-            asked = Transition("requested", "the user asked for it", (goal.ref,), session.time(goal.ref))
+            asked = session.said("requested", "the user asked for it", goal)
             lifecycle = Lifecycle(goal.text, goal.ref, [asked], count=1)
             _follow(lifecycle, episode, session)
             yield lifecycle
@@ -32,7 +32,7 @@ def _follow(goal: Lifecycle, episode: DerivedEpisode, session: DerivedSession) -
         goal.move("applied", "a commit was made for it", episode.work.commits[0])
     elif reply := next((turn.reply for turn in reversed(episode.dialogue.turns) if turn.reply), None):
         rule = "the agent replied, and changed no file"
-        goal.transitions.append(Transition("answered", rule, (reply.ref,), session.time(reply.ref)))
+        goal.transitions.append(session.said("answered", rule, reply))
 
 
 GOAL = EntityKind(

@@ -15,7 +15,7 @@ _PLAN_STATES = {" ": "open", ">": "in_progress", "x": "done"}
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
     for episode in session.episodes:
         for quote in episode.dialogue.deferred:
-            put_off = Transition("deferred", "it was left for later", (quote.ref,), session.time(quote.ref))
+            put_off = session.said("deferred", "it was left for later", quote)
             yield Lifecycle(quote.text, f"{quote.ref} {quote.text}", [put_off], count=1)
     plans = (session.event(call.ref) for call in session.work.tools if call.name == "plan" and call.ok is not False)
     yield from _steps(filter(None, plans))

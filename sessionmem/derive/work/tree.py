@@ -1,0 +1,154 @@
+"""The working tree as a transcript shows it: which edits were taken back, and which went into which commit."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sessionmem.derive.work import Action, Commit, Edit, Position, Revert, Stage, Work, paths
+
+
+def undone_commit(revert: Revert, commits: Sequence[Commit]) -> Commit | None:
+    """The commit, among earlier ones of any session, that a `git revert` undid."""
+    earlier = [commit for commit in commits if commit.precedes(revert)]
+    for commit in reversed(earlier):
+        if revert.subject == commit.subject or _is_named(commit, revert.commit):
+            return commit
+    own = [commit for commit in earlier if commit.session == revert.session]
+    return own[-1] if own and revert.commit == "HEAD" and revert.subject is None else None
+
+
+def _is_named(commit: Commit, revision: str | None) -> bool:
+    return bool(commit.hash and revision and commit.hash[:7] == revision[:7])
+
+
+class Tree:
+    """Plays edits and git commands in order, keeping track of what is not yet committed."""
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._open: list[int] = []  # edits, by their place in `work.edits`
+        self._staged: set[int] = set()
+        self._stashes: list[list[int]] = []
+        self._stashed: dict[int, list[tuple[Position, Position]]] = {}
+        self._reverted: dict[int, Action] = {}
+        self._contents: dict[Commit, list[int]] = {}
+        self._by_path: dict[str, list[int]] = {}
+        numbered: list[tuple[Action, int]] = [(edit, number) for number, edit in enumerate(work.edits)]
+        numbered += [(action, -1) for action in (*work.stages, *work.reverts, *work.commits)]
+        for action, number in sorted(numbered, key=lambda pair: pair[0].place):
+            if isinstance(action, Edit):
+                self._edit(action, number)
+            elif isinstance(action, Stage):
+                self._stage(action)
+            elif isinstance(action, Revert):
+                self._revert(action)
+            elif isinstance(action, Commit):
+                self._commit(action)
+
+    def edits(self) -> tuple[Edit, ...]:
+        committed = {number: commit.ref for commit, numbers in self._contents.items() for number in numbers}
+        return tuple(
+            replace(
+                edit,
+                reverted_by=by and by.ref,
+                reverted_at=by and by.place,
+                stashed=tuple(self._stashed.get(number, ())),
+                committed_in=committed.get(number),
+            )
+            for number, edit in enumerate(self._work.edits)
+            for by in [self._reverted.get(number)]
+        )
+
+    def commits(self) -> tuple[Commit, ...]:
+        edits = self._work.edits
+        return tuple(
+            replace(commit, files=tuple(dict.fromkeys(edits[number].path for number in self._contents[commit])))
+            for commit in self._work.commits
+        )
+
+    def _within(self, patterns: Sequence[str] | None, *, untracked: bool) -> list[int]:
+        edits = self._work.edits
+        new = set() if untracked else self._untracked()
+        covered = {path for path in self._by_path if paths.covers(patterns, path)} - new
+        return [number for number in self._open if edits[number].path in covered]
+
+    def _untracked(self) -> set[str]:
+        """Files that the session created and never staged. Git leaves them alone unless told otherwise."""
+        edits = self._work.edits
+        return {edits[n].path for n in self._open if edits[n].change == "add" and n not in self._staged}
+
+    def _stage(self, stage: Stage) -> None:
+        reopened = [n for n in self._dropped(stage.back_to) if n not in self._reverted]
+        self._open = sorted({*self._open, *reopened})
+        numbers = [*reopened, *self._within(stage.paths, untracked=True)]
+        (self._staged.update if stage.staged else self._staged.difference_update)(numbers)
+
+    def _take_back(self, numbers: list[int], by: Action) -> None:
+        self._reverted |= dict.fromkeys(numbers, by)
+        self._open = [number for number in self._open if number not in self._reverted]
+
+    def _edit(self, edit: Edit, number: int) -> None:
+        edits = self._work.edits
+        earlier = [n for n in self._by_path.setdefault(edit.path, []) if n not in self._reverted]
+        self._by_path[edit.path].append(number)
+        if edit.change == "delete" and edit.via != "git" and earlier and edits[earlier[0]].change in ("add", "write"):
+            rewritten = any(e.path == edit.path and e.event == edit.event for e in edits[number + 1 : number + 3])
+            created = edits[earlier[0]].change == "add"
+            if not rewritten and earlier[0] in self._open:
+                self._take_back([*earlier, number] if created else earlier, edit)
+                if created:
+                    return
+        elif inverse := [n for n in earlier[-20:] if _is_inverse(edits[n], edit)]:
+            cancels = inverse[-1] in self._open
+            self._take_back([inverse[-1], number] if cancels else inverse[-1:], edit)
+            if cancels:
+                return
+        self._open.append(number)
+
+    def _revert(self, revert: Revert) -> None:
+        if revert.via == "unstash":
+            for number in self._stashes.pop() if self._stashes else ():
+                self._stashed.setdefault(number, []).append((self._reverted.pop(number).place, revert.place))
+                self._open.append(number)
+        elif revert.via == "revert":
+            if commit := undone_commit(revert, list(self._contents)):
+                self._take_back(self._contents[commit], revert)
+        elif revert.via == "clean":
+            new = self._untracked()
+            numbers = [n for n in self._within(revert.paths, untracked=True) if self._work.edits[n].path in new]
+            self._take_back(numbers, revert)
+        else:
+            numbers = self._within(revert.paths, untracked=revert.untracked)
+            numbers = [number for number in numbers if revert.staged or number not in self._staged]
+            if revert.via == "stash":
+                self._stashes.append(numbers)
+            self._take_back([*numbers, *self._dropped(revert.commit)], revert)
+
+    def _dropped(self, revision: str | None) -> list[int]:
+        """The edits in the session's commits that a reset to this revision leaves behind."""
+        if revision is None:
+            return []
+        commits = [commit for commit in self._contents if commit.via != "amend"]
+        if back := re.fullmatch(r"HEAD(?:~(\d*)|(\^+))", revision):
+            kept = max(len(commits) - (len(back[2]) if back[2] else int(back[1] or 1)), 0)
+        else:
+            kept = next((n + 1 for n, commit in enumerate(commits) if _is_named(commit, revision)), len(commits))
+        first = commits[kept] if kept < len(commits) else None
+        return [n for commit, ns in self._contents.items() if first and first.place <= commit.place for n in ns]
+
+    def _commit(self, commit: Commit) -> None:
+        if commit.via in ("commit", "amend"):
+            taken = self._within(commit.paths, untracked=False)
+            if not commit.paths:
+                taken = sorted({*taken, *self._staged.intersection(self._open)})
+        else:
+            taken = [number for number in self._open if self._work.edits[number].place == commit.place]
+        self._contents[commit] = taken
+        self._open = sorted(set(self._open).difference(taken))
+
+
+def _is_inverse(earlier: Edit, later: Edit) -> bool:
+    if earlier.change != "update" or later.change != "update" or sorted(earlier.added) == sorted(earlier.removed):
+        return False
+    return sorted(earlier.added) == sorted(later.removed) and sorted(earlier.removed) == sorted(later.added)
