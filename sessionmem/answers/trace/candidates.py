@@ -286,7 +286,7 @@ def _passage(question: Question, hit: Ranked, best: float) -> Passage | None:
 
     fits, place, most = list(map(fit, range(len(said)))), 0, -math.inf
     for other in sorted(range(len(said)), key=lambda other: -fits[other]):
-        if fits[other] <= most:  # Telling a routine sentence is slow, so only those that can win are tried.
+        if fits[other] <= most:  # Recognising a routine sentence is slow, so only possible winners are tried.
             break
         if (merit := fits[other] - 0.3 * (said[other].startswith("|") or _is_routine(said[other]))) > most:
             place, most = other, merit
