@@ -66,6 +66,7 @@ def killed_at_commit(number, *operation):
 
 def announced(started, *operation):
     """Say when the work begins, so that the parent can send a signal at some moment of it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A run in the background inherits it as ignored.
     try:
         started.set()
         operate(*operation)
