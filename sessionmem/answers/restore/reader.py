@@ -247,7 +247,7 @@ class PacketReader:
         for back, part in enumerate(reversed(self._lineage.parts)):
             working = events < _WORK_EVENTS
             reading = self._reading(part, back, working)
-            readings.append(reading if working else replace(reading, work=Work()))
+            readings.append(reading)
             linked += [reading.episode] if working and reading.episode < 0 else []
             events += len(part.rows)
         return self._provenance.unstored.session(self.session, readings[::-1], linked=() if self._late else linked)
@@ -255,7 +255,7 @@ class PacketReader:
     def _reading(self, part: EpisodePart, back: int, working: bool) -> Reading:
         """The stored reading, or else a new one, which gets a negative id."""
         unstored, late = self._provenance.unstored, self._late
-        if part.episode and (stored := unstored.stored_reading(part.session, part.episode)):
+        if part.episode and (stored := unstored.stored_reading(part.session, part.episode, work=working)):
             return stored
         limit = (_HURRIED_EPISODE if back == 0 else 0) if late else _LONG_EPISODE
         events = self._skim(part, limit, rules_only=late and _NEAR <= back < len(self._lineage.parts) - 1)

@@ -9,9 +9,10 @@ import zstandard
 from msgspec.structs import astuple
 
 from sessionmem.derive.corrections import CONFIRMED, CORRECTED, NOTE_KIND
+from sessionmem.derive.dialogue import Dialogue
 from sessionmem.derive.graph import Edge, Link, Node
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, Reading
-from sessionmem.derive.work import Transition
+from sessionmem.derive.work import Transition, Work
 from sessionmem.model import Episode, Note, Session, StoredEvent
 from sessionmem.store import Database, Store
 from sessionmem.store.event_query import milliseconds
@@ -162,14 +163,15 @@ class StoredEpisodes:
         row = self._execute("SELECT body FROM episodes WHERE id = ? AND owner = ?", (episode, self._owner)).fetchone()
         return unpack(row[0], DerivedEpisode) if row else None
 
-    def reading(self, session: Session, episode: Episode) -> Reading | None:
-        """The stored reading, unless the episode has changed since."""
-        sql = "SELECT reading FROM episodes WHERE id = ? AND owner = ? AND stamp = ?"
+    def reading(self, session: Session, episode: Episode, *, work: bool = True) -> Reading | None:
+        """The stored reading, unless the episode has changed since. Its work is most of what there is to unpack."""
+        sql = "SELECT coalesce(reading, body) FROM episodes WHERE id = ? AND owner = ? AND stamp = ?"
         row = self._execute(sql, (episode.id, self._owner, reading_stamp(session, episode))).fetchone()
-        if row and row[0]:
-            return unpack(row[0], Reading)
-        derived = self.get(episode.id) if row else None
-        return Reading(derived.id, derived.dialogue, derived.work) if derived else None
+        if row is None:
+            return None
+        parts = unpack(row[0], dict[str, msgspec.Raw])
+        done = msgspec.msgpack.decode(parts["work"], type=Work) if work else Work()
+        return Reading(episode.id, msgspec.msgpack.decode(parts["dialogue"], type=Dialogue), done)
 
     def of_session(self, session: int) -> list[DerivedEpisode]:
         sql = "SELECT id FROM episodes WHERE +owner = ? AND session = ? ORDER BY position"
