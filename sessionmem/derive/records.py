@@ -20,6 +20,9 @@ StandingName = Literal["current", "superseded", "reverted", "rejected"]
 STATES: tuple[State, ...] = get_args(State)
 STANDINGS: tuple[StandingName, ...] = get_args(StandingName)
 
+LAPSED = "a later edit or check undid its verification"
+"""The rule of a transition from `verified` back to `applied`."""
+
 _CHOICE, _SETTING = 300, 200  # characters in a gist
 
 Cited = TypeVar("Cited", bound=Action | Quote)
@@ -109,12 +112,13 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return LinkedDecision(**named)
 
     def so_far(self, is_known: Callable[[str], bool]) -> "LinkedDecision":
-        """The decision with only those quotes and actions whose refs are known."""
+        """The decision with only those quotes and actions whose refs are known, and the verdict on those."""
+        from sessionmem.derive.work.relevance import verdict  # It is slow to load, and only `--as-of` needs it here.
 
         def known(cited: Iterable[Cited | None]) -> tuple[Cited, ...]:
             return tuple(one for one in cited if one and is_known(one.ref))
 
-        edits, commands, verdict = known(self.edits), known(self.commands), self.verdict
+        edits, commands, checks = known(self.edits), known(self.commands), known(self.checks)
         withdrawal = self.withdrawal if self.withdrawal and is_known(self.withdrawal.ref) else None
         return replace(
             self,
@@ -124,8 +128,8 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
             edits=edits,
             commands=commands,
             files=self.files if commands else tuple(dict.fromkeys(edit.path for edit in edits)),
-            verdict=verdict if edits and verdict and verdict.check and is_known(verdict.check.ref) else None,
-            checks=known(self.checks),
+            verdict=self.verdict if (edits, checks) == (self.edits, self.checks) else verdict(edits, checks),
+            checks=checks,
             commits=known(self.commits),
             withdrawal=withdrawal,
         )
@@ -157,11 +161,11 @@ class SettledDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def state(self) -> State:
-        return _last(self.transitions, STATES)
+        return last_of(self.transitions, STATES)
 
     @property
     def standing(self) -> StandingName:
-        return _last(self.transitions, STANDINGS)
+        return last_of(self.transitions, STANDINGS)
 
     @property
     def superseded_by(self) -> str | None:
@@ -172,9 +176,20 @@ class SettledDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
 Name = TypeVar("Name", bound=str)
 
 
-def _last(transitions: tuple[Transition, ...], names: tuple[Name, ...]) -> Name:
+def last_of(transitions: Sequence[Transition], names: tuple[Name, ...]) -> Name:
     """The last of the names that a transition reached, else the first of them."""
     return next((name for step in reversed(transitions) for name in names if name == step.state), names[0])
+
+
+def without_lapses(transitions: Iterable[Transition]) -> list[Transition]:
+    """The transitions that still count: a verification that lapsed is left out, together with its lapse."""
+    kept: list[Transition] = []
+    for step in transitions:
+        if step.rule != LAPSED:
+            kept.append(step)
+        elif kept[-1].state == "verified":
+            kept.pop()
+    return kept
 
 
 def time_of(ref: str, event: Lookup) -> str | None:

@@ -1,5 +1,6 @@
 """The temporal index: an earlier moment has fewer transitions and edges."""
 
+import duckdb
 import pytest
 
 from tests.support import shop
@@ -30,6 +31,44 @@ def test_only_what_had_its_result_by_then_counts(slow, minute, state, files, che
         edges,
     )
     assert (decision.transitions[-1].state, graph.nodes[0].state) == (state, state)
+
+
+@pytest.mark.parametrize(
+    ("minute", "state", "check"),
+    [
+        (15, "applied", None),
+        (25, "verified", "3 passed"),
+        (35, "applied", "3 passed"),
+        (45, "applied", "1 failed"),
+        (55, "verified", "4 passed"),
+        (59, "verified", "4 passed"),
+    ],
+)
+def test_a_verification_counts_until_the_next_edit(archive, tmp_path, minute, state, check):
+    session = Rollout().user("use jitter for retries").wait(minutes=10).patch("retry.py", "delay = jitter()")
+    session.wait(minutes=10).command("pytest", "3 passed in 1s")
+    session.wait(minutes=10).patch("retry.py", "limit = 5")
+    session.wait(minutes=10).command("pytest", "1 failed, 3 passed in 1s", exit_code=1)
+    session.wait(minutes=8).patch("retry.py", "floor = 1").command("pytest", "4 passed in 1s")
+    archive.ingest([session.write(tmp_path)], embed=False)
+    today, moment = archive.trace("retry.py").decision, f"2026-03-01T10:{minute}:00Z"
+
+    then = archive.trace(today.id, as_of=moment).decision
+    assert then.state == state
+    assert [check in shown.text for shown in then.checks[-1:]] == [True] * bool(check)
+    ladder = ["mentioned", "selected", "applied", "verified"]
+    assert [step.state for step in then.transitions] == ladder[: ladder.index(state) + 1]
+    assert [step.state for step in today.transitions] == ladder
+    assert archive.entities("decision").entities[0].transitions == today.transitions
+
+
+def test_exported_entities_have_the_standing_of_their_time(archive, tmp_path):
+    built = "U: put a CDN in front of the thumbnails\npatch web/thumbnails.py\n  +host = cdn.front(thumbnails)"
+    shop.ingest(archive, tmp_path, f"{shop.SHOP}---\n{built}")
+    archive.export("parquet", tmp_path / "tables", as_of="2026-03-04")
+    tables = f"'{tmp_path}/tables/entities/*/*.parquet'"
+    found = duckdb.sql(f"SELECT state, standing FROM {tables} WHERE name LIKE 'I could put%'").fetchall()
+    assert found == [("mentioned", "rejected")]
 
 
 def test_a_correction_lowers_the_past_and_does_not_raise_it(slow):

@@ -8,8 +8,8 @@ from sessionmem.derive import keys
 from sessionmem.derive.corrections import CORRECTED
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.graph import Link, decision_node, edit_node, link, node, quoted_node
-from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, SettledDecision, Standing, time_of
-from sessionmem.derive.work import Edit, Revert, Transition
+from sessionmem.derive.records import LAPSED, DerivedEpisode, LinkedDecision, Lookup, SettledDecision, Standing, time_of
+from sessionmem.derive.work import Check, Edit, Revert, Transition, by_place, relevance
 from sessionmem.text import prose, words
 
 Following = Callable[[LinkedDecision], Iterable[DerivedEpisode]]
@@ -66,12 +66,30 @@ def _steps(decision: LinkedDecision, later: Standing) -> Iterator[tuple[str, str
         yield "applied", "an edit succeeded", [edit.ref for edit in decision.core]
     elif decision.commands:
         yield "applied", "a command succeeded", [command.ref for command in decision.commands]
+    yield from _lapsed(decision)
     if verdict and verdict.verified and verdict.check:
         yield "verified", verdict.rule, [verdict.check.ref]
     if choice.rule == "veto":
         yield "rejected", "the user turned it down", [choice.ref]
     if later.ref and later.name != "current":
         yield later.name, later.rule, [later.ref]
+
+
+def _lapsed(decision: LinkedDecision) -> Iterator[tuple[str, str, list[str]]]:
+    """Each verification of the unfinished change, and the edit or check that ended it. `--as-of` needs these."""
+    edits: list[Edit] = []
+    checks: list[Check] = []
+    held = None
+    for action in sorted([*decision.edits, *decision.checks], key=by_place):
+        if isinstance(action, Check):
+            checks.append(action)
+        elif isinstance(action, Edit):
+            edits, checks = [*edits, action], [] if relevance.is_code(action) else checks
+        found = relevance.verdict(edits, checks) if checks else None
+        before, held = held, found if found and found.verified else None
+        if before and before.check and not held:
+            yield "verified", before.rule, [before.check.ref]
+            yield "applied", LAPSED, [action.ref]
 
 
 def links(settled: SettledDecision, event: Lookup) -> Iterator[Link]:

@@ -14,7 +14,7 @@ from sessionmem.indexes.provenance.tables import StoredEpisodes, corrected_sessi
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection
 from sessionmem.store import OwnerChanges, Store
 
-_RULES = 2
+_RULES = 3
 """Raise it when anything in `derive` gives other results, except for a change to a kind of entity, which is noticed."""
 _KINDS = sorted(Path(derive.__file__).with_name("entities").glob("kinds/*.py"))
 
@@ -59,7 +59,7 @@ class ProvenanceIndex(VectorProjection, OwnerProjection):
             ("episodes", "reading", partial(tables.unpack, type=Reading)),
             ("decisions", "body", partial(tables.unpack, type=SettledDecision)),
             ("entities", "body", partial(msgspec.msgpack.decode, type=Lifecycle)),
-            ("edges", "body", partial(tables.unpack_link)),
+            ("edges", "body", tables.unpack_link),
         ):
             for (body,) in self.database.execute(f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL"):
                 decode(body)

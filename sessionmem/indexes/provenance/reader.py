@@ -10,7 +10,17 @@ from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.graph import Link
-from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, SettledDecision, Standing
+from sessionmem.derive.records import (
+    STANDINGS,
+    STATES,
+    DerivedEpisode,
+    DerivedSession,
+    LinkedDecision,
+    SettledDecision,
+    Standing,
+    last_of,
+    without_lapses,
+)
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.indexes.provenance import ProvenanceIndex, tables
@@ -162,6 +172,7 @@ class Provenance:
             yield self._as_known(replace(decision, transitions=tuple(map(_transition, steps))))
 
     def _as_known(self, decision: SettledDecision) -> SettledDecision:
+        decision = replace(decision, transitions=tuple(without_lapses(decision.transitions)))
         if not self.event_filter.as_of:
             return decision
         later = decision.later if decision.later.name == decision.standing else Standing()
@@ -182,9 +193,12 @@ class Provenance:
         for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
             lifecycle = msgspec.msgpack.decode(body, type=Lifecycle)
             steps = list(group)
-            lifecycle.transitions = [_transition(step[:-1]) for step in steps if step[-1] <= self._as_of]
-            if lifecycle.transitions and self.event_filter.overlaps(lifecycle.time):
-                lifecycle.state = lifecycle.state if len(lifecycle.transitions) == len(steps) else ""
+            known = [_transition(step[:-1]) for step in steps if step[-1] <= self._as_of]
+            if known and self.event_filter.overlaps(lifecycle.time):
+                lifecycle.transitions = without_lapses(known)
+                if len(known) < len(steps):
+                    lifecycle.state = last_of(known, STATES) if lifecycle.standing else ""
+                    lifecycle.standing = lifecycle.standing and last_of(known, STANDINGS)
                 lifecycle.sessions = [sessions[session].id]
                 lifecycle.project = sessions[session].project if KINDS[lifecycle.kind].per_project else None
                 found[session].append(lifecycle)
