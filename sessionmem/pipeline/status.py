@@ -66,12 +66,13 @@ def status(workspace: Workspace) -> Status:
 
 
 def _projections(workspace: Workspace) -> Iterator[ProjectionStatus]:
+    """While the store is behind the log, no index is fresh, although it may have all that the store has."""
     runner = workspace.runner
-    yield ProjectionStatus(EVENTS, runner.behind(), _size(runner.folder / EVENTS))
+    yield ProjectionStatus(EVENTS, unread := runner.behind(), _size(runner.folder / EVENTS))
     for cls in registered("always", "embed"):
         if cls.name != "semantic" or not is_off(workspace.config):
             projection = workspace.projection(cls)
-            behind = projection.left_to_do(workspace.store)
+            behind = projection.left_to_do(workspace.store) or unread
             if projection.parts:
                 for name, tables in projection.parts.items():
                     yield ProjectionStatus(name, behind, projection.database.size(tables))

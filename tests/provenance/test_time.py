@@ -1,5 +1,7 @@
 """The temporal index: an earlier moment has fewer transitions and edges."""
 
+import shutil
+
 import duckdb
 import pytest
 
@@ -96,3 +98,7 @@ def test_the_transitions_view_and_status(slow):
     assert found.rows == (("edited", "10:10"), ("verified", "10:20"))
     indexes = {index.name: index for index in archive.status().projections}
     assert all(indexes[name].behind == 0 and indexes[name].bytes for name in ("temporal", "graph"))
+
+    archive.close()
+    shutil.rmtree(archive.path / "derived")
+    assert all(index.behind for index in archive.status().projections)
