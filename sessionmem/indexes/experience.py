@@ -14,7 +14,7 @@ from sessionmem.indexes.provenance import ProvenanceIndex, changed_sessions
 from sessionmem.indexes.provenance.reader import Provenance
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.model import Scope
-from sessionmem.store import OwnerChanges, Store
+from sessionmem.store import LISTED, OwnerChanges, Store, listed
 from sessionmem.text.words import terms, words
 
 _SCHEMA = """
@@ -87,8 +87,8 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
 
     def views(self, keys: Sequence[int]) -> dict[int, list[str]]:
         """The texts to embed for each of these keys."""
-        sql = "SELECT key, views FROM records WHERE key IN (SELECT value FROM json_each(?))"
-        return {key: json.loads(views) for key, views in self.database.execute(sql, (json.dumps(keys),))}
+        sql = f"SELECT key, views FROM records WHERE key {LISTED}"
+        return {key: json.loads(views) for key, views in self.database.execute(sql, (listed(keys),))}
 
     def entries(self, store: Store) -> list[IndexedExperience]:
         """What the store's agent may see, oldest first."""

@@ -4,10 +4,8 @@ Every row belongs to one tenant and user, and is brought up to date when that us
 a request follows the size of one user's history, and no other user's words or statistics enter it.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date
 from typing import NamedTuple
 
 import msgspec
@@ -21,7 +19,8 @@ from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.log.entries import ERASED_TEXT
 from sessionmem.model import Scope, StoredEvent
-from sessionmem.store import OwnerChanges, Store, rows
+from sessionmem.store import LISTED, OwnerChanges, Store, listed, rows
+from sessionmem.text.periods import MONTHS
 from sessionmem.text.words import terms
 
 EXTRACTED = "extracted-fact"
@@ -51,7 +50,6 @@ _PASSAGE_LENGTH = 600
 _MESSAGES = ("user", "assistant")
 _ACTIONS = ("tool", "command", "edit")
 _PASSAGES_OF_AN_ACTION = 3
-_MONTHS = "january february march april may june july august september october november december"
 _Place = tuple[str, int, str, str, str]  # an entry's session, position, ref, kind and audience
 _decode_fingerprints = msgspec.msgpack.Decoder(list[int]).decode
 _decode_statement = msgspec.json.Decoder(Statement).decode
@@ -89,8 +87,8 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     def entries(self, scope: Scope, audiences: Collection[str]) -> list[Entry]:
         """What these audiences may see, in the order of each session."""
         sql = f"""SELECT {", ".join(Entry._fields)} FROM entries WHERE user = ?
-                  AND audience IN (SELECT value FROM json_each(?)) ORDER BY session, position, id"""
-        return list(map(Entry._make, self.database.execute(sql, (self._user(scope), json.dumps(list(audiences))))))
+                  AND audience {LISTED} ORDER BY session, position, id"""
+        return list(map(Entry._make, self.database.execute(sql, (self._user(scope), listed(audiences)))))
 
     def statements(self, scope: Scope, audiences: Collection[str] | None) -> dict[int, Statement]:
         """By entry, oldest first. None stands for every audience."""
@@ -105,8 +103,8 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         return self.database.execute(sql, (self._user(scope), term)).fetchall()
 
     def texts(self, scope: Scope, entries: Collection[int]) -> dict[int, str]:
-        sql = "SELECT id, text FROM entries WHERE +user = ? AND id IN (SELECT value FROM json_each(?))"
-        return dict(self.database.execute(sql, (self._user(scope), json.dumps(list(entries)))))
+        sql = f"SELECT id, text FROM entries WHERE +user = ? AND id {LISTED}"
+        return dict(self.database.execute(sql, (self._user(scope), listed(entries))))
 
     def embed_some(self, scope: Scope, model: Embedder, limit: int) -> bool:
         """Embed up to `limit` of the user's texts, statements first and then the newest. Returns whether more wait."""
@@ -178,16 +176,16 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         by_ref: defaultdict[str, list[Statement]] = defaultdict(list)
         for statement in extracted:
             by_ref[statement.ref].append(statement)
-        listed, scope = store.query().in_session(name).own().digests(), store.scope
-        read = [ref ^ digest for _, ref, digest, _ in listed]
+        own, scope = store.query().in_session(name).own().digests(), store.scope
+        read = [ref ^ digest for _, ref, digest, _ in own]
         if by_ref:
-            notes = [by_ref[rows.ref_text(ref)] for _, ref, _, _ in listed]
+            notes = [by_ref[rows.ref_text(ref)] for _, ref, _, _ in own]
             read = [mark ^ _fingerprint(each) if each else mark for mark, each in zip(read, notes, strict=True)]
         start = self._keep(scope, name, read)
-        context = [number for number, _, _, kind in listed[:start] if kind in _MESSAGES][-2:]
-        events = store.events_by_id([*context, *(row[0] for row in listed[start:])]) if start < len(read) else {}
+        context = [number for number, _, _, kind in own[:start] if kind in _MESSAGES][-2:]
+        events = store.events_by_id([*context, *(row[0] for row in own[start:])]) if start < len(read) else {}
         earlier = [Message(events[n], audience(events[n])) for n in context if n in events]
-        for position, (number, _, _, kind) in enumerate(listed[start:], start):
+        for position, (number, _, _, kind) in enumerate(own[start:], start):
             event = events[number]
             message = Message(event, audience(event))
             for passage in _passages(event):
@@ -260,5 +258,4 @@ def _passages(event: StoredEvent) -> Iterator[str]:
 
 def _day(time: str | None) -> str:
     """The words in which a question would name the month."""
-    day = date.fromisoformat(time[:10]) if time else None
-    return f"{_MONTHS.split()[day.month - 1]} {day.year}" if day else ""
+    return f"{MONTHS[int(time[5:7]) - 1]} {time[:4]}" if time else ""

@@ -86,18 +86,8 @@ class Memory:
         `messages` are Chat Completions messages or Responses items. `visibility` shares them with all of the user's
         agents, or keeps them to this agent, project or session. A retry with the same `exchange_id` saves nothing.
         """
-        exchange = Exchange.of(
-            self.tenant,
-            user_id=user_id,
-            messages=messages,
-            session_id=session_id,
-            agent_id=agent_id,
-            project=project,
-            visibility=visibility,
-            exchange_id=exchange_id,
-            time=time,
-        )
-        return self._engine.save([exchange])[0]
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        return self._engine.save([Exchange.of(self.tenant, **arguments)])[0]
 
     def add_many(self, exchanges: Iterable[Mapping[str, Any]]) -> list[Receipt]:
         """Archive many exchanges, each given as the arguments of `add`, in one commit."""

@@ -1,6 +1,5 @@
 """Scoring a user's facts and passages for a query, choosing the best within a budget, and wording them for a prompt."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +19,7 @@ from sessionmem.memory.results import Fact, Passage, Recall
 from sessionmem.model import Scope
 from sessionmem.store import Store
 from sessionmem.text.passages import passage as best_part
-from sessionmem.text.words import terms
+from sessionmem.text.words import idf, terms
 
 LABEL = "memory"
 _FACTS_HEADING = "The user stated:"
@@ -279,7 +278,7 @@ def _bm25(index: MemoryIndex, scope: Scope, entries: Sequence[Entry], query: str
     scores: defaultdict[int, float] = defaultdict(float)
     for term in list(dict.fromkeys(terms(query)))[-_MOST_TERMS:]:
         found = [(entry, count) for entry, count in index.postings(scope, term) if entry in lengths]
-        rarity = math.log(1 + (len(lengths) - len(found) + 0.5) / (len(found) + 0.5))
+        rarity = idf(len(found), len(lengths) - len(found))
         for entry, count in found:
             scores[entry] += rarity * count * (_K1 + 1) / (count + _K1 * (1 - _B + _B * lengths[entry] / average))
     return scores

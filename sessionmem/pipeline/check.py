@@ -13,12 +13,11 @@ from sessionmem import sources
 from sessionmem.errors import ArchiveDamagedError, InputError
 from sessionmem.log.entries import source_digest
 from sessionmem.log.head import LOG_FILE, read_head
-from sessionmem.model import Problem, Result
-from sessionmem.pipeline.raw import longer, on_disk, shared_length
+from sessionmem.model import Result
+from sessionmem.pipeline.raw import longer, shared_length
 from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace, update_projections
 from sessionmem.progress import Progress
-from sessionmem.sources import Journal, Skipped
 from sessionmem.store import Database, inspection
 from sessionmem.store.streams import Catalogue, File
 
@@ -134,7 +133,7 @@ def _coverage(workspace: Workspace, progress: Progress) -> list[SourceFile]:
     """Which source files the archive holds in full, so that their owner may delete them. sessionmem never does."""
     catalogue = Catalogue(workspace.store.database)
     latest = {
-        on_disk(f.origin.path) or Path(f.origin.path): f
+        sources.on_disk(f.origin.path) or Path(f.origin.path): f
         for f in catalogue.files(workspace.scope)
         if not f.origin.appended
     }
@@ -155,7 +154,7 @@ def _state(workspace: Workspace, catalogue: Catalogue, path: Path, file: File) -
     try:
         found = next(sources.discover([path]))
         for feed in sources.feeds(found, lambda importer: catalogue.origins(workspace.scope, importer), None):
-            if isinstance(feed, Problem | Skipped | Journal):
+            if not isinstance(feed, sources.Feed):
                 return "changed"
             length = shared_length(workspace, feed, file.stream)
             state = "archived" if length is not None and not longer(feed, length) else "changed"

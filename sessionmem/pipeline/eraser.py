@@ -171,7 +171,7 @@ def _is_own(drafts: Sequence[Draft], gone: Callable[[Item], bool]) -> bool:
 
 
 def _erased(entry: Entry, raw: bytes) -> bytes:
-    value = sources.value(entry.origin, raw) or b""
+    value = sources.value_in(entry.origin.framing, raw) or b""
     return raw.replace(value, ERASED_RECORD + b"\n" * value.count(b"\n"), 1) if value else raw
 
 

@@ -12,13 +12,13 @@ from sessionmem.errors import InputError
 from sessionmem.importers.protocol import Draft, Drop
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk
-from sessionmem.model import Origin, Problem, Source, StoredEvent
+from sessionmem.model import Origin, Source, StoredEvent
 from sessionmem.pipeline import projector
 from sessionmem.pipeline.eraser import Eraser
-from sessionmem.pipeline.raw import longer, on_disk, shared_length, stored_records
+from sessionmem.pipeline.raw import longer, shared_length, stored_records
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend, writing
-from sessionmem.sources import Feed, Journal, Skipped
+from sessionmem.sources import Feed, Journal
 from sessionmem.store import rows
 from sessionmem.store.streams import Catalogue, Stream
 
@@ -65,7 +65,7 @@ class Intake:
         places = self._catalogue.places(stream.id)
         moved_from = None
         if origin.path not in places:
-            moved_from = next((path for path in reversed(places) if not on_disk(path)), None)
+            moved_from = next((path for path in reversed(places) if not sources.on_disk(path)), None)
         if stream.id:  # Facts such as the repository may be unknowable by now, and the reader goes by the first ones.
             origin = replace(origin, attrs=stream.origin.attrs | origin.attrs)
         chunks = eraser.filter(
@@ -155,7 +155,7 @@ def unarchived(workspace: Workspace, path: str | os.PathLike[str]) -> list[Store
         event
         for file in sources.discover([Path(path)])
         for feed in sources.feeds(file, lambda importer: catalogue.origins(workspace.scope, importer), None)
-        if not isinstance(feed, Problem | Skipped | Journal)
+        if isinstance(feed, Feed)
         for event in _tail(workspace, catalogue, feed)
     ]
 

@@ -22,6 +22,7 @@ from sessionmem.pipeline.raw import stored_records
 from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.sources.framing import after
 from sessionmem.store.streams import Catalogue, Stream
 
 _READ_AT_ONCE = 32 << 20
@@ -134,7 +135,7 @@ def _merge_source(
             continue
         if records:
             if held:
-                records, held = _after(records, held), 0
+                records, held = list(after(held, records)), 0
                 entry = replace(entry, size=entry.offset + entry.size - stream.size, digest=source_digest(records))
             lines = sum(record.count(b"\n") for record in records)
             entry = replace(entry, record=stream.records, line=stream.lines, lines=lines, offset=stream.size)
@@ -152,13 +153,3 @@ def _common_length(ours: Iterator[bytes], theirs: Iterator[bytes]) -> int | None
             return None
         length, left, right = length + size, left[size:], right[size:]
     return length
-
-
-def _after(records: Sequence[bytes], size: int) -> list[bytes]:
-    """The records without their first `size` bytes."""
-    rest = []
-    for record in records:
-        if size < len(record):
-            rest.append(record[size:])
-        size = max(size - len(record), 0)
-    return rest

@@ -48,7 +48,7 @@ class Tally:
 def numbered(origin: Origin, records: Iterable[bytes], index: int, line: int) -> Iterator[Record]:
     """The values in stored records, given how many records and line ends come before them."""
     for number, raw in enumerate(records, index):
-        if (value := sources.value(origin, raw)) is not None and not value.startswith(ERASED_RECORD):
+        if (value := sources.value_in(origin.framing, raw)) is not None and not value.startswith(ERASED_RECORD):
             lead = 0 if raw[:1] == value[:1] else raw.count(b"\n", 0, max(raw.find(value[:16]), 0))
             yield Record(value, line + lead + 1, number)
         line += line_ends(raw)

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from sessionmem import sources
 from sessionmem.errors import UsageError
 from sessionmem.log.entries import source_digest
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.projector import NOTES
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.sources import Feed
+from sessionmem.sources import Feed, value_in
 from sessionmem.store.streams import Catalogue, File, Span, Stream
 
 _READ_AT_ONCE = 32 << 20
@@ -48,7 +47,7 @@ def records_of(workspace: Workspace, events: Sequence[StoredEvent]) -> list[byte
             for span, end in zip(spans, [*(s.record for s in spans[1:]), max(numbers, default=0) + 1], strict=True):
                 if inside := sorted(number for number in numbers if span.record <= number < end):
                     chunk = log.chunk(span.seq)
-                    found += [sources.value(chunk.entry.origin, chunk.records[n - span.record]) for n in inside]
+                    found += [value_in(chunk.entry.origin.framing, chunk.records[n - span.record]) for n in inside]
     return [value for value in found if value is not None]
 
 
@@ -180,12 +179,6 @@ def longer(feed: Feed, size: int) -> bool:
     with feed.open() as source:
         source.seek(size)
         return bool(source.read(1))
-
-
-def on_disk(path: str) -> Path | None:
-    """The file at a cited path, or the zip that holds it, if that still exists."""
-    ends = (len(path), *(index for index, char in enumerate(path) if char == "!"))
-    return next((Path(path[:end]) for end in ends if os.path.isfile(path[:end])), None)
 
 
 def _begins(workspace: Workspace, span: Span, data: bytes) -> bool:

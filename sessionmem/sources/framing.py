@@ -11,13 +11,12 @@
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO
 
 from sessionmem.errors import InputError
 from sessionmem.importers.content import try_decode
-from sessionmem.model import Origin
 from sessionmem.sources.scanner import MIB, WRAPPER_KEYS, Scanner, too_large
 
 RECORD_BYTES = 256 * MIB  # of one line, one element of an array, or one spilled tool result
@@ -29,12 +28,8 @@ _SEPARATORS = _BLANK + b","
 _OPENING = re.compile(rf'(^|"({"|".join(WRAPPER_KEYS)})"[\s,:]*)\[$'.encode())
 
 
-def value(origin: Origin, record: bytes) -> bytes | None:
-    """The JSON value or the text in a stored record; None if it is only punctuation or blank."""
-    return value_in(origin.framing, record)
-
-
 def value_in(framing: str, record: bytes) -> bytes | None:
+    """The JSON value or the text in a stored record; None if it is only punctuation or blank."""
     if framing == "text":
         return record.removeprefix(BOM_UTF8) or None
     if len(record) > _BLOCK and record.startswith(b"{") and record.endswith(b"}\n"):
@@ -49,7 +44,7 @@ def cut(stream: IO[bytes], framing: str, offset: int = 0, limit: int | None = No
     """The records from `offset` on, as `Feed.records` describes them. None may be longer than `limit`."""
     limit = limit or RECORD_BYTES
     if framing == "array":  # what an offset is inside of shows only from the start
-        return _after(offset, Scanner(stream, limit).elements())
+        return after(offset, Scanner(stream, limit).elements())
     stream.seek(offset)
     if framing == "values":
         return Scanner(stream, limit).values()
@@ -87,7 +82,8 @@ def _whole(stream: IO[bytes], limit: int) -> Iterator[bytes]:
         yield b"".join(blocks)
 
 
-def _after(offset: int, records: Iterator[bytes]) -> Iterator[bytes]:
+def after(offset: int, records: Iterable[bytes]) -> Iterator[bytes]:
+    """The records without their first `offset` bytes."""
     for record in records:
         if offset < len(record):
             yield record[offset:]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
@@ -36,7 +36,7 @@ def _known_store(path: str, archived: Sequence[Origin], shares: Callable[[list[s
             return origin.attrs.get(_STORE)
     for origin in archived:
         marks = origin.attrs.get(_MARKS, "").split()
-        if marks and shares(marks) and not _exists(origin.path):
+        if marks and shares(marks) and not on_disk(origin.path):
             return origin.attrs.get(_STORE)
     return None
 
@@ -51,6 +51,7 @@ def _new_store(path: str, archived: Sequence[Origin]) -> str:
     return store
 
 
-def _exists(path: str) -> bool:
-    """Whether the file, or the zip that it is a member of, is still there."""
-    return os.path.exists(path) or any(os.path.isfile(path[: bang.start()]) for bang in re.finditer("!", path))
+def on_disk(path: str) -> Path | None:
+    """The file at a cited path, or the zip that holds it, if that still exists."""
+    ends = (len(path), *(index for index, char in enumerate(path) if char == "!"))
+    return next((Path(path[:end]) for end in ends if os.path.isfile(path[:end])), None)

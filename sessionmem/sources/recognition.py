@@ -81,13 +81,13 @@ def _recognise(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
         if isinstance(candidate.content, zips.Member):
             candidate.content.charge()
         magic = streams.start(opener, len(tables.MAGIC))
-        feed: Feed | Skipped | None = spill_feed(opener, origin)
+        feed: Feed | Skipped | None = _spill_feed(opener, origin)
         if not feed and magic.startswith(zips.MAGIC) and not origin.name.endswith(_OFFICE):
             yield from _zip(candidate, known)
         elif not feed and magic == tables.MAGIC and not candidate.uploaded:
             yield from _database(candidate, known)
         else:
-            feed = feed or text_feed(opener, origin, known)
+            feed = feed or _text_feed(opener, origin, known)
             is_upload = candidate.uploaded and isinstance(feed, Feed) and feed.origin.importer != "chatgpt"
             yield Skipped(origin.path, "a file that was uploaded to ChatGPT") if is_upload else feed
     except (InputError, OSError) as error:
@@ -152,7 +152,7 @@ def _printable(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def spill_feed(opener: Opener, origin: Origin) -> Feed | None:
+def _spill_feed(opener: Opener, origin: Origin) -> Feed | None:
     """The feed of a tool's output that Claude Code kept in a file of its own. Only its path shows what it is."""
     if not (match := _SPILL.search(origin.path)):
         return None
@@ -161,7 +161,7 @@ def spill_feed(opener: Opener, origin: Origin) -> Feed | None:
     return Feed(replace(origin, importer="claude-code", key=key, framing="text", attrs=attrs), opener)
 
 
-def text_feed(raw: Opener, origin: Origin, known: Known) -> Feed | Skipped:
+def _text_feed(raw: Opener, origin: Origin, known: Known) -> Feed | Skipped:
     """`origin` has the path and the name, and the key if the user gave one. Raises `InputError` for a damaged file."""
     opener = streams.unpacked(raw)
     if opener is not raw:

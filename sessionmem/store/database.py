@@ -1,15 +1,22 @@
 """SQLite files for projections: versioned, disposable, and readable beside a writer."""
 
 import errno
+import json
 import os
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+LISTED = "IN (SELECT value FROM json_each(?))"
 _BUSY_SECONDS = 60
+
+
+def listed(values: Iterable[str | int]) -> str:
+    """The parameter for `LISTED`."""
+    return json.dumps(list(values))
 
 
 class Database:

@@ -1,6 +1,5 @@
 """Which events a query may see, and typed queries on them, so that the code which reads events needs no SQL."""
 
-import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
@@ -12,7 +11,7 @@ from msgspec import Struct
 
 from sessionmem.model import StoredEvent
 from sessionmem.store import rows
-from sessionmem.store.database import Database
+from sessionmem.store.database import LISTED, Database, listed
 
 # SQL conditions on `events e`.
 OWN = "NOT (e.inherited OR e.undone OR e.echo)"
@@ -34,7 +33,6 @@ _ORDERS: dict[Order, str] = {
     "newest first": "ORDER BY e.time DESC, e.ref",
     "original first": "ORDER BY e.inherited, e.undone, e.time IS NULL, e.time, e.ref",
 }
-_LISTED = "IN (SELECT value FROM json_each(?))"
 _TWO_MESSAGES = """(SELECT json_group_array(id) FROM (
     SELECT n.id FROM events n WHERE n.session = e.session AND n.part = e.part AND n.id {0} e.id
     AND n.kind IN ('user', 'assistant') AND n.undone = e.undone ORDER BY n.id {1} LIMIT 2))"""
@@ -141,7 +139,7 @@ class EventQuery(Struct, frozen=True):
         """The events that pass the filter. One with no time is judged by its session's times."""
         query = self if event_filter.kinds is None else self.of_kind(*event_filter.kinds)
         if event_filter.sessions is not None:
-            query = query._and(f"e.session {_LISTED}", json.dumps(list(event_filter.sessions)))
+            query = query._and(f"e.session {LISTED}", listed(event_filter.sessions))
         if event_filter.since:
             query = query._and("coalesce(coalesce(e.time, s.ended) >= ?, 1)", event_filter.since)
         if event_filter.until:
@@ -149,7 +147,7 @@ class EventQuery(Struct, frozen=True):
         return query.failed() if event_filter.failed else query
 
     def with_ids(self, ids: Iterable[int]) -> Self:
-        return self._and(f"e.id {_LISTED}", json.dumps(list(ids)))
+        return self._and(f"e.id {LISTED}", listed(ids))
 
     def between(self, first_id: int, last_id: int) -> Self:
         """Both ends are included."""
@@ -171,7 +169,7 @@ class EventQuery(Struct, frozen=True):
         return self._and("e.text = (SELECT id FROM texts WHERE digest = ?)", digest)
 
     def with_any_text(self, digests: Collection[int]) -> Self:
-        return self._and(f"e.text IN (SELECT id FROM texts WHERE digest {_LISTED})", json.dumps(list(digests)))
+        return self._and(f"e.text IN (SELECT id FROM texts WHERE digest {LISTED})", listed(digests))
 
     def may_touch(self, file_name: str) -> Self:
         """Every event with this text in one of its `files`, and perhaps a few more."""

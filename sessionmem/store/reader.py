@@ -1,6 +1,5 @@
 """Reading the event store, always within one tenant and user."""
 
-import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import msgspec
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import Episode, Note, Scope, Session, StoredEvent
 from sessionmem.store import rows
-from sessionmem.store.database import Database
+from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.event_query import EventFilter, EventQuery
 
 _SHORTEST_PREFIX = 4
@@ -140,8 +139,8 @@ class Store:
         """The row number, as in `StoredEvent.session_id`, of each session that fits all the arguments given."""
         sql = """SELECT name, id FROM sessions WHERE owner = ?1 AND (?2 IS NULL OR name = ?2)
                  AND (?3 IS NULL OR project IN (SELECT value FROM json_each(?3))) AND (?4 IS NULL OR producer = ?4)"""
-        listed = None if projects is None else json.dumps(list(projects))
-        return dict(self.database.execute(sql, (self.owner, name, listed, producer)))
+        wanted = None if projects is None else listed(projects)
+        return dict(self.database.execute(sql, (self.owner, name, wanted, producer)))
 
     def producers(self) -> list[str]:
         sql = "SELECT DISTINCT producer FROM sessions WHERE owner = ? AND producer IS NOT NULL ORDER BY 1"
@@ -167,8 +166,8 @@ class Store:
 
     def texts(self, ids: Iterable[int]) -> Iterator[tuple[int, str]]:
         """The texts that `EventQuery.text_ids` named, each with its id."""
-        sql = "SELECT id, body FROM texts WHERE id IN (SELECT value FROM json_each(?))"
-        return ((text, rows.unpack_text(body)) for text, body in self.database.execute(sql, (json.dumps(list(ids)),)))
+        sql = f"SELECT id, body FROM texts WHERE id {LISTED}"
+        return ((text, rows.unpack_text(body)) for text, body in self.database.execute(sql, (listed(ids),)))
 
     def next_event_id(self) -> int:
         """An id above that of every stored event."""
@@ -242,18 +241,11 @@ class Store:
 
     def _notes(self, where: str, *parameters: object) -> list[Note]:
         sql = f"SELECT id, kind, subject, time, author, body, agent FROM notes WHERE owner = ?1 AND {where}"
-        return [
-            Note(
-                id=note_id,
-                kind=kind,
-                subject=about,
-                time=time,
-                author=author,
-                body=msgspec.json.decode(body),
-                scope=Scope(self.scope.tenant, self.scope.user, agent),
-            )
-            for note_id, kind, about, time, author, body, agent in self.database.execute(sql, (self.owner, *parameters))
-        ]
+        notes = []
+        for *plain, body, agent in self.database.execute(sql, (self.owner, *parameters)):
+            values: list[Any] = [*plain, msgspec.json.decode(body), Scope(self.scope.tenant, self.scope.user, agent)]
+            notes.append(Note(**dict(zip(Note.__struct_fields__, values, strict=True))))
+        return notes
 
     def _sessions(self, tail: str, *parameters: object) -> list[Session]:
         found: list[Any] = self.database.execute(f"{_SELECT_SESSIONS} {tail}", (self.owner, *parameters)).fetchall()

@@ -1,6 +1,5 @@
 """The catalogue of streams: what the log holds of each source, known without opening the log."""
 
-import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -9,12 +8,12 @@ import zstandard
 
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.model import Origin, Scope
-from sessionmem.store.database import Database
+from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.rows import unpack_extra
 
 _COLUMNS = "id, tenant, user, agent, version, origin, size, records, lines"
-_HOLDING = """SELECT stream FROM holdings JOIN sessions s ON s.id = session JOIN owners o ON o.id = s.owner
-              WHERE o.tenant = ? AND o.user = ? AND s.name IN (SELECT value FROM json_each(?))"""
+_HOLDING = f"""SELECT stream FROM holdings JOIN sessions s ON s.id = session JOIN owners o ON o.id = s.owner
+              WHERE o.tenant = ? AND o.user = ? AND s.name {LISTED}"""
 _decode_origin = msgspec.json.Decoder(Origin).decode
 
 
@@ -89,14 +88,14 @@ class Catalogue:
 
     def holding(self, scope: Scope, sessions: Collection[str]) -> set[int]:
         """The numbers of the streams that speak of any of these sessions."""
-        found = self._database.execute(_HOLDING, (scope.tenant, scope.user, json.dumps(list(sessions))))
+        found = self._database.execute(_HOLDING, (scope.tenant, scope.user, listed(sessions)))
         return {number for (number,) in found}
 
     def may_hold(self, scope: Scope, sessions: Collection[str]) -> set[tuple[str, str, str, str, int]]:
         """The streams, as `Entry.stream` names them, that speak of any of these sessions or of none at all."""
         sql = f"""SELECT tenant, user, agent, key, version FROM streams
                   WHERE id NOT IN (SELECT stream FROM holdings) OR id IN ({_HOLDING})"""
-        return set(self._database.execute(sql, (scope.tenant, scope.user, json.dumps(list(sessions)))))
+        return set(self._database.execute(sql, (scope.tenant, scope.user, listed(sessions))))
 
     def records_of(self, event: int) -> tuple[int, list[int]]:
         """The stream that an event came from, and the numbers of its records there."""

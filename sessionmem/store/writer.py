@@ -3,7 +3,6 @@
 The result does not depend on how the items are split into transactions, so catching up equals rebuilding.
 """
 
-import json
 import os
 from typing import Any
 
@@ -14,7 +13,7 @@ from sessionmem.importers.protocol import Draft, Drop, SessionDraft, Spill, Undo
 from sessionmem.masking import mask
 from sessionmem.model import Note, Scope
 from sessionmem.store import outline, rows
-from sessionmem.store.database import Database
+from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.reader import Store
 from sessionmem.text.decoding import well_formed
 
@@ -115,10 +114,8 @@ class Writer:
         self._drafts.clear()
         if not drafts:
             return
-        sql = (
-            f"SELECT ref, id, part, episode, {_FIELDS}, extra FROM events WHERE ref IN (SELECT value FROM json_each(?))"
-        )
-        stored = {row[0]: row for row in self._db.execute(sql, (json.dumps(list(drafts)),))}
+        sql = f"SELECT ref, id, part, episode, {_FIELDS}, extra FROM events WHERE ref {LISTED}"
+        stored = {row[0]: row for row in self._db.execute(sql, (listed(drafts),))}
         cuts = self._cuts(drafts)
         for ref, draft in drafts.items():
             self._write(ref, draft, stored.get(ref), cuts)
@@ -165,9 +162,9 @@ class Writer:
 
     def _cuts(self, drafts: dict[int, Draft]) -> _Cuts:
         sessions = [self._session(name) for name in dict.fromkeys(draft.session for draft in drafts.values())]
-        sql = "SELECT session, part, start, until FROM cuts WHERE session IN (SELECT value FROM json_each(?))"
+        sql = f"SELECT session, part, start, until FROM cuts WHERE session {LISTED}"
         cuts: _Cuts = {}
-        for session, part, start, until in self._db.execute(sql, (json.dumps(sessions),)):
+        for session, part, start, until in self._db.execute(sql, (listed(sessions),)):
             cuts.setdefault(session, []).append(((part, start), until))
         return cuts
 
@@ -199,8 +196,8 @@ class Writer:
         where: str
         parameters: tuple[object, ...]
         if undo.keys is not None:
-            refs = json.dumps([self._ref(undo.session, key) for key in undo.keys])
-            bit, where, parameters = _UNDONE_DRAFT, "ref IN (SELECT value FROM json_each(?))", (refs,)
+            refs = listed(self._ref(undo.session, key) for key in undo.keys)
+            bit, where, parameters = _UNDONE_DRAFT, f"ref {LISTED}", (refs,)
         elif undo.stop is not None:
             bit, where = _UNDONE_POSITION, "session = ? AND stream = ? AND ordinal >= ? AND ordinal < ?"
             parameters = (session, self._stream, _bounded(undo.start), _bounded(undo.stop))

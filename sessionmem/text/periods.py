@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _VAGUE = {"a": 1, "an": 1, "a couple of": 2, "a couple": 2, "a few": 3, "few": 3, "several": 4}
@@ -19,7 +19,7 @@ _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 60480
 _SHORT_UNITS = {"s": "second", "sec": "second", "m": "minute", "min": "minute", "h": "hour", "hr": "hour"}
 _SHORT_UNITS |= {"d": "day", "w": "week", "wk": "week", "mo": "month", "y": "year", "yr": "year"}
 
-_MONTH = f"(?P<month>{'|'.join([*_MONTHS, 'sept', *(month[:3] for month in _MONTHS)])})\\.?"
+_MONTH = f"(?P<month>{'|'.join([*MONTHS, 'sept', *(month[:3] for month in MONTHS)])})\\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = f"(?P<count>\\d{{1,4}}|{'|'.join([*_NUMBERS, *_VAGUE])})"
@@ -103,7 +103,7 @@ def _one(start: datetime, unit: str) -> Period:
 
 def _calendar(parts: _Parts, now: datetime) -> Period:
     name = parts.get("month") or "1"
-    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
+    month = int(name) if name.isdigit() else [month[:3] for month in MONTHS].index(name[:3]) + 1
     day = int(parts.get("day") or 1)
     year = int(parts.get("year") or now.year - ((month, day) > (now.month, now.day)))
     if parts.get("last") and (year, month) == (now.year, now.month):
@@ -200,6 +200,6 @@ _FORMS: list[tuple[str, Callable[[_Parts, datetime], Period], int]] = [
 ]
 _HINT = re.compile(
     rf"\b(?:(?:19|20)\d\d|q[1-4]|ago|back|past|last|this|today|yesterday|\w+day|sept|"
-    rf"{'|'.join([*_MONTHS, *_SEASONS, *(month[:3] for month in _MONTHS)])})\b"
+    rf"{'|'.join([*MONTHS, *_SEASONS, *(month[:3] for month in MONTHS)])})\b"
 )
 """Spares most queries the compiling of every form."""

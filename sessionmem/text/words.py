@@ -1,5 +1,6 @@
 """Words as every part of sessionmem compares them: folded, split like identifiers, and stemmed."""
 
+import math
 import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
@@ -115,6 +116,11 @@ def roots(word: str) -> list[str]:
 def terms(text: str) -> list[str]:
     """The stems of the words that carry meaning, in order and with repeats."""
     return [stem(word) for word in words(text) if word not in STOPWORDS]
+
+
+def idf(holding: int, others: int) -> float:
+    """BM25's weight for a word, from how many documents have it and how many do not."""
+    return math.log(1 + (others + 0.5) / (holding + 0.5))
 
 
 def is_slip(typed: str, word: str) -> bool:

@@ -92,7 +92,7 @@ def _read_feed(feed, reading, pause):
         reading.records.append(record)
         if pause(index):
             reader = importer.reader(feed.origin, reader.state())
-        if (value := sources.value(feed.origin, record)) is not None:
+        if (value := sources.value_in(feed.origin.framing, record)) is not None:
             for item in reader.read(Record(value, line, index)):
                 reading.add(item)
         line += record.count(b"\n")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Capability, CapabilityKind, Figure, Finding, Funnel, Section
-from sessionmem.derive.entities import Lifecycle
+from sessionmem.derive.entities import Lifecycle, grouped
 from sessionmem.derive.work import LADDER, Transition
 from sessionmem.derive.work.skills import bare
 from sessionmem.importers.registry import importers
@@ -27,14 +27,11 @@ def _height(state: str) -> int:
 def funnels(reader: ReportReader) -> tuple[Funnel, ...]:
     # Calls of these are counted as shell, patch, read, skill or plan, so under their own names they would look unused.
     renamed = {name for importer in importers().values() for name in getattr(importer, "renamed_tools", ())}
-    grouped: defaultdict[tuple[str, str], list[Lifecycle]] = defaultdict(list)
-    for usage in (*reader.usages, *_built_in(reader)):
-        if usage.kind == "tool" and usage.name in renamed and not usage.count:
-            continue
-        grouped[usage.kind, bare(usage.name) if usage.kind == "skill" else usage.name].append(usage)
+    named = [u for u in (*reader.usages, *_built_in(reader)) if u.count or u.kind != "tool" or u.name not in renamed]
+    things = grouped(named, lambda usage: (usage.kind, bare(usage.name) if usage.kind == "skill" else usage.name))
     found = []
     for kind, rungs in _RUNGS.items():
-        groups = [usages for (own, _), usages in grouped.items() if own == kind]
+        groups = [usages for (own, _), usages in things.items() if own == kind]
         best = [max(reversed(usages), key=lambda usage: _height(usage.state)) for usages in groups]
         figures = []
         for rung in rungs:
@@ -104,10 +101,7 @@ def _failures(reader: ReportReader, usage: Lifecycle) -> Iterator[Cited]:
 def skipped_steps(reader: ReportReader) -> Section:
     """The steps that an applied skill asks for and that were not run, most often skipped first."""
     judged = [usage for usage in reader.usages if usage.completed is not None]
-    grouped: defaultdict[tuple[str, tuple[str, ...]], list[Lifecycle]] = defaultdict(list)
-    for usage in judged:
-        if usage.left_out:
-            grouped[usage.name, usage.left_out].append(usage)
+    alike = grouped((usage for usage in judged if usage.left_out), lambda usage: (usage.name, usage.left_out))
 
     def finding(reader: ReportReader, usages: list[Lifecycle]) -> Finding:
         last = usages[-1]
@@ -126,4 +120,4 @@ def skipped_steps(reader: ReportReader) -> Section:
             decision=reader.decision_behind(applied),
         )
 
-    return reader.section(sorted(grouped.values(), key=len, reverse=True), finding, len(judged))
+    return reader.section(sorted(alike.values(), key=len, reverse=True), finding, len(judged))

@@ -1,11 +1,11 @@
 """Errors that come back, with what cleared them, and claims of success that no check backs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
+from sessionmem.derive.entities import grouped
 from sessionmem.derive.work import Claim, Error
 from sessionmem.terminal import clip
 from sessionmem.text import prose
@@ -24,17 +24,15 @@ _CLAIM_STATUSES = {
 
 def recurring_errors(reader: ReportReader) -> Section:
     """Errors of more than one session: the most widespread first, and failed patches and wrong paths last."""
-    grouped: defaultdict[str, list[Error]] = defaultdict(list)
-    for error in reader.work.errors:
-        grouped[error.signature].append(error)
+    alike = grouped(reader.work.errors, lambda error: error.signature)
     recurring = [
         sorted(errors, key=lambda error: error.time or "")
-        for signature, errors in grouped.items()
+        for signature, errors in alike.items()
         if len({error.session for error in errors}) > 1 and len(prose.topic(signature) - _ANY_FAILURE) >= _FEWEST_TERMS
     ]
     recurring.sort(key=lambda errors: (len({error.session for error in errors}), len(errors)), reverse=True)
     recurring.sort(key=lambda errors: errors[0].source == "patch" or bool(_WRONG_PATH.search(errors[0].message)))
-    return reader.section(recurring, _recurring, len(grouped))
+    return reader.section(recurring, _recurring, len(alike))
 
 
 def _recurring(reader: ReportReader, errors: Sequence[Error]) -> Finding:

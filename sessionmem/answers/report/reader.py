@@ -9,12 +9,11 @@ from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.report.types import Figure, Finding, Section
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.records import DerivedEpisode, SettledDecision, time_of
-from sessionmem.derive.work import Action, Work
+from sessionmem.derive.work import A, Work
 from sessionmem.model import Event
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.text.passages import passage
 
-A = TypeVar("A", bound=Action)
 T = TypeVar("T")
 QUOTED = 6  # events behind one figure
 _PASSAGE = 360

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
 from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.entities import grouped
 from sessionmem.derive.work import Work
 from sessionmem.model import StoredEvent
 from sessionmem.terminal import clip, count
@@ -145,9 +146,7 @@ def _repeats(reader: ReportReader, session: str, work: Work) -> dict[str, list[_
     """By the ref of the compaction that they follow. A file that was changed in between is not counted."""
     reads = {read.ref: read.path for read in work.reads}
     acted = {action.ref for action in (*work.checks, *work.runs, *work.edits)}
-    edits = defaultdict(list)
-    for edit in work.edits:
-        edits[edit.ref].append(edit)
+    edits = grouped(work.edits, lambda edit: edit.ref)
     found: defaultdict[str, list[_Repeat]] = defaultdict(list)
     forgotten: dict[object, StoredEvent] = {}  # what was seen before the last compaction, and where
     known: dict[object, StoredEvent] = {}

@@ -11,7 +11,7 @@ from msgspec import Struct
 from sessionmem.answers.search.query import CHARACTERS_READ, Query
 from sessionmem.answers.search.ranked import CALL_KINDS, Rarity
 from sessionmem.indexes.exact import schema
-from sessionmem.indexes.exact.reader import Reader, WordForm, idf
+from sessionmem.indexes.exact.reader import Reader, WordForm
 from sessionmem.indexes.semantic import SemanticIndex, models
 from sessionmem.indexes.semantic.chunks import chunks
 from sessionmem.model import Scope, StoredEvent
@@ -19,7 +19,7 @@ from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.event_query import EventFilter, IndexHit
 from sessionmem.text.passages import PASSAGE_LENGTH, Term, densest, places
 from sessionmem.text.synonyms import synonyms
-from sessionmem.text.words import fold, is_slip
+from sessionmem.text.words import fold, idf, is_slip
 
 _SHORTEST_STEMMED = 3
 _SHORTEST_CORRECTED = 7  # A shorter word that is one letter from another is mostly a word itself.

@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import Corrections
 from sessionmem.derive.dialogue import Choice, Exchange, Quote, cues, phrasing
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
-from sessionmem.derive.work import Action, Commit, Edit, Revert, Run, is_outside, is_prose, is_test, topic_of
+from sessionmem.derive.work import A, Action, Commit, Edit, Revert, Run, is_outside, is_prose, is_test, topic_of
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.text import prose
-
-A = TypeVar("A", bound=Action)
 
 _END = 2**62
 _LONGEST_LEAD_UP = 4  # turns

@@ -13,7 +13,8 @@ from sessionmem.derive.graph import Link
 from sessionmem.derive.records import DerivedSession, Touching
 from sessionmem.derive.work import Action, Transition
 
-A = TypeVar("A", bound=Action)
+T = TypeVar("T")
+K = TypeVar("K")
 
 
 class Lifecycle(Struct, omit_defaults=True):
@@ -75,10 +76,10 @@ class EntityKind:
     order: int = 100  # its place in lists
 
 
-def grouped(actions: Iterable[A], key: Callable[[A], str]) -> dict[str, list[A]]:
-    groups: dict[str, list[A]] = {}
-    for action in actions:
-        groups.setdefault(key(action), []).append(action)
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

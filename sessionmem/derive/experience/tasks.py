@@ -5,16 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, zip_longest
-from typing import TypeVar
 
 from sessionmem.derive.dialogue import Dialogue, Quote, cues, phrasing
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Action, Check, Edit, Error, Work, is_outside, is_test
+from sessionmem.derive.work import A, Action, Check, Edit, Error, Work, is_outside, is_test
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
-A = TypeVar("A", bound=Action)
 _END = 1 << 62
 _BRIEF_REQUEST = 40  # words: a longer request sets out a task of its own
 _REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach

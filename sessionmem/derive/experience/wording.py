@@ -124,7 +124,7 @@ def request(task: Task, first: Round) -> Quote | None:
 
 
 def _only_asks(text: str) -> bool:
-    """Whether a request wants to be replies something, and reports no trouble."""
+    """Whether a request wants to be told something, and reports no trouble."""
     return all(map(phrasing.is_question, prose.sentences(text))) and not _WHY.search(text)
 
 

@@ -239,7 +239,7 @@ class ToolOffer(Action, frozen=True, kw_only=True):
 
 
 class SkillSign(Action, frozen=True, kw_only=True):
-    """A skill was listed, selected or read. `usages` turns these into lifecycles."""
+    """A skill was listed, selected or read. `entities.kinds.capability` makes lifecycles of these."""
 
     name: str
     rung: Rung

@@ -1,6 +1,5 @@
 """Asking the exact index. Every method that names events or counts them is confined to one owner."""
 
-import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple, cast
@@ -11,6 +10,7 @@ from sessionmem.indexes.exact import schema
 from sessionmem.indexes.exact.damage import reported_as_damage
 from sessionmem.indexes.exact.schema import TEXT_FIELDS, having
 from sessionmem.store.event_query import EventFilter, IndexHit, milliseconds
+from sessionmem.text.words import idf
 from sessionmem.times import iso
 
 _MOST_FORMS = 12
@@ -22,11 +22,6 @@ _VERY_FEW = 60  # texts that may all become candidates of a ranked search
 _MOST_TOKENS = 16
 _SHORTEST_OPEN_TOKEN = 3
 _LATER_HUMP = re.compile(r"(?<=[a-z])([A-Z][a-z]+)(?=([A-Z])?)")
-
-
-def idf(holding: int, others: int) -> float:
-    """BM25's weight for a word, from how many documents have it and how many do not."""
-    return math.log(1 + (others + 0.5) / (holding + 0.5))
 
 
 class WordForm(NamedTuple):

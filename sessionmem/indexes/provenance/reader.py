@@ -24,9 +24,9 @@ from sessionmem.derive.records import (
 from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.indexes.provenance import ProvenanceIndex, tables
-from sessionmem.indexes.provenance.tables import LISTED, StoredEpisodes, known_at, listed, messages, number, unpack
+from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, messages, number, unpack
 from sessionmem.model import Event, Session
-from sessionmem.store import Store
+from sessionmem.store import LISTED, Store, listed
 from sessionmem.store.event_query import EventFilter
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ class Provenance:
         sql = f"""SELECT e.id, e.session, e.body, {_STEP}, t.known FROM entities e CROSS JOIN transitions t
                   ON t.entity = e.id WHERE e.owner = ? AND e.kind {LISTED} AND e.session {LISTED} AND e.listed
                   ORDER BY e.session, e.kind, e.rank, t.position"""
-        rows = self._execute(sql, (self._owner, listed(list(kinds or KINDS)), self._chosen))
+        rows = self._execute(sql, (self._owner, listed(kinds or KINDS), self._chosen))
         sessions = {self._numbers[name]: session for name, session in self.chosen.items()}
         found: dict[int, list[Lifecycle]] = {session: [] for session in sessions}
         for (_, session, body), group in groupby(rows, key=lambda row: row[:3]):
@@ -212,7 +212,7 @@ class Provenance:
 
     def links_at(self, nodes: Collection[str]) -> list[Link]:
         """The edges that begin or end at any of the nodes."""
-        numbers = listed(list(map(number, nodes)))
+        numbers = listed(map(number, nodes))
         return self._links(f"(source {LISTED} OR target {LISTED})", numbers, numbers)
 
     def _links(self, condition: str, *parameters: object) -> list[Link]:

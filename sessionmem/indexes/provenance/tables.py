@@ -14,7 +14,7 @@ from sessionmem.derive.graph import Edge, Link, Node
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Lookup, Reading
 from sessionmem.derive.work import Transition, Work
 from sessionmem.model import Episode, Note, Session, StoredEvent
-from sessionmem.store import Database, Store
+from sessionmem.store import LISTED, Database, Store, listed
 from sessionmem.store.event_query import milliseconds
 from sessionmem.store.rows import digest
 
@@ -78,17 +78,11 @@ CREATE INDEX edges_target ON edges (target);
 CREATE INDEX edges_time ON edges (known);
 """
 ALWAYS, NEVER = -(2**62), 2**62
-LISTED = "IN (SELECT value FROM json_each(?))"
 _KEPT = 512  # episodes in memory
 
 
 def number(text: str) -> int:
     return digest(text.encode())
-
-
-def listed(values: object) -> str:
-    """The parameter for `LISTED`."""
-    return msgspec.json.encode(values).decode()
 
 
 def pack(record: object) -> bytes:
@@ -181,7 +175,7 @@ class StoredEpisodes:
         """Those with any of the keys, in one project or in all, oldest first."""
         sql = f"""SELECT id FROM episodes WHERE +owner = ? AND id IN (
                       SELECT episode FROM keys WHERE key {LISTED} AND project = coalesce(?, project)) ORDER BY place"""
-        return list(self._each(sql, self._owner, listed([number(key) for key in keys]), project))
+        return list(self._each(sql, self._owner, listed(map(number, keys)), project))
 
     def following(self, decision: LinkedDecision, keys: Iterable[str], least: int) -> Iterator[DerivedEpisode]:
         """The decision's own episode, and then the later ones of its project that have `least` of the keys."""
@@ -190,7 +184,7 @@ class StoredEpisodes:
                   CROSS JOIN keys ON key {LISTED} AND keys.project = own.project
                   CROSS JOIN episodes later ON later.id = keys.episode AND later.place > own.place
                   WHERE own.id = ? GROUP BY later.id HAVING count(*) >= ? ORDER BY later.place"""
-        yield from self._each(sql, listed([number(key) for key in keys]), decision.episode, least)
+        yield from self._each(sql, listed(map(number, keys)), decision.episode, least)
 
     def _each(self, sql: str, *parameters: object) -> Iterator[DerivedEpisode]:
         return filter(None, (self.get(episode) for (episode,) in self._execute(sql, parameters).fetchall()))

@@ -1,6 +1,5 @@
 """The vector store: a text is embedded once, and its vector is kept for as long as a row wants it."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import add
@@ -10,7 +9,7 @@ from sessionmem.indexes.projection import Projection
 from sessionmem.indexes.semantic.models import Embedder, embedder, is_off, setting
 from sessionmem.model import Scope
 from sessionmem.progress import Progress
-from sessionmem.store import Store
+from sessionmem.store import LISTED, Store, listed
 from sessionmem.store.rows import digest
 
 if TYPE_CHECKING:
@@ -45,9 +44,9 @@ class VectorProjection(Projection):
 
     def vectors(self, model: str, keys: Collection[int]) -> dict[int, bytes]:
         """The quantized vectors that this model has made for any of these keys. `similarity.unpacked` reads them."""
-        sql = """SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))
+        sql = f"""SELECT key, vector FROM vectors WHERE key {LISTED}
                  AND (SELECT value FROM meta WHERE key = 'model') = ?"""
-        return dict(self.database.execute(sql, (json.dumps(list(keys)), model)))
+        return dict(self.database.execute(sql, (listed(keys), model)))
 
     def embed(self, model: Embedder, texts: Mapping[int, Sequence[str]]) -> dict[int, bytes]:
         """Make and keep a vector for each key: the mean of those of its texts. Another model's vectors are dropped.
