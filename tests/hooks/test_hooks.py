@@ -103,6 +103,22 @@ def test_the_unarchived_tail_is_read_while_another_process_holds_the_archive(arc
     assert context == archive.restore(rollout.id).text
 
 
+def test_a_stored_decision_that_the_tail_takes_back_is_shown_as_undone(archive, tmp_path):
+    rollout = Rollout().user("Clients all retry at once.").commentary("I'll add jitter, because that spreads them.")
+    rollout.patch("retry.py", "delay = jitter()", "delay = 1").assistant("Done.")
+    rollout.user("New topic: what does the ledger service do?").assistant("It sums the entries.")
+    archive.ingest([rollout.write(tmp_path)], embed=False)
+    assert archive.trace("retry.py").decision.standing == "current"
+    path = rollout.user("Go on.").command("git checkout -- retry.py").compact().write(tmp_path)
+
+    with lock(archive.path, "ingest"), lock(archive.path, "write"):
+        context = injected(hook(archive, compacted(rollout.id, path)))
+
+    eventually(lambda: archive.trace("retry.py").decision.standing == "reverted")
+    assert "undone: I'll add jitter" in context
+    assert context == archive.restore(rollout.id).text
+
+
 def test_a_forks_parent_that_is_older_than_the_hooks_is_found(archive, tmp_path):
     (folder := tmp_path / "sessions/2026/12/25").mkdir(parents=True)
     for source in (FIXTURES / "codex/0.177.3/fork").glob("*.jsonl"):

@@ -242,6 +242,30 @@ def test_check_finds_damage_and_mends_it(owner, expected, cls):
     assert owner.read() == expected
 
 
+def test_check_leaves_sound_data_alone(owner, expected):
+    with owner.archive() as archive:
+        assert archive.check().repaired == []
+    assert owner.catch_up() == []
+
+
+def test_check_finds_any_ruined_column_of_packed_values(owner, expected, cls):
+    """SQLite's own check sees nothing wrong with these."""
+    sql = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE c.type = 'BLOB'"
+    with owner.database() as database:
+        columns = database.execute(sql).fetchall()
+    ruined = 0
+    for table, column in columns:
+        with owner.database() as database:
+            first = f"(SELECT min({column}) FROM {table})"
+            changed = database.execute(f"UPDATE {table} SET {column} = x'c1c1c1' WHERE {column} = {first}").rowcount
+        with owner.archive() as archive:
+            repaired = [repair.partition(":")[0] for repair in archive.check().repaired]
+        assert (table, column, repaired) == (table, column, [cls.name] * bool(changed))
+        assert owner.read() == expected
+        ruined += changed
+    assert ruined or cls.name == "exact"  # Its words are in tantivy's files.
+
+
 def test_a_query_that_meets_damage_mends_it(owner, expected, cls):
     _ruin(owner)
     READERS[cls.name](owner)

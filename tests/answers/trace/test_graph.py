@@ -60,6 +60,12 @@ def test_occurring_together_is_no_edge(told):
     assert triples(archive.graph("app/retry.py")) == {("decision", "implemented_by", "edit")}
 
 
+def test_a_passage_that_is_no_stored_decision_has_a_graph_too(shop):
+    (hit,) = shop.search("ledger is append only", 1, "literal").hits
+    assert not shop.sql(f"SELECT id FROM decisions WHERE id = '{hit.ref}'").rows
+    assert triples(shop.graph(hit.ref)) == {("request", "led_to", "decision")}
+
+
 def test_a_fork_points_to_its_parent_and_does_not_own_its_decisions(archive, tmp_path):
     parent = Rollout().user("use jitter for retries").patch("retry.py", "delay = jitter()").assistant("Done.")
     child = parent.fork().user("what time is it").assistant("Noon.")
