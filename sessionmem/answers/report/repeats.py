@@ -41,7 +41,7 @@ def repeated_corrections(reader: ReportReader) -> Section:
     groups: list[list[_Remark]] = []
     holding: defaultdict[str, list[int]] = defaultdict(list)
     for remark in remarks:
-        near = Counter(number for word in remark.about for number in holding[word])
+        near = Counter(sorted(number for word in remark.about for number in holding[word]))  # Ties go to the earliest.
         similar = next((n for n, _ in near.most_common(10) if _alike(groups[n][0].about, remark.about)), None)
         if similar is None:
             for word in remark.about:

@@ -160,6 +160,14 @@ def test_repeated_corrections(archive, instructions, status):
     assert "npm" in found.text
 
 
+@pytest.mark.parametrize("rules", [("yarn workspaces", "docker volumes"), ("docker volumes", "yarn workspaces")])
+def test_a_correction_that_fits_two_others_joins_the_earlier(archive, rules):
+    said = [f"Never use {rule}." for rule in (*rules, "yarn workspaces or docker volumes")]
+    sessions = [on(day).user(text).assistant("Understood.") for day, text in enumerate(said, 1)]
+    [found] = ingest(archive, *sessions).report().repeated_corrections.findings
+    assert found.sessions == (sessions[0].id, sessions[2].id)
+
+
 def test_work_redone_after_a_compaction(archive):
     def read(rollout, name):
         return rollout.command(f"cat {name}.py", "\n".join(f"{name}_value_{n} = compute({n})" for n in range(8)))
