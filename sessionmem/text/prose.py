@@ -78,9 +78,9 @@ def clauses(sentence: str) -> list[str]:
     return [part for part in _CLAUSE_END.split(sentence) if part.strip()]
 
 
-def without_code(message: str) -> str:
+def without_code(message: str, limit: int = LONGEST_MESSAGE) -> str:
     """The beginning of a message, without its fenced blocks."""
-    text = message[:LONGEST_MESSAGE]
+    text = message[:limit]
     return _FENCE.sub("", text) if "```" in text or "~~~" in text else text
 
 
@@ -121,6 +121,11 @@ def length(text: str) -> int:
 def topic(text: str) -> frozenset[str]:
     """The stems of the words that say what a text is about."""
     return frozenset().union(*map(_terms, text[:LONGEST_MESSAGE].split()))
+
+
+def terms(text: str) -> tuple[str, ...]:
+    """The same stems in order, with repeats."""
+    return tuple(term for token in text[:LONGEST_MESSAGE].split() for term in _terms(token))
 
 
 @lru_cache(maxsize=32768)

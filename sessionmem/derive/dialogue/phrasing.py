@@ -45,9 +45,14 @@ def is_pasted(message: str) -> bool:
     return is_document(message) or is_review(message)
 
 
+def is_machine_line(line: str) -> bool:
+    """Whether a line of a user's message was pasted from a terminal, a log or another message."""
+    return _MACHINE_LINE.match(line) is not None
+
+
 def own_words(message: str) -> str:
     """What the user wrote themselves: no fenced or quoted text, no logs, and of a review only its first line."""
-    lines = [line for line in without_code(message).strip().splitlines() if not _MACHINE_LINE.match(line)]
+    lines = [line for line in without_code(message).strip().splitlines() if not is_machine_line(line)]
     return "\n".join(lines[:1] if is_review(message) else lines).strip()
 
 

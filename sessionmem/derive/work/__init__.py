@@ -213,6 +213,7 @@ class Delivery(Action, frozen=True, kw_only=True):
 
     kind: Literal["push", "branch", "tag", "pull_request"]
     name: str = ""  # the branch, the tag, or the pull request's URL (else its title)
+    text: str = ""  # a pull request's title and description
 
 
 class Claim(Action, frozen=True, kw_only=True):

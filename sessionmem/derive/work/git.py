@@ -51,7 +51,8 @@ def pull_request(step: ShellStep) -> Iterator[Delivery]:
         link = _PULL_REQUEST.search(step.output)
         if (link and "already exists" not in step.output) or step.ok:
             title = next(iter(values(step.command.words, ("--title", "-t"))), "")
-            yield Delivery(**step.at, kind="pull_request", name=link[0] if link else title)
+            body = next(iter(values(step.command.words, ("--body", "-b", "--description"))), step.command.stdin or "")
+            yield Delivery(**step.at, kind="pull_request", name=link[0] if link else title, text=f"{title}\n\n{body}")
 
 
 def _worked(step: ShellStep) -> bool:

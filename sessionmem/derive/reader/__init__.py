@@ -1,0 +1,55 @@
+"""The reader: small trained networks that find decisions, constraints and ideas in a session's passages.
+
+`passages` cuts a session up, `signals` measures the pieces, and `choices` puts them together. docs/reader.md tells how
+the networks are trained and how often they are right. They say what was chosen, and never whether it was done.
+"""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from sessionmem.derive.dialogue import Quote, Speaker
+
+Place = Literal["user", "commentary", "final", "plan", "form", "commit", "pull request"]
+Layout = Literal["heading", "item", "nested", "bold", "row", "quoted", "taken", "refused"]
+"""`taken`: the option that a form's answer names. `refused`: part of a plan that was not approved."""
+Role = Literal["choice", "problem", "reason", "alternative", "constraint", "idea", "yes", "no", "undo", "open"]
+"""`yes`, `no` and `undo` are the user's answers. `open` is a choice that was raised, and not made."""
+
+PLACES: tuple[Place, ...] = get_args(Place)
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Passage(Struct, array_like=True):
+    """A sentence, list item or table row of a place where people decide."""
+
+    ref: str
+    event: int
+    place: Place
+    text: str
+    line: int  # its paragraph or list item within the event
+    layout: tuple[Layout, ...] = ()
+    label: int = 0  # the place of its item in a list, from 1
+    under: int = 0  # how many passages back its heading or lead-in stands
+    terms: tuple[str, ...] = ()
+    edits: int = 0  # how many of the session's edits came before it
+    commits: int = 0
+    roles: bytes = b""  # the reader's log odds for each of `ROLES`, in eighths
+    choice: int = -1  # which of its stretch's choices it states
+
+    @property
+    def by(self) -> Speaker:
+        return "user" if self.place == "user" else "agent"
+
+    def quote(self, text: str | None = None) -> Quote:
+        return Quote(self.ref, text or self.text, self.by, self.event)
+
+
+class Stretch(Struct):
+    """Passages that are read together: a whole session, or a part of a long one."""
+
+    session: str
+    passages: list[Passage]
+    choices: list[str] = []  # the ids of its decisions
+    listed: list[float] = []  # for each, the chance that it is one

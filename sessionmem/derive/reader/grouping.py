@@ -1,0 +1,97 @@
+"""Finding each passage's roles, and gathering the restatements of one choice into a group."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sessionmem.derive.reader import PLACES, signals
+from sessionmem.derive.reader.network import Array, Model, Signals, chance
+from sessionmem.derive.reader.sheet import Sheet
+from sessionmem.derive.work import Edit
+
+_POSSIBLE = 0.05  # the chance from which a passage may state a choice
+_MOST_POSSIBLE = 250
+_KIN = 0.5  # the mean chance, over a group's members, from which a passage joins it
+
+
+class Group(NamedTuple):
+    """The passages that state one choice, best first, and for every passage the chance of each of `signals.TIES`."""
+
+    rows: Array
+    ties: Array
+
+    def tie(self, name: str) -> Array:
+        return self.ties[:, signals.TIES.index(name)]
+
+
+def assign_roles(sheet: Sheet, edits: Sequence[Edit], model: Model) -> None:
+    """Fill in the passages' `roles`."""
+    wording = model.wording(signals.grams(sheet.passages))
+    odds = model.odds("roles", signals.of_passages(sheet, wording, edits))
+    for passage, row in zip(sheet.passages, np.clip(odds * 8, -127, 127).round().astype(np.int8), strict=True):
+        passage.roles = row.tobytes()
+
+
+def possible(sheet: Sheet) -> Array:
+    """The rows that may state a choice, the likeliest first."""
+    strength = sheet.chance("choice")
+    return np.argsort(-strength, kind="stable")[: min(_MOST_POSSIBLE, int((strength >= _POSSIBLE).sum()))]
+
+
+def ties(sheet: Sheet, rows: Array, model: Model) -> Array:
+    """For each of these choices, each passage and each of `signals.TIES`, its chance."""
+    found = np.zeros((len(rows), sheet.size, len(signals.TIES)), np.float32)
+    if len(rows) and sheet.size > 1:
+        _, others, measured = signals.related(sheet, rows)
+        found[np.repeat(np.arange(len(rows)), len(others) // len(rows)), others] = chance(model.odds("ties", measured))
+    return found
+
+
+def group_of(sheet: Sheet, rows: Array, own_ties: Array) -> Group:
+    weights = sheet.chance("choice")[rows] ** 2
+    return Group(rows, np.tensordot(weights / weights.sum(), own_ties, 1))
+
+
+def groups(sheet: Sheet, model: Model) -> list[Group]:
+    """Each possible choice joins the group that it is most akin to, or begins one. The strongest come first."""
+    rows = possible(sheet)
+    tied, strength = ties(sheet, rows, model), sheet.chance("choice")[rows]
+    kin = tied[:, rows, signals.TIES.index("kin")]
+    kin = np.where(np.minimum(kin, kin.T) > 0, (kin + kin.T) / 2, np.maximum(kin, kin.T))
+    members = np.zeros((len(rows), len(rows)), np.float32)  # by group, the weight of each
+    count = 0
+    for one in range(len(rows)):
+        fits = members[:count] @ kin[one] / members[:count].sum(axis=1)
+        best = int(fits.argmax()) if count and fits.max() >= _KIN else count
+        members[best, one], count = strength[one] ** 2, max(count, best + 1)
+    return [group_of(sheet, rows[own], tied[own]) for own in members[:count] > 0]
+
+
+def of_groups(sheet: Sheet, found: Sequence[Group]) -> Signals:
+    """For whether a group is a decision of its own, and no chore or repeat."""
+    strength, best = sheet.chance("choice"), np.array([group.rows[0] for group in found])
+    held = np.zeros((len(found), sheet.size), np.float32)
+    for place, group in enumerate(found):
+        held[place, group.rows] = strength[group.rows]
+    tied = np.stack([group.ties for group in found])
+    mass, share = held.sum(axis=1), held / held.sum(axis=1, keepdims=True)
+    stronger = np.tri(len(found), k=-1)
+    kin, restates = (tied[:, :, signals.TIES.index(name)] @ share.T for name in ("kin", "choice"))
+    words = share @ sheet.vectors
+    near = np.abs(sheet.turn[best, None] - sheet.turn[best]) <= 1
+    return {
+        "roles": sheet.roles[best],
+        "traits": sheet.traits[best],
+        "mean roles": share @ sheet.roles,
+        "size": np.log([(len(group.rows), len(set(sheet.event[group.rows].tolist()))) for group in found]),
+        "mass": np.log(mass),
+        "places": held @ (sheet.place[:, None] == np.arange(len(PLACES))) > 0,
+        "ties": tied.max(axis=1),
+        "repeats": np.column_stack(
+            [(one * stronger).max(axis=1) for one in (kin, kin.T, restates, restates.T, words @ words.T)]
+        ),
+        "stronger nearby": np.log1p((stronger * near) @ mass),
+        "stronger in the message": np.log1p((stronger * (sheet.message[best, None] == sheet.message[best])) @ mass),
+        "share of the mass nearby": mass / (near @ mass),
+    }

@@ -1,0 +1,158 @@
+"""Cutting the places where people decide into passages: messages, plans, forms, commit and pull request texts."""
+
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from sessionmem.derive.dialogue import phrasing
+from sessionmem.derive.reader import Layout, Passage, Place
+from sessionmem.derive.work import Work
+from sessionmem.model import Session, StoredEvent
+from sessionmem.text import prose
+
+FORMS = ("AskUserQuestion", "request_user_input")
+SPEAKING_TOOLS = (*FORMS, "ExitPlanMode")
+
+_LONGEST_TEXT = 40_000  # characters of one event
+_LONGEST_PASSAGE = 500
+_MOST_PASSAGES = 300  # of one event
+_STRETCH = 1200  # passages, after which the next request begins a new stretch
+_WRAPPED = 50  # characters, from which a line may have been broken by its width
+_LINE = re.compile(
+    r"""(?P<indent>[ \t]*)(?P<quoted>>[ ]?)?(?P<heading>\#{1,6}[ ])?(?P<bullet>[-*•+][ ]+)?(?P<bold>\*\*)?
+    (?:(?:\w{1,12}[ ]?(?=[1-9A-F]\**[ ]?[.):：—–-]))?\(?(?P<label>[1-9A-Fa-f])\**(?:[.):](?=[\s*])|[ ][—–-]|[、）：]))?""",
+    re.X,
+)
+_LETTER = re.compile(r"\w")
+
+
+def cut(session: Session, events: Iterable[StoredEvent], work: Work) -> list[Passage]:
+    """The passages of the session's own events and of its commits and pull requests, in order."""
+    found: list[Passage] = []
+    recalled = False  # What the agent says after asking sessionmem may only repeat the answer.
+    for event in events:
+        recalled = event.kind != "user" and (recalled or (event.echo and event.kind in ("command", "tool")))
+        if event.is_evidence and not (recalled and not _worked_before(event, work)):
+            found += _of_event(session, event)
+    for commit in work.commits:
+        found += _of_text(commit.ref, commit.event, "commit", commit.message)
+    for delivery in work.deliveries:
+        found += _of_text(delivery.ref, delivery.event, "pull request", delivery.text)
+    edits, commits = (sorted({action.event for action in own}) for own in (work.edits, work.commits))
+    for passage in found:
+        passage.edits, passage.commits = bisect_right(edits, passage.event), bisect_left(commits, passage.event)
+    return sorted(found, key=lambda passage: passage.event)
+
+
+def stretches(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
+    """A long session in parts, cut before a request where there is one. A part does not move as the session grows."""
+    part: list[Passage] = []
+    for _, group in groupby(passages, key=lambda passage: passage.event):
+        own = list(group)
+        if len(part) >= _STRETCH * (1 if own[0].place == "user" else 1.5):
+            yield part
+            part = []
+        part += own
+    if part:
+        yield part
+
+
+def _worked_before(event: StoredEvent, work: Work) -> bool:
+    return any(edit.event > event.episode for edit in work.edits if edit.event < event.id)
+
+
+def _of_event(session: Session, event: StoredEvent) -> Iterable[Passage]:
+    ref, number = event.ref, event.id
+    if event.kind == "user":
+        return _of_text(ref, number, "user", event.text)
+    if event.kind == "assistant":
+        return _of_text(ref, number, "commentary" if event.name == "commentary" else "final", event.text)
+    if event.kind == "context" and event.name == "task" and session.relation != "subagent":
+        return _of_text(ref, number, "plan", event.text)
+    if event.kind == "tool" and event.name == "ExitPlanMode":
+        marks: tuple[Layout, ...] = () if event.ok else ("refused",)
+        return _of_text(ref, number, "plan", event.call.partition("\n")[2], marks)
+    return _of_form(event) if event.kind == "tool" and event.name in FORMS else ()
+
+
+def _of_form(event: StoredEvent) -> Iterator[Passage]:
+    try:
+        questions: Any = json.loads(event.call.partition(" ")[2])["questions"]
+        asked = [
+            (str(q.get("question", "")), [(str(o["label"]), str(o.get("description", ""))) for o in q["options"]])
+            for q in questions
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return
+    line = 0
+    for question, options in asked:
+        yield _passage(event.ref, event.id, "form", question, line := line + 1, ("heading",))
+        for place, (label, about) in enumerate(options, 1):
+            taken = re.search(rf'(?:"|, ){re.escape(label)}(?:"|, )', event.output)
+            layout: tuple[Layout, ...] = ("item", "taken") if taken else ("item",)
+            text = f"{label}: {about}" if about else label
+            yield _passage(event.ref, event.id, "form", text, line := line + 1, layout, place, place)
+
+
+def _of_text(ref: str, event: int, place: Place, text: str, marks: tuple[Layout, ...] = ()) -> list[Passage]:
+    found: list[Passage] = []
+    lead, item = None, 0  # the heading or lead-in in force, and the place of the last item under it
+    for number, line in enumerate(_lines(text, place)):
+        shape = _LINE.match(line)
+        assert shape is not None
+        is_row, is_nested = line.lstrip().startswith("|"), len(shape["indent"]) > 1 and item > 0
+        is_item = bool(shape["bullet"] or shape["label"] or is_row)
+        is_heading = bool(shape["heading"]) or (bool(shape["bold"]) and line.rstrip(": ").endswith("**"))
+        if label := shape["label"]:
+            item = item if is_nested else int(label) if label.isdigit() else ord(label.lower()) - ord("a") + 1
+        elif not is_nested:
+            item = item + 1 if is_item else 0
+        has: dict[Layout, object] = {"heading": is_heading, "item": is_item, "nested": is_nested, "row": is_row}
+        has |= {"bold": shape["bold"], "quoted": shape["quoted"]}
+        layout = (*marks, *(name for name, value in has.items() if value))
+        plain = prose.tidy(line.strip(" \t|>"), prose.LONGEST_MESSAGE)
+        for sentence in [plain] if is_row else _sentences(plain):
+            under = 0 if lead is None else len(found) - lead
+            found.append(_passage(ref, event, place, sentence, number, layout, item, under))
+        if found and (is_heading or plain.endswith((":", "："))):
+            lead = len(found) - 1
+        if len(found) >= _MOST_PASSAGES:
+            break
+    return found[:_MOST_PASSAGES]
+
+
+def _sentences(line: str) -> list[str]:
+    """A lone label such as "A." stays with what it labels."""
+    parts = prose.split(line)
+    return [" ".join(parts[:2]), *parts[2:]] if len(parts) > 1 and len(parts[0]) < 3 else parts
+
+
+def _lines(text: str, place: Place) -> list[str]:
+    """The lines that say something, with those joined again that were only wrapped."""
+    lines: list[str] = []
+    last = ""
+    for line in prose.without_code(text, _LONGEST_TEXT).splitlines():
+        if not _LETTER.search(line) or (place == "user" and phrasing.is_machine_line(line)):
+            line = ""
+        elif len(last) >= _WRAPPED and _continues(last, line, place):
+            lines[-1] += f" {line.strip()}"
+        else:
+            lines.append(line)
+        last = line.rstrip()
+    return lines
+
+
+def _continues(last: str, line: str, place: Place) -> bool:
+    shape = _LINE.match(line)
+    plain = shape is not None and not shape[0].strip() and not line.startswith("|")
+    return plain and (place == "commit" or (line.lstrip()[0].islower() and last[-1] not in ".:!?" and place != "user"))
+
+
+def _passage(
+    ref: str, event: int, place: Place, text: str, line: int, layout: tuple[Layout, ...], label: int = 0, under: int = 0
+) -> Passage:
+    text = prose.tidy(text, _LONGEST_PASSAGE) if len(text) > _LONGEST_PASSAGE or place == "form" else text
+    return Passage(ref, event, place, text, line, layout, label, under, prose.terms(text))

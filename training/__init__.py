@@ -1,0 +1,1 @@
+"""Training and measuring the reader. docs/reader.md gives the method."""

@@ -1,0 +1,98 @@
+"""What the networks that read a session learn from: wording, roles, ties and listing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from sessionmem.derive.reader import ROLES, grouping, signals
+from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model
+from sessionmem.derive.reader.sheet import Sheet
+from training.fitting import Arrays, Cases
+from training.labels import says
+from training.sessions import FIELDS, Labelled, Part
+
+_CHOICE = FIELDS.index("choice")
+
+
+def roles_of(one: Labelled, part: Part) -> tuple[Array, Array]:
+    """Each passage's roles, and the weight of each. Real labels do not mark the user's answers."""
+    decisions, marked = one.labels.decisions, part.marks.any(axis=0)
+    is_open = np.array([decision.state == "mentioned" for decision in decisions], bool)
+    roles = np.column_stack([*marked[:4], part.constraints, part.ideas, *marked[4:], part.marks[is_open, _CHOICE].any(0)])
+    weights = np.ones(roles.shape, np.float32)
+    weights[:, ROLES.index("open")] = marked[_CHOICE]
+    if not one.labels.invented:
+        is_user = np.array([passage.place == "user" for passage in part.passages])
+        standings = {decision.standing for decision in decisions}
+        for role, weight in (("yes", 0), ("no", 0.3 * ("rejected" not in standings)), ("undo", "reverted" not in standings)):
+            weights[is_user, ROLES.index(role)] = weight
+    return roles, weights
+
+
+class Wording:
+    """A logistic regression for each role."""
+
+    def __init__(self, sessions: Sequence[Labelled], strength: float = 0.05) -> None:
+        parts = [(one, part) for one in sessions for part in one.parts]
+        grams = [own for _, part in parts for own in signals.grams(part.passages)]
+        sizes = np.array([len(own) for own in grams])
+        values = (np.repeat(4 / sizes**0.5, sizes), np.concatenate(grams), np.cumsum([0, *sizes]))
+        self._grams, self._strength = sparse.csr_matrix(values, (len(grams), BUCKETS)), strength
+        self._roles, self._weights = map(np.concatenate, zip(*(roles_of(*both) for both in parts), strict=True))
+        self._folds = np.array([one.fold for one, part in parts for _ in part.passages])
+
+    def fit(self, without: int) -> Arrays:
+        fitted = []
+        for role, weights in zip(self._roles.T, self._weights.T, strict=True):
+            kept = (self._folds != without) & (weights > 0)
+            regression = LogisticRegression(C=self._strength, solver="liblinear", dual=True, intercept_scaling=5, tol=0.1, random_state=0)
+            fitted.append(regression.fit(self._grams[kept], role[kept], weights[kept] * np.where(role[kept], 3, 1)))
+        steps = np.column_stack([one.coef_[0] for one in fitted]) / WORDING_STEP
+        biases = np.array([one.intercept_[0] for one in fitted], np.float32)
+        return {"wording": steps.round().clip(-127, 127).astype(np.int8), "wording bias": biases}
+
+
+def roles(one: Labelled, model: Model) -> Iterator[Cases]:
+    for part in one.parts:
+        wording = model.wording(signals.grams(part.passages))
+        yield Cases.of(one.fold, signals.of_passages(Sheet(part.passages), wording, one.work.edits), *roles_of(one, part))
+
+
+def ties(one: Labelled, model: Model) -> Iterator[Cases]:
+    """Each labelled choice against the passages that may bear on it."""
+    for part in one.parts:
+        sheet = Sheet(part.passages)
+        stating = np.flatnonzero(part.marks[:, _CHOICE].any(axis=0))
+        if len(stating) and sheet.size > 1:
+            a, b, measured = signals.related(sheet, stating)
+            yield Cases.of(one.fold, measured, *ties_of(one, part, part.marks[:, _CHOICE, a], b))
+
+
+def ties_of(one: Labelled, part: Part, owners: Array, rows: Array) -> tuple[Array, Array]:
+    """What each row is to the decisions that `owners` marks for it, and the weights."""
+    tied = (owners[:, None] & part.marks[:, :6, rows]).any(axis=0).T
+    told = part.marks[:, :3, rows].any(axis=1)
+    targets = np.column_stack([tied, (owners & told).any(axis=0)])
+    weights = np.ones(targets.shape, np.float32)
+    weights[:, -1] = np.where(part.marks[:, _CHOICE, rows].any(axis=0), 3, told.any(axis=0))
+    if not one.labels.invented:
+        decisions, is_user = one.labels.decisions, np.array([part.passages[row].place == "user" for row in rows])
+        for tie, unmarked in (("yes", [d.by == "user" for d in decisions]), ("no", [d.standing == "rejected" for d in decisions])):
+            weights[is_user & owners[unmarked].any(axis=0), signals.TIES.index(tie)] = 0
+    return targets, weights
+
+
+def listing(one: Labelled, model: Model) -> Iterator[Cases]:
+    """A group is a decision if its headline states a labelled one that no stronger group does."""
+    unclaimed = [decision.choice for decision in one.labels.decisions]
+    for part in one.parts:
+        sheet = Sheet(part.passages)
+        if groups := grouping.groups(sheet, model):
+            claims = []
+            for group in groups:
+                claim = next((quotes for quotes in unclaimed if says(sheet.in_full(group.rows[0]), quotes)), None)
+                unclaimed = [quotes for quotes in unclaimed if quotes is not claim]
+                claims.append(claim is not None)
+            yield Cases.of(one.fold, grouping.of_groups(sheet, groups), np.array(claims))

@@ -1,0 +1,108 @@
+"""Archives of the labelled sessions, and each session's passages with the roles that its labels give them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+
+from sessionmem import Archive
+from sessionmem.derive.corrections import Corrections
+from sessionmem.derive.provenance import derive_session, read_episode
+from sessionmem.derive.reader import Passage, passages
+from sessionmem.derive.reader.network import Array
+from sessionmem.derive.records import Reading
+from sessionmem.derive.work import Work
+from sessionmem.model import Session
+from sessionmem.pipeline.workspace import Workspace
+from training import labels as labelling
+from training import scripts
+from training.labels import Labels, Quotes, is_quoted, letters
+
+FOLDS = 5
+FIELDS = ("choice", "problem", "reason", "alternatives", "yes", "no", "undo")
+
+
+@dataclass
+class Part:
+    """One stretch. `marks` says for each decision, each of `FIELDS` and each passage whether the labels quote it."""
+
+    passages: list[Passage]
+    marks: Array
+    constraints: Array
+    ideas: Array
+
+
+@dataclass
+class Labelled:
+    labels: Labels
+    archive: Path
+    session: Session
+    readings: list[Reading]
+    work: Work
+    parts: list[Part]
+    fold: int = field(default=0)
+
+
+def gather(data: Path, scratch: Path) -> list[Labelled]:
+    """The real sessions share one archive. Each file of invented ones has its own, so that small archives occur too."""
+    sets = {"real": list(labelling.real(data))}
+    if not sets["real"]:
+        raise SystemExit(f"{data} holds no */labels/*.json. docs/reader.md says what a data folder is.")
+    for source in sorted(scripts.FOLDER.glob("*.txt")):
+        name = f"{source.stem}-{crc32(source.read_bytes()):x}"
+        sets[name] = list(scripts.write(source, scratch / "transcripts" / name))
+    found = [one for name, labels in sets.items() for one in _archived(labels, scratch / name)]
+    _divide(found)
+    return found
+
+
+def _archived(labelled: Sequence[Labels], folder: Path) -> Iterator[Labelled]:
+    with Archive(folder) as archive:
+        for problem in archive.ingest([labels.file for labels in labelled]).warnings:
+            raise SystemExit(f"{problem} Training needs the default model.")
+    workspace = Workspace(folder)
+    store, by_file = workspace.store, {}
+    for session in sorted(store.sessions(), key=lambda session: session.relation != "subagent"):
+        if first := store.query().in_session(session.id).first("id"):
+            by_file[first.source.path] = session
+    for labels in labelled:
+        session = by_file[labels.file]
+        episodes = {episode.id: store.episode_events(episode.id) for episode in store.episodes(session.id)}
+        readings = [read_episode(session, number, events) for number, events in episodes.items()]
+        work = derive_session(session, readings, Corrections([]), [], lambda ref: None, ()).work
+        events = [event for own in episodes.values() for event in own]
+        lines = {event.id: event.source.lines[:1] for event in events}
+        parts = [_marked(part, labels, lines) for part in passages.stretches(passages.cut(session, events, work))]
+        yield Labelled(labels, folder, session, readings, work, parts)
+    workspace.close()
+
+
+def _marked(part: list[Passage], labels: Labels, lines: dict[int, tuple[int, ...]]) -> Part:
+    texts = [(letters(passage.text), lines[passage.event]) for passage in part]
+
+    def quoted(quotes: Quotes) -> list[bool]:
+        meant = [(letters(text), line) for line, text in quotes]
+        return [any(is_quoted(text, quote, same_event=line in own) for quote, line in meant) for text, own in texts]
+
+    marks = [[quoted(getattr(decision, name)) for name in FIELDS] for decision in labels.decisions]
+    shaped = np.array(marks, bool).reshape(len(marks), len(FIELDS), len(part))
+    is_user = np.array([passage.place == "user" for passage in part])
+    shaped[:, FIELDS.index("yes")] &= is_user
+    return Part(part, shaped, is_user & quoted(labels.constraints), np.array(quoted(labels.loose_ends)))
+
+
+def _divide(sessions: Sequence[Labelled]) -> None:
+    """Give each project a fold: the largest first, to the fold that has the fewest decisions."""
+    projects = defaultdict(list)
+    for one in sessions:
+        projects[one.labels.invented, one.labels.project].append(one)
+    sizes = {name: sum(len(one.labels.decisions) for one in own) for name, own in projects.items()}
+    filled = np.zeros((2, FOLDS))
+    for name in sorted(projects, key=lambda name: (-sizes[name], name)):
+        fold = int(filled[int(name[0])].argmin())
+        filled[int(name[0]), fold] += sizes[name] + 0.1
+        for one in projects[name]:
+            one.fold = fold
