@@ -1,18 +1,20 @@
 """What the networks that read a session learn from: wording, roles, ties and listing."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from sessionmem.derive.reader import ROLES, grouping, signals
+from sessionmem.derive.reader import ROLES, Passage, grouping, signals
 from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model
 from sessionmem.derive.reader.sheet import Sheet
 from training.fitting import Arrays, Cases
 from training.labels import says
 from training.sessions import FIELDS, Labelled, Part
 
+_SENTENCES, _SENTENCE_WEIGHT = Path(__file__).with_name("sentences"), 1.0
 _CHOICE = FIELDS.index("choice")
 
 
@@ -31,17 +33,28 @@ def roles_of(one: Labelled, part: Part) -> tuple[Array, Array]:
     return roles, weights
 
 
+def _sentences() -> tuple[list[Passage], Array, Array]:
+    """The single sentences of `sentences/`, with their roles and weights. They tell nothing of a decision's parts."""
+    texts = (path.read_text(encoding="utf-8") for path in sorted(_SENTENCES.glob("*.txt")))
+    lines = [line.split(" ", 2) for text in texts for line in text.splitlines() if line]
+    said = [Passage("", 0, "user" if speaker == "user" else "final", text, 0) for _, speaker, text in lines]
+    roles = np.array([role for role, _, _ in lines])[:, None] == np.array(ROLES)
+    weights = np.isin(ROLES, ["constraint", "idea", "yes", "no", "undo"]) * _SENTENCE_WEIGHT
+    return said, roles, np.broadcast_to(weights, roles.shape)
+
+
 class Wording:
     """A logistic regression for each role."""
 
     def __init__(self, sessions: Sequence[Labelled], strength: float = 0.05) -> None:
         parts = [(one, part) for one in sessions for part in one.parts]
-        grams = [own for _, part in parts for own in signals.grams(part.passages)]
+        said, *marked = _sentences()
+        grams = [own for passages in (*(part.passages for _, part in parts), said) for own in signals.grams(passages)]
         sizes = np.array([len(own) for own in grams])
         values = (np.repeat(4 / sizes**0.5, sizes), np.concatenate(grams), np.cumsum([0, *sizes]))
         self._grams, self._strength = sparse.csr_matrix(values, (len(grams), BUCKETS)), strength
-        self._roles, self._weights = map(np.concatenate, zip(*(roles_of(*both) for both in parts), strict=True))
-        self._folds = np.array([one.fold for one, part in parts for _ in part.passages])
+        self._roles, self._weights = map(np.concatenate, zip(*(roles_of(*both) for both in parts), marked, strict=True))
+        self._folds = np.array([one.fold for one, part in parts for _ in part.passages] + [-1] * len(said))
 
     def fit(self, without: int) -> Arrays:
         fitted = []
@@ -57,10 +70,10 @@ class Wording:
 def roles(one: Labelled, model: Model) -> Iterator[Cases]:
     for part in one.parts:
         wording = model.wording(signals.grams(part.passages))
-        yield Cases.of(one.fold, signals.of_passages(Sheet(part.passages), wording, one.work.edits), *roles_of(one, part))
+        yield Cases.of(one.fold, signals.of_passages(Sheet(part.passages), wording, part.edits), *roles_of(one, part))
 
 
-def ties(one: Labelled, model: Model) -> Iterator[Cases]:
+def ties(one: Labelled) -> Iterator[Cases]:
     """Each labelled choice against the passages that may bear on it."""
     for part in one.parts:
         sheet = Sheet(part.passages)
@@ -74,7 +87,7 @@ def ties_of(one: Labelled, part: Part, owners: Array, rows: Array) -> tuple[Arra
     """What each row is to the decisions that `owners` marks for it, and the weights."""
     tied = (owners[:, None] & part.marks[:, :6, rows]).any(axis=0).T
     told = part.marks[:, :3, rows].any(axis=1)
-    targets = np.column_stack([tied, (owners & told).any(axis=0)])
+    targets = np.column_stack([tied, *[(owners & told).any(axis=0)] * 2])
     weights = np.ones(targets.shape, np.float32)
     weights[:, -1] = np.where(part.marks[:, _CHOICE, rows].any(axis=0), 3, told.any(axis=0))
     if not one.labels.invented:
@@ -92,7 +105,7 @@ def listing(one: Labelled, model: Model) -> Iterator[Cases]:
         if groups := grouping.groups(sheet, model):
             claims = []
             for group in groups:
-                claim = next((quotes for quotes in unclaimed if says(sheet.in_full(group.rows[0]), quotes)), None)
+                claim = next((quotes for quotes in unclaimed if says(sheet.quote(group.rows[0]).text, quotes)), None)
                 unclaimed = [quotes for quotes in unclaimed if quotes is not claim]
                 claims.append(claim is not None)
             yield Cases.of(one.fold, grouping.of_groups(sheet, groups), np.array(claims))

@@ -8,14 +8,15 @@ from zlib import crc32
 
 import numpy as np
 
-from sessionmem import Archive
-from sessionmem.derive.corrections import Corrections
-from sessionmem.derive.provenance import derive_session, read_episode
+from sessionmem.derive.provenance import read_episode
 from sessionmem.derive.reader import Passage, passages
 from sessionmem.derive.reader.network import Array
 from sessionmem.derive.records import Reading
-from sessionmem.derive.work import Work
+from sessionmem.derive.work import Edit, Work
+from sessionmem.indexes.exact import ExactIndex
+from sessionmem.indexes.semantic import SemanticIndex
 from sessionmem.model import Session
+from sessionmem.pipeline.ingest import ingest
 from sessionmem.pipeline.workspace import Workspace
 from training import labels as labelling
 from training import scripts
@@ -30,6 +31,7 @@ class Part:
     """One stretch. `marks` says for each decision, each of `FIELDS` and each passage whether the labels quote it."""
 
     passages: list[Passage]
+    edits: list[Edit]
     marks: Array
     constraints: Array
     ideas: Array
@@ -41,7 +43,6 @@ class Labelled:
     archive: Path
     session: Session
     readings: list[Reading]
-    work: Work
     parts: list[Part]
     fold: int = field(default=0)
 
@@ -60,10 +61,10 @@ def gather(data: Path, scratch: Path) -> list[Labelled]:
 
 
 def _archived(labelled: Sequence[Labels], folder: Path) -> Iterator[Labelled]:
-    with Archive(folder) as archive:
-        for problem in archive.ingest([labels.file for labels in labelled]).warnings:
-            raise SystemExit(f"{problem} Training needs the default model.")
-    workspace = Workspace(folder)
+    workspace = Workspace(folder)  # Provenance is left out, since it takes weights to derive.
+    ingest(workspace, [labels.file for labels in labelled], index=False)
+    for index in (ExactIndex, SemanticIndex):
+        workspace.follow(index, wait=True)
     store, by_file = workspace.store, {}
     for session in sorted(store.sessions(), key=lambda session: session.relation != "subagent"):
         if first := store.query().in_session(session.id).first("id"):
@@ -72,15 +73,15 @@ def _archived(labelled: Sequence[Labels], folder: Path) -> Iterator[Labelled]:
         session = by_file[labels.file]
         episodes = {episode.id: store.episode_events(episode.id) for episode in store.episodes(session.id)}
         readings = [read_episode(session, number, events) for number, events in episodes.items()]
-        work = derive_session(session, readings, Corrections([]), [], lambda ref: None, ()).work
+        work = Work.of(action for reading in readings for action in reading.work.actions())
         events = [event for own in episodes.values() for event in own]
         lines = {event.id: event.source.lines[:1] for event in events}
-        parts = [_marked(part, labels, lines) for part in passages.stretches(passages.cut(session, events, work))]
-        yield Labelled(labels, folder, session, readings, work, parts)
+        parts = [_marked(*stretch, labels, lines) for stretch in passages.stretches(session, events, work)]
+        yield Labelled(labels, folder, session, readings, parts)
     workspace.close()
 
 
-def _marked(part: list[Passage], labels: Labels, lines: dict[int, tuple[int, ...]]) -> Part:
+def _marked(part: list[Passage], edits: list[Edit], labels: Labels, lines: dict[int, tuple[int, ...]]) -> Part:
     texts = [(letters(passage.text), lines[passage.event]) for passage in part]
 
     def quoted(quotes: Quotes) -> list[bool]:
@@ -91,7 +92,7 @@ def _marked(part: list[Passage], labels: Labels, lines: dict[int, tuple[int, ...
     shaped = np.array(marks, bool).reshape(len(marks), len(FIELDS), len(part))
     is_user = np.array([passage.place == "user" for passage in part])
     shaped[:, FIELDS.index("yes")] &= is_user
-    return Part(part, shaped, is_user & quoted(labels.constraints), np.array(quoted(labels.loose_ends)))
+    return Part(part, edits, shaped, is_user & quoted(labels.constraints), np.array(quoted(labels.loose_ends)))
 
 
 def _divide(sessions: Sequence[Labelled]) -> None:

@@ -7,6 +7,7 @@ import msgspec
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.trace.answer import of_event
 from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Correction, Judgement
+from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.entities import KINDS
 from sessionmem.derive.records import STANDINGS, STATES
 from sessionmem.errors import NotFoundError, UsageError
@@ -26,13 +27,17 @@ def correct(workspace: Workspace, given: Correction) -> Corrected:
     """Check that the record exists and that the correction makes sense, and then keep it."""
     _validate(given)
     provenance = read_provenance(workspace)
-    ref, _, number = given.target.partition(".")
-    event = provenance.event(ref) if not number or number.isdecimal() else None
+    ref, _, part = given.target.partition(".")
+    event = provenance.event(ref) if not part or part.removeprefix("s").isdecimal() else None
     if event is None:
         raise NotFoundError(f"No event {given.target!r} is in the archive. `trace` and `entities` show ids and refs.")
-    target, name, record = _record(provenance, event, int(number or 0), given)
+    if given.kind == "decision":
+        choice = _choice(provenance, event, part, given)
+        target, name, passage, record = choice.id, None, choice.what.anchor, choice.text
+    else:
+        target, passage, (name, record) = event.ref, None, _record(provenance, event, given)
     unseen = f"No {given.kind} rests on {event.ref}, so the correction changes nothing yet. `entities` gives the refs."
-    body = {"kind": given.kind, "name": name, "judgement": given.judgement}
+    body = {"kind": given.kind, "name": name, "passage": passage, "judgement": given.judgement}
     body |= {field: mask(text) for field in ("summary", "state", "standing", "note") if (text := getattr(given, field))}
     from sessionmem.pipeline.writing import add_notes  # `entities` loads this module too, and only reads.
 
@@ -62,20 +67,22 @@ def _validate(given: Correction) -> None:
         )
 
 
-def _record(provenance: Provenance, event: StoredEvent, number: int, given: Correction) -> tuple[str, str | None, str]:
-    """The target and name under which the correction is kept, and the record's words, if there is such a record."""
-    if given.kind == "decision":
-        if not (decisions := of_event(provenance, event, number)):
-            raise NotFoundError(f"No decision rests on {given.target}. Give its id from `trace`, or another kind.")
-        return decisions[0].id, None, decisions[0].choice.text
+def _choice(provenance: Provenance, event: StoredEvent, part: str, given: Correction) -> Choice:
+    if not (decisions := of_event(provenance, event, part)):
+        raise NotFoundError(f"No decision rests on {given.target}. Give its id from `trace`, or another kind.")
+    return decisions[0].choice
+
+
+def _record(provenance: Provenance, event: StoredEvent, given: Correction) -> tuple[str | None, str]:
+    """The name under which the correction is kept, and the record's words, if there is such a record."""
     names = list(dict.fromkeys(provenance.unstored.names(given.kind, event)))
-    if not names and given.kind in ("goal", "constraint"):
+    if not names and given.kind in ("goal", "constraint", "idea"):
         raise NotFoundError(f"No {given.kind} rests on {event.ref}. `entities --kind {given.kind}` lists them.")
     if not names or (given.name is None and given.kind not in QUOTED):
-        return event.ref, given.name, ", ".join(names)
+        return given.name, ", ".join(names)
     fitting = [name for name in names if name == given.name]
     fitting = fitting or [name for name in names if (given.name or "").lower() in name.lower()]
     if len(fitting) == 1:
-        return event.ref, fitting[0], fitting[0]
+        return fitting[0], fitting[0]
     listed = "; ".join(map(repr, names))
     raise UsageError(f"Name one {given.kind} of {event.ref} by some of its words. It holds: {listed}.")

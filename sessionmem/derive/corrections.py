@@ -15,7 +15,7 @@ NOTE_KIND = "correction"
 CORRECTED, CONFIRMED = "corrected by the user", "confirmed by the user"
 """The rules of the transitions that corrections make."""
 
-QUOTED = {"goal": "requests", "constraint": "constraints", "task": "deferred"}
+QUOTED = {"goal": "requests", "constraint": "constraints", "task": "deferred", "idea": "ideas"}
 """The kinds that a correction names by their words, and the part of a `Dialogue` that holds them."""
 
 Judgement = Literal["confirmed", "rejected", "corrected"]
@@ -30,6 +30,7 @@ class Correction(Struct, frozen=True, kw_only=True):
     target: str  # a decision's id, or the ref of an event that the record rests on
     kind: str = "decision"
     name: str | None = None  # for an event that bears several records of the kind, such as two skills
+    passage: str | None = None  # the `Quote.anchor` of a decision's headline, by which it is found again
     judgement: Judgement
     summary: str | None = None
     state: str | None = None
@@ -49,9 +50,8 @@ class Corrections:
             correction = msgspec.convert(given, Correction)
             key = (correction.kind, correction.target, correction.name)
             if correction.judgement != "rejected" and (earlier := self._latest.get(key)):
-                kept = {
-                    field: given.get(field) or getattr(earlier, field) for field in ("summary", "state", "standing")
-                }
+                fields = ("summary", "state", "standing")
+                kept = {field: given.get(field) or getattr(earlier, field) for field in fields}
                 correction = replace(correction, **kept)
             self._latest[key] = correction
             if correction.name and correction.summary and correction.kind in QUOTED:  # It goes by its new words too.
@@ -63,6 +63,9 @@ class Corrections:
     @property
     def kinds(self) -> set[str]:
         return {kind for kind, _, _ in self._latest}
+
+    def of_kind(self, kind: str) -> list[Correction]:
+        return list(dict.fromkeys(one for one in self._latest.values() if one.kind == kind))
 
     def get(self, kind: str, refs: Iterable[str], name: str | None = None) -> Correction | None:
         """The correction of the record of this kind and name that rests on any of the refs."""
@@ -87,6 +90,7 @@ class Corrections:
             requests=self._quotes("goal", dialogue.requests),
             constraints=self._quotes("constraint", dialogue.constraints),
             deferred=self._quotes("task", dialogue.deferred),
+            ideas=self._quotes("idea", dialogue.ideas),
             decisions=tuple(self._choice(c) for c in dialogue.decisions if not self.rejects("decision", c.id)),
         )
 

@@ -62,7 +62,7 @@ def quoted_node(kind: str, event: Lookup, ref: str, label: str, name: str = "") 
 
 def decision_node(decision: LinkedDecision, event: Lookup) -> Node:
     """A plain request is drawn as a request. A decision's state is filled in when the graph is read."""
-    if not decision.extracted and decision.choice.made.by == "user":
+    if not decision.choice.stated and decision.choice.rule == "instruction":
         return quoted_node("request", event, decision.choice.ref, decision.choice.text)
     return quoted_node("decision", event, decision.choice.ref, decision.summary, decision.id)
 

@@ -3,6 +3,7 @@
 REVERT = "git:revert"  # It reverts a commit.
 path = "path:{}".format
 commit = "commit:{:.7}".format  # by its hash
+cited = "ref:{}".format  # One of its decisions rests on this event.
 subject = "subject:{}".format
 committing = "commits:{}".format  # It makes a commit in this session.
 

@@ -1,6 +1,7 @@
 """Deriving one session's provenance from its episodes' readings, with the user's corrections applied first."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -12,16 +13,16 @@ from sessionmem.derive.decisions.settling import words_of
 from sessionmem.derive.dialogue import analysis as dialogue
 from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.fixes import with_fixes
-from sessionmem.derive.records import DerivedEpisode, DerivedSession, Lookup, Reading
+from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, Lookup, Reading
 from sessionmem.derive.work import Action, Transition, Work, observe
 from sessionmem.derive.work.links import Amendments, link
 from sessionmem.model import Session, StoredEvent
 
 
 def read_episode(session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
-    """What the events say and, with `work`, do. It may depend on the session's id, producer and folder."""
+    """The events' turns and, with `work`, what they do. It may depend on the session's id, producer and folder."""
     actions = observe.actions(session, events) if work else ()
-    return Reading(episode, dialogue.analyse(session, events), Work.of(actions))
+    return Reading(episode, dialogue.analyse(events), Work.of(actions))
 
 
 def derive_session(
@@ -50,10 +51,14 @@ def derive_session(
         observed = {kind: assembled(found).work for kind, found in others.items() if found != changes}
         gone = rejected(uncorrected, corrections)
         derived = dataclasses.replace(assembled(changes), observed=observed, rejected=gone)
-    episodes = []
-    for episode in derived.episodes:
-        decisions = Linker(episode, corrections).decisions() if linked is None or episode.id in linked else []
-        episodes.append(replace(episode, dialogue=corrections.apply(episode.dialogue), decisions=tuple(decisions)))
+    homes: defaultdict[int, list[LinkedDecision]] = defaultdict(list)
+    if wanted := [episode for episode in derived.episodes if linked is None or episode.id in linked]:
+        for decision in Linker(wanted, corrections).decisions():
+            homes[decision.episode].append(decision)
+    episodes = [
+        replace(episode, dialogue=corrections.apply(episode.dialogue), decisions=tuple(homes[episode.id]))
+        for episode in derived.episodes
+    ]
     return dataclasses.replace(derived, episodes=episodes)
 
 
@@ -77,6 +82,7 @@ def keys_of(episode: DerivedEpisode) -> set[str]:
     paths = {edit.path for edit in work.edits} | {path for revert in work.reverts for path in revert.paths or ()}
     found = {*map(keys.path, paths), *map(keys.file_name, paths)}
     found.update(keys.file_name(path) for decision in episode.decisions for path in decision.files)
+    found.update(keys.cited(ref) for decision in episode.decisions for ref in decision.refs)
     found.update(keys.REVERT for revert in work.reverts if revert.via == "revert")
     for commit in (*work.commits, *episode.later_commits):
         found.add(keys.committing(episode.session))

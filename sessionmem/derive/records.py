@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import Correction
-from sessionmem.derive.dialogue import Choice, Dialogue, Quote
+from sessionmem.derive.dialogue import Choice, Dialogue, Quote, joined
 from sessionmem.derive.work import Action, Check, Commit, Edit, Revert, Run, Transition, Verdict, Work
 from sessionmem.derive.work.paths import is_prose, is_test
 from sessionmem.model import Session, StoredEvent
@@ -23,20 +23,17 @@ STANDINGS: tuple[StandingName, ...] = get_args(StandingName)
 LAPSED = "a later edit or check undid its verification"
 """The rule of a transition from `verified` back to `applied`."""
 
-_CHOICE, _SETTING = 300, 200  # characters in a gist
-
 Cited = TypeVar("Cited", bound=Action | Quote)
 Lookup = Callable[[str], StoredEvent | None]
 """Gives the event that a ref names."""
 
 
 class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A choice with what led to it and what carried it out, all within one episode."""
+    """A choice with what led to it and what carried it out. It is kept in the episode where its work begins."""
 
     session: str
     episode: int
     choice: Choice
-    extracted: bool = True  # False for a plain request or a remark, which is a decision only when it is asked about
     lead_up: tuple[Quote, ...] = ()  # the requests since the last finished piece of work
     attempts: tuple[Quote, ...] = ()  # what was reported to have failed on the way
     go_ahead: Quote | None = None  # the later yes that started the work
@@ -75,7 +72,7 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_listed(self) -> bool:
         """Whether it counts as a decision in lists and figures."""
-        return self.extracted and not self.is_rejected
+        return self.choice.listed and not self.is_rejected
 
     @property
     def core(self) -> tuple[Edit, ...]:
@@ -88,27 +85,16 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return tuple(dict.fromkeys(commit.hash for commit in self.commits if commit.hash))
 
     @property
-    def statements(self) -> list[str]:
-        """The passages that state the choice, with none repeated."""
-        texts: list[str] = []
-        for said in (self.choice.what, self.choice.made, self.choice.reason, self.withdrawal and self.withdrawal.made):
-            texts += [said.text] if said and not any(said.text in text for text in texts) else []
-        return texts
-
-    @property
-    def setting(self) -> list[str]:
-        """What was asked before it and reported after it."""
-        return [said.text for said in (*self.lead_up[:1], *self.lead_up[1:][-1:], self.report) if said]
-
-    @property
-    def gist(self) -> str:
-        """The problem, the choice and the report, as one text to compare with a question by meaning."""
-        setting = [text[:_SETTING] for text in self.setting]
-        return " ".join([*setting[:1], " ".join(self.statements)[:_CHOICE], *setting[1:][-1:]])
+    def refs(self) -> set[str]:
+        """The events that it rests on."""
+        choice = self.choice
+        quotes = (choice.what, choice.made, *choice.stated, self.go_ahead, self.report, *self.lead_up, *self.attempts)
+        actions = (*self.edits, *self.commands, *self.checks, *self.commits)
+        return {self.id.partition(".")[0], *(one.ref for one in (*quotes, *actions, self.withdrawal) if one)}
 
     def without_work(self) -> "LinkedDecision":
         """Only what names it, for another decision to refer to."""
-        named = {name: getattr(self, name) for name in ("session", "episode", "choice", "extracted", "correction")}
+        named = {name: getattr(self, name) for name in ("session", "episode", "choice", "correction")}
         return LinkedDecision(**named)
 
     def so_far(self, is_known: Callable[[str], bool]) -> "LinkedDecision":
@@ -122,6 +108,7 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
         withdrawal = self.withdrawal if self.withdrawal and is_known(self.withdrawal.ref) else None
         return replace(
             self,
+            choice=self.choice.so_far(is_known),
             attempts=known(self.attempts),
             go_ahead=next(iter(known([self.go_ahead])), None),
             report=next(iter(known([self.report])), None),
@@ -238,10 +225,7 @@ class DerivedSession:
 
     @cached_property
     def dialogue(self) -> Dialogue:
-        """Its episodes' dialogues as one, with the last one's goal and question."""
-        each = [episode.dialogue for episode in self.episodes] or [Dialogue()]
-        lists = [name for name in Dialogue.__struct_fields__ if name not in ("goal", "question")]
-        return replace(each[-1], **{name: tuple(x for one in each for x in getattr(one, name)) for name in lists})
+        return joined([episode.dialogue for episode in self.episodes])
 
     def said(self, state: str, rule: str, quote: Quote) -> Transition:
         """A transition that rests on a message."""

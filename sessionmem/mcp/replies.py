@@ -43,6 +43,7 @@ def trace_lines(result: Trace, leads: Iterable[Event]) -> list[str]:
         similar = [event_line(lead) for lead in leads]
         return ["No recorded decision answers this.", *(["Merely similar:"] if similar else []), *similar]
     lines = [
+        *filter(None, [result.answer]),
         f"Decision ({decision.state}, {decision.standing}): {decision.summary}",
         f"By the {decision.by}, {when(decision.time)}, session {decision.session}",
     ]

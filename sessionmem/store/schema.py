@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 6
+VERSION = 7
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Capability, CapabilityKind, Figure, Finding, Funnel, Section
-from sessionmem.derive.entities import Lifecycle, grouped
+from sessionmem.derive import grouped
+from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.work import LADDER, Transition
 from sessionmem.derive.work.skills import bare
 from sessionmem.importers.registry import importers

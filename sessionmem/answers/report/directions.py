@@ -1,10 +1,8 @@
 """Decisions: the unfinished directions, the counts by state, and the stories that the report shows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -20,11 +18,6 @@ from sessionmem.text import prose
 _STATUSES = ("chosen for later", "chosen, never applied", "left to do", "discussed")
 _TAKEN_UP = 0.6  # the share of an idea's words that a later change must carry
 _NEXT_EDITS = 8
-_NEXT_CHOICES = 3
-_TYPED = 400  # characters: in a longer message, "later" is probably part of something pasted
-_RETURNS = re.compile(r"(?i)\b(?:back|you|talk) later\b")
-_NO_DIRECTION = re.compile(r"(?i)\bdeferred\b|\bopen questions\b|(?:not|n['’]t)(?: \w+)? (?:committed|pushed)|^added\b")
-_ASKS = re.compile(r"(?i).{0,60}\b(?:can|could) (?:we|you) (?:be|continue|think|talk|discuss|look|check|see)\b")
 
 
 class _Direction(NamedTuple):
@@ -78,36 +71,18 @@ def _open_choice(reader: ReportReader, decision: SettledDecision) -> _Direction 
         return None
     if choice.deferred:
         status = "chosen for later"
-    elif choice.rule == "suggestion" and _is_open_idea(reader, linked, episode):
+    elif choice.rule == "suggestion":
         status = "discussed"
-    elif choice.rule != "suggestion" and _is_dropped(reader, linked, episode):
+    elif _is_dropped(reader, linked, episode):
         status = "chosen, never applied"
     else:
         return None
     return _Direction(status, choice.what, choice.made, linked.session, linked.id)
 
 
-def _is_open_idea(reader: ReportReader, linked: LinkedDecision, episode: DerivedEpisode) -> bool:
-    """Whether the agent weighed the idea as something to do, and nothing was then done about its subject."""
-    turn, about = episode.turn(linked.place), _about(linked.choice.text)
-    reply = linked.report and reader.store.event(linked.report.ref)
-    if _ASKS.match(linked.choice.text) or not (reply and cues.PROPOSE.search(reply.text)):
-        return False
-    peers = (other.linked for other in reader.decisions if other.linked.session == linked.session)
-    done = [other for other in peers if other.edits and other.place > linked.place][:_NEXT_CHOICES]
-    settled = any(len(about & _about(other.choice.text)) >= 2 for other in done)
-    edited = any(episode.turn(edit.event) == turn for edit in episode.work.edits)
-    return not (settled or edited or _goes_on(reader, linked))
-
-
 def _is_dropped(reader: ReportReader, linked: LinkedDecision, episode: DerivedEpisode) -> bool:
     """Much that is chosen needs no edit, so a choice counts as dropped only if nothing at all was done after it."""
-    choice, work = linked.choice, episode.work
-    said = reader.store.event(choice.ref)
-    if choice.rule == "announcement" or said is None or "?" in said.text:
-        return False
-    if choice.rule == "instruction" and not cues.CHOOSE.opens(phrasing.after_filler(choice.text)):
-        return False
+    work = episode.work
     acted = any(action.event > linked.place for action in (*work.edits, *work.runs, *work.tools))
     return not (acted or _goes_on(reader, linked))
 
@@ -120,28 +95,11 @@ def _goes_on(reader: ReportReader, linked: LinkedDecision) -> bool:
 
 
 def _left_to_do(reader: ReportReader, episode: DerivedEpisode) -> Iterator[_Direction]:
-    """What the user put off, and what the agent called open. A list of next steps counts if no work followed it."""
-    dialogue, work = episode.dialogue, reader.works[episode.session]
-    options = {option.text for offer in dialogue.offers for option in offer.options}
-    settled = {episode.turn(choice.made.event) for choice in dialogue.decisions if choice.deferred}
-    worked = {episode.turn(edit.event) for edit in episode.work.edits}
-    for _, group in groupby(dialogue.deferred, key=lambda quote: quote.ref):
-        quotes = [quote for quote in group if not any(option.startswith(quote.text) for option in options)]
-        event = reader.store.event(quotes[0].ref) if quotes else None
-        if event is None or not reader.event_filter.overlaps(event.time):
-            continue
-        turn = episode.turn(event.id)
-        if turn in settled and (event.kind == "user" or turn not in worked):
-            continue  # The choice itself is listed.
-        if event.kind == "user":
-            said = [q for q in quotes if len(event.text) < _TYPED and not cues.WRAP_UP.search(q.text)]
-            said = [q for q in said if not _RETURNS.search(q.text)]
-        else:
-            said = [q for q in quotes if cues.STILL_OPEN.search(q.text) and not _NO_DIRECTION.search(q.text)]
-            listed = [quote for quote in quotes if not cues.STILL_OPEN.search(quote.text)]
-            if listed and not any(action.event > event.id for action in (*work.edits, *work.commits)):
-                said.append(replace(listed[0], text=prose.tidy("; ".join(quote.text.rstrip(".") for quote in listed))))
-        yield from (_Direction("left to do", quote, quote, episode.session, None) for quote in said)
+    """The episode's ideas, unless the decision to do one later is listed itself."""
+    settled = {choice.ref for choice in episode.dialogue.decisions if choice.deferred}
+    for idea in episode.dialogue.ideas:
+        if idea.ref not in settled and reader.event_filter.overlaps(reader.time(idea.ref)):
+            yield _Direction("left to do", idea, idea, episode.session, None)
 
 
 def _finding(reader: ReportReader, direction: _Direction) -> Finding:

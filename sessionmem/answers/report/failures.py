@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
-from sessionmem.derive.entities import grouped
+from sessionmem.derive import grouped
 from sessionmem.derive.work import Claim, Error
 from sessionmem.terminal import clip
 from sessionmem.text import prose

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
+from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import cues, phrasing
-from sessionmem.derive.entities import grouped
 from sessionmem.derive.work import Work
 from sessionmem.model import StoredEvent
 from sessionmem.terminal import clip, count

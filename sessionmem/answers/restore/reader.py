@@ -198,7 +198,9 @@ class PacketReader:
     def dialogue(self) -> Dialogue:
         """All that was said, without quotes from events that the lineage leaves out."""
         whole, names = self._derived.dialogue, ("requests", "constraints", "corrections", "failures", "deferred")
-        return replace(whole, **{name: tuple(q for q in getattr(whole, name) if self.holds(q.ref)) for name in names})
+        quotes = {name: tuple(q for q in getattr(whole, name) if self.holds(q.ref)) for name in names}
+        choices = tuple(choice.so_far(self.holds) for choice in whole.decisions if self.holds(choice.ref))
+        return replace(whole, decisions=choices, **quotes)
 
     def quotes_the_agent(self, quote: Quote) -> bool:
         """Whether a user's words begin with a passage pasted from the agent's last replies, and so are not theirs."""

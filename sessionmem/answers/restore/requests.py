@@ -102,7 +102,7 @@ class Requests:
             if not last or not turn.request or not reply or not _answers(turn.said):
                 continue
             after = self._reader.order(last.ref) + 1
-            if (choice := self._settled.get(turn.request.ref)) and self._reader.holds(choice.what.ref):
+            if choice := self._settled.get(turn.request.ref):
                 line = self._quoter.quote("request", choice.what, 30 if self.finished else 120, "that is:")
                 line.order = (after, -1)
                 yield line

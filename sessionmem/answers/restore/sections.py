@@ -79,7 +79,7 @@ def _written_rules(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
 
 def _decisions(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     """The user's choices count for more than the agent's, and those count when they come with a reason."""
-    choices = [c for c in reader.dialogue.decisions if reader.holds(c.what.ref)]
+    choices = reader.dialogue.decisions
     seen: Counter[str] = Counter()
     for choice in reversed([c for c in choices if not c.deferred and c.rule != "suggestion"][-_MOST:]):
         standing = reader.standing(choice)
@@ -93,8 +93,7 @@ def _decisions(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
             if choice.rule == "announcement":
                 value *= (1.6 if choice.alternatives else 1.2 if choice.reason else 0.6) * fading(seen[choice.rule], 8)
             elif choice.rule == "acceptance":
-                value *= fading(seen[choice.rule], 3) * (0.4 if cues.HOLLOW.opens(choice.text) else 1)
-            value *= 0.3 if phrasing.is_question(choice.text) else 1
+                value *= fading(seen[choice.rule], 3)
             seen[choice.rule] += 1
             what = quoter.quote("decisions", choice.what, value)
             yield what
@@ -144,12 +143,11 @@ def _put_off(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
         opening = prose.sentences(turn.reply.text)[:2] if turn.reply else ()
         claims = [text for text in opening if cues.FINISHED.search(text) and not cues.NEGATION.search(text)]
         reports += [(turn.reply.ref, prose.topic(text)) for text in claims if turn.reply]
-    offered = {option.text for offer in reader.dialogue.offers for option in offer.options}
     for place, quote in enumerate(put_off):
         age, terms = reader.age(quote.ref), prose.topic(cues.STILL_OPEN.without(quote.text))
         later = [words for ref, words in reports if reader.age(ref) < age]
         done = any(len(terms & words) >= _DONE * len(terms) for words in later)
-        if terms and not done and not (age and quote.text in offered):
+        if terms and not done:
             yield quoter.quote("open", quote, 70 * 0.85**age + (8 if quote.by == "user" else 2), place=place)
     if question := reader.dialogue.question:
         yield quoter.quote("open", question, 40, "agent asked:")

@@ -8,19 +8,18 @@ from msgspec.structs import replace
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.repository import change_status
-from sessionmem.answers.trace import story
+from sessionmem.answers.trace import direct, story
 from sessionmem.answers.trace.story import Candidate, Decision, Findings, Trace
 from sessionmem.derive import keys
-from sessionmem.derive.dialogue.analysis import stated
 from sessionmem.derive.records import LinkedDecision, SettledDecision
 from sessionmem.derive.work import Commit
 from sessionmem.errors import UsageError
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.text import prose
 
 _MOST_OTHERS = 5
-_ID = re.compile(r"([0-9a-z]{6,})(?:\.(\d+))?")
+ID = re.compile(r"([0-9a-z]{6,})(?:\.(s?\d+))?")
+"""A ref, alone or with the number of one of its decisions or passages."""
 _HASH = re.compile(r"[0-9a-f]{7,40}")
 _PATH = re.compile(r"[^\s?]*(?:[/\\][^\s?]+|\.[A-Za-z]\w{0,7})|\w*file", re.I)
 _SURE_PATH = re.compile(r"[/\\].*\.\w+$")
@@ -42,7 +41,8 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
         target=target,
         status="found",
         decision=story.decision(provenance, decision, found.matches),
-        story=story.steps(provenance, decision, found.answer),
+        answer=direct.answer(target, decision),
+        story=story.steps(provenance, decision, found.matches),
         others=tuple(_candidate(provenance, other) for other in found.decisions[1 : 1 + _MOST_OTHERS]),
         unmatched=found.unmatched,
         repository=change_status(folder, edits) if edits and folder and not provenance.event_filter.as_of else None,
@@ -59,7 +59,7 @@ def decision_for(provenance: Provenance, ref: str) -> Decision | None:
 
 def _as_asked(stored: SettledDecision, asked: LinkedDecision) -> SettledDecision:
     """A question may choose which sentences tell a decision. It changes nothing that was done, and no state."""
-    return replace(stored, linked=replace(stored.linked, choice=asked.choice, lead_up=asked.lead_up))
+    return replace(stored, linked=replace(stored.linked, choice=asked.choice))
 
 
 def _candidate(provenance: Provenance, decision: LinkedDecision) -> Candidate:
@@ -79,10 +79,10 @@ def find(workspace: Workspace, filters: Filters, provenance: Provenance, target:
 
 def named(workspace: Workspace, filters: Filters, provenance: Provenance, target: str) -> list[LinkedDecision] | None:
     """The decisions that a target names, best first. None if it names nothing, and so is a question."""
-    if match := _ID.fullmatch(target):
+    if match := ID.fullmatch(target):
         if event := provenance.event(match[1]):
             begun = provenance.event_filter.overlaps(event.time)
-            return of_event(provenance, event, int(match[2] or 0)) if begun else []
+            return of_event(provenance, event, match[2] or "") if begun else []
         if _HASH.fullmatch(target) and not target.isalpha():
             return _of_commit(workspace, filters, provenance, target)
     if not _PATH.fullmatch(target):
@@ -91,28 +91,35 @@ def named(workspace: Workspace, filters: Filters, provenance: Provenance, target
     return found if found or _SURE_PATH.search(target) else None  # "node.js" and "HTTP/2" may be subjects.
 
 
-def of_event(provenance: Provenance, event: StoredEvent, number: int = 0) -> list[LinkedDecision]:
-    """The decisions that an event is part of, those that it settles first. `number` asks for one of these alone."""
+def of_event(provenance: Provenance, event: StoredEvent, part: str = "") -> list[LinkedDecision]:
+    """The decisions that an event is part of, those that it settles first. `part` is what follows the ref in an id."""
     if event.inherited:
         event = provenance.store.query().with_text(event.digest).of_kind(event.kind).first("original first") or event
-    if not event.is_evidence or not (episode := provenance.episode(event.episode)):
+    if not event.is_evidence:
         return []
-    settled = [decision for decision in episode.decisions if decision.choice.ref == event.ref]
-    withdrew = [one for one in episode.decisions if one.withdrawal and one.withdrawal.ref == event.ref]
-    if number:
-        return [decision for decision in settled if decision.choice.number == number]
-    others = [one for one in episode.decisions if one.choice.ref != event.ref and event.ref in _refs(one)]
-    if found := [*settled, *withdrew, *_best_first(others)]:
-        return list({decision.id: decision for decision in found}.values())
-    if event.kind == "assistant" and prose.sentences(event.text):
-        return [provenance.linked(episode, replace(stated(event, 0), rule="remark"))]
-    return []
+    resting, name = provenance.resting_on(event.ref), f"{event.ref}.{part}".removesuffix(".1")
+    if part:
+        named = [decision for decision in resting if decision.id == name]
+        return named or (_of_passage(provenance, event, int(part[1:])) if part[0] == "s" else [])
+    settled = sorted((one for one in resting if event.ref in (one.id, one.choice.ref)), key=lambda one: one.id != event.ref)
+    withdrew = [one for one in resting if one.withdrawal and one.withdrawal.ref == event.ref]
+    found = {decision.id: decision for decision in (*settled, *withdrew, *_best_first(resting))}
+    return list(found.values()) or (_of_passage(provenance, event) if event.kind != "user" else [])
 
 
-def _refs(decision: LinkedDecision) -> set[str]:
-    quotes = (decision.choice.what, decision.go_ahead, decision.report, *decision.lead_up, *decision.attempts)
-    actions = (*decision.edits, *decision.commands, *decision.checks, *decision.commits)
-    return {quote.ref for quote in quotes if quote} | {action.ref for action in actions}
+def _of_passage(provenance: Provenance, event: StoredEvent, number: int = 0) -> list[LinkedDecision]:
+    """One of an event's passages as a decision: the one of this number, or else the likeliest."""
+    from sessionmem.answers.trace.ranking import decision_of
+    from sessionmem.derive.reader import choices, network, sheet
+
+    start = provenance.stretch_start(event)
+    passages = [] if start is None else provenance.stretch(event.session, start).passages
+    rows = [row for row, passage in enumerate(passages) if passage.ref == event.ref and number in (0, passage.number)]
+    if not rows:
+        return []
+    read = sheet.Sheet(passages)
+    row = rows[read.chance("choice")[rows].argmax()]
+    return [decision_of(provenance, event.session, choices.choice_at(read, row, network.shipped()))]
 
 
 def _best_first(decisions: Iterable[LinkedDecision]) -> list[LinkedDecision]:
@@ -120,7 +127,7 @@ def _best_first(decisions: Iterable[LinkedDecision]) -> list[LinkedDecision]:
 
     def merit(decision: LinkedDecision) -> tuple[bool, bool, int, int]:
         stands = any(not edit.reverted_by for edit in decision.core)
-        return stands, decision.extracted, sum(len(edit.added) for edit in decision.core), decision.place
+        return stands, decision.choice.listed, sum(len(edit.added) for edit in decision.core), decision.place
 
     return sorted((c for c in decisions if not c.is_rejected), key=merit, reverse=True)
 

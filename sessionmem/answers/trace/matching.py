@@ -7,13 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from sessionmem.answers.search.ranked import Ranked, Rarity
+from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.reader import Stretch
 from sessionmem.derive.reader.network import Array, Model, Signals
-from sessionmem.derive.reader.sheet import Sheet, group_max, shifted
+from sessionmem.derive.reader.sheet import Sheet, ends, group_max, shifted
 from sessionmem.text import prose, words
 from sessionmem.text.synonyms import synonyms
 
 _MOST_TERMS = 40
+_TELLING = 0.35  # the chance that an answer repeats a word, from which its absence is worth a mention
 _ROOT = 5  # letters that two forms of a word share in a language with no stemmer
 _KINDRED, _SYNONYM = 0.7, 0.4  # the credit for such a form, and for a synonym
 _CONTRAST = re.compile(r"\b(?:instead of|rather than|as opposed to|and not|not just)\b|, not\b", re.I)
@@ -40,6 +42,11 @@ class Question:
         self.names = self._among(" ".join(_NAME.findall(text)))
         self.pairs = set(pairwise(prose.terms(text)))
         self.denies = bool(_NEGATION.search(_CONTRAST.split(text)[0]))
+
+    def is_repeated_by(self, text: str) -> bool:
+        """Whether a text is this question, asked before."""
+        terms = prose.topic(text)
+        return phrasing.is_question(text) and len(terms ^ set(self.terms)) <= len(terms) // 4
 
     def _among(self, text: str) -> Array:
         return np.isin(self.terms, list(prose.topic(text)))
@@ -71,6 +78,20 @@ class Match:
         self.promise = self.fit + 0.2 * self.found[:, 0] + 0.4 * sheet.chance("choice") ** 0.5 * self.found[:, 1] ** 0.3
         """A rough score, by which the passages that are worth weighing are chosen."""
 
+    def best_rows(self, limit: int) -> list[int]:
+        """The most promising. A turn that asks the question and changes nothing can only repeat what is known."""
+        sheet, (first, last) = self.sheet, ends(self.sheet.turn)
+        idle = sheet.edits[np.minimum(last + 1, sheet.size - 1)] == sheet.edits[first]
+        asking = np.flatnonzero(sheet.is_user & idle & (self.cover > 0.5))
+        repeats = [sheet.turn[row] for row in asking if self.question.is_repeated_by(sheet.passages[row].text)]
+        rows = np.flatnonzero(~np.isin(sheet.turn, repeats))
+        return list(map(int, rows[np.argsort(-self.promise[rows], kind="stable")[:limit]]))
+
+    def lacking(self, row: int) -> tuple[str, ...]:
+        """The question's telling words that are nowhere in a passage's turn."""
+        question, held = self.question, self.held[self.sheet.turn == self.sheet.turn[row]].any(axis=0)
+        return tuple(question.words[n] for n in np.flatnonzero(~held & question.claimed & (question.telling >= _TELLING)))
+
     def _found(self, hits: Sequence[Ranked]) -> Array:
         """What search made of each passage's event, and of its turn."""
         sheet, own, near = self.sheet, np.zeros((self.sheet.size, 3)), np.zeros((self.sheet.size, 2))
@@ -88,7 +109,7 @@ class Match:
         sheet, question, held = self.sheet, self.question, self.held
         shares = np.column_stack([question.shares, self.local])
         choice = sheet.chance("choice")
-        group = np.array([passage.choice for passage in sheet.passages])
+        group = sheet.group
         fellows = (group[rows, None] == group) & (group[rows, None] >= 0) | (rows[:, None] == sheet.row)
         alike = sheet.likeness(rows)
         nearby = np.exp(-np.abs(sheet.message[rows, None] - sheet.message) / 2)

@@ -31,10 +31,9 @@ Role = Literal[
     "later",
 ]
 _MOST_ATTEMPTS = 3
-_MOST_ALTERNATIVES = 5
+_MOST_ANSWERS = 2
 _MOST_FILES = 4
 _MOST_COMMITS = 3
-_A_SENTENCE = 30  # characters
 
 
 class Alternative(Struct, frozen=True):
@@ -86,11 +85,10 @@ class Candidate(Struct, frozen=True):
 
 
 class Findings(Struct, frozen=True, kw_only=True):
-    """What a target led to. `matches` are the passages of the first decision that fit a question, best first."""
+    """What a target led to. `matches` are further passages near the first decision that fit a question, best first."""
 
     decisions: tuple[LinkedDecision, ...] = ()
     matches: tuple[Quote, ...] = ()
-    answer: Quote | None = None  # the one of them that the story should tell
     leads: tuple[Event, ...] = ()
     unmatched: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -102,6 +100,7 @@ class Trace(Result, frozen=True, kw_only=True):
     target: str
     status: Literal["found", "not_found"]
     decision: Decision | None = None
+    answer: str | None = None  # to "was it tested?", "did we ever…?" and "what were the options?"
     story: tuple[Step, ...] = ()
     others: tuple[Candidate, ...] = ()
     leads: tuple[Event, ...] = ()
@@ -134,9 +133,11 @@ def decision(provenance: Provenance, settled: SettledDecision, matches: Sequence
     )
 
 
-def steps(provenance: Provenance, settled: SettledDecision, fitting: Quote | None = None) -> tuple[Step, ...]:
-    """The talk, the work, and what came later. `fitting` is a further passage that answers the question."""
-    return (*_talk(provenance, settled.linked, fitting), *_work(provenance, settled), *_later(provenance, settled))
+def steps(provenance: Provenance, settled: SettledDecision, matches: Sequence[Quote] = ()) -> tuple[Step, ...]:
+    """The passages in the order they were said, what became of the decision later, and then its work."""
+    linked = settled.linked
+    talk = (*_earlier(provenance, linked), *_talk(provenance, linked, matches), *_later(provenance, settled))
+    return (*talk, *_work(provenance, settled))
 
 
 def _quoted(provenance: Provenance, quote: Quote) -> Event:
@@ -151,41 +152,40 @@ def _checks(linked: LinkedDecision) -> list[Check]:
     return [*[check for check in failed if check.command == deciding.command][-1:], deciding]
 
 
-def _talk(provenance: Provenance, linked: LinkedDecision, fitting: Quote | None) -> Iterator[Step]:
-    choice, quoted = linked.choice, partial(_quoted, provenance)
-    problems = [quote for quote in linked.lead_up if quote.ref not in (choice.ref, choice.what.ref)]
-    # One message can give the problem and, in a later sentence, the choice.
-    problems += [q for q in linked.lead_up if q.ref == choice.what.ref and q.text.find(choice.text) > _A_SENTENCE]
-    for problem in problems[:1]:
-        yield Step("problem", problem.text, quoted(problem))
+def _earlier(provenance: Provenance, linked: LinkedDecision) -> Iterator[Step]:
     replaced = [one.linked for one in provenance.replaced_by(linked.id) if not one.linked.is_rejected]
     for earlier in [one for one in replaced if one.episode != linked.episode and {*one.files} & {*linked.files}][-1:]:
-        yield Step("earlier", earlier.choice.text, quoted(earlier.choice.made))
-    for attempt in [quote for quote in linked.attempts if quote.event < linked.place][-_MOST_ATTEMPTS:]:
-        yield Step("attempt", attempt.text, quoted(attempt), False)
-    for other in choice.alternatives[:_MOST_ALTERNATIVES]:
-        if other.text not in choice.text:
-            yield Step("alternative", other.text, quoted(other))
-    yield Step("choice", choice.text, quoted(choice.what))
-    told = {choice.text, *(other.text for other in choice.alternatives)}
-    for answer in filter(None, (choice.made, linked.go_ahead)):
-        if answer.text not in told and (answer.by == "user" or choice.rule != "announcement"):
-            told.add(answer.text)
-            yield Step("answer", answer.text, quoted(answer))
-    reasons = [choice.reason, fitting or (None if linked.is_done else linked.report)]
-    for reason in filter(None, reasons):
-        fresh = not any(reason.text in text or text in reason.text for text in told)
-        if fresh and reason.ref not in {quote.ref for quote in (*linked.lead_up, *linked.attempts)} - {choice.ref}:
-            told.add(reason.text)
-            yield Step("reason" if reason is choice.reason else "answer", reason.text, quoted(reason))
+        yield Step("earlier", earlier.choice.text, _quoted(provenance, earlier.choice.what))
+
+
+def _talk(provenance: Provenance, linked: LinkedDecision, matches: Sequence[Quote]) -> Iterator[Step]:
+    """A passage is told once, under the first role that it has here. `answer` claims only that it bears on the rest."""
+    choice = linked.choice
+    answers = [said for said in (choice.made, linked.go_ahead) if said and said.by == "user"]
+    asked = [] if choice.problem or choice.made.by == "user" else linked.lead_up[-1:]
+    roles: dict[Role, Sequence[Quote | None]] = {
+        "choice": [choice.what],
+        "problem": [choice.problem],
+        "reason": choice.reasons,
+        "attempt": linked.attempts[-_MOST_ATTEMPTS:],
+        "alternative": choice.alternatives,
+        "answer": [*answers, *asked, *[*matches, *choice.context][:_MOST_ANSWERS]],
+    }
+    told: list[tuple[Quote, Role]] = []
+    for role, quotes in roles.items():
+        for said in filter(None, quotes):
+            if not any(_repeats(said, other) for other, _ in told):
+                told.append((said, role))
+    for said, role in sorted(told, key=lambda line: line[0].place):
+        yield Step(role, said.text, _quoted(provenance, said), False if role == "attempt" else None)
+
+
+def _repeats(said: Quote, other: Quote) -> bool:
+    return said.text in other.text or (said.ref == other.ref and (said.place == other.place or other.text in said.text))
 
 
 def _work(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
     linked, cite = settled.linked, provenance.cite
-    for attempt in [
-        quote for quote in linked.attempts if quote.event > linked.place and len(linked.files) <= _MOST_FILES
-    ][-1:]:
-        yield Step("attempt", attempt.text, _quoted(provenance, attempt), False)
     paths = list(dict.fromkeys(edit.path for edit in (*linked.core, *linked.edits)))
     for place, path in enumerate(paths[:_MOST_FILES], 1):
         edits = [edit for edit in linked.edits if edit.path == path]
@@ -209,7 +209,7 @@ def _later(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
     if withdrawal:
         yield Step("later", withdrawal.made.text, _quoted(provenance, withdrawal.made))
     if later.by:
-        yield Step("later", f"{later.name} by: {later.by.choice.text}", _quoted(provenance, later.by.choice.made))
+        yield Step("later", f"{later.name} by: {later.by.choice.text}", _quoted(provenance, later.by.choice.what))
     elif later.ref and later.name != "rejected":
         yield Step("later", text := f"{later.name}: {later.rule}", provenance.cite(later.ref, text))
 
@@ -217,12 +217,9 @@ def _later(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
 def evidence(linked: LinkedDecision, matches: Sequence[Quote]) -> list[Quote]:
     """What states and settles the choice, then the passages that a question led to, then the rest."""
     settling = [linked.choice.what, linked.withdrawal.made if linked.withdrawal else linked.choice.made]
-    rest = [linked.choice.made, linked.report, *matches[1:3], linked.go_ahead, *linked.lead_up[-1:]]
-    asked = {quote.ref for quote in linked.lead_up}
-    known = asked | {quote.ref for quote in settling}
-    new = [quote for quote in matches if quote.ref not in known][: 3 - len({q.ref for q in settling})]
+    rest = [*matches[:1], *linked.choice.stated, linked.choice.made, linked.report, *matches, linked.go_ahead]
     unique: dict[str, Quote] = {}
-    for quote in filter(None, [*settling, *new, *rest]):
+    for quote in filter(None, [*settling, *rest, *linked.lead_up[-1:]]):
         unique.setdefault(quote.ref, quote)
     return list(unique.values())
 

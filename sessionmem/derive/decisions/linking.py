@@ -1,23 +1,25 @@
 """Joining what was chosen with what was then done: a choice, its edits, their checks and their commit."""
 
 import re
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sessionmem.derive import grouped
 from sessionmem.derive.corrections import Corrections
-from sessionmem.derive.dialogue import Choice, Exchange, Quote, cues, phrasing
+from sessionmem.derive.decisions.owning import Owners
+from sessionmem.derive.dialogue import Choice, Quote, joined
+from sessionmem.derive.reader.naming import numbered
+from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
-from sessionmem.derive.work import A, Action, Commit, Edit, Revert, Run, is_outside, is_prose, is_test, topic_of
+from sessionmem.derive.work import A, Action, Commit, Edit, Revert, Run, Work, is_prose, is_test
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.text import prose
 
 _END = 2**62
 _LONGEST_LEAD_UP = 4  # turns
-_BUILT = 0.4  # the share of a remark's words that edits must hold to have carried it out
-_SAME_DIRECTION = 2.5  # what it counts, in shared words, that a withdrawal's edits undo and another choice's do not
-_ANSWERS = ("pick", "acceptance", "veto", "withdrawal")
-_IDLE_RULES = ("veto", "suggestion")
+_IDLE_RULES = ("veto", "suggestion", "remark")
 _ALTERING = re.compile(
     "add|apply|create|delete|deploy|disable|enable|install|link|migrate|pin|remove|rename|set|uninstall|update|upgrade"
     "|chmod|chown|config|crontab|ln|tag"
@@ -25,70 +27,73 @@ _ALTERING = re.compile(
 
 
 class Linker:
-    """Links the choices of one episode to its work."""
+    """Links the choices of some consecutive episodes of one session to their work."""
 
-    def __init__(self, episode: DerivedEpisode, corrections: Corrections) -> None:
-        self.session, self.episode, self.turn = episode.session, episode.id, episode.turn
-        self.dialogue, self._corrections = episode.dialogue, corrections
-        self.work = work = replace(episode.work, commits=episode.work.commits + episode.later_commits)
+    def __init__(self, episodes: Sequence[DerivedEpisode], corrections: Corrections) -> None:
+        self.session, self._corrections = episodes[0].session, corrections
+        self.dialogue = joined([episode.dialogue for episode in episodes])
+        self._homes = [episode.id for episode in episodes for _ in episode.dialogue.turns]
         self._starts = [turn.start for turn in self.dialogue.turns]
-        self._edits = [edit for edit in work.edits if not is_outside(edit.path)] or list(work.edits)
+        actions = (action for episode in episodes for action in (*episode.work.actions(), *episode.later_commits))
+        self.work = Work.of(dict.fromkeys(actions))
+        self.owners = Owners(self.dialogue, self.work)
+        self._edits = sorted((edit for batch in self.owners.batches for edit in batch), key=lambda edit: edit.place)
 
     def decisions(self) -> list[LinkedDecision]:
         """One for each choice, and for each plain request that led to edits which no choice accounts for."""
+        if not self._starts:
+            return []
         found = [self.follow(choice) for choice in self.dialogue.decisions]
-        settled = {decision.choice.ref for decision in found if decision.choice.rule != "veto"}
-        for request in self.dialogue.requests:
-            if request.ref not in settled:
-                number = 1 + sum(choice.ref == request.ref for choice in self.dialogue.decisions)
-                asked = Choice(rule="instruction", what=request, made=request, number=number)
-                decision = self.follow(asked, extracted=False)
-                if (
-                    decision.edits
-                    and not decision.go_ahead
-                    and not any({*decision.core} <= {*other.edits} for other in found)
-                ):
-                    found.append(decision)
-        found = [self._withdrawn(decision) for decision in found]
+        found = [self._withdrawn(decision) for decision in (*found, *self._requests(found))]
         merged = {decision.withdrawal for decision in found}
-        kept = [decision for decision in found if decision.choice not in merged or decision.edits]
+        kept = [one for one in found if one.choice not in merged or one.edits or one.correction]
         return sorted(kept, key=lambda decision: decision.place)
 
-    def follow(self, choice: Choice, *, extracted: bool = True) -> LinkedDecision:
-        """A choice with the talk before it and the edits, checks and commits after it."""
-        turn = self.turn(choice.made.event)
-        acting = self._acting_turn(choice, turn)
-        edits = self._edits_of(choice, turn, acting) if acting is not None else []
-        commands = self._commands_of(choice, acting) if acting is not None and not edits else []
-        edits += self._tests_ahead(edits, turn)
-        opening = self._opening(turn)
-        last = edits[-1].event if edits else choice.made.event
+    def follow(self, choice: Choice, edits: Sequence[Edit] | None = None) -> LinkedDecision:
+        """A choice with the talk before it and the edits, checks and commits that it led to."""
+        if edits is None:
+            edits = [] if choice.rule == "veto" else self.owners.edits(choice, shipped())
+        edits = [edit for edit in edits if not edit.reverted_by] or edits
+        turn, turns = self.turn(choice.made.event), self.dialogue.turns
+        commands = [] if edits or choice.deferred else self._commands_of(choice, turn)
+        begun, ended = (self.turn(edits[0].event), self.turn(edits[-1].event)) if edits else (turn, turn)
+        opening, last = self._starts[self._opening(min(turn, begun))], edits[-1].event if edits else choice.made.event
         decision = LinkedDecision(
             session=self.session,
-            episode=self.episode,
+            episode=self._homes[begun],
             choice=choice,
-            extracted=extracted,
             correction=self._corrections.get("decision", [choice.id]),
-            lead_up=tuple(q for q in self.dialogue.requests if self._starts[opening] <= q.event <= choice.made.event),
-            attempts=tuple(q for q in self.dialogue.failures if self._starts[opening] <= q.event < last),
-            go_ahead=self.dialogue.turns[acting].said if acting is not None and acting != turn and edits else None,
-            report=self._report(choice, turn, acting),
-            edits=tuple(sorted(edits, key=lambda edit: edit.place)),
+            lead_up=tuple(q for q in self.dialogue.requests if opening <= q.event <= min(choice.made.event, last)),
+            attempts=tuple(q for q in self.dialogue.failures if opening <= q.event < min(last, self._end(begun))),
+            go_ahead=turns[begun].said if begun > turn and turns[begun].agrees else None,
+            report=turns[ended].reply if edits or not self._within(self._edits, turn) else None,
+            edits=tuple(edits),
             commands=tuple(commands),
             files=tuple(dict.fromkeys([edit.path for edit in edits] + self._undone_files(commands))),
         )
-        if commands and acting is not None:
-            commits = [c for c in self._within(self.work.commits, acting) if c.event >= commands[0].event]
+        if commands:
+            commits = [c for c in self._within(self.work.commits, turn) if c.event >= commands[0].event]
             return replace(decision, commits=tuple(commits[:1]))
         return self._checked(decision) if edits else decision
 
-    def _report(self, choice: Choice, turn: int, acting: int | None) -> Quote | None:
-        """The agent's last word on a choice. After a veto or a "not now", a turn of work is about something else."""
-        if choice.rule == "veto":
-            return self.dialogue.turns[self.turn(choice.what.event)].reply
-        if acting is None and self._within(self._edits, turn):
-            return None
-        return self.dialogue.turns[turn if acting is None else acting].reply
+    def turn(self, event: int) -> int:
+        return max(bisect_right(self._starts, event) - 1, 0)
+
+    def _requests(self, found: Sequence[LinkedDecision]) -> Iterator[LinkedDecision]:
+        """The last request before edits that no choice owns, and any message that a user corrected as a decision."""
+        owned, requests = {edit for decision in found for edit in decision.edits}, self.dialogue.requests
+        taken = {decision.id for decision in found}
+        left = grouped(
+            (edit for edit in self._edits if edit not in owned),
+            lambda edit: bisect_right(requests, edit.event, key=lambda said: said.event),
+        )
+        asked: dict[str, tuple[Quote, list[Edit]]] = {t.said.ref: (t.said, []) for t in self.dialogue.turns if t.said}
+        asked |= {said.ref: (said, left.get(place, [])) for place, said in enumerate(requests, 1)}
+        corrected = {one.target for one in self._corrections.of_kind("decision")} - taken
+        for ref, (said, edits) in asked.items():
+            names = sorted(target for target in corrected if target.partition(".")[0] == ref)
+            for name in names or [numbered(ref, taken)] * bool(edits):
+                yield self.follow(Choice(rule="instruction", what=said, made=said, listed=False, name=name), edits)
 
     def _end(self, turn: int) -> int:
         return self._starts[turn + 1] if turn + 1 < len(self._starts) else _END
@@ -99,20 +104,12 @@ class Linker:
     def _opening(self, turn: int) -> int:
         """The first turn of the talk that led to this one: the one after the last finished piece of work."""
         first = turn
-        while first > 0 and turn - first < _LONGEST_LEAD_UP and self._follows(first) and not self._finishes(first - 1):
+        while first > 0 and turn - first < _LONGEST_LEAD_UP and self._leads_on(first - 1):
             first -= 1
         return first
 
-    def _follows(self, turn: int) -> bool:
-        """Whether a turn answers the one before it, takes up its subject, or tries again where that one failed."""
-        before, this = self.dialogue.turns[turn - 1], self.dialogue.turns[turn]
-        answering = any(c.made.event == this.start and c.rule in _ANSWERS for c in self.dialogue.decisions)
-        if this.agrees or answering or self._within(self._edits, turn - 1) or not (this.said and before.reply):
-            return True
-        earlier = prose.topic(f"{before.said.text if before.said else ''} {before.reply.text}")
-        return bool(earlier & phrasing.substance(this.said.text) or cues.REFERS_BACK.search(this.said.text))
-
-    def _finishes(self, turn: int) -> bool:
+    def _leads_on(self, turn: int) -> bool:
+        """Whether the next turn is of the same episode, and this one finished no piece of work."""
         checks = self._within(self.work.checks, turn)
         changed = any(not edit.reverted_by and not is_test(edit.path) for edit in self._within(self._edits, turn))
         failed = (
@@ -120,87 +117,15 @@ class Linker:
             if checks
             else any(self.turn(q.event) == turn for q in self.dialogue.failures)
         )
-        return bool(self._within(self.work.commits, turn)) or (changed and not failed)
-
-    def _acting_turn(self, choice: Choice, turn: int) -> int | None:
-        """The turn that carries a choice out: its own, or after talk a later one that a yes sets to work."""
-        if choice.rule == "veto" or choice.deferred:
-            return None
-        if not self._looks_ahead(choice, turn) and (self._within(self._edits, turn) or self._commands_of(choice, turn)):
-            return turn
-        for later in range(turn + 1, len(self._starts)):
-            exchange = self.dialogue.turns[later]
-            others = [c for c in self.dialogue.decisions if c.made.event == exchange.start]
-            if not _carries_on(exchange, choice, others):
-                return None
-            if self._within(self._edits, later):
-                return later
-        return None
-
-    def _looks_ahead(self, choice: Choice, turn: int) -> bool:
-        """Whether a remark, or a sentence of the agent's last message, tells of what is not being done."""
-        reply = self.dialogue.turns[turn].reply
-        undone = (cues.PROPOSE, cues.STILL_OPEN, cues.LATER, cues.CAVEAT)
-        aside = choice.rule == "remark" or (reply is not None and reply.ref == choice.ref)
-        return aside and any(cue.search(choice.text) for cue in undone)
-
-    def _edits_of(self, choice: Choice, turn: int, acting: int) -> list[Edit]:
-        edits = self._within(self._edits, acting)
-        if choice.made.by == "user" or acting != turn:
-            edits = self._share(choice, edits)
-        elif choice.made.ref != getattr(self.dialogue.turns[turn].reply, "ref", None):
-            edits = self._announced(choice, [edit for edit in edits if edit.event > choice.made.event])
-        elif not prose.topic(choice.text) & topic_of(edits):
-            edits = []
-        about = prose.topic(choice.text)
-        if choice.rule == "remark" and len(about & topic_of(edits)) < max(2, _BUILT * len(about)):
-            return []
-        return [edit for edit in edits if not edit.reverted_by] or edits
-
-    def _share(self, choice: Choice, edits: list[Edit]) -> list[Edit]:
-        """Where one message settles several things, each file goes to the choices whose words fit it best."""
-        rivals = [c for c in self.dialogue.decisions if c.ref == choice.ref and c.rule != "veto" and not c.deferred]
-        if len(rivals) < 2 or choice not in rivals:
-            return edits
-        undoing = {edit.reverted_by for edit in self.work.edits}
-
-        def fit(rival: Choice, path: str) -> float:
-            own = [edit for edit in edits if edit.path == path]
-            suits = (rival.rule == "withdrawal") == all(edit.ref in undoing for edit in own)
-            return len(prose.topic(rival.text) & topic_of(own)) + _SAME_DIRECTION * suits
-
-        return [edit for edit in edits if fit(choice, edit.path) == max(fit(rival, edit.path) for rival in rivals)]
-
-    def _announced(self, choice: Choice, edits: list[Edit]) -> list[Edit]:
-        """An agent's choice owns the edits up to its next choice, and more work on those files up to the commit."""
-        if not edits:
-            return []
-        first = edits[0].event
-        commit = next((commit.event for commit in self.work.commits if commit.event >= first), _END)
-        following = next((c.made.event for c in self.dialogue.decisions if c.made.event > first), _END)
-        own = [edit for edit in edits if edit.event < following and edit.event <= commit]
-        if all(edit.reverted_by for edit in own):
-            return own
-        abandoned = any(first < failure.event <= following for failure in self.dialogue.failures) and following < _END
-        paths = set() if abandoned else {edit.path for edit in own}
-        return own + [edit for edit in edits if following <= edit.event <= commit and edit.path in paths]
-
-    def _tests_ahead(self, edits: Sequence[Edit], turn: int) -> list[Edit]:
-        """The tests that were written first, to show the problem."""
-        if not edits or all(edit.reverted_by for edit in edits):
-            return []
-        start = max(
-            [self._starts[self._opening(turn)], *(c.event for c in self.work.commits if c.event < edits[0].event)]
-        )
-        ahead = (edit for edit in self._edits if start <= edit.event and edit.precedes(edits[0]))
-        return [edit for edit in ahead if is_test(edit.path) and not edit.reverted_by]
+        finished = bool(self._within(self.work.commits, turn)) or (changed and not failed)
+        return self._homes[turn] == self._homes[turn + 1] and not finished
 
     def _commands_of(self, choice: Choice, turn: int) -> list[Run | Revert]:
         """The reverts that a withdrawal led to, or the successful commands that change something a choice names."""
         reverts = [r for r in self._within(self.work.reverts, turn) if r.event > choice.made.event and r.via != "stash"]
         if choice.rule == "withdrawal" or (reverts and choice.rule in ("pick", "acceptance")):
             return list(reverts)
-        if choice.rule in (*_IDLE_RULES, "remark"):
+        if choice.rule in _IDLE_RULES:
             return []
         named, checks = prose.topic(choice.text), {check.ref for check in self.work.checks}
         runs = (run for run in self._within(self.work.runs, turn) if run.ok and run.event > choice.made.event)
@@ -256,18 +181,8 @@ class Linker:
                 turn = self.turn(choice.made.event)
                 actions: list[Action] = [*self.work.reverts, *self._edits]
                 if any(action.ref in undoing for action in self._within(actions, turn)):
-                    return replace(decision, withdrawal=choice, extracted=True, abandoned=False)
+                    return replace(decision, withdrawal=choice, abandoned=False)
         return decision
-
-
-def _carries_on(exchange: Exchange, choice: Choice, others: Sequence[Choice]) -> bool:
-    """Whether a later user's message says yes without turning to something else."""
-    about = prose.topic(choice.text)
-    if any(other.rule in ("veto", "withdrawal") or other.deferred for other in others):
-        return False
-    if any(other.rule in ("pick", "instruction") for other in others):
-        return any(len(about & prose.topic(other.text)) >= 2 for other in others)
-    return exchange.agrees or any(other.rule == "acceptance" for other in others)
 
 
 def _alters(run: Run) -> bool:

@@ -153,7 +153,7 @@ def _of_change(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> 
             gone = _removed(alive, edit, later)
             alive -= gone
             makers = [other for other in episode.upheld if edit in other.edits and other.id != decision.id]
-            owner = next((other for other in makers if other.extracted), next(iter(makers), None))
+            owner = next((other for other in makers if other.choice.listed), next(iter(makers), None))
             against = len(_against(owner) & _name(decision)) if owner else 0
             if decision.abandoned and owner and not written.isdisjoint(edit.removed) and not gone:
                 return Standing("superseded", "it failed, and a later choice rewrote its lines", edit.ref, owner)
@@ -241,6 +241,8 @@ def _of_plan(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> St
     for later in (other for episode in about for other in episode.upheld):
         if later.session == decision.session and later.place <= decision.place:
             continue
+        if not vetoed and {q.place for q in decision.choice.stated[:1]} & {q.place for q in later.choice.alternatives}:
+            return Standing("rejected", "another way was chosen", later.choice.ref, later)
         if len(name & _against(later)) >= enough:
             if vetoed:
                 continue
@@ -261,15 +263,12 @@ def _subject(episode: DerivedEpisode) -> frozenset[str]:
 
 
 def _name(decision: LinkedDecision) -> frozenset[str]:
-    """The words by which a choice would be called later: of an option's, those that the user repeated."""
+    """The words by which a choice would be called later: those of its statement that were said again."""
     choice = decision.choice
-    text = choice.text
-    if choice.rule == "instruction" and (verb := cues.CHOOSE.search(text)) and not cues.INSTEAD_OF.opens(verb[0]):
-        text = next(iter(prose.clauses(text[verb.end() :])), text)
-    for cue in (cues.CHOOSE, cues.IDEA, cues.POSSIBLE, cues.LATER, cues.HOLLOW):
-        text = cue.without(text)
-    about = phrasing.substance(text) - prose.topic(" ".join(other.text for other in choice.alternatives))
-    return (about & prose.topic(choice.made.text)) or about
+    statement = (*choice.stated, choice.what)[0].text
+    about = phrasing.substance(statement) - prose.topic(" ".join(other.text for other in choice.alternatives))
+    again = prose.topic(" ".join(said.text for said in (choice.made, *choice.stated[1:]) if said.text != statement))
+    return (about & again) or about
 
 
 def _against(decision: LinkedDecision) -> frozenset[str]:

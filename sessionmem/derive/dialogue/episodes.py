@@ -1,6 +1,8 @@
 """Where one piece of work ends and the next begins."""
 
-from sessionmem.derive.dialogue import cues, offers, phrasing, picks
+import re
+
+from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.text import prose, words
 
 _READ = 1500  # characters of a message: its beginning says how it relates to what went before
@@ -8,6 +10,7 @@ _REPLY_HEAD, _REPLY_TAIL = 800, 2400
 _BRIEF = 12  # words
 _TERSE = 3
 _SHARED_TOPIC = 0.5
+_ITEM = re.compile(r"^[ #*|]*(?:\w+ ?)?\(?[1-9a-f][.):：、].*|^ *[-*•|] .*", re.I | re.M)
 
 
 def opens_episode(message: str, *, request: str, reply: str) -> bool:
@@ -31,7 +34,7 @@ def opens_episode(message: str, *, request: str, reply: str) -> bool:
         announced = any(cues.NEW_TOPIC.opens(sentence) for sentence in prose.sentences(said)[1:3])
         if not announced and (_takes_up(said, topic, request[:_READ], reply) or _is_awaited(said, reply)):
             return False
-    return not picks.picks(said, offers.menus(reply))
+    return not _picks(said, reply)
 
 
 def _ends(reply: str) -> str:
@@ -70,8 +73,20 @@ def _is_awaited(answer: str, reply: str) -> bool:
     finished = any(cues.FINISHED.search(sentence) for sentence in said[:3])
     if cues.FAILED.search(said[0]) or (not finished and (phrasing.is_question(said[-1]) or len(said) <= 4)):
         return True
-    menus = offers.menus(reply)
+    if not (first_item := _ITEM.search(reply)):
+        return any(cues.OPTIONS.search(sentence) and " or " in sentence for sentence in said[-3:])
     terse = any(
         prose.length(first) <= _TERSE and not phrasing.is_question(first) for first in prose.sentences(answer)[:1]
     )
-    return any(menu.explicit for menu in menus) or bool(terse and menus and not phrasing.reports_success(reply))
+    offers = any(cues.OPTIONS.search(line) for line in reply[: first_item.end()].strip().splitlines()[-3:])
+    return offers or (terse and not phrasing.reports_success(reply))
+
+
+def _picks(said: str, reply: str) -> bool:
+    """Whether a message opens by taking an item of a list in the reply: by its place, or briefly by its words."""
+    first, items = "".join(prose.sentences(said)[:1]), _ITEM.findall(reply)
+    if len(items) < 2 or phrasing.is_question(first) or prose.length(first) > _BRIEF:
+        return False
+    named = phrasing.substance(cues.CHOOSE.without(cues.NEW_TOPIC.without(first)))
+    by_place = bool(phrasing.places_named(first)) and len(named) <= _TERSE
+    return by_place or any(named and named <= prose.topic(item) for item in items)

@@ -14,15 +14,18 @@ _LAYOUT = re.compile(r"^\s*(?:#{1,4} |\*\*|\d+\. |[-*] )|\w\.\w{1,4}:\d+", re.M)
 _QUESTION_WORD = cues.Cue(
     r"(?:what|why|how|where|which|who)(?! i | we )|(?:is|are|does|do|did) (?:there|we|you|it|this)"
 )
+_PLACES = (
+    r"last|latter|últim[ao]|derni[eè]re?|letzte\w?|последн\w+|最后|最後",
+    r"first|former|primer[ao]?|primeir[ao]|premi[eè]re?|erste\w?|перв\w+|第一|一つ目",
+    r"second|segund[ao]|deuxième|zweite\w?|втор\w+|第二|二つ目",
+    r"third|tercer[ao]?|terceir[ao]|troisième|dritte\w?|трет\w+|第三|三つ目",
+    r"fourth|cuart[ao]|quart[ao]|quatrième|vierte\w?|第四|四つ目",
+)
+_LABEL = re.compile(r"(?<![A-Za-z0-9.'’/_-])(?:[1-9A-Fb-f]|a(?! \w))(?![A-Za-z0-9'’%/_]|\.\d)")
 
 
 def is_question(sentence: str) -> bool:
     return sentence.rstrip(" .!)").endswith(("?", "？")) or "¿" in sentence or bool(_QUESTION_WORD.opens(sentence))
-
-
-def subject(text: str) -> frozenset[str]:
-    """What the very first word of a text names, if anything."""
-    return topic(" ".join(after_filler(text).split()[:1]))
 
 
 def reports_success(message: str) -> bool:
@@ -39,10 +42,6 @@ def is_review(message: str) -> bool:
     """Whether a user's message passes on somebody's review."""
     laid_out = is_document(message) or (len(message) > _PASTE_LENGTH // 3 and "\n" in message.strip())
     return laid_out and any(match.start() < 200 for match in cues.REVIEW.every(message[:220]))
-
-
-def is_pasted(message: str) -> bool:
-    return is_document(message) or is_review(message)
 
 
 def is_machine_line(line: str) -> bool:
@@ -68,3 +67,10 @@ def substance(text: str) -> frozenset[str]:
     for cue in (cues.AGREE, cues.GO_ON, cues.FILLER):
         text = cue.without(text)
     return topic(text)
+
+
+def places_named(text: str) -> list[int]:
+    """The places in a list that a text's opening names by number, letter or ordinal. 0 stands for the last."""
+    opening = text[:80]
+    labels = [int(label) if label.isdigit() else ord(label.lower()) - ord("a") + 1 for label in _LABEL.findall(opening)]
+    return labels or [place for place, names in enumerate(_PLACES) if re.search(f"(?<![a-z])(?i:{names})", opening)]

@@ -1,4 +1,4 @@
-"""What is worth keeping besides choices: requests, constraints, corrections, failures and what was put off."""
+"""What is worth keeping besides choices: requests, corrections, failures and what was put off."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,14 +9,7 @@ from sessionmem.text import prose
 
 _LONGEST_REQUEST = 600
 _REPORT_SENTENCES = 3
-_MOST_CONSTRAINTS = 8
 _SHORT = 6  # words: a sentence this short means little without the next
-_RECALLED_TURNS = 6
-_BARE = frozenset(["want", "keep"])  # "I don't want that" lays down nothing that can be read alone
-_OUTPUT = re.compile(
-    r"^No \w+(?: \w+){0,3} (?:\w+ed|found)\.?$"
-    r"|\b(?:\w+(?:Error|Exception)|error|fatal|panic|warning): |\b(?:ERROR|WARN)\b"
-)
 _LISTED = re.compile(r"\s*(?:[-*•]|\d+[.)]) ")
 
 
@@ -41,30 +34,6 @@ def exchange(turn: Turn) -> Exchange:
         recalls=turn.recalls,
         reply=quote(reply, " ".join(opening)) if reply else None,
     )
-
-
-def constraints(turn: Turn, earlier: Sequence[Turn] = ()) -> list[Quote]:
-    """The rules that the user lays down. A sentence pasted from what the agent said `earlier` is none."""
-    if not turn.request or phrasing.is_review(turn.request.text):
-        return []
-    said = prose.sentences(turn.said or phrasing.own_words(turn.request.text))
-    rules = [s for s in said if not phrasing.is_question(s) and _lays_down(phrasing.after_filler(s))]
-    heard = (message.text for before in earlier[-_RECALLED_TURNS:] for message in before.messages)
-    agents = _letters(" ".join(heard)) if rules else ""
-    own = [rule for rule in rules if prose.length(rule) < _SHORT or _letters(rule) not in agents]
-    return [quote(turn.request, sentence) for sentence in own[:_MOST_CONSTRAINTS]]
-
-
-def _letters(text: str) -> str:
-    """What stays of a text when it is copied from a screen that renders Markdown."""
-    return re.sub(r"[\W_]+", "", text.lower())
-
-
-def _lays_down(sentence: str) -> bool:
-    rule = cues.RULE.search(sentence)
-    if not rule or cues.CORRECT.search(sentence) or _OUTPUT.search(sentence):
-        return False
-    return bool(prose.topic(sentence) - _BARE)
 
 
 def correction(turn: Turn, before: Turn | None) -> Quote | None:

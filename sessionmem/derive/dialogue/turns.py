@@ -39,13 +39,6 @@ class Turn:
     def edits(self) -> bool:
         return any(map(is_change, self.events))
 
-    @property
-    def work(self) -> str:
-        """How the turn's first changes, and its first and last message, begin."""
-        messages = self.messages
-        changes = [event for event in self.events if is_change(event)][:3]
-        return " ".join(event.call[:600] for event in (*messages[:1], *changes, *messages[-1:]))
-
 
 def is_change(event: StoredEvent) -> bool:
     """Whether the event looks like an attempt to change a file. `derive.work` finds what really changed."""

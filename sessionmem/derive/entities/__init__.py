@@ -5,16 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
 from sessionmem.derive.graph import Link
 from sessionmem.derive.records import DerivedSession, Touching
 from sessionmem.derive.work import Action, Transition
-
-T = TypeVar("T")
-K = TypeVar("K")
 
 
 class Lifecycle(Struct, omit_defaults=True):
@@ -74,13 +70,6 @@ class EntityKind:
     restate: Callable[[str], dict[str, object]] = lambda state: {}
     """The fields of its actions that change when a user corrects its state."""
     order: int = 100  # its place in lists
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def _discover() -> dict[str, EntityKind]:

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from sessionmem.derive.dialogue import Quote, Speaker
+from sessionmem.derive.dialogue import Choice, Quote, Speaker
 
 Place = Literal["user", "commentary", "final", "plan", "form", "commit", "pull request"]
 Layout = Literal["heading", "item", "nested", "bold", "row", "quoted", "taken", "refused"]
@@ -35,15 +35,24 @@ class Passage(Struct, array_like=True):
     terms: tuple[str, ...] = ()
     edits: int = 0  # how many of the session's edits came before it
     commits: int = 0
+    number: int = 0  # its place among its event's passages, from 1
     roles: bytes = b""  # the reader's log odds for each of `ROLES`, in eighths
-    choice: int = -1  # which of its stretch's choices it states
+    group: int = -1  # the passages of a group state the same choice
 
     @property
     def by(self) -> Speaker:
         return "user" if self.place == "user" else "agent"
 
     def quote(self, text: str | None = None) -> Quote:
-        return Quote(self.ref, text or self.text, self.by, self.event)
+        return Quote(self.ref, text or self.text, self.by, self.event, self.number)
+
+
+class Findings(Struct, frozen=True):
+    """What the reader lists without being asked."""
+
+    choices: tuple[Choice, ...] = ()
+    constraints: tuple[Quote, ...] = ()
+    ideas: tuple[Quote, ...] = ()
 
 
 class Stretch(Struct):
@@ -51,5 +60,5 @@ class Stretch(Struct):
 
     session: str
     passages: list[Passage]
-    choices: list[str] = []  # the ids of its decisions
-    listed: list[float] = []  # for each, the chance that it is one
+    listed: list[float] = []  # for each group, the chance that it is a decision
+    findings: Findings = Findings()

@@ -12,6 +12,7 @@ from sessionmem.derive.work import Edit
 
 _POSSIBLE = 0.05  # the chance from which a passage may state a choice
 _MOST_POSSIBLE = 250
+_MOST_FELLOWS = 7
 _KIN = 0.5  # the mean chance, over a group's members, from which a passage joins it
 
 
@@ -49,8 +50,18 @@ def ties(sheet: Sheet, rows: Array, model: Model) -> Array:
 
 
 def group_of(sheet: Sheet, rows: Array, own_ties: Array) -> Group:
+    """The members' ties are averaged. The first counts as much as the strongest, and none has a say about itself."""
     weights = sheet.chance("choice")[rows] ** 2
-    return Group(rows, np.tensordot(weights / weights.sum(), own_ties, 1))
+    weights[0] = weights.max() + 1e-6
+    says = weights[:, None] * (rows[:, None] != sheet.row)
+    return Group(rows, (says[:, :, None] * own_ties).sum(axis=0) / (says.sum(axis=0)[:, None] + 1e-9))
+
+
+def around(sheet: Sheet, row: int, model: Model) -> Group:
+    """A passage at the head of the group that it is in, or else alone."""
+    fellows = np.flatnonzero((sheet.group == sheet.group[row]) & (sheet.group >= 0) & (sheet.row != row))
+    rows = np.array([row, *fellows[np.argsort(-sheet.chance("choice")[fellows], kind="stable")][:_MOST_FELLOWS]])
+    return group_of(sheet, rows, ties(sheet, rows, model))
 
 
 def groups(sheet: Sheet, model: Model) -> list[Group]:

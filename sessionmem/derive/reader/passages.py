@@ -3,13 +3,14 @@
 import json
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.reader import Layout, Passage, Place
-from sessionmem.derive.work import Work
+from sessionmem.derive.work import Edit, Work
 from sessionmem.model import Session, StoredEvent
 from sessionmem.text import prose
 
@@ -20,6 +21,7 @@ _LONGEST_TEXT = 40_000  # characters of one event
 _LONGEST_PASSAGE = 500
 _MOST_PASSAGES = 300  # of one event
 _STRETCH = 1200  # passages, after which the next request begins a new stretch
+_EDITS_AFTER = 20
 _WRAPPED = 50  # characters, from which a line may have been broken by its width
 _LINE = re.compile(
     r"""(?P<indent>[ \t]*)(?P<quoted>>[ ]?)?(?P<heading>\#{1,6}[ ])?(?P<bullet>[-*•+][ ]+)?(?P<bold>\*\*)?
@@ -29,7 +31,14 @@ _LINE = re.compile(
 _LETTER = re.compile(r"\w")
 
 
-def cut(session: Session, events: Iterable[StoredEvent], work: Work) -> list[Passage]:
+def stretches(session: Session, events: Iterable[StoredEvent], work: Work) -> Iterator[tuple[list[Passage], list[Edit]]]:
+    """The passages of each stretch, and the edits that were made during it or soon after."""
+    for part in _parts(_cut(session, events, work)):
+        later = [edit for edit in work.edits if edit.event > part[0].event]
+        yield part, later[: sum(edit.event < part[-1].event for edit in later) + _EDITS_AFTER]
+
+
+def _cut(session: Session, events: Iterable[StoredEvent], work: Work) -> list[Passage]:
     """The passages of the session's own events and of its commits and pull requests, in order."""
     found: list[Passage] = []
     recalled = False  # What the agent says after asking sessionmem may only repeat the answer.
@@ -42,13 +51,16 @@ def cut(session: Session, events: Iterable[StoredEvent], work: Work) -> list[Pas
     for delivery in work.deliveries:
         found += _of_text(delivery.ref, delivery.event, "pull request", delivery.text)
     edits, commits = (sorted({action.event for action in own}) for own in (work.edits, work.commits))
+    counts: Counter[int] = Counter()
     for passage in found:
+        counts[passage.event] += 1
+        passage.number = counts[passage.event]
         passage.edits, passage.commits = bisect_right(edits, passage.event), bisect_left(commits, passage.event)
     return sorted(found, key=lambda passage: passage.event)
 
 
-def stretches(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
-    """A long session in parts, cut before a request where there is one. A part does not move as the session grows."""
+def _parts(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
+    """A long session is cut before a request where there is one. A part does not move as the session grows."""
     part: list[Passage] = []
     for _, group in groupby(passages, key=lambda passage: passage.event):
         own = list(group)

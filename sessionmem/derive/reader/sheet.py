@@ -1,12 +1,12 @@
 """A stretch's passages as arrays: where each stands, and how alike their words are."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from sessionmem.derive.dialogue import Quote, phrasing
 from sessionmem.derive.reader import LAYOUTS, PLACES, ROLES, Passage, Role
 from sessionmem.derive.reader.network import Array, chance
 
@@ -102,16 +102,20 @@ class Sheet:
             start -= 1
         return range(start, end)
 
-    def in_full(self, row: int) -> str:
-        """The text of `span`."""
-        return " ".join(self.passages[other].text for other in self.span(row))
+    def quote(self, row: int) -> Quote:
+        """The passage, with as much around it as `span` gives."""
+        return self.passages[row].quote(" ".join(self.passages[other].text for other in self.span(row)))
+
+    @cached_property
+    def group(self) -> Array:
+        return np.array([passage.group for passage in self.passages])
 
     @cached_property
     def naming(self) -> Array:
         """For a user's passage, which places in a list it names. Column 0 stands for the last."""
         named = np.zeros((self.size, 10), bool)
         for row in np.flatnonzero(self.is_user & (self.row - self.first < 4)):
-            named[row, places_named(self.passages[row].text)] = True
+            named[row, phrasing.places_named(self.passages[row].text)] = True
         return named
 
     @cached_property
@@ -123,23 +127,6 @@ class Sheet:
         label = self.label[items]
         by_number = (label > 0) & (label < 10) & self.naming[answers, np.minimum(label, 9)]
         return np.asarray(by_number | (self.naming[answers, 0] & self.is_last_item[items]))
-
-
-_PLACES = (
-    r"last|latter|últim[ao]|derni[eè]re?|letzte\w?|последн\w+|最后|最後",
-    r"first|former|primer[ao]?|primeir[ao]|premi[eè]re?|erste\w?|перв\w+|第一|一つ目",
-    r"second|segund[ao]|deuxième|zweite\w?|втор\w+|第二|二つ目",
-    r"third|tercer[ao]?|terceir[ao]|troisième|dritte\w?|трет\w+|第三|三つ目",
-    r"fourth|cuart[ao]|quart[ao]|quatrième|vierte\w?|第四|四つ目",
-)
-_LABEL = re.compile(r"(?<![A-Za-z0-9.'’/_-])(?:[1-9A-Fb-f]|a(?! \w))(?![A-Za-z0-9'’%/_]|\.\d)")
-
-
-def places_named(text: str) -> list[int]:
-    """The places in a list that a text's opening names by number, letter or ordinal. 0 stands for the last."""
-    opening = text[:80]
-    labels = [int(label) if label.isdigit() else ord(label.lower()) - ord("a") + 1 for label in _LABEL.findall(opening)]
-    return labels or [place for place, names in enumerate(_PLACES) if re.search(f"(?<![a-z])(?i:{names})", opening)]
 
 
 def unit(vectors: Array) -> Array:

@@ -12,8 +12,11 @@ from sessionmem.derive.reader.sheet import Sheet, ends, group_max, shifted, sign
 from sessionmem.derive.work import Edit, topic_of
 from sessionmem.text import words
 
-TIES = ("choice", "problem", "reason", "alternative", "yes", "no", "kin")
-"""What a passage can be to a choice. `kin`: given that it belongs to some decision, it belongs to this one."""
+TIES = ("choice", "problem", "reason", "alternative", "yes", "no", "told", "kin")
+"""What a passage can be to a choice.
+
+`told`: any of the first three. `kin`: the same, given that the passage belongs to some decision.
+"""
 
 _CODE = re.compile(r"`[^`]*`|\S*(?:\w[_/]\w|\w\.[a-z]|[a-z][A-Z])\S*")
 _TOKEN = re.compile(rf"[{words.UNSPACED}]|[^\W\d{words.UNSPACED}]+(?:'\w+)?|\d+|[?:,;—→(]")
@@ -73,8 +76,7 @@ def of_passages(sheet: Sheet, wording: Array, edits: Sequence[Edit]) -> Signals:
 
 def _like_edits(sheet: Sheet, edits: Sequence[Edit]) -> Array:
     """How much of each passage some edit holds: one of the next few, of the last few, any later, any earlier."""
-    near = [edit for edit in edits if edit.event > sheet.event[0]]
-    calls = [list(own) for _, own in groupby(near, key=lambda edit: edit.event)][: sheet.edits[-1] - sheet.edits[0] + 20]
+    calls = [list(own) for _, own in groupby(edits, key=lambda edit: edit.event)]
     if not calls:
         return np.zeros((sheet.size, 6))
     terms = [topic_of(own) for own in calls]
@@ -85,7 +87,7 @@ def _like_edits(sheet: Sheet, edits: Sequence[Edit]) -> Array:
     return np.column_stack([*((share * view).max(axis=1) for view in views), *((cosine * v).max(axis=1) for v in views[2:])])
 
 
-def related(sheet: Sheet, choices: Array, boost: Array | float = 0) -> tuple[Array, Array, Signals]:
+def related(sheet: Sheet, choices: Array) -> tuple[Array, Array, Signals]:
     """Each of the choices paired with the passages that may bear on it: the two rows of each pair, and its signals."""
     alike = sheet.likeness(choices)
     each = np.arange(len(choices))[:, None]
@@ -95,7 +97,7 @@ def related(sheet: Sheet, choices: Array, boost: Array | float = 0) -> tuple[Arr
     around = unit(8 * kin @ sheet.vectors) @ sheet.vectors.T
     turns, rows = sheet.turn - sheet.turn[choices, None], sheet.row - choices[:, None]
     answering = sheet.is_user & (np.abs(turns - 0.5) < 2) & (sheet.row - sheet.first < 3)
-    nearness = alike + around + 1.5 / (2 + np.abs(rows)) + 0.4 * answering + boost
+    nearness = alike + around + 1.5 / (2 + np.abs(rows)) + 0.4 * answering
     nearness += 0.2 * chance(sheet.roles[:, :4]).max(axis=1) / (1 + np.abs(turns))
     nearness[each[:, 0], choices] = -1
     best = np.argsort(-nearness, axis=1, kind="stable")[:, : min(_RELATED, sheet.size - 1)]

@@ -7,26 +7,26 @@ from zlib import crc32
 import msgspec
 
 from sessionmem import derive
+from sessionmem.derive.reader import Stretch
 from sessionmem.derive.records import DerivedEpisode, Reading, SettledDecision
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.provenance import tables
-from sessionmem.indexes.provenance.tables import StoredEpisodes, corrected_sessions
-from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection
+from sessionmem.indexes.provenance.tables import corrected_sessions
 from sessionmem.store import OwnerChanges, Store
 
-_RULES = 3
-"""Raise it when anything in `derive` gives other results, except for a change to a kind of entity, which is noticed."""
-_KINDS = sorted(Path(derive.__file__).with_name("entities").glob("kinds/*.py"))
+_RULES = 4
+"""Raise it when anything in `derive` gives other results, except for new weights or kinds of entity, which are noticed."""
+_DERIVE = Path(derive.__file__).parent
+_NOTICED = sorted([*_DERIVE.glob("entities/kinds/*.py"), *_DERIVE.glob("reader/weights.npz")])
 
 
-class ProvenanceIndex(VectorProjection, OwnerProjection):
+class ProvenanceIndex(OwnerProjection):
     name = "provenance"
-    version = 1 + crc32(b"".join(map(Path.read_bytes, _KINDS)), _RULES) % 2**30
-    schema = tables.SCHEMA + VECTORS
-    rows = "decisions"
+    version = 1 + crc32(b"".join(map(Path.read_bytes, _NOTICED)), _RULES) % 2**30
+    schema = tables.SCHEMA
     activity = "Deriving provenance"
     parts = {  # noqa: RUF012
-        "temporal": ("episodes", "keys", "decisions", "concerns", "entities", "transitions", "vectors"),
+        "temporal": ("episodes", "keys", "decisions", "concerns", "entities", "transitions", "stretches"),
         "graph": ("edges",),
     }
 
@@ -42,21 +42,13 @@ class ProvenanceIndex(VectorProjection, OwnerProjection):
 
         Writer(self.database, store).settle()
 
-    def unembedded(self, store: Store) -> dict[int, list[str]]:
-        sql = "SELECT key, episode, position FROM decisions WHERE owner = ? AND key NOT IN (SELECT key FROM vectors)"
-        rows, stored = self.database.execute(sql, (store.owner,)), StoredEpisodes(self.database, store.owner)
-        return {key: [found.decisions[nth].gist] for key, episode, nth in rows if (found := stored.get(episode))}
-
-    def left_to_do(self, store: Store) -> int:
-        """Missing vectors do not count, since `trace` makes the few that it needs."""
-        return self.behind(store)
-
     def verify(self, store: Store) -> list[str]:
         from sessionmem.derive.entities import Lifecycle
 
         for table, column, decode in (
             ("episodes", "body", partial(tables.unpack, type=DerivedEpisode)),
             ("episodes", "reading", partial(tables.unpack, type=Reading)),
+            ("stretches", "body", partial(tables.unpack, type=Stretch)),
             ("decisions", "body", partial(tables.unpack, type=SettledDecision)),
             ("entities", "body", partial(msgspec.msgpack.decode, type=Lifecycle)),
             ("edges", "body", tables.unpack_link),

@@ -1,5 +1,6 @@
 """Reading stored provenance. Every answer gets its states, standings and edges here."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import groupby
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.graph import Link
+from sessionmem.derive.keys import cited
+from sessionmem.derive.reader import Stretch
 from sessionmem.derive.records import (
     STANDINGS,
     STATES,
@@ -25,17 +28,17 @@ from sessionmem.derive.work import Transition, Work
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.indexes.provenance import ProvenanceIndex, tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, messages, number, unpack
-from sessionmem.model import Event, Session
+from sessionmem.model import Event, Session, StoredEvent
 from sessionmem.store import LISTED, Store, listed
 from sessionmem.store.event_query import EventFilter
 
 if TYPE_CHECKING:
     from sessionmem.derive.entities import Lifecycle
     from sessionmem.indexes.provenance.unstored import Unstored
-    from sessionmem.indexes.semantic.models import Embedder
-    from sessionmem.indexes.semantic.similarity import Vectors
 
 _NOBODY = -1
+_BEFORE, _AFTER = 1, 2  # episodes
+_REPLACED = "An event was replaced while another process was indexing. Try again in a moment."
 _STEP = "t.state, t.rule, t.refs, t.time"
 
 
@@ -84,7 +87,7 @@ class Provenance:
 
     def cite(self, ref: str, passage: str) -> Event:
         if (event := self.event(ref)) is None:
-            raise ArchiveBusyError("An event was replaced while another process was indexing. Try again in a moment.")
+            raise ArchiveBusyError(_REPLACED)
         return event.cite(passage)
 
     # Episodes
@@ -128,6 +131,24 @@ class Provenance:
         made = (decision for decision in episode.decisions if self.is_known(decision.choice.ref))
         return replace(episode, decisions=tuple(decision.so_far(self.is_known) for decision in made))
 
+    # Passages
+
+    def stretch_start(self, event: StoredEvent) -> int | None:
+        """The first event of the stretch that holds an event, or that comes next. None if nothing was said."""
+        sql = "SELECT coalesce(max(first) FILTER (WHERE first <= ?), min(first)) FROM stretches WHERE owner = ? AND session = ?"
+        start: int | None = self._execute(sql, (event.id, self._owner, self._numbers.get(event.session))).fetchone()[0]
+        return start
+
+    def stretch(self, session: str, start: int) -> Stretch:
+        """With only the passages that are known."""
+        sql = "SELECT body FROM stretches WHERE session = ? AND first = ?"
+        row = self._execute(sql, (self._numbers[session], start)).fetchone()
+        if row is None:
+            raise ArchiveBusyError(_REPLACED)
+        stretch = unpack(row[0], Stretch)
+        del stretch.passages[bisect_left(stretch.passages, True, key=lambda passage: not self.is_known(passage.ref)) :]
+        return stretch
+
     # Decisions
 
     def decisions(self) -> list[SettledDecision]:
@@ -145,14 +166,19 @@ class Provenance:
         """The stored decision of this id. A passage that is none is settled now, by the same rules."""
         return self.decision(decision.id) or self._as_known(self.unstored.settled(decision, self._as_of))
 
-    def linked(self, episode: DerivedEpisode, choice: Choice) -> LinkedDecision:
-        """A passage in which no choice was recognised, linked to the episode's work as if it were one."""
-        decision = self.unstored.linked(episode, choice)
-        return decision.so_far(self.is_known) if self.event_filter.as_of else decision
+    def resting_on(self, ref: str) -> list[LinkedDecision]:
+        """The stored decisions that have an event among their passages or their work."""
+        episodes = map(self._so_far, self._episodes.touching([cited(ref)]))
+        return [decision for episode in episodes for decision in episode.decisions if ref in decision.refs]
 
-    def vectors(self, model: "Embedder", decisions: Iterable[LinkedDecision]) -> "Vectors":
-        """Those of their gists. `ingest` has embedded the stored ones ahead."""
-        return self._index.vectors_of(model, self.store.scope, [decision.gist for decision in decisions])
+    def linked(self, session: str, choice: Choice) -> LinkedDecision:
+        """A choice that is not stored, linked to the work of the episodes around it as if it were."""
+        homes = {event.episode for said in (choice.made, *choice.stated) if (event := self.event(said.ref))}
+        every = [episode.id for episode in self.store.episodes(session)]
+        places = [place for place, episode in enumerate(every) if episode in homes]
+        near = every[max(places[0] - _BEFORE, 0) : places[-1] + 1 + _AFTER]
+        decision = self.unstored.linked(list(filter(None, map(self._episodes.get, near))), choice)
+        return decision.so_far(self.is_known) if self.event_filter.as_of else decision
 
     def replaced_by(self, name: str) -> list[SettledDecision]:
         """The decisions that this one superseded or reverted, oldest first."""

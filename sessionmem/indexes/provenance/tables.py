@@ -33,14 +33,19 @@ CREATE TABLE keys (key INT NOT NULL, project INT NOT NULL, episode INT NOT NULL,
     WITHOUT ROWID;
 CREATE INDEX keys_episode ON keys (episode);
 
+-- What the reader made of each stretch of a session, which begins at the event `first`. `stamp` is of what it read.
+CREATE TABLE stretches (
+    owner INT NOT NULL, session INT NOT NULL, first INT NOT NULL, stamp INT NOT NULL, body BLOB NOT NULL,
+    UNIQUE (session, first)
+);
+
 -- A decision is settled again when a later episode of its project changes that has `least` of its `concerns`.
--- `body` has what settling adds to the decision in its episode, and `key` names the vector of its gist.
+-- `body` has what settling adds to the decision in its episode.
 CREATE TABLE decisions (
     row INTEGER PRIMARY KEY, owner INT NOT NULL, id TEXT NOT NULL, episode INT NOT NULL, position INT NOT NULL,
-    key INT NOT NULL, settled INT NOT NULL DEFAULT 0, successor TEXT, entity INT, body BLOB
+    settled INT NOT NULL DEFAULT 0, successor TEXT, entity INT, body BLOB
 );
 CREATE INDEX decisions_id ON decisions (owner, id);
-CREATE INDEX decisions_key ON decisions (key);
 CREATE INDEX decisions_episode ON decisions (episode);
 CREATE INDEX decisions_successor ON decisions (owner, successor) WHERE successor IS NOT NULL;
 CREATE INDEX decisions_unsettled ON decisions (owner) WHERE NOT settled;

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Corrections
-from sessionmem.derive.decisions.linking import Linker
 from sessionmem.derive.decisions.settling import concerns, links, settle
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.graph import Link
@@ -35,6 +34,16 @@ def readings_of(session: Session, store: Store, stored: StoredEpisodes) -> list[
     ]
 
 
+def spoken(store: Store, session: str) -> list[StoredEvent]:
+    """The events that the reader needs: messages, plans and forms, and the calls that asked sessionmem."""
+    from sessionmem.derive.reader.passages import SPEAKING_TOOLS
+
+    rows = store.query().in_session(session).headers()
+    wanted = [r.id for r in rows if r.kind in ("user", "assistant") or r.is_request or r.echo or r.name in SPEAKING_TOOLS]
+    events = store.events_by_id(wanted)
+    return [events[number] for number in wanted]
+
+
 class Unstored:
     """Methods import what reads events themselves: a trace needs none of it, and it is slow to load."""
 
@@ -45,8 +54,10 @@ class Unstored:
 
     # A passage as a decision
 
-    def linked(self, episode: DerivedEpisode, choice: Choice) -> LinkedDecision:
-        return Linker(episode, self._corrections).follow(choice, extracted=False)
+    def linked(self, episodes: Sequence[DerivedEpisode], choice: Choice) -> LinkedDecision:
+        from sessionmem.derive.decisions.linking import Linker
+
+        return Linker(episodes, self._corrections).follow(choice)
 
     def settled(self, decision: LinkedDecision, as_of: int) -> SettledDecision:
         decision = replace(decision, correction=self._corrections.get("decision", [decision.id]))
@@ -61,8 +72,12 @@ class Unstored:
 
     def reading(self, session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
         from sessionmem.derive.provenance import read_episode
+        from sessionmem.derive.reader import choices, naming, network, passages
 
-        return read_episode(session, episode, events, work=work)
+        reading = read_episode(session, episode, events, work=work)
+        parts = passages.stretches(session, events, reading.work)
+        stretches = [choices.read(session.id, part, edits, network.shipped()) for part, edits in parts]
+        return naming.with_findings([reading], stretches, self._corrections)[0]
 
     def session(self, session: Session, readings: Sequence[Reading], *, linked: Collection[int]) -> DerivedSession:
         """The readings as one session. Only the episodes named in `linked` get their decisions."""

@@ -1,6 +1,6 @@
 """Writing the provenance index: each changed session is derived, and then what it bears on is settled again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -13,13 +13,17 @@ from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
 from sessionmem.derive.provenance import corrected, derive_session, keys_of, lifecycles
-from sessionmem.derive.records import DerivedEpisode, LinkedDecision
+from sessionmem.derive.reader import Stretch, choices, passages
+from sessionmem.derive.reader.naming import with_findings
+from sessionmem.derive.reader.network import shipped
+from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Reading
+from sessionmem.derive.work import Work
 from sessionmem.indexes.provenance import tables
-from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, messages, number, pack
-from sessionmem.indexes.provenance.unstored import readings_of
-from sessionmem.indexes.semantic.vectors import vector_key
-from sessionmem.model import Session
+from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, number, pack
+from sessionmem.indexes.provenance.unstored import readings_of, spoken
+from sessionmem.model import Session, StoredEvent
 from sessionmem.store import Database, Store
+from sessionmem.store.rows import digest
 
 _KEPT = 4096  # events in memory
 _LATE = 2**32  # the rank from which a session has the entities that its project gives it
@@ -55,8 +59,11 @@ class Writer:
         session = self._store.session(name) or Session(id=name, producer="")
         episodes = self._store.episodes(name)
         readings = readings_of(session, self._store, StoredEpisodes(self._database, self._owner))
-        derived = derive_session(session, readings, self._corrections, messages(self._store, name), self._event)
         project, own = number(f"{self._owner} {session.project or name}"), self._numbers[name]
+        said = spoken(self._store, name)
+        readings = with_findings(readings, self._read(session, said, readings), self._corrections)
+        talk = [event for event in said if event.kind in ("user", "assistant") and event.is_evidence]
+        derived = derive_session(session, readings, self._corrections, talk, self._event)
         sql = f"SELECT id, {', '.join(_Row._fields)} FROM episodes WHERE session = ?"
         old = {row[0]: row[1:] for row in self._execute(sql, (own,))}
         for gone in old.keys() - {episode.id for episode in episodes}:
@@ -73,13 +80,26 @@ class Writer:
             self._add_entity(author, name, rank, lifecycle)
         self._add_links(author, name, (link for kind in KINDS.values() for link in kind.edges(derived)))
 
+    def _read(self, session: Session, said: Sequence[StoredEvent], readings: Sequence[Reading]) -> list[Stretch]:
+        """The session's stretches. Only those that changed are read again."""
+        own, found = self._numbers[session.id], []
+        old = dict(self._execute("SELECT stamp, body FROM stretches WHERE session = ?", (own,)).fetchall())
+        work = Work.of(action for reading in readings for action in reading.work.actions())
+        self._execute("DELETE FROM stretches WHERE session = ?", (own,))
+        for part, edits in passages.stretches(session, said, work):
+            stamp = digest(msgspec.msgpack.encode([part, edits]))
+            body = old.get(stamp) or pack(choices.read(session.id, part, edits, shipped()))
+            self._execute("INSERT INTO stretches VALUES (?, ?, ?, ?, ?)", (self._owner, own, part[0].event, stamp, body))
+            found.append(tables.unpack(body, Stretch))
+        return found
+
     def _add_episode(self, episode: DerivedEpisode, row: _Row) -> None:
         self._execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (episode.id, self._owner, *row))
         keys = [(number(key), row.project, episode.id) for key in keys_of(episode)]
         self._many("INSERT INTO keys VALUES (?, ?, ?)", keys)
         for position, decision in enumerate(episode.decisions):
-            values = (self._owner, decision.id, episode.id, position, vector_key([decision.gist], self._store.scope))
-            self._execute("INSERT INTO decisions (owner, id, episode, position, key) VALUES (?, ?, ?, ?, ?)", values)
+            values = (self._owner, decision.id, episode.id, position)
+            self._execute("INSERT INTO decisions (owner, id, episode, position) VALUES (?, ?, ?, ?)", values)
         self._unsettle(episode.id)
 
     def _remove_episode(self, episode: int) -> None:

@@ -9,8 +9,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from sessionmem.derive import grouped
 from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.entities import EntityKind, Lifecycle, grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import LADDER, Action, Edit, Run, SkillSign, SkillStep, Transition, Work, by_place, paths
 from sessionmem.derive.work.relevance import is_code, verdict

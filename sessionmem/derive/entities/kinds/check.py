@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from sessionmem.derive import grouped
 from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.entities import EntityKind, Lifecycle, grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import between
 from sessionmem.derive.work.relevance import bears_on, is_code

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sessionmem.derive.entities import EntityKind, Lifecycle, grouped
+from sessionmem.derive import grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.graph import Link, edit_node, link, node
 from sessionmem.derive.records import DerivedSession
 

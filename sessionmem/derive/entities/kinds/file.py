@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sessionmem.derive.entities import EntityKind, Lifecycle, grouped, take_latest
+from sessionmem.derive import grouped
+from sessionmem.derive.entities import EntityKind, Lifecycle, take_latest
 from sessionmem.derive.graph import Link, describe, edit_node, link, node
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Action, Edit, Work, between, is_outside

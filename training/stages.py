@@ -1,0 +1,68 @@
+"""The order in which the networks are fitted. Each learns from what the earlier ones make of projects they never saw."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from sessionmem.derive.reader import Stretch, choices, grouping
+from sessionmem.derive.reader.network import Model
+from sessionmem.derive.reader.sheet import Sheet
+from training import answering, linking, reading
+from training.fitting import Arrays, Cases, Loss, Recipe, each_target, fit
+from training.sessions import FOLDS, Labelled
+
+RECIPES = {
+    "roles": Recipe(steps=1500, decay=0.5, noise=0.2),
+    "ties": Recipe(steps=2500, decay=0.3, noise=0.15, members=2),
+    "listing": Recipe(widths=(32, 16), steps=400, decay=1),
+    "owning": Recipe(steps=800, decay=0.5, noise=0.2),
+    "ranking": Recipe(steps=1000, batch=32, decay=0.5, noise=0.3),
+    "answering": Recipe(widths=(32, 16), steps=400, decay=1, members=5),
+}
+
+
+class Training:
+    """`arrays` has the weights without each fold, and last those that learnt from all."""
+
+    def __init__(self, sessions: Sequence[Labelled]) -> None:
+        self.sessions = sessions
+        self.arrays: list[Arrays] = [{} for _ in range(FOLDS + 1)]
+
+    def run(self) -> None:
+        self.learn_to_read()
+        stretches = self.read()
+        self.network("owning", (linking.owning(one, stretches[id(one)], self.model(one)) for one in self.sessions))
+        self.learn_to_answer(list(answering.searched(self.sessions)), answering.Shelf(self.sessions, stretches))
+
+    def learn_to_read(self) -> None:
+        self.stage("wording", reading.Wording(self.sessions).fit)
+        self.network("roles", (reading.roles(one, self.model(one)) for one in self.sessions))
+        for one, part in ((one, part) for one in self.sessions for part in one.parts):
+            grouping.assign_roles(Sheet(part.passages), part.edits, self.model(one))
+        self.network("ties", map(reading.ties, self.sessions))
+        self.network("listing", (reading.listing(one, self.model(one)) for one in self.sessions))
+
+    def read(self) -> dict[int, list[Stretch]]:
+        """Each session's stretches, by its `id`."""
+        return {
+            id(one): [choices.read(one.session.id, part.passages, part.edits, self.model(one)) for part in one.parts]
+            for one in self.sessions
+        }
+
+    def learn_to_answer(self, questions: Sequence[answering.Asked], shelf: answering.Shelf) -> None:
+        self.stage("telling words", partial(answering.telling, self.sessions))
+        lists = [(asked, shelf.shortlist(asked, self.model(asked.one))) for asked in questions]
+        self.network("ranking", (answering.ranking_cases(*both) for both in lists), answering.among_rows)
+        self.network("answering", (answering.answering_cases(q, listed, self.model(q.one)) for q, listed in lists))
+
+    def model(self, one: Labelled) -> Model:
+        """The weights so far that never saw this session's project."""
+        return Model(self.arrays[one.fold])
+
+    def network(self, name: str, cases: Iterable[Iterable[Cases]], loss: Loss = each_target) -> None:
+        self.stage(name, partial(fit, name, [case for own in cases for case in own], RECIPES[name], loss=loss))
+
+    def stage(self, name: str, fitted: Callable[[int], Arrays]) -> None:
+        print(f"Fitting {name}", file=sys.stderr, flush=True)
+        for without, arrays in enumerate(self.arrays):
+            arrays |= fitted(without)
