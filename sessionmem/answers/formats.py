@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace.story import Role, Step, Trace
+from sessionmem.answers.trace.story import FACTS, Role, Step, Trace
 from sessionmem.terminal import clip, harmless, when
 
 LABELS: dict[Role, str] = {
@@ -27,7 +27,7 @@ _SECTIONS: dict[str, tuple[Role, ...]] = {
     "Alternatives": ("alternative",),
     "Decision": ("choice", "answer"),
     "Reason": ("reason",),
-    "Implementation": ("edit", "check", "claim", "commit"),
+    "Implementation": FACTS,
     "What happened later": ("later",),
 }
 _CHART_LABEL = 70
@@ -51,6 +51,7 @@ def markdown(trace: Trace) -> str:
     lines = [
         f"# {_escaped(clip(decision.summary, 100))}",
         "",
+        *([_escaped(trace.answer), ""] if trace.answer else []),
         f"- Status: {decision.state}, {decision.standing}",
         f"- Date: {when(decision.time)}",
         f"- Decided by: the {decision.by}",
@@ -134,6 +135,7 @@ def page(trace: Trace) -> str:
         html.Row(label(trace, step), step.text, [step.event], "accent" if step.role == "choice" else tones[step.ok])
         for step in trace.story
     ]
+    steps[:0] = [html.Row("Answer", trace.answer)] if trace.answer else []
     steps += [html.Row("Lead", lead.text, [lead]) for lead in trace.leads]
     steps += [html.Row("In the repository today", trace.repository.summary)] if trace.repository else []
     decision = trace.decision

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from sessionmem.answers import formats
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace.story import Decision, Step, Trace
+from sessionmem.answers.trace.story import FACTS, Decision, Step, Trace
 from sessionmem.cli.command import Argument, DecisionFilters, FreeText, Invocation, Option, warn
 from sessionmem.derive.graph import Node
 from sessionmem.terminal import Printer, cells, clip, folder_name, when
 
 _MARGIN = 13
-_LINES = {"choice": 4, "problem": 3, "reason": 3, "answer": 3}  # how many lines a step may take; others take two
+_FACT_LINES = 2  # how many lines a fact may take; a passage is shown whole
 _STATES = {"verified": "green", "applied": "cyan"}
 
 
@@ -57,12 +57,17 @@ def _render_trace(out: Printer, result: Trace) -> None:
         return
     if result.unmatched:
         out.wrap(f"A loose match. The choice says nothing of: {', '.join(result.unmatched)}.", style="yellow")
+    if result.answer:
+        out.wrap(result.answer, style="bold")
+        out.line()
     _heading(out, result.decision)
     previous = ""
     for step, following in zip(result.story, [*result.story[1:], None], strict=True):
         label = formats.label(result, step)
         _step(out, step, "" if label == previous else label)
         previous = label
+        if step.role not in FACTS and following and following.role in FACTS:
+            out.line()
         if step.role == "edit" and (following is None or following.role not in ("edit", "check")):
             out.wrap(("no check ran after the change", "yellow"), indent=_MARGIN, lead=("Checked", "dim"))
     if result.repository:
@@ -89,10 +94,10 @@ def _heading(out: Printer, decision: Decision) -> None:
 
 
 def _step(out: Printer, step: Step, label: str) -> None:
-    room = (out.width - _MARGIN - 4) * _LINES.get(step.role, 2) - len(step.event.ref) - 2
+    room = (out.width - _MARGIN - 4) * _FACT_LINES - len(step.event.ref) - 2
     style = {True: "green", False: "red", None: "bold" if step.role == "choice" else ""}[step.ok]
     speaker = f"{'user' if step.event.kind == 'user' else 'agent'}: " if step.role == "answer" else ""
-    text = clip(speaker + step.text, room)
+    text = clip(step.text, room) if step.role in FACTS else speaker + step.text
     out.wrap((text, style), " ", (f"[{step.event.ref}]", "cyan"), indent=_MARGIN, lead=(label, "dim"))
 
 

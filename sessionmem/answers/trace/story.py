@@ -12,7 +12,7 @@ from sessionmem.derive.corrections import Correction
 from sessionmem.derive.dialogue import Quote, Speaker
 from sessionmem.derive.graph import describe, describe_edits
 from sessionmem.derive.records import LinkedDecision, SettledDecision, StandingName, State
-from sessionmem.derive.work import Check, Transition
+from sessionmem.derive.work import COMPILED, Check, Transition
 from sessionmem.model import Event, Result
 from sessionmem.terminal import count
 
@@ -30,6 +30,9 @@ Role = Literal[
     "commit",
     "later",
 ]
+FACTS: tuple[Role, ...] = ("edit", "check", "claim", "commit")
+"""The roles of the steps that tell what was done. The others quote what was said."""
+
 _MOST_ATTEMPTS = 3
 _MOST_ANSWERS = 2
 _MOST_FILES = 4
@@ -195,7 +198,8 @@ def _work(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
         yield Step("edit", text := describe(command), cite(command.ref, text))
     for check in _checks(linked):
         short = linked.verdict and not linked.verdict.verified and check is linked.verdict.check and check.passed
-        text = (f"{linked.verdict.rule}; " if short and linked.verdict else "") + describe(check)
+        said = linked.verdict and (short or (linked.verdict.rule == COMPILED and check.passed))
+        text = (f"{linked.verdict.rule}; " if said and linked.verdict else "") + describe(check)
         yield Step("check", text, cite(check.ref, text), None if short else _passed(check))
     if linked.report and settled.state == "applied" and (episode := provenance.episode(linked.episode)):
         for claim in [claim for claim in episode.work.claims if claim.ref == linked.report.ref][:1]:

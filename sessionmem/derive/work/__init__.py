@@ -23,6 +23,8 @@ Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 Position = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
 LADDER: tuple[Rung, ...] = get_args(Rung)
+COMPILED = "a build or type check of the change passed, and no test ran"
+"""The rule of the weakest `Verdict` that verifies."""
 _SURROUNDINGS = re.compile(
     r"sandbox denied|operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
 )

@@ -17,6 +17,7 @@ _SOME = r"[1-9]\d*"
 _INTERRUPTED = frozenset({-1, 130, 137, 143})
 _ECHOED_STATUS = re.compile(r"""\becho +["']?([\w :=-]*)\$(?:\?|\{PIPESTATUS\[0\]\})""")
 _SILENT = frozenset({"go build", "go vet", "staticcheck", "tsc", "eslint", "flake8", "shellcheck", "py_compile"})
+_FAULT = re.compile(r"(?i)err|fail|fatal|panic|cannot|not found|no such|timed? ?out|killed|denied|[✖✗✘]")
 _MOST_TOPICS = 60
 
 
@@ -35,6 +36,7 @@ _TESTS_FAILED = _lines(
     rf"{_SOME} fail(?:ing)?$",  # Mocha, Bun
     rf"\d+ (?:examples?|tests?|specs?|runs?|doctests?),(?:.*,)? {_SOME} (?:failures?|errors?)",  # RSpec, ExUnit, Bats
     rf"Tests run:.*(?:Failures|Errors): {_SOME}|BUILD FAIL|FAILURES!|ERRORS!|Failed! +-",  # JVM, PHPUnit, .NET
+    rf"[^!\n]{{1,20}}! +[-–] [^:\n]+: +{_SOME}, [^:\n]+: +\d+, ",  # .NET in any language
     rf"\d+% tests passed, {_SOME} tests? failed|\[  FAILED  \]|Result: FAIL|\*\* TEST FAILED|.*Some tests failed",
     rf"Executed \d+ tests?, with {_SOME} failure|FAILED \| \d+ passed|Summary \[.* {_SOME} failed",
 )
@@ -47,6 +49,7 @@ _TESTS_PASSED = _lines(
     rf"(?:#|ℹ) pass +{_SOME}|{_SOME} pass(?:ing\b|$)",
     rf"{_SOME} (?:examples?|tests?|specs?|runs?|doctests?),(?:.*,)? 0 failures",
     rf"Tests run: {_SOME}, Failures: 0, Errors: 0|OK \({_SOME} tests?|Passed! +-",
+    rf"[^!\n]{{1,20}}! +[-–] [^:\n]+: +0, [^:\n]+: +{_SOME}, ",
     rf"100% tests passed|\[  PASSED  \] {_SOME}|Result: PASS|\*\* TEST SUCCEEDED|ok \| {_SOME} passed",
     rf"Executed {_SOME} tests?, with 0 failures|(?:\S+ ){{0,3}}(?i:all (?:\d+ )?(?:tests|checks) passed)",
     r"(?:\S+ ){0,3}(?:checks?|tests?) (?:passed|ok)[.!]?$",
@@ -64,6 +67,7 @@ _OTHER_FAILED = _lines(
     r"\S+(?:\(\d+,\d+\)|:\d+(?::\d+)?):? (?:- )?(?:fatal )?error\b|error(?:\[E\d+\]| TS\d+|: could not compile)",
     r"\S+: fatal error: |(?:vet: )?\S+\.go:\d+:\d+: |BUILD FAIL|Build FAILED|\*\* BUILD FAILED|Failed to compile",
     rf"Would reformat|.*Code style issues found|{_SOME} errors?, \d+ warnings?|\d+ files? inspected, {_SOME} offense",
+    rf"{_SOME} (?:Err\w+\(s\)|Fehler)$|.+\.{{3}}Failed$",  # .NET, pre-commit
 )
 _OTHER_PASSED = _lines(
     r"All checks passed!|Success: no issues found|0 issues\.|0 errors, \d+ warnings?|Found 0 errors",
@@ -71,6 +75,7 @@ _OTHER_PASSED = _lines(
     r"(?:✓ )?(?:Compiled successfully|built in)",
     r"All matched files use Prettier|\d+ files? already formatted|\d+ files? inspected, no offenses",
     r"✔ No ESLint warnings|Success! The configuration is valid",
+    r"0 (?:Err\w+\(s\)|Fehler)$|Tasks: +(?P<tasks>\d+) successful, (?P=tasks) total|created \S+ in [\d.]+m?s",
 )
 _ABORTED = _lines(
     r"g?make(?:\[\d+\])?: \*\*\*|npm (?:ERR!|error) |ELIFECYCLE|error Command failed|ERROR task failed",
@@ -227,6 +232,8 @@ def _outcome(step: ShellStep, runner: Runner, said: Summary | None) -> tuple[Out
         return "passed", "its summary shows a pass"
     if _is_silent(step, runner):
         return "passed", "it prints only faults, and printed nothing"
+    if _ends_quietly(step, runner):
+        return "passed", "the end of its output, errors included, shows no fault"
     if not step.command.implied:
         return "masked", "the exit code is another command's, and no summary settles it"
     return "unknown", "neither an exit code nor a summary shows its result"
@@ -264,3 +271,10 @@ def _is_silent(step: ShellStep, runner: Runner) -> bool:
     shown = all(words[0] in ("head", "tail") for words in step.command.piped_to) and "/dev/null" not in step.event.call
     empty = step.output.strip() in ("", "(Bash completed with no output)")
     return runner.name in _SILENT and empty and shown and not step.command.writes and bool(line_result(step.event))
+
+
+def _ends_quietly(step: ShellStep, runner: Runner) -> bool:
+    """Whether a build or type check, cut short by `2>&1 | tail`, shows no fault. These tools end with their faults."""
+    stages, call = step.command.piped_to, step.event.call
+    seen = len(stages) == 1 and stages[0][0] == "tail" and "2>&1" in call and bool(line_result(step.event))
+    return runner.kind in ("build", "types") and seen and not step.command.writes and not _FAULT.search(step.output)

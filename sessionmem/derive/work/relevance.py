@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sessionmem.derive.work import Check, Edit, Verdict, paths, runners
+from sessionmem.derive.work import COMPILED, Check, Edit, Verdict, paths, runners
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.text.words import stem, words
 
+_SYNTAX_ONLY = ("py_compile", "compileall", "node --check")
 _GENERIC_NAMES = wordset(
     "test tests spec specs unit integration e2e src lib pkg internal cmd app main index mod init the and for not "
     "with run all check checks passed pass ok done is are of in to no py js ts"
@@ -65,13 +66,18 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
     if relevant:
         last = next((check for check in relevant if check.outcome == "failed"), relevant[0])
         return Verdict(False, _no_pass(last), last)
+    bearing = [check for check in later if bears_on(check, edits)]
+    if bearing and not any(check.kind == "test" for check in bearing):
+        compiled = [check for check in bearing if check.kind in ("build", "types") and check.runner not in _SYNTAX_ONLY]
+        if compiled and compiled[-1].passed:
+            return Verdict(True, COMPILED, next(check for check in compiled if check.passed))
     changed = _edits_to_check(edits)
     first, final = changed[0], changed[-1]
     stale = [c for c in checks if c.passed and first.precedes(c) and c.precedes(final) and _exercises(c, edits)]
     if stale:
         return Verdict(False, "the check passed before the last edit", stale[-1])
-    if weak := next((check for check in later if bears_on(check, edits)), None):
-        shortfall = "the tests of the change were skipped" if weak.skips else "it was only built or linted"
+    if weak := next(iter(bearing), None):
+        shortfall = "the tests of the change were skipped" if weak.skips else "it was only linted"
         return Verdict(False, shortfall if weak.passed else _no_pass(weak), weak)
     if later:
         return Verdict(False, "the check does not bear on the change", later[0])

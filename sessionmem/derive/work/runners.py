@@ -163,6 +163,8 @@ def recognise(words: Words) -> Runner | None:
         return None
     if found := _from_table(name, words[1:]):
         return found
+    if name == "node" and words[1:2] == ("--run",):
+        return _task("npm", words[2:])
     if name in _TASK_RUNNERS:
         return _task(name, words[1:])
     if not (file := script(words)):
@@ -232,6 +234,8 @@ def _task(name: str, arguments: Words) -> Runner | None:
         tasks = ["test" if task in ("verify", "package", "install") else task for task in tasks]
     if name in ("make", "gmake") and all(map(str.isdigit, tasks)):
         return None if "-n" in arguments else Runner(name, "build")
+    if name == "pnpm" and tasks[:1] in (["exec"], ["node"]) and tasks[1:]:
+        return recognise(unwrap(arguments[arguments.index(tasks[0]) + (tasks[0] == "exec") :]))
     if not tasks or tasks[0] in _NOT_TASKS or (name, *own[:1]) == ("npm", "ci"):
         return None
     if name in ("pnpm", "yarn", "bun", "pixi") and tasks[0] in _RUNNERS:

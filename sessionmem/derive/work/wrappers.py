@@ -11,7 +11,8 @@ _UV = "--with --with-requirements --python -p --project --directory --extra --gr
 _DOCKER = "-e --env -v --volume -w --workdir -u --user -p --name --network --entrypoint --env-file --platform --mount"
 # Each wrapper, with its flags that take a value.
 _WRAPPERS = {
-    **dict.fromkeys(("nohup", "exec", "caffeinate", "cross-env", "bundle exec", "direnv exec"), ""),
+    **dict.fromkeys(("nohup", "exec", "caffeinate", "cross-env", "bundle exec", "direnv exec", "corepack"), ""),
+    "fnm exec": "--using",
     **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "rye run"), ""),
     **dict.fromkeys(("pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"), ""),
     **dict.fromkeys(("npx", "bunx"), "-p --package"),
