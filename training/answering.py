@@ -49,7 +49,7 @@ def questions(one: Labelled) -> Iterator[tuple[str, Decided | None]]:
 def searched(sessions: Sequence[Labelled]) -> Iterator[Asked]:
     for archive, own in grouped(sessions, lambda one: one.archive).items():
         workspace = Workspace(archive)
-        for one, (text, decision) in ((one, asked) for one in own for asked in questions(one)):
+        for one, (text, decision) in ((each, asked) for each in own for asked in questions(each)):
             for mode in ("auto", "lexical")[: 1 + (hashed(text) % _WITHOUT_MODEL == 0)]:
                 found = ranking(workspace, text, Filters(kind=shortlist.KINDS), shortlist.HITS, mode)
                 yield Asked(text, one, decision, found, mode == "auto")
@@ -71,7 +71,7 @@ def telling(sessions: Sequence[Labelled], without: int) -> Arrays:
     rare = asked.keys() - kept
     usual = sum(held[term] for term in rare) / sum(asked[term] for term in rare)
     chances = [usual, *((held[term] + 6 * usual) / (asked[term] + 6) for term in kept)]
-    return {"asked terms": np.array([0, *map(hashed, kept)], np.uint32), "asked chances": np.float32(chances)}
+    return {"asked terms": np.array([0, *map(hashed, kept)], np.uint32), "asked chances": np.array(chances, np.float32)}
 
 
 class Shelf:
@@ -113,7 +113,9 @@ def ranking_cases(asked: Asked, listed: Shortlist) -> Iterator[Cases]:
         filling = ((0, shortlist.ROWS - len(merits)), (0, 0))
         signals = np.pad(table(listed.signals), filling, "edge")
         weights = np.full((len(merits), 1), 0.4 if asked.one.labels.invented else 1, np.float32)
-        yield Cases(asked.one.fold, signals[None], np.pad(merits[:, None], filling)[None], np.pad(weights, filling)[None])
+        yield Cases(
+            asked.one.fold, signals[None], np.pad(merits[:, None], filling)[None], np.pad(weights, filling)[None]
+        )
 
 
 def among_rows(odds: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
@@ -123,7 +125,7 @@ def among_rows(odds: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor)
 
 
 def answering_cases(asked: Asked, listed: Shortlist, model: Model) -> Iterator[Cases]:
-    """To answer is right if the best passage belongs to the decision. A wrong answer to a sound question counts less."""
+    """To answer is right if the best passage is of the decision. A wrong answer to a sound question counts less."""
     if listed.places:
         entries, signals = listed.ranked(model)
         right = merit(asked, entries[0].match, entries[0].row) > 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -46,15 +47,19 @@ def each_target(odds: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor
 def fit(name: str, cases: Sequence[Cases], recipe: Recipe, without: int, loss: Loss = each_target) -> Arrays:
     """The arrays that `Model.odds` runs, learnt from all folds but one."""
     kept = [one for one in cases if one.fold != without]
-    signals, targets, weights = (np.concatenate([getattr(one, part) for one in kept]) for part in ("signals", "targets", "weights"))
+    signals, targets, weights = (
+        np.concatenate([getattr(one, part) for one in kept]) for part in ("signals", "targets", "weights")
+    )
     rows = signals.reshape(-1, signals.shape[-1])
     mean, scale = rows.mean(axis=0), rows.std(axis=0) + 0.1
     inputs, wanted, weighed = (torch.from_numpy(part) for part in ((signals - mean) / scale, targets, weights))
     torch.manual_seed(without)
     sizes = [rows.shape[1], *recipe.widths, targets.shape[-1]]
-    layers = [(torch.randn(recipe.members, n, m) * 0.5 / n**0.5).requires_grad_() for n, m in zip(sizes, sizes[1:], strict=False)]
+    layers = [(torch.randn(recipe.members, n, m) * 0.5 / n**0.5).requires_grad_() for n, m in pairwise(sizes)]
     biases = [torch.zeros(recipe.members, 1, size) for size in sizes[1:]]
-    rate = ((targets * weights).reshape(-1, sizes[-1]).sum(axis=0) + 1) / (weights.reshape(-1, sizes[-1]).sum(axis=0) + 2)
+    rate = ((targets * weights).reshape(-1, sizes[-1]).sum(axis=0) + 1) / (
+        weights.reshape(-1, sizes[-1]).sum(axis=0) + 2
+    )
     biases[-1] += torch.logit(torch.from_numpy(rate))
     groups = [{"params": layers, "weight_decay": recipe.decay}, {"params": [one.requires_grad_() for one in biases]}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)

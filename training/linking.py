@@ -22,15 +22,17 @@ _HEADLINES = 2  # for each decision
 
 def linker_of(one: Labelled, stretches: Sequence[Stretch]) -> Linker:
     readings = with_findings(one.readings, stretches, Corrections([]))
-    return Linker(derive_session(one.session, readings, Corrections([]), [], lambda ref: None, ()).episodes, Corrections([]))
+    return Linker(
+        derive_session(one.session, readings, Corrections([]), [], lambda ref: None, ()).episodes, Corrections([])
+    )
 
 
 def headlines(one: Labelled, stretches: Sequence[Stretch], model: Model) -> Iterator[tuple[Decided, Choice, list[int]]]:
-    """Each labelled decision as the reader tells it from its strongest passages, and the events that its labels quote."""
+    """Each labelled decision as the reader tells it from its strongest passages, and the events that are quoted."""
     for part, stretch in zip(one.parts, stretches, strict=True):
         sheet = Sheet(stretch.passages)
         for decision, marks in zip(one.labels.decisions, part.marks, strict=True):
-            rows = sorted(np.flatnonzero(marks[0]), key=lambda row: -sheet.chance("choice")[row])
+            rows = sorted(np.flatnonzero(marks[0]).tolist(), key=lambda row: -sheet.chance("choice")[row])
             for row in rows[:_HEADLINES]:
                 yield decision, choice_at(sheet, row, model), sheet.event[marks.any(axis=0)].tolist()
 

@@ -7,29 +7,30 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from sessionmem.derive.reader import ROLES, Passage, grouping, signals
-from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model
+from sessionmem.derive.reader import ROLES, USERS_ROLES, Passage, grouping, signals
+from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model, table
 from sessionmem.derive.reader.sheet import Sheet
 from training.fitting import Arrays, Cases
 from training.labels import says
 from training.sessions import FIELDS, Labelled, Part
 
-_SENTENCES, _SENTENCE_WEIGHT = Path(__file__).with_name("sentences"), 1.0
+_SENTENCES = Path(__file__).with_name("sentences")
+_RARE = ("idea", *ROLES[USERS_ROLES])
+_UNMARKED = 0.1  # the weight of a real message as no refusal: few are, but none is marked
 _CHOICE = FIELDS.index("choice")
 
 
 def roles_of(one: Labelled, part: Part) -> tuple[Array, Array]:
     """Each passage's roles, and the weight of each. Real labels do not mark the user's answers."""
-    decisions, marked = one.labels.decisions, part.marks.any(axis=0)
+    decisions, marked = one.labels.decisions, np.asarray(part.marks.any(axis=0))
     is_open = np.array([decision.state == "mentioned" for decision in decisions], bool)
-    roles = np.column_stack([*marked[:4], part.constraints, part.ideas, *marked[4:], part.marks[is_open, _CHOICE].any(0)])
+    left_open = part.marks[is_open, _CHOICE].any(axis=0)
+    roles = np.column_stack([*marked[:4], part.ideas, left_open, part.constraints, *marked[4:]])
     weights = np.ones(roles.shape, np.float32)
     weights[:, ROLES.index("open")] = marked[_CHOICE]
     if not one.labels.invented:
         is_user = np.array([passage.place == "user" for passage in part.passages])
-        standings = {decision.standing for decision in decisions}
-        for role, weight in (("yes", 0), ("no", 0.3 * ("rejected" not in standings)), ("undo", "reverted" not in standings)):
-            weights[is_user, ROLES.index(role)] = weight
+        weights[is_user, ROLES.index("yes") :] = 0, _UNMARKED, _UNMARKED
     return roles, weights
 
 
@@ -39,38 +40,51 @@ def _sentences() -> tuple[list[Passage], Array, Array]:
     lines = [line.split(" ", 2) for text in texts for line in text.splitlines() if line]
     said = [Passage("", 0, "user" if speaker == "user" else "final", text, 0) for _, speaker, text in lines]
     roles = np.array([role for role, _, _ in lines])[:, None] == np.array(ROLES)
-    weights = np.isin(ROLES, ["constraint", "idea", "yes", "no", "undo"]) * _SENTENCE_WEIGHT
+    weights = np.isin(ROLES, _RARE)
     return said, roles, np.broadcast_to(weights, roles.shape)
 
 
 class Wording:
     """A logistic regression for each role."""
 
-    def __init__(self, sessions: Sequence[Labelled], strength: float = 0.05) -> None:
+    def __init__(self, sessions: Sequence[Labelled]) -> None:
         parts = [(one, part) for one in sessions for part in one.parts]
         said, *marked = _sentences()
         grams = [own for passages in (*(part.passages for _, part in parts), said) for own in signals.grams(passages)]
         sizes = np.array([len(own) for own in grams])
         values = (np.repeat(4 / sizes**0.5, sizes), np.concatenate(grams), np.cumsum([0, *sizes]))
-        self._grams, self._strength = sparse.csr_matrix(values, (len(grams), BUCKETS)), strength
+        self._grams = sparse.csr_matrix(values, (len(grams), BUCKETS))
         self._roles, self._weights = map(np.concatenate, zip(*(roles_of(*both) for both in parts), marked, strict=True))
         self._folds = np.array([one.fold for one, part in parts for _ in part.passages] + [-1] * len(said))
 
     def fit(self, without: int) -> Arrays:
         fitted = []
-        for role, weights in zip(self._roles.T, self._weights.T, strict=True):
+        for name, role, weights in zip(ROLES, self._roles.T, self._weights.T, strict=True):
             kept = (self._folds != without) & (weights > 0)
-            regression = LogisticRegression(C=self._strength, solver="liblinear", dual=True, intercept_scaling=5, tol=0.1, random_state=0)
+            regression = LogisticRegression(
+                C=0.3 if name in _RARE else 0.05,
+                solver="liblinear",
+                dual=True,
+                intercept_scaling=5,
+                tol=0.1,
+                random_state=0,
+            )
             fitted.append(regression.fit(self._grams[kept], role[kept], weights[kept] * np.where(role[kept], 3, 1)))
         steps = np.column_stack([one.coef_[0] for one in fitted]) / WORDING_STEP
         biases = np.array([one.intercept_[0] for one in fitted], np.float32)
         return {"wording": steps.round().clip(-127, 127).astype(np.int8), "wording bias": biases}
 
 
-def roles(one: Labelled, model: Model) -> Iterator[Cases]:
+def roles(one: Labelled, model: Model) -> Iterator[tuple[Cases, Cases]]:
+    """The cases for the roles of any passage, and those for the user's."""
     for part in one.parts:
-        wording = model.wording(signals.grams(part.passages))
-        yield Cases.of(one.fold, signals.of_passages(Sheet(part.passages), wording, part.edits), *roles_of(one, part))
+        sheet, (marked, weights), first = Sheet(part.passages), roles_of(one, part), USERS_ROLES.start
+        measured = signals.of_passages(sheet, model.wording(signals.grams(part.passages)), part.edits)
+        own = [table(signals.of_users(sheet, measured)), marked[:, first:].astype(np.float32), weights[:, first:]]
+        yield (
+            Cases.of(one.fold, measured, marked[:, :first], weights[:, :first]),
+            Cases(one.fold, *(values[sheet.is_user] for values in own)),
+        )
 
 
 def ties(one: Labelled) -> Iterator[Cases]:
@@ -92,7 +106,10 @@ def ties_of(one: Labelled, part: Part, owners: Array, rows: Array) -> tuple[Arra
     weights[:, -1] = np.where(part.marks[:, _CHOICE, rows].any(axis=0), 3, told.any(axis=0))
     if not one.labels.invented:
         decisions, is_user = one.labels.decisions, np.array([part.passages[row].place == "user" for row in rows])
-        for tie, unmarked in (("yes", [d.by == "user" for d in decisions]), ("no", [d.standing == "rejected" for d in decisions])):
+        for tie, unmarked in (
+            ("yes", [d.by == "user" for d in decisions]),
+            ("no", [d.standing == "rejected" for d in decisions]),
+        ):
             weights[is_user & owners[unmarked].any(axis=0), signals.TIES.index(tie)] = 0
     return targets, weights
 

@@ -1,4 +1,4 @@
-"""The order in which the networks are fitted. Each learns from what the earlier ones make of projects they never saw."""
+"""The networks, in the order of fitting. Each learns from what the earlier ones make of projects they never saw."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,8 @@ from training.fitting import Arrays, Cases, Loss, Recipe, each_target, fit
 from training.sessions import FOLDS, Labelled
 
 RECIPES = {
-    "roles": Recipe(steps=1500, decay=0.5, noise=0.2),
+    "roles": Recipe(steps=1500, decay=0.5, noise=0.2, members=5),
+    "user's roles": Recipe(widths=(32, 16), steps=800, batch=256, decay=0.5),
     "ties": Recipe(steps=2500, decay=0.3, noise=0.15, members=2),
     "listing": Recipe(widths=(32, 16), steps=400, decay=1),
     "owning": Recipe(steps=800, decay=0.5, noise=0.2),
@@ -36,8 +37,12 @@ class Training:
 
     def learn_to_read(self) -> None:
         self.stage("wording", reading.Wording(self.sessions).fit)
-        self.network("roles", (reading.roles(one, self.model(one)) for one in self.sessions))
-        for one, part in ((one, part) for one in self.sessions for part in one.parts):
+        anyones, users = zip(
+            *(both for one in self.sessions for both in reading.roles(one, self.model(one))), strict=True
+        )
+        self.network("roles", [anyones])
+        self.network("user's roles", [users])
+        for one, part in ((each, part) for each in self.sessions for part in each.parts):
             grouping.assign_roles(Sheet(part.passages), part.edits, self.model(one))
         self.network("ties", map(reading.ties, self.sessions))
         self.network("listing", (reading.listing(one, self.model(one)) for one in self.sessions))

@@ -101,7 +101,9 @@ def of_event(provenance: Provenance, event: StoredEvent, part: str = "") -> list
     if part:
         named = [decision for decision in resting if decision.id == name]
         return named or (_of_passage(provenance, event, int(part[1:])) if part[0] == "s" else [])
-    settled = sorted((one for one in resting if event.ref in (one.id, one.choice.ref)), key=lambda one: one.id != event.ref)
+    settled = sorted(
+        (one for one in resting if event.ref in (one.id, one.choice.ref)), key=lambda one: one.id != event.ref
+    )
     withdrew = [one for one in resting if one.withdrawal and one.withdrawal.ref == event.ref]
     found = {decision.id: decision for decision in (*settled, *withdrew, *_best_first(resting))}
     return list(found.values()) or (_of_passage(provenance, event) if event.kind != "user" else [])

@@ -7,7 +7,10 @@ from sessionmem.derive.records import SettledDecision
 from sessionmem.terminal import clip, count
 from sessionmem.text import prose
 
-_TESTED = re.compile(r"\W*(?:was|were|is|are|ha(?:s|ve)|did)\b.*\b(?:tested|verified|proved|proven|checked|(?:we|you) (?:ever )?(?:test|verify))\b", re.I)
+_TESTED = re.compile(
+    r"\W*(?:was|were|is|are|has|have|did)\b.*\b(?:tested|verified|prove[dn]|(?:we|you) (?:ever )?(?:test|verify))\b",
+    re.I,
+)
 _EVER = re.compile(r"\W*(?:(?:did|have|had) (?:we|i|you|anyone)|(?:was|were|has|have)\b.*\bever)\b", re.I)
 _OPTIONS = re.compile(r"\W*(?:what|which)\b.{0,20}\b(?:options|alternatives|approaches|choices|else)\b", re.I)
 _REACHED = {
@@ -47,7 +50,9 @@ def _options(settled: SettledDecision) -> str:
 
 def _ever(question: str, settled: SettledDecision) -> str:
     choice, asked = settled.linked.choice, prose.topic(question)
-    if any(len(asked & prose.topic(other.text)) > len(asked & prose.topic(choice.text)) for other in choice.alternatives):
+    if any(
+        len(asked & prose.topic(other.text)) > len(asked & prose.topic(choice.text)) for other in choice.alternatives
+    ):
         return "It was considered, and another way was chosen."
     if settled.standing == "rejected":
         return "It came up, and was turned down."

@@ -82,7 +82,7 @@ class Match:
         """The most promising. A turn that asks the question and changes nothing can only repeat what is known."""
         sheet, (first, last) = self.sheet, ends(self.sheet.turn)
         idle = sheet.edits[np.minimum(last + 1, sheet.size - 1)] == sheet.edits[first]
-        asking = np.flatnonzero(sheet.is_user & idle & (self.cover > 0.5))
+        asking = np.flatnonzero(sheet.is_user & idle & (self.cover > 0.5)).tolist()
         repeats = [sheet.turn[row] for row in asking if self.question.is_repeated_by(sheet.passages[row].text)]
         rows = np.flatnonzero(~np.isin(sheet.turn, repeats))
         return list(map(int, rows[np.argsort(-self.promise[rows], kind="stable")[:limit]]))
@@ -90,7 +90,9 @@ class Match:
     def lacking(self, row: int) -> tuple[str, ...]:
         """The question's telling words that are nowhere in a passage's turn."""
         question, held = self.question, self.held[self.sheet.turn == self.sheet.turn[row]].any(axis=0)
-        return tuple(question.words[n] for n in np.flatnonzero(~held & question.claimed & (question.telling >= _TELLING)))
+        return tuple(
+            question.words[n] for n in np.flatnonzero(~held & question.claimed & (question.telling >= _TELLING))
+        )
 
     def _found(self, hits: Sequence[Ranked]) -> Array:
         """What search made of each passage's event, and of its turn."""
@@ -116,7 +118,12 @@ class Match:
         grouped, akin, around = (_most(weights, held) for weights in (fellows, np.minimum(alike * 3, 1), nearby))
         whole = np.broadcast_to(held.max(axis=0), (len(rows), held.shape[1]))
         context = np.maximum.reduce([grouped, akin, self.beside[rows]])
-        scopes = [held[rows], self.beside[rows], group_max(held, sheet.paragraph)[rows], group_max(held, sheet.message)[rows]]
+        scopes = [
+            held[rows],
+            self.beside[rows],
+            group_max(held, sheet.paragraph)[rows],
+            group_max(held, sheet.message)[rows],
+        ]
         scopes += [group_max(held, sheet.turn)[rows], grouped, akin, around, context, whole]
         pull = np.exp(8 * (self.fit - self.fit.max()))
         pulls = np.column_stack([pull / pull.sum(), pull * choice / (pull @ choice)])
@@ -132,7 +139,9 @@ class Match:
             "cover": np.column_stack([scope @ shares for scope in scopes]),
             "cover of the claim": np.column_stack([scope @ claimed for scope in (held[rows], context, whole)]),
             "cover of the contrast": held[rows] @ (question.shares * ~question.claimed),
-            "worst gap": np.column_stack([((1 - scope) * lacking).max(axis=1) for scope in (held[rows], context, around, whole)]),
+            "worst gap": np.column_stack(
+                [((1 - scope) * lacking).max(axis=1) for scope in (held[rows], context, around, whole)]
+            ),
             "names lacking": np.column_stack([(1 - scope) @ names for scope in (context, whole)]),
             "terms held": np.log1p(np.column_stack([held[rows] @ question.telling, context @ question.telling])),
             "unknown": np.full(len(rows), question.shares @ (question.unknown & question.claimed)),
@@ -141,11 +150,13 @@ class Match:
             "behind the best": self.fit[rows] - self.fit.max(),
             "fit beside": np.column_stack([shifted(self.fit, by, sheet.message)[rows] for by in (-2, -1, 1, 2)]),
             "pull": np.column_stack([one @ pulls for one in (alike, fellows, nearby)] + [pulls[rows]]) ** 0.5,
-            "group": np.column_stack([listed, np.log(fellows @ choice + 0.01), choice[rows] / (fellows * choice).max(axis=1)]),
+            "group": np.column_stack(
+                [listed, np.log(fellows @ choice + 0.01), choice[rows] / (fellows * choice).max(axis=1)]
+            ),
             "denial": np.column_stack([denies, denies & question.denies, ~denies & question.denies]),
             "found": self.found[rows],
             "size": np.full(len(rows), np.log(sheet.size)),
-        }  # fmt: skip
+        }
 
 
 def _most(weights: Array, held: Array) -> Array:

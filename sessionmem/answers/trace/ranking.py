@@ -36,8 +36,8 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: st
     entries, signals = listed.ranked(shipped()) if listed.places else ([], {})
     confidence = shortlist.confidence(signals, shipped()) if entries else 0
     unmatched = entries[0].match.lacking(entries[0].row) if entries and confidence < SURE else ()
-    choice = choice_at(entries[0].match.sheet, entries[0].row, shipped()) if confidence >= FOUND else None
-    decision = choice and decision_of(provenance, entries[0].match.stretch.session, choice)
+    choice = choice_at(entries[0].match.sheet, entries[0].row, shipped()) if entries and confidence >= FOUND else None
+    decision = decision_of(provenance, entries[0].match.stretch.session, choice) if choice else None
     if decision is None or decision.is_rejected:
         told = (hit for hit in hits if hit.coverage and not question.is_repeated_by(hit.event.text))
         leads = tuple(hit.event.cite(hit.passage) for hit in told)[:_MOST_LEADS]
@@ -85,7 +85,10 @@ def _is_near(entry: Entry, best: Entry) -> bool:
     sheet = best.match.sheet
     if entry.match is not best.match:
         return False
-    return bool(abs(sheet.turn[entry.row] - sheet.turn[best.row]) <= _NEAR or sheet.group[entry.row] == sheet.group[best.row] >= 0)
+    return bool(
+        abs(sheet.turn[entry.row] - sheet.turn[best.row]) <= _NEAR
+        or sheet.group[entry.row] == sheet.group[best.row] >= 0
+    )
 
 
 def _matches(provenance: Provenance, question: Question, hits: Sequence[Ranked]) -> Iterator[Match]:

@@ -16,6 +16,10 @@ KINDS = ("user", "assistant", "edit")
 """What search is asked for."""
 
 _STRETCHES = 4
+_OF_THE_BEST = (
+    *("cover", "cover of the claim", "worst gap", "names lacking", "unknown", "pairs", "terms held"),
+    *("roles", "group", "denial", "found", "size"),
+)
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -58,13 +62,7 @@ class Shortlist:
         signals: Signals = {name: self.signals[name][best] for name in _OF_THE_BEST}
         signals |= {f"mean {name}": (shares @ self.signals[name])[None] for name in ("cover", "worst gap", "found")}
         signals["lead"] = np.array([[odds.max(), np.log(shares.max()), shares @ together, _entropy(shares)]])
-        return [Entry(*self.places[place], float(shares[place])) for place in order], signals
-
-
-_OF_THE_BEST = (
-    "roles", "cover", "cover of the claim", "worst gap", "names lacking", "unknown", "pairs", "group", "denial", "found",
-    "terms held", "size",
-)  # fmt: skip
+        return [Entry(*self.places[place], float(shares[place])) for place in map(int, order)], signals
 
 
 def confidence(signals: Signals, model: Model) -> float:

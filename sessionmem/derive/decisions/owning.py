@@ -2,11 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from functools import cache, cached_property
+from typing import get_args
 
 import numpy as np
 
 from sessionmem.derive import grouped
-from sessionmem.derive.dialogue import Choice, Dialogue
+from sessionmem.derive.dialogue import Choice, Dialogue, Rule
 from sessionmem.derive.reader.network import Array, Model, Signals, chance
 from sessionmem.derive.reader.sheet import signed_log
 from sessionmem.derive.work import Edit, Work, is_outside, is_prose, is_test, topic_of
@@ -15,7 +16,6 @@ from sessionmem.text import prose
 OWNS, OWNS_ALONE = 0.42, 0.3
 """The chance from which a batch is a choice's, and the same for its likeliest batch."""
 
-_RULES = ("pick", "acceptance", "instruction", "veto", "withdrawal", "announcement", "suggestion", "remark")
 _BACK, _AHEAD = 3, 8  # turns around a statement
 _MOST_BATCHES = 80
 _FAR = 50
@@ -52,6 +52,7 @@ class Owners:
         commits = np.array([self.batches[batch][0].committed_in or "" for batch in batches])
         same_commit = (commits[:, None] == commits) & (commits != "")
         rival_fit, rival_order, rivals = self._rivals(choice, batches)
+        own = [*(choice.rule == rule for rule in get_args(Rule)), choice.deferred, np.log1p(len(choice.stated))]
         return batches, {
             "fit": fit,
             "fit of the best": np.broadcast_to(fit.max(axis=0), fit.shape),
@@ -60,11 +61,13 @@ class Owners:
             "fit of the commit": (same_commit[:, :, None] * fit).max(axis=1)[:, :2],
             "order": order,
             "nearest": np.broadcast_to(order.min(axis=0)[:4], (len(batches), 4)),
-            "rivals": np.column_stack([rival_fit, fit[:, :3] - rival_fit, rival_order, order[:, :2] - rival_order, rivals]),
+            "rivals": np.column_stack(
+                [rival_fit, fit[:, :3] - rival_fit, rival_order, order[:, :2] - rival_order, rivals]
+            ),
             "batch": self._traits[batches],
             "company": np.log1p(np.column_stack([together.sum(axis=1), same_commit.sum(axis=1)])),
-            "choice": np.tile([*(choice.rule == rule for rule in _RULES), choice.deferred, np.log1p(len(choice.stated))], (len(batches), 1)),
-        }  # fmt: skip
+            "choice": np.tile(own, (len(batches), 1)),
+        }
 
     def has_batches(self, choice: Choice) -> bool:
         return bool(len(self._near(choice)))
@@ -111,8 +114,8 @@ class Owners:
         for batch, shared in zip(batches, held @ weights[0], strict=True):
             edit = self.batches[batch][0]
             name, turn = edit.path.rpartition("/")[2], self._dialogue.turns[self.turns[batch]]
-            around = (name.partition(".")[0], edit.path, messages.get(edit.committed_in or "", ""))
-            around += tuple(said.text if said else "" for said in (turn.said, turn.reply))
+            around = [name.partition(".")[0], edit.path, messages.get(edit.committed_in or "", "")]
+            around += [said.text if said else "" for said in (turn.said, turn.reply)]
             shares = [len(words & named) / (len(words) + 1) for words in map(prose.topic, around)]
             rows.append([shared / (len(self._words(batch)) + 20) ** 0.5, name in stated, name in told, *shares])
         return np.column_stack([cover, rows])
@@ -135,14 +138,18 @@ class Owners:
             marks = [not before, not after, own[0].committed_in in refs, there, self._turn(choice.what.event) == turn]
             rows.append([*row, *marks, turn - self._turn(choice.made.event)])
         table = np.array(rows, np.float32)
-        return np.column_stack([np.log1p(np.minimum(table[:, :-1], _FAR)), table[:, 2:6] == 0, signed_log(table[:, -1])])
+        return np.column_stack(
+            [np.log1p(np.minimum(table[:, :-1], _FAR)), table[:, 2:6] == 0, signed_log(table[:, -1])]
+        )
 
     def _rivals(self, choice: Choice, batches: Array) -> tuple[Array, Array, Array]:
         """Of the other choices that are stated in a batch's turn: the best fit, the nearest, and how many."""
         fit, order = np.zeros((len(batches), 3)), np.full((len(batches), 2), np.log1p(_FAR))
         rivals, own = np.zeros(len(batches)), {said.place for said in choice.stated}
         for other, turns in self._claims:
-            if own.isdisjoint(said.place for said in other.stated) and not turns.isdisjoint(self.turns[batches].tolist()):
+            if own.isdisjoint(said.place for said in other.stated) and not turns.isdisjoint(
+                self.turns[batches].tolist()
+            ):
                 theirs = self._near(other)
                 _, here, there = np.intersect1d(batches, theirs, return_indices=True)
                 claimed = np.isin(self.turns[batches[here]], list(turns))

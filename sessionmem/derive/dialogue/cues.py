@@ -1,7 +1,7 @@
 """Discourse markers: the small words with which people agree, refuse, give a reason or put something off.
 
-Structure decides what a message does (an offer, then a reply; commentary, then a patch). These markers tell apart
-what structure cannot. Each lists English, then Spanish, Portuguese, French, German, Italian and Russian, and in its
+They cut episodes, and find complaints, failures and what was put off. Choices are found by `derive.reader`.
+Each lists English, then Spanish, Portuguese, French, German, Italian and Russian, and in its
 second argument Chinese and Japanese, which have no word boundaries. They match without regard to case or accents.
 """
 
@@ -132,14 +132,6 @@ REFERS_BACK = Cue(
     cela|stattdessen|dann|questo|это|тогда""",
     "这个|那个|それ|これ",
 )
-IDEA = Cue(
-    r"""(?:what|how) about|what if|why not
-    (?<!how )(?:could|should|can|shall|couldn'?t|shouldn'?t|can'?t) (?:we|i|you just)|^would(?:n'?t)?|maybe|perhaps
-    wonder(?:ing)? (?:if|whether)|(?:is it |it'?s )?worth|thought about|considered|we could|any point|do we need
-    y si|qué tal|podríamos|deberíamos|valdría|merece la pena|e se|que tal|et si|pourquoi pas|on pourrait|wie wäre
-    was ist mit|sollten wir|könnten wir|potremmo|может|а если|стоит ли""",
-    "要不要|能不能|怎么样|どうですか|はどう",
-)
 CHOOSE = Cue(
     r"""go(?:ing)? (?:with|for)|went with|(?:let'?s|we'?ll|just|please|should|to) use|^use|stick(?:ing)? (?:with|to)
     switch(?:ing)? (?:\w+ ){0,3}to|mov(?:e|ing) to|default(?:ing)? to|call it|decided?|decision|settled? on|prefer
@@ -149,11 +141,6 @@ CHOOSE = Cue(
     usiamo|invece|используй|берем|вместо""",
     "改用|采用|就用|选择|决定|にしよう|にします|を使|でいこう",
 )
-ORDER = Cue(
-    r"""add|remove|delete|drop|rename|move|make|keep|put|combine|merge|squash|split|change|replace|update|bump|set|fix
-    write|create|implement|register|enable|disable|pin|store|let'?s"""
-)
-WISH = Cue(r"should|needs? to be|i(?:'d| would) like|(?:i|we) want|would be (?:great|nice|good|better)")
 RULE = Cue(
     r"""never|always|must(?:n'?t)?|(?:i|we) (?:don'?t|do not) want
     (?<!i )(?<!we )(?:don'?t|do not)(?! (?:know|think|understand|see|get|worry|care|have to|need to))
@@ -184,9 +171,6 @@ REVIEW = Cue(
     "评审|レビュー",
 )
 
-WH_WORD = Cue(
-    r"what|why|how|where|which|who|when|explain|show|list|qué|cómo|dónde|como|onde|wie|wo|was|quel\w*|comment"
-)
 IN_THAT_CASE = Cue(
     r"then|in that case|if so|but|actually|wait(?=,)|entonces|então|alors|dann|allora|тогда", "那就|那么|では"
 )
@@ -204,30 +188,6 @@ POSSIBLE = Cue(
     o bien|quieres|posso|dá para|soit|on peut|je peux|entweder|kann|können|könnten?|possiamo|можно|могу|либо""",
     "可以|要么|できます",
 )
-OTHERWISE = Cue(
-    r"""or|alternatively|(?:the |an)?other (?:option|way|route|approach)|the alternative|another (?:option|way)
-    otra opción|alternativamente|sinon|oder|alternativ|oppure|или""",
-    "或者|または",
-)
-PROPOSE = Cue(
-    r"""i(?:'d| would)|i (?:can|could|suggest|recommend|propose)|we (?:can|could|should)|want me to|shall i|should i
-    recommend\w*|my (?:prefer\w+|suggestion|pick|vote)|the (?:\w+ )?(?:fix|plan|next step) (?:is|would)|would be
-    how about|if you want|propongo|recomiendo|podría\w*|se puede|puedo|sugiro|posso|je propose|on pourrait|ich würde
-    soll ich|vorschlag|propongo|предлагаю|могу""",
-    "建议|我可以|提案|おすすめ",
-)
-RECOMMEND = Cue(
-    r"""i(?:'d| would)? (?:recommend|suggest|lean|prefer|go with|go for|pick|vote)|recommended|recommendation
-    my (?:prefer\w+|suggestion|pick|vote)|recomiendo|recomendo|je recommande|ich empfehle|consiglio|рекомендую""",
-    "建议|推荐|おすすめ",
-)
-DECLINE = Cue(
-    r"""^no(?=[,.:])|^not (?:in|for|worth|really|now|yet)|i(?:'m| am) not (?:going to|doing)
-    i (?:won'?t|wouldn'?t|would not)
-    i'?d (?:rather not|advise against|avoid|skip|not|leave it)|(?:advise|recommend) against|(?:don'?t|not) recommend
-    not worth|bad idea|no lo (?:recomiendo|haría)|não recomendo|je (?:le )?déconseille|rate (?:davon )?ab|не советую""",
-    "不建议|おすすめしません",
-)
 COMMIT_TO = Cue(
     r"""i'?ll|i will|i'?m(?: \w+ly| also| now| not| just)? \w+ing|i am \w+ing|let's|^lets(?= (?:go|do|use|try))
     let me|we'?ll|going (?:to|with)
@@ -243,16 +203,6 @@ ROUTINE = Cue(
         r"request|validat|map|narrow|widen|isolat|gather|compar|dig|sweep|clean)\w*"
     )
 )
-NARRATION = Cue(r"let me|now|next|then|first(?=,)|good|perfect|great|excellent|ok(?:ay)?|i (?:have|see|need)|i've got")
-REFRAIN = Cue(r"i(?:'m| am) not|i won'?t|i(?:'ll|'m|'ve)? (?:leav(?:e|ing)|left|skip\w*|keep\w*|kept|went|chose|opted)")
-CAVEAT = Cue(
-    r"would|could|should|might|still|remain\w*|outstanding|separate|future|follow-?up|next|left \w+ (?:out|alone)"
-)
-HOLLOW = Cue(
-    r"""if you(?:'d)? (?:want|like)|want me to|(?:start |begin )?implement\w*|next|now|step|proceed|plan|concrete
-    turn|go ahead|make (?:that|this|the) change|write (?:it|that|this) up|sketch|patch|apply|want|also"""
-)
-PURPOSE = Cue(r"can|could|(?:do|does|wo|is)n'?t|stays?|keeps?|never|no longer")
 BECAUSE = Cue(
     r"""because|since|given that|so that|to avoid|(?<!want )to keep|that way|otherwise
     (?:that|this|which) (?:keeps|avoids|lets|means)|cuz|porque|ya que|puesto que|para (?:que|evitar)|pois
@@ -268,23 +218,6 @@ INSTEAD_OF = Cue(
     r"""instead of|rather than|in place of|as opposed to|(?<=, )not(?! yet| just| only)|en (?:vez|lugar) de
     em vez de|au lieu d\w*|plutôt qu\w+|(?:an)?statt|anstelle|invece d\w+|вместо""",
     "而不是|而非",
-)
-HYPOTHETICAL = Cue(
-    r"""would(?:n'?t)?|could|tempting|considered|thought about|obvious|\w{2,}[aei]rían?|sería|\w{3,}[aei]ria
-    \w{2,}rait|wäre|würde|hätte|könnte|müsste|bräuchte|\w+rebbe|бы""",
-    "虽然|本可以|本来",
-)
-DRAWBACK = Cue(
-    r"""but|too \w+|depends? on|relies on|needs|requires|means|pulls in|costs|breaks|fails|confus\w+|chokes|risks?
-    leaks|can'?t|cannot|won'?t|doesn'?t|isn'?t|is not|unreliable|brittle|fragile|overkill|slow\w*|heavy|only|loses
-    deprecated|pero|demasiado|obliga|falla|mas|mais|trop|aber|braucht|ma|troppo|но|слишком""",
-    "但|太|しかし",
-)
-KNOWN_THING = Cue(r"the|this|that|these|those|it|its|there|i|we|you|my|our|your|one|both|no|nothing|now|only|all|not")
-COSTS = Cue(
-    r"""(?<=, )but|the (?:price|cost|catch|downside)|(?:that|it|this) (?:needs|requires|means|costs|takes)|in principle
-    pero|mas|mais|aber|ma|но""",
-    "但是|ただし",
 )
 FAILED = Cue(
     r"""(?:did|does|do|will|wo)(?:n'?t| not) (?:help|work|fix|solve|change anything|make a difference|hold|cut it)

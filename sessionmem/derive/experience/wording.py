@@ -147,7 +147,9 @@ def intent(task: Task, current: Round, problem: str) -> list[Citation]:
         if prose.length(idea) <= _BRIEF_IDEA and not (objects or chore):
             found.append(Citation(asked[-1].ref, idea))
     about = topic_of(current.edits)
-    announced = [Citation(c.ref, c.made.text) for c in choices if c.rule == "announcement" and c.made.event < current.start]
+    announced = [
+        Citation(c.ref, c.made.text) for c in choices if c.rule == "announcement" and c.made.event < current.start
+    ]
     said = [(event, own) for event in task.said("assistant", since, current.start) if (own := content(event))]
     best = max(announced, key=lambda option: len(prose.topic(option.passage) & about), default=None)
     if best and not (said and best.ref == said[-1][0].ref and _SETS_OUT.match(said[-1][1][-1])):

@@ -13,12 +13,13 @@ from sessionmem.derive.dialogue import Choice, Quote, Speaker
 Place = Literal["user", "commentary", "final", "plan", "form", "commit", "pull request"]
 Layout = Literal["heading", "item", "nested", "bold", "row", "quoted", "taken", "refused"]
 """`taken`: the option that a form's answer names. `refused`: part of a plan that was not approved."""
-Role = Literal["choice", "problem", "reason", "alternative", "constraint", "idea", "yes", "no", "undo", "open"]
-"""`yes`, `no` and `undo` are the user's answers. `open` is a choice that was raised, and not made."""
+Role = Literal["choice", "problem", "reason", "alternative", "idea", "open", "constraint", "yes", "no", "undo"]
+"""`open` is a choice that was raised, and not made. The last four are only the user's: a rule, and three answers."""
 
 PLACES: tuple[Place, ...] = get_args(Place)
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 ROLES: tuple[Role, ...] = get_args(Role)
+USERS_ROLES = slice(ROLES.index("constraint"), None)
 
 
 class Passage(Struct, array_like=True):

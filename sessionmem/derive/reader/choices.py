@@ -11,6 +11,7 @@ from sessionmem.derive.reader.grouping import Group
 from sessionmem.derive.reader.network import Array, Model, chance
 from sessionmem.derive.reader.sheet import Sheet
 from sessionmem.derive.work import Edit
+from sessionmem.text import prose
 
 SURE = {
     "decision": 0.33,
@@ -26,6 +27,8 @@ SURE = {
 
 _FIRM = 0.3  # the share of the best statement's strength from which another can be the one that settled it
 _MOST_STATED, _MOST_ALTERNATIVES = 8, 5
+_SIBLING = 0.03  # the chance from which another item of the same list was an option too
+_FEW_WORDS = 15  # characters
 _SAME = 0.4  # the likeness from which two passages say one thing
 
 
@@ -59,7 +62,7 @@ def choice_of(sheet: Sheet, group: Group) -> Choice:
     reasons = _sure(np.minimum(group.tie("reason") * 2, group.tie("told")) * (sheet.row != rows[0]), SURE["reason"])
     reasons = _distinct(sheet, reasons)[:2]
     problems = _sure(group.tie("problem") * ~told * ~np.isin(sheet.row, reasons), SURE["problem"])[:1]
-    others = _distinct(sheet, _sure(group.tie("alternative") * ~np.isin(sheet.row, rows), SURE["alternative"]))
+    others = _other_ways(sheet, group, rule)
     for row in (*reasons, *problems, *others):
         told[sheet.span(row)] = True
     context = _sure((group.tie("problem") + group.tie("reason")) * ~told, SURE["context"])
@@ -69,8 +72,10 @@ def choice_of(sheet: Sheet, group: Group) -> Choice:
         made=made,
         stated=tuple(sheet.passages[row].quote() for row in rows),
         problem=next(map(sheet.quote, problems), None),
-        reasons=tuple(sheet.passages[row].quote() if row in sheet.span(rows[0]) else sheet.quote(row) for row in reasons),
-        alternatives=tuple(sheet.passages[row].quote() for row in sorted(others[:_MOST_ALTERNATIVES])),
+        reasons=tuple(
+            sheet.passages[row].quote() if row in sheet.span(rows[0]) else sheet.quote(row) for row in reasons
+        ),
+        alternatives=tuple(others.values()),
         context=tuple(map(sheet.quote, _distinct(sheet, context)[:2])),
         deferred=made.by == "user" and rule != "veto" and bool(cues.LATER.search(made.text)),
     )
@@ -104,16 +109,42 @@ def _settled(sheet: Sheet, group: Group) -> tuple[Rule, Quote]:
     return "announcement", opening
 
 
+def _other_ways(sheet: Sheet, group: Group, rule: Rule) -> dict[int, Quote]:
+    """By row: the other items of a list that the user picked from, and what the reader takes for a way not taken."""
+    chances, rows = group.tie("alternative").copy(), group.rows[:_MOST_STATED]
+    chances[rows] = np.maximum(chances[rows], sheet.chance("alternative")[rows] * 2)
+    picked = [row for row in rows if sheet.label[row]][:1] if rule == "pick" else []
+    for row in picked:
+        siblings = (sheet.message == sheet.message[row]) & (sheet.lead == sheet.lead[row]) & (sheet.label > 0)
+        passed_over = siblings & ~np.isin(sheet.label, sheet.label[rows[siblings[rows]]])
+        chances[siblings] = (passed_over & (np.diff(sheet.label, prepend=0) != 0) & (chances > _SIBLING))[siblings]
+    found = {}
+    for row in _distinct(sheet, _sure(chances, SURE["alternative"])):
+        passage = sheet.passages[row]
+        if text := _way_not_taken(passage.text) or (passage.text if row not in rows else ""):
+            found[row] = passage.quote(text)
+    return dict(sorted(list(found.items())[:_MOST_ALTERNATIVES]))
+
+
+def _way_not_taken(sentence: str) -> str:
+    """Of a sentence that has both ways, "A would…, so I did B" or "B instead of A", the part with A."""
+    if (turn := cues.THEREFORE.search(sentence)) and turn.start() > _FEW_WORDS:
+        return sentence[: turn.start()].rstrip(" ,;—")
+    if turn := cues.INSTEAD_OF.search(sentence):
+        return next(iter(prose.clauses(sentence[turn.start() :])), "")
+    return ""
+
+
 def _withdrawals(sheet: Sheet, known: set[str]) -> Iterator[Choice]:
     """The user's orders to take something out. They end other decisions, though they may be none themselves."""
-    for row in _sure(sheet.chance("undo") * sheet.is_user, SURE["answer"]):
+    for row in _sure(sheet.chance("undo"), SURE["answer"]):
         if (said := sheet.passages[row].quote()).ref not in known:
             known.add(said.ref)
             yield Choice(rule="withdrawal", what=sheet.quote(row), made=said, stated=(said,), listed=False)
 
 
 def _remarks(sheet: Sheet, role: Role) -> list[Quote]:
-    rows = _sure(sheet.chance(role) * (sheet.is_user | (role != "constraint")), SURE[role])
+    rows = _sure(sheet.chance(role), SURE[role])
     return [sheet.passages[row].quote() for row in sorted(_distinct(sheet, rows))]
 
 
@@ -126,6 +157,8 @@ def _distinct(sheet: Sheet, rows: Sequence[int]) -> list[int]:
     """Without those that say again what an earlier one of them does in another message."""
     kept: list[int] = []
     for row in rows:
-        if not any(sheet.message[row] != sheet.message[k] and sheet.vectors[row] @ sheet.vectors[k] > _SAME for k in kept):
+        if not any(
+            sheet.message[row] != sheet.message[k] and sheet.vectors[row] @ sheet.vectors[k] > _SAME for k in kept
+        ):
             kept.append(row)
     return kept

@@ -29,7 +29,9 @@ class Group(NamedTuple):
 def assign_roles(sheet: Sheet, edits: Sequence[Edit], model: Model) -> None:
     """Fill in the passages' `roles`."""
     wording = model.wording(signals.grams(sheet.passages))
-    odds = model.odds("roles", signals.of_passages(sheet, wording, edits))
+    measured = signals.of_passages(sheet, wording, edits)
+    users = np.where(sheet.is_user[:, None], model.odds("user's roles", signals.of_users(sheet, measured)), signals.NO)
+    odds = np.column_stack([model.odds("roles", measured), users])
     for passage, row in zip(sheet.passages, np.clip(odds * 8, -127, 127).round().astype(np.int8), strict=True):
         passage.roles = row.tobytes()
 

@@ -60,7 +60,9 @@ def _named(stretches: Sequence[Stretch], corrections: Sequence[Correction]) -> l
             corrected[subject] = correction.target
     taken = {correction.target for correction in corrections}
     named = [replace(choice, name=numbered(choice.ref, taken)) for choice in found if choice not in corrected]
-    return sorted([*named, *(replace(choice, name=name, listed=True) for choice, name in corrected.items())], key=_order)
+    return sorted(
+        [*named, *(replace(choice, name=name, listed=True) for choice, name in corrected.items())], key=_order
+    )
 
 
 def _order(choice: Choice) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -92,7 +94,9 @@ def _quotes(stretches: Sequence[Stretch], field: str, corrections: Sequence[Corr
     for correction in corrections:
         if correction.name and (passage := events.get(correction.target)):
             words = prose.topic(correction.name)
-            same = [q for q in found if q.ref == passage.ref and (prose.topic(q.text) <= words or correction.name in q.text)]
+            same = [
+                q for q in found if q.ref == passage.ref and (prose.topic(q.text) <= words or correction.name in q.text)
+            ]
             pinned = replace(same[0], text=correction.name) if same else passage.quote(correction.name)
             found = [*(said for said in found if said not in same), pinned]
     return sorted(found, key=lambda said: said.place)

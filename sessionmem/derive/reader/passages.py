@@ -25,13 +25,16 @@ _EDITS_AFTER = 20
 _WRAPPED = 50  # characters, from which a line may have been broken by its width
 _LINE = re.compile(
     r"""(?P<indent>[ \t]*)(?P<quoted>>[ ]?)?(?P<heading>\#{1,6}[ ])?(?P<bullet>[-*•+][ ]+)?(?P<bold>\*\*)?
-    (?:(?:\w{1,12}[ ]?(?=[1-9A-F]\**[ ]?[.):：—–-]))?\(?(?P<label>[1-9A-Fa-f])\**(?:[.):](?=[\s*])|[ ][—–-]|[、）：]))?""",
+    (?:(?:\w{1,12}[ ]?(?=[1-9A-F]\**[ ]?[.):：—–-]))?
+    \(?(?P<label>[1-9A-Fa-f])\**(?:[.):](?=[\s*])|[ ][—–-]|[、）：]))?""",
     re.X,
 )
 _LETTER = re.compile(r"\w")
 
 
-def stretches(session: Session, events: Iterable[StoredEvent], work: Work) -> Iterator[tuple[list[Passage], list[Edit]]]:
+def stretches(
+    session: Session, events: Iterable[StoredEvent], work: Work
+) -> Iterator[tuple[list[Passage], list[Edit]]]:
     """The passages of each stretch, and the edits that were made during it or soon after."""
     for part in _parts(_cut(session, events, work)):
         later = [edit for edit in work.edits if edit.event > part[0].event]

@@ -114,7 +114,7 @@ class Sheet:
     def naming(self) -> Array:
         """For a user's passage, which places in a list it names. Column 0 stands for the last."""
         named = np.zeros((self.size, 10), bool)
-        for row in np.flatnonzero(self.is_user & (self.row - self.first < 4)):
+        for row in np.flatnonzero(self.is_user & (self.row - self.first < 4)).tolist():
             named[row, phrasing.places_named(self.passages[row].text)] = True
         return named
 

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from sessionmem.derive.dialogue import cues
 from sessionmem.derive.reader import PLACES, ROLES, Passage
 from sessionmem.derive.reader.network import BUCKETS, Array, Signals, chance, hashed
 from sessionmem.derive.reader.sheet import Sheet, ends, group_max, shifted, signed_log, unit
@@ -22,7 +23,7 @@ _CODE = re.compile(r"`[^`]*`|\S*(?:\w[_/]\w|\w\.[a-z]|[a-z][A-Z])\S*")
 _TOKEN = re.compile(rf"[{words.UNSPACED}]|[^\W\d{words.UNSPACED}]+(?:'\w+)?|\d+|[?:,;—→(]")
 _MOST_TOKENS = 60
 _RELATED = 64  # passages that are weighed against each choice
-_NO = -8.0  # log odds
+NO = -8.0  # log odds
 
 
 def grams(passages: Sequence[Passage]) -> list[list[int]]:
@@ -30,7 +31,12 @@ def grams(passages: Sequence[Passage]) -> list[list[int]]:
     said = [_TOKEN.findall(words.fold(_CODE.sub(" CODE ", p.text)).replace("’", "'"))[:_MOST_TOKENS] for p in passages]
     found = []
     for row, (passage, tokens) in enumerate(zip(passages, said, strict=True)):
-        own = {*tokens, *map(" ".join, pairwise(["^", *tokens, "$"])), f"^^ {' '.join(tokens[:2])}", f"@{passage.place}"}
+        own = {
+            *tokens,
+            *map(" ".join, pairwise(["^", *tokens, "$"])),
+            f"^^ {' '.join(tokens[:2])}",
+            f"@{passage.place}",
+        }
         own.update(f"{token[:4]}~" for token in tokens if len(token) > 4)
         if passage.place == "user":
             own.update([f"user {gram}" for gram in own])
@@ -55,13 +61,13 @@ def of_passages(sheet: Sheet, wording: Array, edits: Sequence[Edit]) -> Signals:
     return {
         "wording": wording,
         "traits": sheet.traits,
-        "wording before": shifted(wording, -1, sheet.message, _NO)[:, :6],
-        "wording after": shifted(wording, 1, sheet.message, _NO)[:, :6],
+        "wording before": shifted(wording, -1, sheet.message, NO)[:, :5],
+        "wording after": shifted(wording, 1, sheet.message, NO)[:, :5],
         "wording of the lead": wording[sheet.lead, :6],
-        "wording of the message": group_max(wording, sheet.message)[:, :6],
-        "wording of the answer": np.where(answered[:, None], answer_wording, _NO),
+        "wording of the message": group_max(wording, sheet.message)[:, :5],
+        "wording of the answer": np.where(answered[:, None], answer_wording, NO),
         "likeness": np.column_stack([np.where(view, alike, 0).max(axis=1) for view in views]),
-        "restated": np.log1p(np.column_stack([restating.sum(axis=1), restating @ said[:, :6] * 4])),
+        "restated": np.log1p(np.column_stack([restating.sum(axis=1), restating @ said[:, :5] * 4])),
         "restated as a choice": (restating * choice).max(axis=1) ** 0.5,
         "like the answer": alike[sheet.row, answer] * answered,
         "like the request": alike[sheet.row, ends(sheet.turn)[0]],
@@ -69,9 +75,18 @@ def of_passages(sheet: Sheet, wording: Array, edits: Sequence[Edit]) -> Signals:
         "the answer names an item": sheet.naming[answer].any(axis=1) * answered * (sheet.label > 0),
         "names an item": sheet.naming.any(axis=1),
         "work after the answer": sheet.traits[answer, -6] * answered,
-        "rarity": (sheet.vectors * sheet.rarity).sum(axis=1) / (sheet.vectors.sum(axis=1) + 0.1) / np.log(sheet.size + 20),
+        "rarity": (sheet.vectors * sheet.rarity).sum(axis=1)
+        / (sheet.vectors.sum(axis=1) + 0.1)
+        / np.log(sheet.size + 20),
         "like the edits": _like_edits(sheet, edits),
     }
+
+
+def of_users(sheet: Sheet, measured: Signals) -> Signals:
+    """For the roles that only a user's passage has. They have few labels, so they get few signals."""
+    rules = [passage.place == "user" and bool(cues.RULE.search(passage.text)) for passage in sheet.passages]
+    few = {name: measured[name] for name in ("wording", "traits", "likeness", "names an item")}
+    return few | {"worded as a rule": np.array(rules)}
 
 
 def _like_edits(sheet: Sheet, edits: Sequence[Edit]) -> Array:
@@ -82,9 +97,13 @@ def _like_edits(sheet: Sheet, edits: Sequence[Edit]) -> Array:
     terms = [topic_of(own) for own in calls]
     held = sheet.holding(terms)
     share, cosine = sheet.vectors**2 @ (held > 0).T, sheet.vectors @ unit(held).T
-    ahead = np.arange(len(calls)) - np.searchsorted([own[0].event for own in calls], sheet.event, "right")[:, None]
+    ahead: Array = (
+        np.arange(len(calls)) - np.array([own[0].event for own in calls]).searchsorted(sheet.event, "right")[:, None]
+    )
     views = [(ahead >= 0) & (ahead < 3), (ahead < 0) & (ahead >= -8), ahead >= 0, ahead < 0]
-    return np.column_stack([*((share * view).max(axis=1) for view in views), *((cosine * v).max(axis=1) for v in views[2:])])
+    return np.column_stack(
+        [*((share * view).max(axis=1) for view in views), *((cosine * v).max(axis=1) for v in views[2:])]
+    )
 
 
 def related(sheet: Sheet, choices: Array) -> tuple[Array, Array, Signals]:
@@ -104,27 +123,35 @@ def related(sheet: Sheet, choices: Array) -> tuple[Array, Array, Signals]:
     a, b = np.repeat(choices, best.shape[1]), best.ravel()
     same_message, turn = sheet.message[a] == sheet.message[b], turns[each, best].ravel()
     pair = np.column_stack([alike[each, best].ravel(), around[each, best].ravel()])
-    return a, b, {
-        "roles of the choice": sheet.roles[a],
-        "traits of the choice": sheet.traits[a],
-        "roles": sheet.roles[b],
-        "traits": sheet.traits[b],
-        "likeness": np.column_stack([pair, pair**0.5]),
-        "likeness of the best": np.repeat(alike.max(axis=1), best.shape[1]),
-        "likeness beside": np.column_stack(
-            [shifted(around.T, by, sheet.message).T[each, best].ravel() for by in (-1, 1)]
-        ),
-        "likeness of the paragraph": group_max(alike.T, sheet.paragraph).T[each, best].ravel(),
-        "likeness of the message": group_max(alike.T, sheet.message).T[each, best].ravel(),
-        "likeness of the lead": around[each, sheet.lead[best]].ravel(),
-        "rank": np.log1p(np.tile(np.arange(best.shape[1]), len(choices))),
-        "together": np.column_stack([same_message, sheet.paragraph[a] == sheet.paragraph[b], sheet.lead[a] == sheet.lead[b]]),
-        "leads": np.column_stack([sheet.lead[a] == b, sheet.lead[b] == a]),
-        "another item": same_message & (sheet.label[a] != sheet.label[b]) & (sheet.label[a] * sheet.label[b] > 0),
-        "next": (b - a)[:, None] == [-2, -1, 1, 2],
-        "turn": turn[:, None] == [-1, 0, 1, 2],
-        "message": (sheet.message[b] - sheet.message[a])[:, None] == [-1, 1, 2],
-        "distance": np.column_stack([signed_log(apart) for apart in (b - a, turn, sheet.edits[b] - sheet.edits[a])]),
-        "commits between": np.log1p(np.abs(sheet.commits[b] - sheet.commits[a])),
-        "names": np.column_stack([sheet.names(b, a), sheet.names(a, b), sheet.naming[b].any(axis=1)]),
-    }  # fmt: skip
+    return (
+        a,
+        b,
+        {
+            "roles of the choice": sheet.roles[a],
+            "traits of the choice": sheet.traits[a],
+            "roles": sheet.roles[b],
+            "traits": sheet.traits[b],
+            "likeness": np.column_stack([pair, pair**0.5]),
+            "likeness of the best": np.repeat(alike.max(axis=1), best.shape[1]),
+            "likeness beside": np.column_stack(
+                [shifted(around.T, by, sheet.message).T[each, best].ravel() for by in (-1, 1)]
+            ),
+            "likeness of the paragraph": group_max(alike.T, sheet.paragraph).T[each, best].ravel(),
+            "likeness of the message": group_max(alike.T, sheet.message).T[each, best].ravel(),
+            "likeness of the lead": around[each, sheet.lead[best]].ravel(),
+            "rank": np.log1p(np.tile(np.arange(best.shape[1]), len(choices))),
+            "together": np.column_stack(
+                [same_message, sheet.paragraph[a] == sheet.paragraph[b], sheet.lead[a] == sheet.lead[b]]
+            ),
+            "leads": np.column_stack([sheet.lead[a] == b, sheet.lead[b] == a]),
+            "another item": same_message & (sheet.label[a] != sheet.label[b]) & (sheet.label[a] * sheet.label[b] > 0),
+            "next": (b - a)[:, None] == [-2, -1, 1, 2],
+            "turn": turn[:, None] == [-1, 0, 1, 2],
+            "message": (sheet.message[b] - sheet.message[a])[:, None] == [-1, 1, 2],
+            "distance": np.column_stack(
+                [signed_log(apart) for apart in (b - a, turn, sheet.edits[b] - sheet.edits[a])]
+            ),
+            "commits between": np.log1p(np.abs(sheet.commits[b] - sheet.commits[a])),
+            "names": np.column_stack([sheet.names(b, a), sheet.names(a, b), sheet.naming[b].any(axis=1)]),
+        },
+    )

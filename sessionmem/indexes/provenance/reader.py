@@ -135,7 +135,8 @@ class Provenance:
 
     def stretch_start(self, event: StoredEvent) -> int | None:
         """The first event of the stretch that holds an event, or that comes next. None if nothing was said."""
-        sql = "SELECT coalesce(max(first) FILTER (WHERE first <= ?), min(first)) FROM stretches WHERE owner = ? AND session = ?"
+        sql = """SELECT coalesce(max(first) FILTER (WHERE first <= ?), min(first)) FROM stretches
+                 WHERE owner = ? AND session = ?"""
         start: int | None = self._execute(sql, (event.id, self._owner, self._numbers.get(event.session))).fetchone()[0]
         return start
 

@@ -39,7 +39,9 @@ def spoken(store: Store, session: str) -> list[StoredEvent]:
     from sessionmem.derive.reader.passages import SPEAKING_TOOLS
 
     rows = store.query().in_session(session).headers()
-    wanted = [r.id for r in rows if r.kind in ("user", "assistant") or r.is_request or r.echo or r.name in SPEAKING_TOOLS]
+    wanted = [
+        r.id for r in rows if r.kind in ("user", "assistant") or r.is_request or r.echo or r.name in SPEAKING_TOOLS
+    ]
     events = store.events_by_id(wanted)
     return [events[number] for number in wanted]
 

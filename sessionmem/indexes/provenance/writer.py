@@ -89,7 +89,9 @@ class Writer:
         for part, edits in passages.stretches(session, said, work):
             stamp = digest(msgspec.msgpack.encode([part, edits]))
             body = old.get(stamp) or pack(choices.read(session.id, part, edits, shipped()))
-            self._execute("INSERT INTO stretches VALUES (?, ?, ?, ?, ?)", (self._owner, own, part[0].event, stamp, body))
+            self._execute(
+                "INSERT INTO stretches VALUES (?, ?, ?, ?, ?)", (self._owner, own, part[0].event, stamp, body)
+            )
             found.append(tables.unpack(body, Stretch))
         return found
 

@@ -13,7 +13,7 @@ from sessionmem.store import LISTED, Store, listed
 from sessionmem.store.rows import digest
 
 if TYPE_CHECKING:
-    from sessionmem.indexes.semantic.similarity import Vectors
+    pass
 
 _BATCH = 16
 
@@ -59,15 +59,6 @@ class VectorProjection(Projection):
             self.use_model(model)
             connection.executemany(sql, made.items())
         return made
-
-    def vectors_of(self, model: Embedder, scope: Scope, texts: Sequence[str]) -> "Vectors":
-        """A unit row for each of one or more texts: read if it is kept, and else embedded. Nothing is written."""
-        from sessionmem.indexes.semantic.similarity import unpacked
-
-        keys = [vector_key([text], scope) for text in texts]
-        found = self.vectors(model.name, keys)
-        found |= _embedded(model, {key: [text] for key, text in zip(keys, texts, strict=True) if key not in found})
-        return unpacked([found[key] for key in keys])
 
     def unembedded(self, store: Store) -> dict[int, list[str]]:
         """The texts, by key, that `embed_ahead` is to embed for the store's owner, the most urgent first."""
