@@ -1,10 +1,11 @@
 """Fits `scoring.WEIGHTS`: `python -m tests.benchmarks.search_fit DATA [--archives DIR]`. Needs scipy.
 
-It maximises the softmax probability of a labelled answer among each question's candidates, leaving out those marked
-`held_out`, and prints the weights with four-fold cross-validated figures.
+It maximises the softmax probability of a labelled answer among each question's candidates, and prints the weights.
+Then it prints the figures of search_quality.py, cross-validated: each question is searched for with weights that were
+fitted without any question about the same owner's repositories.
 """
 
-from collections import defaultdict
+from collections import Counter
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -12,26 +13,27 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sessionmem.answers.search import scoring
-from sessionmem.answers.search.ranked import why_not_original
-from tests.benchmarks.search_quality import arguments, collections
+from tests.benchmarks.search_quality import Question, arguments, collections, report
 
 NAMES = [name for part in scoring.WEIGHTS.values() for name in part]
 LOGITS_IN_A_SCORE = 10
-SHRINKAGE = 4e-4
-FOLDS = 4
-SUITE_WEIGHTS = {"Codex": 4, "Codex 2": 4, "Claude, ChatGPT": 3, "stories": 2, "LoCoMo": 1}  # LoCoMo is far larger.
-PENALTIES = {"call", "lookup", "reasoning or plan", "announcement", "length", "very short", "very long"}
+SHRINKAGE = 2e-4
+FOLDS = 5
+MODES = ("auto", "lexical")  # the columns of the weights
+SUITE_WEIGHTS = {"Codex": 4, "Codex 2": 4, "Claude, ChatGPT": 3, "stories": 2, "LoCoMo": 1, "decisions": 0.6}
+"""What one question counts for. The large suites each have one sort of question, and must not drown the others."""
+PENALTIES = {"call", "lookup", "reasoning or plan", "very short", "very long"}
 FLOORS = {"words": 1, "meaning": 1.2, "verbatim": 3, "order": 2}  # These must count, however few questions need them.
 
 
 class Case(NamedTuple):
-    suite: str
-    signals: np.ndarray  # a row for each candidate; the last column says whether it is not an original
+    question: Question
+    signals: np.ndarray  # a row for each candidate; the last column is what it loses for not being an original
     right: np.ndarray
-    needed: int  # 0 if any one answer is enough
 
 
 def measured(archive, question, mode):
+    """The question's case, unless signals do not rank it (a pasted error) or no candidate answers it."""
     seen, measure = [], scoring.measure
 
     def listening(query, candidates, surroundings):
@@ -41,24 +43,25 @@ def measured(archive, question, mode):
     with patch.object(scoring, "measure", listening):
         archive.search(question.ask, 1, mode)
     for candidates, rows in seen[-1:]:
-        table = [
-            [*map(row.get, NAMES), bool(why_not_original(r.event))] for r, row in zip(candidates, rows, strict=True)
-        ]
+        demotions = [(candidate, {}) for candidate in candidates]
+        scoring.demote_copies(demotions)
+        table = [[*map(row.get, NAMES), sum(parts.values())] for row, (_, parts) in zip(rows, demotions, strict=True)]
         right = np.array([candidate.event.ref in question.answers for candidate in candidates])
-        yield Case(question.suite, np.array(table, float), right, len(question.answers) * question.needs_all)
+        if right.any():
+            yield Case(question, np.array(table, float), right)
 
 
 def fit(cases, mode):
-    cases = [case for case in cases if case.right.any()]
     table, right = np.concatenate([c.signals for c in cases]), np.concatenate([c.right for c in cases])
     sizes = [len(case.right) for case in cases]
     starts, case_of = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(cases)), sizes)
-    found, needs_all = np.add.reduceat(right * 1.0, starts), np.array([case.needed > 0 for case in cases])
-    counts = np.array([SUITE_WEIGHTS[case.suite] for case in cases], float)
-    counts *= np.array([case.right.sum() / case.needed if case.needed else 1 for case in cases]) / counts.sum()
+    found, needs_all = np.add.reduceat(right * 1.0, starts), np.array([case.question.needs_all for case in cases])
+    counts = np.array([SUITE_WEIGHTS[case.question.suite] for case in cases], float)
+    counts *= np.where(needs_all, found / [len(case.question.answers) for case in cases], 1) / counts.sum()
+    table, demotions = np.ascontiguousarray(table[:, :-1]), LOGITS_IN_A_SCORE * table[:, -1]
 
     def loss(weights):
-        logits = table @ weights
+        logits = table @ weights + demotions
         logits -= np.maximum.reduceat(logits, starts)[case_of]
         odds = np.exp(logits)
         total, of_right = np.add.reduceat(odds, starts), np.add.reduceat(odds * right, starts) + 1e-30
@@ -68,32 +71,28 @@ def fit(cases, mode):
         return counts @ losses + SHRINKAGE * weights @ weights, slope + 2 * SHRINKAGE * weights
 
     floors = FLOORS | ({"meaning": 0} if mode == "lexical" else {})
-    bounds = [(None, 0) if name in PENALTIES else (floors.get(name, 0), None) for name in NAMES] + [(None, 0)]
+    bounds = [(None, 0) if name in PENALTIES else (floors.get(name, 0), None) for name in NAMES]
     return minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
 
 
-def cross_validate(cases, mode):
-    marks = defaultdict(list)
-    for fold in range(FOLDS):
-        weights = fit([case for number, case in enumerate(cases) if number % FOLDS != fold], mode)
-        for case in cases[fold::FOLDS]:
-            right = case.right[np.argsort(-case.signals @ weights)]
-            marks[case.suite].append((right[0], right[:5].any(), min(right[:10].sum() / (case.needed or 1), 1)))
-    for suite, rows in marks.items():
-        first, five, recall = np.mean(rows, axis=0)
-        print(f"# {mode}, {suite}: n {len(rows)}, hit@1 {first:.3f}, hit@5 {five:.3f}, recall@10 {recall:.3f}")
+def fitted(cases, without=()):
+    """A table like `scoring.WEIGHTS`, from the questions of all owners but these."""
+    columns = [fit([case for case in cases[mode] if case.question.owner not in without], mode) for mode in MODES]
+    pairs = dict(zip(NAMES, map(tuple, (np.transpose(columns) / LOGITS_IN_A_SCORE).round(2).tolist()), strict=True))
+    return {part: {name: pairs[name] for name in names} for part, names in scoring.WEIGHTS.items()}
 
 
 def main():
-    args, cases = arguments(__doc__), {"auto": [], "lexical": []}
+    args, cases, asked = arguments(__doc__), {mode: [] for mode in MODES}, Counter()
     for archive, _, questions in collections(args):
+        asked.update(question.owner for question in questions)
         for mode, own in cases.items():
-            own += [case for q in questions if q.suite in SUITE_WEIGHTS for case in measured(archive, q, mode)]
-    for mode, own in cases.items():
-        cross_validate(own, mode)
-    columns = [(fit(own, mode) / LOGITS_IN_A_SCORE).round(2).tolist() for mode, own in cases.items()]
-    pairs = dict(zip(NAMES, zip(*columns, strict=True), strict=False))
-    print({part: {name: pairs[name] for name in names} for part, names in scoring.WEIGHTS.items()})
+            own += [case for question in questions for case in measured(archive, question, mode)]
+    print(fitted(cases), flush=True)
+    owners, unseen = [owner for owner, _ in asked.most_common()], {}
+    for fold in range(FOLDS):
+        unseen |= dict.fromkeys(owners[fold::FOLDS], fitted(cases, without=owners[fold::FOLDS]))
+    report(args, lambda question: patch.dict(scoring.WEIGHTS, unseen[question.owner]))
 
 
 if __name__ == "__main__":

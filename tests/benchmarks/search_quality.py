@@ -1,7 +1,7 @@
 """Search quality beside plain BM25: `python -m tests.benchmarks.search_quality DATA [--archives DIR]`.
 
-DATA holds `public/` (transcripts and labels.json) and `locomo/locomo.json`. search_questions.json adds model-labelled
-questions about the files in `public/`; no weight is fitted to those marked `held_out`.
+DATA holds `public/` (transcripts and labels.json), `corpus/` (transcripts and `labels/`) and `locomo/locomo.json`.
+search_questions.json adds model-labelled questions about the files in `public/`.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import math
 import re
 import tempfile
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,12 +20,13 @@ from typing import NamedTuple
 from sessionmem import Archive
 
 STORIES = Path(__file__).parents[2] / "fixtures" / "stories"
-SETS = ["codex", "other", "stories", "locomo"]
+SETS = ["codex", "other", "corpus", "stories", "locomo"]
 FIGURES = ["hit@1", "hit@5", "recall@10", "session@1", "session@5"]
 
 
 class Question(NamedTuple):
     suite: str
+    owner: str  # of the repository; for a story or a dialogue, its name
     ask: str
     answers: set  # the refs of the events that answer it
     needs_all: bool = False  # whether each of them is a separate piece of evidence
@@ -55,30 +57,27 @@ def read(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def labelled(suite, label, events):
-    def cites(source):
-        is_there = set(source.lines) & set(label.get("lines", ())) or source.locator in label.get("locators", ())
-        return is_there and Path(source.path).name == Path(label["file"]).name
-
-    return Question(suite, label["ask"], {event.ref for event in events if cites(event.source)})
-
-
-def codex_questions(data, events):
-    given = [labelled("Codex", label, events) for label in read(data / "public/labels.json")["search"]]
-    return given + added_questions("Codex 2", ("codex/",), events)
+def transcript_labels(data):
+    """Each question about a real transcript, with its suite. A decision's choice, reason and problem all answer it."""
+    yield from (("Codex", label) for label in read(data / "public/labels.json")["search"])
+    for label in read(Path(__file__).with_name("search_questions.json")):
+        yield "Codex 2" if label["file"].startswith("codex/") else "Claude, ChatGPT", label
+    for session in map(read, sorted(data.glob("corpus/labels/*.json"))):
+        for decision in session["decisions"]:
+            lines = [line for role in ("choice", "reason", "problem") for line, _ in decision[role]]
+            yield "decisions", {"file": session["file"], "lines": lines, "ask": decision["ask"]}
 
 
-def other_questions(events):
-    return added_questions("Claude, ChatGPT", ("claude-code/", "chatgpt/"), events)
-
-
-def added_questions(suite, folders, events):
-    labels = read(Path(__file__).with_name("search_questions.json"))
-    return [
-        labelled(suite + ", not fitted" * label["held_out"], label, events)
-        for label in labels
-        if label["file"].startswith(folders)
-    ]
+def transcript_questions(labels, events):
+    """The questions about the files that the events are from."""
+    files = defaultdict(list)
+    for event in events:
+        files[Path(event.source.path).name].append(event)
+    for suite, label in labels:
+        file, places = Path(label["file"]), {*label.get("lines", ()), *label.get("locators", ())}
+        if own := files.get(file.name):
+            answers = {event.ref for event in own if places & {*event.source.lines, event.source.locator}}
+            yield Question(suite, re.search(r"([^/]+)\+", label["file"])[1], label["ask"], answers)
 
 
 def story_questions(events):
@@ -86,9 +85,8 @@ def story_questions(events):
     for truth in sorted(STORIES.glob("*/truth.json")):
         for label in read(truth)["search"]:
             quotes = [" ".join(quote.casefold().split()) for quote in label["quotes"]]
-            yield Question(
-                "stories", label["ask"], {ref for ref, text in texts.items() if any(q in text for q in quotes)}
-            )
+            answers = {ref for ref, text in texts.items() if any(quote in text for quote in quotes)}
+            yield Question("stories", truth.parent.name, label["ask"], answers)
 
 
 def locomo_questions(sample, events):
@@ -97,7 +95,7 @@ def locomo_questions(sample, events):
     for qa in sample["qa"]:
         answers = {refs[turn] for turn in re.findall(r"D\d+:\d+", " ".join(qa["evidence"])) if turn in refs}
         if answers and qa["category"] != 5:
-            yield Question("LoCoMo", qa["question"], answers, needs_all=True)
+            yield Question("LoCoMo", sample["sample_id"], qa["question"], answers, needs_all=True)
 
 
 def chats(dialogue):
@@ -133,8 +131,11 @@ def collections(args):
 
 
 def plans(data, folder):
-    yield "codex", sorted(data.glob("public/codex/*/*.jsonl")), partial(codex_questions, data)
-    yield "other", [data / "public/claude-code", data / "public/chatgpt"], other_questions
+    labels = list(transcript_labels(data))
+    questions = partial(transcript_questions, labels)
+    yield "codex", sorted(data.glob("public/codex/*/*.jsonl")), questions
+    yield "other", [data / "public/claude-code", data / "public/chatgpt"], questions
+    yield "corpus", [data / "corpus/claude-code", data / "corpus/codex"], questions
     yield "stories", sorted(STORIES.glob("*/sessions")), story_questions
     for number, sample in enumerate(read(data / "locomo/locomo.json")):
         export = folder / f"dialogue{number}.json"
@@ -165,16 +166,18 @@ def arguments(description):
     return parser.parse_args()
 
 
-def main():
-    args, table = arguments(__doc__), defaultdict(list)
+def report(args, ranking_for=lambda question: nullcontext()):
+    """Prints `FIGURES` for each suite. Each question is asked inside the context that `ranking_for` gives."""
+    table = defaultdict(list)
     for archive, events, questions in collections(args):
         bm25 = Bm25(events)
         for question in questions:
             hits = bm25.search(question.ask)
             sessions = list(dict.fromkeys(hit.session for hit in hits))
             table[question.suite, "plain BM25"].append(marks(question, hits, sessions, events))
-            for mode in ("lexical", "auto"):
-                table[question.suite, mode].append(search_marks(archive, events, question, mode))
+            with ranking_for(question):
+                for mode in ("lexical", "auto"):
+                    table[question.suite, mode].append(search_marks(archive, events, question, mode))
     print(f"{'':40}{'n':>4}" + "".join(f"{figure:>11}" for figure in FIGURES))
     for (suite, system), rows in table.items():
         figures = "".join(f"{mean(map(float, column)):11.3f}" for column in zip(*rows, strict=True))
@@ -182,4 +185,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    report(arguments(__doc__))

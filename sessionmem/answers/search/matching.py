@@ -48,7 +48,6 @@ class Candidate(Struct):
     span: tuple[int, int] = (0, 0)  # the best passage
     similarity: float | None = None  # the cosine between the query and the closest piece of the text
     contrast: float | None = None  # the same, once most of what all the archive's texts share is subtracted
-    opening_contrast: float | None = None  # that of the first piece, which usually says what a message is about
 
 
 class Synonym(NamedTuple):
@@ -198,7 +197,7 @@ class Meaning:
             if known := [key for key in own if key in closeness]:
                 best = max(known, key=lambda key: closeness[key].contrast)
                 candidate.similarity = max(closeness[key].cosine for key in known)
-                candidate.contrast, candidate.opening_contrast = closeness[best].contrast, closeness[known[0]].contrast
+                candidate.contrast = closeness[best].contrast
                 if candidate.in_passage < _ENOUGH_WORDS and not candidate.verbatim:
                     candidate.span = (own[best].start, own[best].end)
 

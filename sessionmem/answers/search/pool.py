@@ -1,7 +1,6 @@
 """The candidates of one ranked query: gathering them from the indexes, scoring them and putting them in order."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -15,15 +14,9 @@ from sessionmem.indexes.semantic import models
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.event_query import EventFilter, IndexHit
-from sessionmem.terminal import folder_name
 from sessionmem.times import iso
 
 _SEEDS = 10  # the best candidates, whose neighbours become candidates too
-_LINKED_SEEDS = 3  # the best of those, whose linked edits and failures do as well
-_LINKS_CONSIDERED = 12  # the edits and failures nearest to an event
-_CHARACTERS_READ_FOR_LINKS = 4000
-_FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w*|\.[a-z]{3,}")
-_QUOTED = re.compile(r"`([^`\n]{12,})`")
 _PASTED_WORDS = 5
 _RERANKED = 30
 _RERANKER_WEIGHT = 0.5
@@ -141,25 +134,6 @@ class Pool:
         events = (as_known(event, self._event_filter) for event in stored)
         return [event for event in events if event.ok is False or not self._event_filter.failed]
 
-    def _linked(self, event: StoredEvent) -> Iterator[StoredEvent]:
-        """The nearby edits of a file that a message or a failure names, and the nearby failures that it quotes.
-
-        They belong to the event, though they may share no word with the query.
-        """
-        if event.kind not in ("user", "assistant") and event.ok is not False:
-            return
-        episode = self._store.query(self._event_filter).in_episode(event.episode)
-        ids = {*episode.of_kind("edit").ids(), *episode.failed().ids()} - {event.id}
-        nearest = sorted(ids, key=lambda other: (abs(other - event.id), other))[:_LINKS_CONSIDERED]
-        text = (event.output or event.text)[:_CHARACTERS_READ_FOR_LINKS]
-        names, quotes = set(_FILE_NAME.findall(text)), _QUOTED.findall(text)
-        for other in self._load(nearest):
-            if other.ok is False:
-                if any(" " in quote and quote in other.output for quote in quotes):
-                    yield other
-            elif any(folder_name(file) in names for file in other.files):
-                yield other
-
     def _surroundings(self) -> scoring.Surroundings:
         """Also adds the best candidates' neighbours as candidates: an answer often shares no word with the query."""
         scale = scoring.Scale(list(self._candidates.values()))
@@ -167,11 +141,7 @@ class Pool:
         beside = self._store.query().with_ids(own).adjacent_messages()
         seeds = sorted(own, key=lambda event: (-own[event], original_first(self._candidates[event].event)))[:_SEEDS]
         around = {event for seed in seeds for side in beside.get(seed, ()) for event in side}
-        linked, links = {}, {}
-        for seed in reversed(seeds[:_LINKED_SEEDS] if self._query.shape == "question" else []):  # The best one wins.
-            for event in self._linked(self._candidates[seed].event):
-                linked[event.id], links[event.id] = event, seed
-        added = self._add([*self._load(around - own.keys()), *linked.values()])
+        added = self._add(self._load(around - own.keys()))
         self._neighbours = [candidate.event.id for candidate in added]
         beside |= self._store.query().with_ids(self._neighbours).adjacent_messages()
         episodes = {}
@@ -179,7 +149,7 @@ class Pool:
             self._meaning.match(added)
             if not self._event_filter.as_of:
                 episodes = self._meaning.episodes({candidate.event.episode for candidate in self._candidates.values()})
-        return scoring.Surroundings(self.words.shares, beside, episodes, links)
+        return scoring.Surroundings(self.words.shares, beside, episodes)
 
     def _ranked(self, candidate: Candidate, parts: dict[str, float]) -> Ranked:
         return Ranked(

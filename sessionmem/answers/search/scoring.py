@@ -18,68 +18,55 @@ Scored = list[tuple[Candidate, dict[str, float]]]
 
 WEIGHTS: dict[str, dict[str, tuple[float, float]]] = {
     "words": {
-        "words": (0.1, 0.17),
-        "words of a call": (0.03, 0.03),
-        "keywords": (0.36, 0.38),
-        "words in a long message": (0.02, 0.16),
-        "synonyms": (0.3, 0.43),
-        "near the start": (0.05, 0.18),
-        "pairs": (0.12, 0.17),
+        "words": (0.1, 0.23),
+        "keywords": (0.46, 0.5),
+        "subject of a why": (0.25, 0.28),
+        "synonyms": (0.4, 0.51),
+        "near the start": (0.05, 0.12),
+        "pairs": (0.19, 0.21),
     },
     "exact text": {
         "verbatim": (0.3, 0.3),
     },
     "meaning": {
         "meaning": (0.12, 0.0),
-        "meaning of the opening": (0.1, 0.0),
-        "meaning in a long message": (0.26, 0.0),
+        "meaning where words fail": (0.24, 0.0),
+        "meaning in a long message": (0.24, 0.0),
     },
     "neighbours": {
-        "previous": (0.01, 0.03),
-        "before the previous": (0.06, 0.06),
-        "next": (0.02, 0.07),
-        "meaning beside": (0.14, 0.0),
+        "meaning beside": (0.09, 0.0),
         "answer": (0.11, 0.17),
-        "request": (0.04, 0.0),
-        "request explained": (0.09, 0.1),
-        "words with the previous": (0.16, 0.16),
-        "words around": (0.18, 0.15),
-        "close in time": (0.07, 0.09),
-    },
-    "shared file or error": {
-        "link": (0.03, 0.06),
+        "request explained": (0.13, 0.22),
+        "words with the previous": (0.2, 0.16),
+        "words around": (0.16, 0.17),
+        "close in time": (0.14, 0.15),
     },
     "episode": {
-        "episode": (0.08, 0.06),
-        "episode's meaning": (0.1, 0.0),
+        "episode": (0.17, 0.14),
+        "episode's meaning": (0.13, 0.0),
     },
     "session": {
-        "session": (0.12, 0.15),
-        "first message": (0.07, 0.07),
+        "session": (0.07, 0.11),
     },
     "kind": {
-        "call": (-0.18, -0.16),
-        "edit": (0.02, 0.03),
-        "lookup": (-0.1, -0.2),
-        "reasoning or plan": (-0.25, -0.24),
-        "final answer": (0.06, 0.08),
-        "announcement": (-0.05, -0.04),
-        "length": (-0.04, 0.0),
-        "very short": (-0.14, -0.08),
-        "very long": (-0.3, -0.14),
+        "call": (-0.22, -0.34),
+        "lookup": (-0.16, -0.25),
+        "reasoning or plan": (-0.41, -0.35),
+        "final answer": (0.06, 0.11),
+        "very short": (-0.12, -0.11),
+        "very long": (-0.27, 0.0),
     },
     "what was asked for": {
-        "my words": (0.2, 0.13),
-        "first person": (0.2, 0.26),
-        "action": (0.28, 0.26),
-        "words of the action": (0.4, 0.38),
-        "reason": (0.14, 0.13),
-        "agent's reason": (0.09, 0.09),
-        "date": (0.19, 0.17),
-        "speaker": (0.21, 0.2),
+        "my words": (0.27, 0.21),
+        "first person": (0.18, 0.27),
+        "action": (0.3, 0.33),
+        "words of the action": (0.51, 0.48),
+        "reason": (0.07, 0.09),
+        "date": (0.16, 0.17),
+        "speaker": (0.22, 0.22),
     },
     "time": {
-        "time": (0.42, 0.42),
+        "time": (0.46, 0.48),
         "order": (0.2, 0.2),
     },
 }
@@ -99,7 +86,6 @@ _NEAR_MILLISECONDS = 120_000
 _STRONG = 0.7  # a match that "the first time" or "the latest" may mean
 
 _SPEAKER_LABEL = re.compile(r"([A-Z][\w.-]*): ")
-_INTENT = re.compile(r"(?:\W*(?:now|next|first|ok|okay),? )?(?:I['’]ll|I will|let me|let['’]s|I['’]m \w+ing)\b", re.I)
 _REASON = re.compile(
     r"\b(?:because|caus(?:e|ed|ing)|reason|due to|since|the (?:issue|problem|bug|failure|culprit) (?:is|was)|found"
     r"|turns out|that['’]s why|explains)\b|, so\b"
@@ -113,7 +99,6 @@ class Surroundings(NamedTuple):
     shares: Sequence[float]  # of each of the query's words
     beside: Mapping[int, tuple[list[int], list[int]]]  # the messages before and after each event, nearest first
     episodes: Mapping[int, float]  # each episode's contrast with the query
-    links: Mapping[int, int]  # for an edit or a failure, the best match that names its file or quotes its error
 
 
 def is_close(query: Query, candidate: Candidate) -> bool:
@@ -122,10 +107,9 @@ def is_close(query: Query, candidate: Candidate) -> bool:
 
 
 def by_signals(query: Query, candidates: Sequence[Candidate], surroundings: Surroundings) -> Scored:
-    """For a question or keywords. Keeps what matches, what is linked to a match, and with a model the next message."""
+    """For a question or keywords. Keeps what matches, and with a model the message after it."""
     has_model = any(candidate.similarity is not None for candidate in candidates)
     matching = {candidate.event.id for candidate in candidates if candidate.terms or is_close(query, candidate)}
-    kept = matching | {event for event, match in surroundings.links.items() if match in matching}
     column = 0 if has_model else 1
     return [
         (
@@ -133,7 +117,7 @@ def by_signals(query: Query, candidates: Sequence[Candidate], surroundings: Surr
             {part: sum(pair[column] * measured[name] for name, pair in own.items()) for part, own in WEIGHTS.items()},
         )
         for candidate, measured in zip(candidates, measure(query, candidates, surroundings), strict=True)
-        if candidate.event.id in kept
+        if candidate.event.id in matching
         or (has_model and matching.intersection(surroundings.beside.get(candidate.event.id, ([], []))[0][:1]))
     ]
 
@@ -195,6 +179,8 @@ class Scale:
     def __init__(self, candidates: Sequence[Candidate]) -> None:
         self._words = max((candidate.bm25 + candidate.in_passage for candidate in candidates), default=0) or 1
         self._closest = max((r.contrast for r in candidates if r.contrast is not None), default=None)
+        self.unmatched = 1 - max((r.in_passage for r in candidates if r.event.kind not in CALL_KINDS), default=0)
+        """The share of the query that even the best passage of a message lacks."""
 
     def words(self, candidate: Candidate) -> float:
         return (candidate.bm25 + candidate.in_passage) / self._words
@@ -202,19 +188,19 @@ class Scale:
     def synonyms(self, candidate: Candidate) -> float:
         return min(2 * candidate.synonyms / self._words, 1)
 
-    def meaning(self, candidate: Candidate, contrast: float | None) -> float:
+    def meaning(self, candidate: Candidate) -> float:
         """A candidate with no vector gets an estimate from its words."""
         if self._closest is None:
             return 0.0
-        if contrast is None:
+        if candidate.contrast is None:
             return 0.3 + 0.5 * self.words(candidate)
-        return max(0.0, 1 - (self._closest - contrast) / _CONTRAST_RANGE)
+        return max(0.0, 1 - (self._closest - candidate.contrast) / _CONTRAST_RANGE)
 
     def own(self, candidate: Candidate) -> float:
         """How well the event matches by itself. The signals of the events around it are made from this."""
         match = self.words(candidate)
         if self._closest is not None:
-            match = 0.6 * match + 0.4 * self.meaning(candidate, candidate.contrast) ** 2
+            match = 0.6 * match + 0.4 * self.meaning(candidate) ** 2
         return match * (0.6 if is_lookup(candidate.event) else 0.85 if candidate.event.kind in CALL_KINDS else 1)
 
 
@@ -233,23 +219,21 @@ def measure(query: Query, candidates: Sequence[Candidate], surroundings: Surroun
 
 
 def _text(query: Query, candidate: Candidate, scale: Scale) -> dict[str, float]:
-    """The signals of the event's own text. A match counts for more in a longer message, which says more."""
+    """The signals of the event's own text. Meaning counts for more in a longer message, which says more."""
     is_call = candidate.event.kind in CALL_KINDS
     length = 0 if is_call else min(len(candidate.event.text) / _FULL_LENGTH, 1)
-    words, meaning = scale.words(candidate), scale.meaning(candidate, candidate.contrast)
+    words, meaning = scale.words(candidate), scale.meaning(candidate)
     return {
         "words": words,
-        "words of a call": words * is_call,
         "keywords": words * (query.shape == "words"),
-        "words in a long message": words * length,
+        "subject of a why": words * ("why" in query.asks),
         "synonyms": scale.synonyms(candidate),
         "pairs": candidate.pairs,
         "near the start": 0 if is_call or not candidate.terms else 1 / (1 + candidate.span[0] / _LEAD),
         "verbatim": candidate.verbatim * (len(query.text.split()) > 1),
         "meaning": meaning,
-        "meaning of the opening": scale.meaning(candidate, candidate.opening_contrast),
+        "meaning where words fail": meaning * scale.unmatched,
         "meaning in a long message": meaning * length,
-        "length": length,
         "very short": 0 if is_call else 1 - min(len(candidate.event.text) / 150, 1),
         "very long": min(math.log(max(len(candidate.event.text) / 400, 1)) / 5, 1),
     }
@@ -264,17 +248,14 @@ def _kind(query: Query, candidate: Candidate) -> dict[str, float]:
     speaker = event.speaker or (label[1] if not is_call and (label := _SPEAKER_LABEL.match(event.text)) else "")
     return {
         "call": is_call,
-        "edit": event.kind == "edit",
         "lookup": is_read,
         "reasoning or plan": event.kind in ("reasoning", "other") or event.name in ("plan", "script"),
         "final answer": event.name == "final",
-        "announcement": event.kind == "assistant" and _INTENT.match(opening) is not None,
         "my words": "my words" in query.asks and event.kind == "user",
         "first person": "me" in query.asks and event.kind == "user",
         "action": is_action,
         "words of the action": is_action * candidate.in_call,
         "reason": "why" in query.asks and _REASON.search(opening) is not None,
-        "agent's reason": "why" in query.asks and event.kind == "assistant",
         "date": "when" in query.asks and _TIME.search(opening) is not None,
         "speaker": bool(speaker) and any(fold(speaker) == term.word for term in query.terms),
     }
@@ -287,14 +268,15 @@ class _Context:
         self._surroundings, self._asks_why = surroundings, "why" in query.asks
         self._candidates = {candidate.event.id: candidate for candidate in candidates}
         self._own = {candidate.event.id: scale.own(candidate) for candidate in candidates}
-        self._meanings = {r.event.id: scale.meaning(r, r.contrast) for r in candidates if r.contrast is not None}
+        self._meanings = {r.event.id: scale.meaning(r) for r in candidates if r.contrast is not None}
         self._times = {r.event.id: milliseconds(r.event.time) for r in candidates if r.event.time}
         self._episodes: dict[int, list[StoredEvent]] = defaultdict(list)
-        self._sessions: dict[int, float] = defaultdict(float)
+        self._session_terms: dict[int, set[int]] = defaultdict(set)
         for candidate in candidates:
             event = candidate.event
             self._episodes[event.episode].append(event)
-            self._sessions[event.session_id] = max(self._sessions[event.session_id], self._own[event.id])
+            if event.kind not in CALL_KINDS:
+                self._session_terms[event.session_id] |= candidate.terms
 
     def around(self, candidate: Candidate) -> dict[str, float]:
         event, episode = candidate.event, self._episodes[candidate.event.episode]
@@ -305,28 +287,26 @@ class _Context:
         requests = [other.id for other in episode if other.kind == "user" and other.id < event.id]
         request = self._own[max(requests)] if requests else 0.0
         return {
-            "previous": self._best(before[:1]),
-            "before the previous": self._best(before[1:]),
-            "next": self._best(after[:1]),
             "meaning beside": max((self._meanings.get(other, 0.0) for other in before[:1] + after[:1]), default=0),
             "answer": self._best(before[:1]) if is_reply and previous and "?" in previous.text[-120:] else 0,
-            "request": request * (event.name == "final"),
             "request explained": request * (self._asks_why and event.kind == "assistant"),
             "words with the previous": self._coverage([event.id, *before[:1]]),
             "words around": self._coverage([event.id, *before, *after]),
             "close in time": max((self._nearness(event, other) for other in episode), default=0),
-            "link": self._own.get(self._surroundings.links.get(event.id, 0), 0.0),
             "episode": self._best(other.id for other in episode),
             "episode's meaning": max(meanings.get(event.episode, _USUAL_CONTRAST), 0) if meanings else 0,
-            "session": self._sessions[event.session_id],
-            "first message": not before,
+            "session": self._share(self._session_terms[event.session_id]),
         }
 
     def _best(self, events: Iterable[int]) -> float:
         return max((self._own.get(event, 0.0) for event in events), default=0.0)
 
     def _coverage(self, events: Iterable[int]) -> float:
-        terms = {term for event in events if event in self._candidates for term in self._candidates[event].terms}
+        return self._share(
+            {term for event in events if event in self._candidates for term in self._candidates[event].terms}
+        )
+
+    def _share(self, terms: Iterable[int]) -> float:
         return math.fsum(self._surroundings.shares[term] for term in terms)
 
     def _nearness(self, event: StoredEvent, other: StoredEvent) -> float:

@@ -117,17 +117,6 @@ def test_a_synonym_lifts_a_hit(holding):
     assert archive.search("importer freezes").hits[0].text == "the importer hangs today"
 
 
-def test_a_question_reaches_work_through_a_shared_file_or_error(holding):
-    rollout = Rollout().user("go").command("make", "no rule for target all", 2).command("ls nope", "not there", 1)
-    rollout.patch("src/pool.py", "limit = 4").patch("src/logo.py", "red = 1")
-    archive = holding(rollout.assistant("The walrus starved with `no rule for target`, so pool.py has a limit."))
-    answer, *linked = archive.search("why did the walrus starve?", explain=True).hits
-    assert answer.kind == "assistant" and all(hit.explanation.parts["shared file or error"] > 0 for hit in linked)
-    assert sorted(hit.kind for hit in linked) == ["command", "edit"]
-    assert all("pool.py" in hit.text or hit.exit_code == 2 for hit in linked)
-    assert len(archive.search("walrus starved").hits) == 1
-
-
 def test_a_mistyped_word_is_corrected_aloud_but_exact_text_never(holding):
     archive = holding(Rollout().user("the heron is late").assistant("We receive the manifest twice."))
     found = archive.search("recieve")
