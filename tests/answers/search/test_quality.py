@@ -8,7 +8,7 @@ from sessionmem import Archive
 from tests.benchmarks.search_quality import FIGURES, STORIES, search_marks, story_questions
 from tests.support.model import use_default_model
 
-# Each floor lets one of the 27 questions be lost. The measured figures are in docs/search.md.
+# Each floor lets one of the 27 questions be lost. Without the model, hit@5 is below the floor with it.
 WITHOUT_MODEL = {"hit@1": 0.70, "hit@5": 0.81, "session@1": 0.96}
 WITH_MODEL = {"hit@1": 0.70, "hit@5": 0.92, "session@1": 0.96}
 
