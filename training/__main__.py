@@ -9,7 +9,7 @@ import torch
 
 from sessionmem.derive.reader.network import WEIGHTS
 from training import measuring
-from training.sessions import gather
+from training.archived import gather
 from training.stages import Training
 
 

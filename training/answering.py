@@ -129,5 +129,5 @@ def answering_cases(asked: Asked, listed: Shortlist, model: Model) -> Iterator[C
     if listed.places:
         entries, signals = listed.ranked(model)
         right = merit(asked, entries[0].match, entries[0].row) > 0
-        weight = 1 if right else 0.3 if asked.decision else 2
+        weight = 1 if right else 0.3 if asked.decision else 1.2 if asked.one.labels.invented else 2
         yield Cases.of(asked.one.fold, signals, np.array([right]), weight * (0.5 if asked.one.labels.invented else 1))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 Quotes = list[tuple[int, str]]
+FOLDS = 5  # parts into which the projects are divided, so that each can be left out
 HEADLINE = 300  # characters of a text that count
 _RUN = 30  # letters that a text must share with a quote
 

@@ -14,8 +14,8 @@ from sessionmem.indexes.provenance import ProvenanceIndex
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.results import Trace
 from training.fitting import Arrays
-from training.labels import Decided, Quotes, says
-from training.sessions import FOLDS, Labelled
+from training.labels import FOLDS, Decided, Quotes, says
+from training.sessions import Labelled
 
 Mark = tuple[str, float]
 _SHORT = 11  # words

@@ -1,7 +1,6 @@
 """What the networks that read a session learn from: wording, roles, ties and listing."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sessionmem.derive.reader import ROLES, USERS_ROLES, Passage, grouping, signals
 from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model, table
 from sessionmem.derive.reader.sheet import Sheet
+from training import singles
 from training.fitting import Arrays, Cases
 from training.labels import says
 from training.sessions import FIELDS, Labelled, Part
 
-_SENTENCES = Path(__file__).with_name("sentences")
 _RARE = ("idea", *ROLES[USERS_ROLES])
 _UNMARKED = 0.1  # the weight of a real message as no refusal: few are, but none is marked
 _CHOICE = FIELDS.index("choice")
@@ -36,10 +35,8 @@ def roles_of(one: Labelled, part: Part) -> tuple[Array, Array]:
 
 def _sentences() -> tuple[list[Passage], Array, Array]:
     """The single sentences of `sentences/`, with their roles and weights. They tell nothing of a decision's parts."""
-    texts = (path.read_text(encoding="utf-8") for path in sorted(_SENTENCES.glob("*.txt")))
-    lines = [line.split(" ", 2) for text in texts for line in text.splitlines() if line]
-    said = [Passage("", 0, "user" if speaker == "user" else "final", text, 0) for _, speaker, text in lines]
-    roles = np.array([role for role, _, _ in lines])[:, None] == np.array(ROLES)
+    said = [Passage("", 0, "user" if one.speaker == "user" else "final", one.text, 0) for one in singles.every()]
+    roles = np.array([one.role for one in singles.every()])[:, None] == np.array(ROLES)
     weights = np.isin(ROLES, _RARE)
     return said, roles, np.broadcast_to(weights, roles.shape)
 
@@ -48,14 +45,16 @@ class Wording:
     """A logistic regression for each role."""
 
     def __init__(self, sessions: Sequence[Labelled]) -> None:
-        parts = [(one, part) for one in sessions for part in one.parts]
+        parts = [(one, part) for one in sessions if not one.is_excerpt for part in one.parts]
         said, *marked = _sentences()
         grams = [own for passages in (*(part.passages for _, part in parts), said) for own in signals.grams(passages)]
         sizes = np.array([len(own) for own in grams])
         values = (np.repeat(4 / sizes**0.5, sizes), np.concatenate(grams), np.cumsum([0, *sizes]))
         self._grams = sparse.csr_matrix(values, (len(grams), BUCKETS))
         self._roles, self._weights = map(np.concatenate, zip(*(roles_of(*both) for both in parts), marked, strict=True))
-        self._folds = np.array([one.fold for one, part in parts for _ in part.passages] + [-1] * len(said))
+        self._folds = np.array(
+            [one.fold for one, part in parts for _ in part.passages] + [s.fold for s in singles.every()]
+        )
 
     def fit(self, without: int) -> Arrays:
         fitted = []

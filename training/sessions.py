@@ -1,8 +1,8 @@
 """Archives of the labelled sessions, and each session's passages with the roles that its labels give them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from zlib import crc32
 
@@ -15,14 +15,14 @@ from sessionmem.derive.records import Reading
 from sessionmem.derive.work import Edit, Work
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.indexes.semantic import SemanticIndex
-from sessionmem.model import Session
+from sessionmem.model import Session, StoredEvent
 from sessionmem.pipeline.ingest import ingest
 from sessionmem.pipeline.workspace import Workspace
 from training import labels as labelling
 from training import scripts
-from training.labels import Labels, Quotes, is_quoted, letters
+from training.excerpts import excerpts
+from training.labels import FOLDS, Labels, Quotes, is_quoted, letters
 
-FOLDS = 5
 FIELDS = ("choice", "problem", "reason", "alternatives", "yes", "no", "undo")
 
 
@@ -42,9 +42,11 @@ class Labelled:
     labels: Labels
     archive: Path
     session: Session
+    events: list[StoredEvent]  # of an invented one only
     readings: list[Reading]
     parts: list[Part]
-    fold: int = field(default=0)
+    fold: int = 0
+    is_excerpt: bool = False  # It is in no archive, so no question is asked about it.
 
 
 def gather(data: Path, scratch: Path) -> list[Labelled]:
@@ -57,7 +59,7 @@ def gather(data: Path, scratch: Path) -> list[Labelled]:
         sets[name] = list(scripts.write(source, scratch / "transcripts" / name))
     found = [one for name, labels in sets.items() for one in _archived(labels, scratch / name)]
     _divide(found)
-    return found
+    return [*found, *(excerpt for one in found if one.labels.invented for excerpt in _excerpts(one))]
 
 
 def _archived(labelled: Sequence[Labels], folder: Path) -> Iterator[Labelled]:
@@ -72,13 +74,24 @@ def _archived(labelled: Sequence[Labels], folder: Path) -> Iterator[Labelled]:
     for labels in labelled:
         session = by_file[labels.file]
         episodes = {episode.id: store.episode_events(episode.id) for episode in store.episodes(session.id)}
-        readings = [read_episode(session, number, events) for number, events in episodes.items()]
-        work = Work.of(action for reading in readings for action in reading.work.actions())
-        events = [event for own in episodes.values() for event in own]
-        lines = {event.id: event.source.lines[:1] for event in events}
-        parts = [_marked(*stretch, labels, lines) for stretch in passages.stretches(session, events, work)]
-        yield Labelled(labels, folder, session, readings, parts)
+        yield _read(labels, folder, session, episodes)
     workspace.close()
+
+
+def _read(labels: Labels, archive: Path, session: Session, episodes: Mapping[int, Sequence[StoredEvent]]) -> Labelled:
+    readings = [read_episode(session, number, events) for number, events in episodes.items()]
+    work = Work.of(action for reading in readings for action in reading.work.actions())
+    events = [event for own in episodes.values() for event in own]
+    lines = {event.id: event.source.lines[:1] for event in events}
+    parts = [_marked(*stretch, labels, lines) for stretch in passages.stretches(session, events, work)]
+    return Labelled(labels, archive, session, events if labels.invented else [], readings, parts)
+
+
+def _excerpts(one: Labelled) -> Iterator[Labelled]:
+    (part,) = one.parts
+    quoted = [[part.passages[row].event for row in np.flatnonzero(marks.any(axis=0)).tolist()] for marks in part.marks]
+    for labels, events in excerpts(one.labels, one.events, quoted, one.fold):
+        yield replace(_read(labels, one.archive, one.session, {1: events}), fold=one.fold, is_excerpt=True)
 
 
 def _marked(part: list[Passage], edits: list[Edit], labels: Labels, lines: dict[int, tuple[int, ...]]) -> Part:

@@ -9,14 +9,15 @@ from sessionmem.derive.reader.network import Model
 from sessionmem.derive.reader.sheet import Sheet
 from training import answering, linking, reading
 from training.fitting import Arrays, Cases, Loss, Recipe, each_target, fit
-from training.sessions import FOLDS, Labelled
+from training.labels import FOLDS
+from training.sessions import Labelled
 
 RECIPES = {
-    "roles": Recipe(steps=1500, decay=0.5, noise=0.2, members=5),
+    "roles": Recipe(steps=1800, decay=0.5, noise=0.2, members=5),
     "user's roles": Recipe(widths=(32, 16), steps=800, batch=256, decay=0.5),
     "ties": Recipe(steps=2500, decay=0.3, noise=0.15, members=2),
-    "listing": Recipe(widths=(32, 16), steps=400, decay=1),
-    "owning": Recipe(steps=800, decay=0.5, noise=0.2),
+    "listing": Recipe(widths=(32, 16), steps=600, decay=0.7),
+    "owning": Recipe(steps=800, decay=1, noise=0.5),
     "ranking": Recipe(steps=1000, batch=32, decay=0.5, noise=0.3),
     "answering": Recipe(widths=(32, 16), steps=400, decay=1, members=5),
 }
@@ -26,14 +27,14 @@ class Training:
     """`arrays` has the weights without each fold, and last those that learnt from all."""
 
     def __init__(self, sessions: Sequence[Labelled]) -> None:
-        self.sessions = sessions
+        self.sessions, self.archived = sessions, [one for one in sessions if not one.is_excerpt]
         self.arrays: list[Arrays] = [{} for _ in range(FOLDS + 1)]
 
     def run(self) -> None:
         self.learn_to_read()
         stretches = self.read()
         self.network("owning", (linking.owning(one, stretches[id(one)], self.model(one)) for one in self.sessions))
-        self.learn_to_answer(list(answering.searched(self.sessions)), answering.Shelf(self.sessions, stretches))
+        self.learn_to_answer(list(answering.searched(self.archived)), answering.Shelf(self.archived, stretches))
 
     def learn_to_read(self) -> None:
         self.stage("wording", reading.Wording(self.sessions).fit)
@@ -55,7 +56,7 @@ class Training:
         }
 
     def learn_to_answer(self, questions: Sequence[answering.Asked], shelf: answering.Shelf) -> None:
-        self.stage("telling words", partial(answering.telling, self.sessions))
+        self.stage("telling words", partial(answering.telling, self.archived))
         lists = [(asked, shelf.shortlist(asked, self.model(asked.one))) for asked in questions]
         self.network("ranking", (answering.ranking_cases(*both) for both in lists), answering.among_rows)
         self.network("answering", (answering.answering_cases(q, listed, self.model(q.one)) for q, listed in lists))

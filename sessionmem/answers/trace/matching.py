@@ -31,6 +31,7 @@ class Question:
         written = {words.stem(word): word for word in words.words(text) if word not in words.STOPWORDS}
         self.terms = list(written)[:_MOST_TERMS] or [""]
         self.words = [written.get(term, "") for term in self.terms]
+        self.typed = {words.fold(word): word for word in re.findall(r"\w+", text)}
         known = {words.stem(one.word): one for one in rarities}
         usual = float(np.mean([one.weight for one in rarities] or [1]))
         rarity = np.array([known[term].weight if term in known else usual for term in self.terms])
@@ -90,9 +91,8 @@ class Match:
     def lacking(self, row: int) -> tuple[str, ...]:
         """The question's telling words that are nowhere in a passage's turn."""
         question, held = self.question, self.held[self.sheet.turn == self.sheet.turn[row]].any(axis=0)
-        return tuple(
-            question.words[n] for n in np.flatnonzero(~held & question.claimed & (question.telling >= _TELLING))
-        )
+        lacking = np.array(question.words)[~held & question.claimed & (question.telling >= _TELLING)].tolist()
+        return tuple(question.typed.get(word, word) for word in lacking)
 
     def _found(self, hits: Sequence[Ranked]) -> Array:
         """What search made of each passage's event, and of its turn."""

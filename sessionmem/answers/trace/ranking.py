@@ -20,7 +20,7 @@ from sessionmem.derive.records import LinkedDecision
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
-FOUND, SURE = 0.34, 0.6
+FOUND, SURE = 0.33, 0.6
 """The confidence from which a question is answered, and from which the answer is not marked as loose."""
 
 _MOST_LEADS = 4

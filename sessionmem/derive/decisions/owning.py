@@ -13,9 +13,7 @@ from sessionmem.derive.reader.sheet import signed_log
 from sessionmem.derive.work import Edit, Work, is_outside, is_prose, is_test, topic_of
 from sessionmem.text import prose
 
-OWNS, OWNS_ALONE = 0.42, 0.3
-"""The chance from which a batch is a choice's, and the same for its likeliest batch."""
-
+_OWNS, _BESIDE_BEST = 0.32, 0.65  # the chance from which a batch is a choice's, and its least share of the best one's
 _BACK, _AHEAD = 3, 8  # turns around a statement
 _MOST_BATCHES = 80
 _FAR = 50
@@ -41,7 +39,7 @@ class Owners:
         if not len(batches):
             return []
         chances = chance(model.odds("owning", self.signals(choice)[1]))[:, 0]
-        own = batches[chances >= max(min(OWNS, chances.max()), OWNS_ALONE)]
+        own = batches[chances >= max(_OWNS, _BESIDE_BEST * chances.max())]
         return sorted((edit for batch in own for edit in self.batches[batch]), key=lambda edit: edit.place)
 
     def signals(self, choice: Choice) -> tuple[Array, Signals]:

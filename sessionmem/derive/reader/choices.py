@@ -14,11 +14,11 @@ from sessionmem.derive.work import Edit
 from sessionmem.text import prose
 
 SURE = {
-    "decision": 0.33,
-    "constraint": 0.25,
-    "idea": 0.15,
-    "problem": 0.6,
-    "reason": 0.45,
+    "decision": 0.32,
+    "constraint": 0.12,
+    "idea": 0.2,
+    "problem": 0.55,
+    "reason": 0.52,
     "alternative": 0.3,
     "answer": 0.4,
     "context": 0.2,

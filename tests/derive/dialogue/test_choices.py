@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from sessionmem.derive.dialogue.analysis import analyse
+from sessionmem.derive.corrections import Corrections
+from sessionmem.derive.provenance import read_episode
+from sessionmem.derive.reader import choices, naming, network, passages
 from tests.support.doing import Doing
 
 OPTIONS = """Three options:
@@ -23,7 +25,15 @@ def talk(*lines):
         else:
             (doing.user, doing.say)[speakers % 2](line)
             speakers += 1
-    return analyse(doing.session, doing.events)
+    return read(doing)
+
+
+def read(doing):
+    """The dialogue with all that the reader finds."""
+    reading = read_episode(doing.session, 1, doing.events)
+    parts = passages.stretches(doing.session, doing.events, reading.work)
+    stretches = [choices.read(doing.session.id, part, edits, network.shipped()) for part, edits in parts]
+    return naming.with_findings([reading], stretches, Corrections([]))[0].dialogue
 
 
 @pytest.mark.parametrize(
@@ -95,7 +105,7 @@ def test_an_answer_in_a_form_is_the_users_pick():
     doing.user("set up storage")
     form = {"questions": [{"options": [{"label": "Postgres", "description": "shared"}, {"label": "SQLite"}]}]}
     doing.add("tool", f"AskUserQuestion {json.dumps(form)}", 'Answered: "Store?"="SQLite"', name="AskUserQuestion")
-    (choice,) = analyse(doing.session, doing.events).decisions
+    (choice,) = read(doing).decisions
     assert (choice.text, choice.made.by, choice.alternatives[0].text) == ("SQLite", "user", "Postgres: shared")
 
 
@@ -167,4 +177,4 @@ def test_a_pasted_review_is_not_the_users_decision():
 def test_only_the_sessions_own_standing_words_count(flag):
     doing = Doing()
     doing.add("user", "use argon2 instead of bcrypt", **{flag: True})
-    assert analyse(doing.session, doing.events).decisions == ()
+    assert read(doing).decisions == ()
