@@ -47,7 +47,9 @@ def questions(one: Labelled) -> Iterator[tuple[str, Decided | None]]:
 
 
 def searched(sessions: Sequence[Labelled]) -> Iterator[Asked]:
-    for archive, own in grouped(sessions, lambda one: one.archive).items():
+    """Openings are left out: with no unanswerable questions beside theirs, they would teach to answer everything."""
+    wanted = (one for one in sessions if one.labels.group != "invented openings")
+    for archive, own in grouped(wanted, lambda one: one.archive).items():
         workspace = Workspace(archive)
         for one, (text, decision) in ((each, asked) for each in own for asked in questions(each)):
             for mode in ("auto", "lexical")[: 1 + (hashed(text) % _WITHOUT_MODEL == 0)]:
@@ -125,9 +127,13 @@ def among_rows(odds: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor)
 
 
 def answering_cases(asked: Asked, listed: Shortlist, model: Model) -> Iterator[Cases]:
-    """To answer is right if the best passage is of the decision. A wrong answer to a sound question counts less."""
+    """Whether the best passage is of the decision, and whether it states the choice.
+
+    A wrong answer to a sound question counts less than an answer to an unanswerable one.
+    """
     if listed.places:
         entries, signals = listed.ranked(model)
-        right = merit(asked, entries[0].match, entries[0].row) > 0
-        weight = 1 if right else 0.3 if asked.decision else 1.2 if asked.one.labels.invented else 2
-        yield Cases.of(asked.one.fold, signals, np.array([right]), weight * (0.5 if asked.one.labels.invented else 1))
+        worth = merit(asked, entries[0].match, entries[0].row)
+        weights = np.array([1 if worth else 0.3 if asked.decision else 2, 1 if asked.decision else 0.3])
+        share = 0.5 if asked.one.labels.invented else 1
+        yield Cases.of(asked.one.fold, signals, np.array([[worth > 0, worth >= 0.5]]), weights * share)

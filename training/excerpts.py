@@ -17,6 +17,7 @@ from training import singles
 from training.labels import Labels
 
 _BARE, _ADDED = 0.75, 0.6  # the shares of excerpts without closing words, and with a further sentence
+_CUT_OFF = 0.25  # the share that end with the user's last word on a decision
 _CLOSINGS = ("Done.", "Done.", "Added.", "Fixed.", "OK.", "That is in.", "")
 
 
@@ -31,6 +32,9 @@ def excerpts(
         own = [event for event in events if start <= event.id < end]
         firsts = {min(some) for some in quoted if some}
         own = list(_bare(own, firsts, random)) if random.random() < _BARE else own
+        answers = [event.id for event in own if event.kind == "user" and any(event.id in some for some in quoted)]
+        if answers and random.random() < _CUT_OFF:
+            own = [event for event in own if event.id <= answers[-1]]
         rules = labels.constraints
         if random.random() < _ADDED:
             role, text = random.choice(singles.for_messages(fold))

@@ -27,7 +27,7 @@ class Cases:
     @classmethod
     def of(cls, fold: int, signals: Signals, targets: Array, weights: Array | float = 1) -> "Cases":
         targets = np.asarray(targets, np.float32).reshape(len(targets), -1)
-        return cls(fold, table(signals), targets, np.broadcast_to(np.float32(weights), targets.shape))
+        return cls(fold, table(signals), targets, np.broadcast_to(np.asarray(weights, np.float32), targets.shape))
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ def owning(one: Labelled, stretches: Sequence[Stretch], model: Model) -> Iterato
             nearest = np.array([away[names == name].min() for name in names])
             named = np.isin(names, [_name(path) for path in decision.files])
             weights = np.where(named & (away > nearest), 0.3, 1) * min(1, (6 / max(named.sum(), 1)) ** 0.5)
-            yield Cases.of(one.fold, signals, named & (away == nearest), weights[:, None] * (0.4 if one.labels.invented else 1))
+            yield Cases.of(
+                one.fold, signals, named & (away == nearest), weights[:, None] * (0.4 if one.labels.invented else 1)
+            )
 
 
 def _name(path: str) -> str:

@@ -65,7 +65,7 @@ def _questions(archive: Archive, one: Labelled) -> Iterator[Mark]:
         right = trace.decision is not None and says(trace.decision.summary, meant.choice)
         yield "choice", right
         yield f"answered, {_length(meant.ask)}", trace.decision is not None
-        yield from [("label: Chosen", right)] if trace.decision else []
+        yield from [("label: best match" if trace.loose else "label: choice", right)] if trace.decision else []
         yield from _lines(trace, meant) if right else [("trusted", False)]
     for question in one.labels.unanswerable:
         abstains = archive.trace(question).decision is None

@@ -22,11 +22,11 @@ _CHOICE = FIELDS.index("choice")
 def roles_of(one: Labelled, part: Part) -> tuple[Array, Array]:
     """Each passage's roles, and the weight of each. Real labels do not mark the user's answers."""
     decisions, marked = one.labels.decisions, np.asarray(part.marks.any(axis=0))
-    is_open = np.array([decision.state == "mentioned" for decision in decisions], bool)
-    left_open = part.marks[is_open, _CHOICE].any(axis=0)
-    roles = np.column_stack([*marked[:4], part.ideas, left_open, part.constraints, *marked[4:]])
+    is_open, is_idle = np.array([(d.state == "mentioned", not d.files) for d in decisions], bool).reshape(-1, 2).T
+    sorts = [part.marks[these, _CHOICE].any(axis=0) for these in (is_open, is_idle)]
+    roles = np.column_stack([*marked[:4], part.ideas, *sorts, part.constraints, *marked[4:]])
     weights = np.ones(roles.shape, np.float32)
-    weights[:, ROLES.index("open")] = marked[_CHOICE]
+    weights[:, [ROLES.index("open"), ROLES.index("idle")]] = marked[_CHOICE, :, None]
     if not one.labels.invented:
         is_user = np.array([passage.place == "user" for passage in part.passages])
         weights[is_user, ROLES.index("yes") :] = 0, _UNMARKED, _UNMARKED

@@ -28,7 +28,8 @@ def write(source: Path, folder: Path) -> Iterator[Labels]:
         writer = {"codex": _codex, "claude": _claude, "chatgpt": _chatgpt}[producer]
         path = writer(name, [act for act in acts if act[0] not in "=?!"], folder)
         labels = Labels(file=str(path), decisions=[], project=name, invented=True)
-        labels.group = f"invented {language if language != 'en' else producer}"
+        sort = language if language != "en" else "openings" if source.stem.startswith("openings") else producer
+        labels.group = f"invented {sort}"
         yield _labelled(labels, acts, body)
 
 

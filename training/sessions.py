@@ -23,6 +23,7 @@ from training import scripts
 from training.excerpts import excerpts
 from training.labels import FOLDS, Labels, Quotes, is_quoted, letters
 
+_WORTH_CUTTING = 8  # passages
 FIELDS = ("choice", "problem", "reason", "alternatives", "yes", "no", "undo")
 
 
@@ -89,6 +90,8 @@ def _read(labels: Labels, archive: Path, session: Session, episodes: Mapping[int
 
 def _excerpts(one: Labelled) -> Iterator[Labelled]:
     (part,) = one.parts
+    if len(part.passages) < _WORTH_CUTTING:
+        return
     quoted = [[part.passages[row].event for row in np.flatnonzero(marks.any(axis=0)).tolist()] for marks in part.marks]
     for labels, events in excerpts(one.labels, one.events, quoted, one.fold):
         yield replace(_read(labels, one.archive, one.session, {1: events}), fold=one.fold, is_excerpt=True)

@@ -18,7 +18,7 @@ RECIPES = {
     "ties": Recipe(steps=2500, decay=0.3, noise=0.15, members=2),
     "listing": Recipe(widths=(32, 16), steps=600, decay=0.7),
     "owning": Recipe(steps=800, decay=1, noise=0.5),
-    "ranking": Recipe(steps=1000, batch=32, decay=0.5, noise=0.3),
+    "ranking": Recipe(steps=1000, batch=32, decay=0.5, noise=0.3, members=5),
     "answering": Recipe(widths=(32, 16), steps=400, decay=1, members=5),
 }
 

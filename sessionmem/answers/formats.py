@@ -35,10 +35,19 @@ _MARKDOWN = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>|&~])")
 
 
 def label(trace: Trace, step: Step) -> str:
-    """What a line of the story is called. An idea that nobody took up was not chosen."""
-    if step.role == "choice" and trace.decision and trace.decision.state == "mentioned":
-        return "Turned down" if trace.decision.rule == "veto" else "Discussed"
+    """What a line of the story is called. An idea that nobody took up was not chosen, and a guess is no claim."""
+    if step.role == "choice" and trace.decision:
+        if trace.loose or trace.decision.rule == "remark":
+            return "Best match"
+        if trace.decision.state == "mentioned":
+            return "Turned down" if trace.decision.rule == "veto" else "Discussed"
     return LABELS[step.role]
+
+
+def caution(trace: Trace) -> str:
+    """What to say above a loose answer."""
+    lacking = f" It says nothing of: {', '.join(trace.unmatched)}." if trace.unmatched else ""
+    return f"A loose match: this may not be the decision that you mean.{lacking}" if trace.loose else ""
 
 
 def markdown(trace: Trace) -> str:
@@ -51,7 +60,7 @@ def markdown(trace: Trace) -> str:
     lines = [
         f"# {_escaped(clip(decision.summary, 100))}",
         "",
-        *([_escaped(trace.answer), ""] if trace.answer else []),
+        *(line for lead in (caution(trace), trace.answer) if lead for line in (_escaped(lead), "")),
         f"- Status: {decision.state}, {decision.standing}",
         f"- Date: {when(decision.time)}",
         f"- Decided by: the {decision.by}",
@@ -135,7 +144,7 @@ def page(trace: Trace) -> str:
         html.Row(label(trace, step), step.text, [step.event], "accent" if step.role == "choice" else tones[step.ok])
         for step in trace.story
     ]
-    steps[:0] = [html.Row("Answer", trace.answer)] if trace.answer else []
+    steps[:0] = [html.Row(name, text) for name, text in (("Caution", caution(trace)), ("Answer", trace.answer)) if text]
     steps += [html.Row("Lead", lead.text, [lead]) for lead in trace.leads]
     steps += [html.Row("In the repository today", trace.repository.summary)] if trace.repository else []
     decision = trace.decision

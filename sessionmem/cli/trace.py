@@ -55,8 +55,8 @@ def _render_trace(out: Printer, result: Trace) -> None:
     if result.decision is None:
         _not_found(out, result)
         return
-    if result.unmatched:
-        out.wrap(f"A loose match. The choice says nothing of: {', '.join(result.unmatched)}.", style="yellow")
+    if result.loose:
+        out.wrap(formats.caution(result), style="yellow")
     if result.answer:
         out.wrap(result.answer, style="bold")
         out.line()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sessionmem.answers import recall
+from sessionmem.answers import formats, recall
 from sessionmem.answers.blame import Blame
 from sessionmem.answers.browse import Shown
 from sessionmem.answers.trace.story import Trace
@@ -43,7 +43,7 @@ def trace_lines(result: Trace, leads: Iterable[Event]) -> list[str]:
         similar = [event_line(lead) for lead in leads]
         return ["No recorded decision answers this.", *(["Merely similar:"] if similar else []), *similar]
     lines = [
-        *filter(None, [result.answer]),
+        *filter(None, [formats.caution(result), result.answer]),
         f"Decision ({decision.state}, {decision.standing}): {decision.summary}",
         f"By the {decision.by}, {when(decision.time)}, session {decision.session}",
     ]

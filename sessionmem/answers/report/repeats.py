@@ -86,7 +86,7 @@ def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:
         return [(clause, True) for clause in rules or clauses]
     if phrasing.is_question(sentence) and not _POLITE.match(phrasing.after_filler(sentence)):
         return []
-    return [(clause, False) for clause in clauses if not clause.startswith(("/", "$", "["))]
+    return [(c, bool(_FORBIDS.search(c))) for c in clauses if not c.startswith(("/", "$", "["))]
 
 
 def _is_rule(text: str) -> bool:

@@ -42,6 +42,7 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
         status="found",
         decision=story.decision(provenance, decision, found.matches),
         answer=direct.answer(target, decision),
+        loose=found.loose,
         story=story.steps(provenance, decision, found.matches),
         others=tuple(_candidate(provenance, other) for other in found.decisions[1 : 1 + _MOST_OTHERS]),
         unmatched=found.unmatched,

@@ -20,12 +20,11 @@ from sessionmem.derive.records import LinkedDecision
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
-FOUND, SURE = 0.33, 0.6
-"""The confidence from which a question is answered, and from which the answer is not marked as loose."""
-
+_FOUND = 0.35  # the confidence from which a question is answered
+_SURE = 0.55  # the chance of a right headline from which an answer is not loose
 _MOST_LEADS = 4
 _MOST_MATCHES = 2
-_FITS, _RIVALS = 0.06, 0.12  # the share from which a passage is shown beside the answer, and as another candidate
+_FITS, _RIVALS = 0.1, 0.12  # the share from which a passage is shown beside the answer, and as another candidate
 _NEAR = 2  # turns
 
 
@@ -34,9 +33,10 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: st
     question, hits = Question(text, found.rarities, shipped()), [hit for hit in found.hits if hit.event.is_evidence]
     listed = Shortlist(list(_matches(provenance, question, hits)))
     entries, signals = listed.ranked(shipped()) if listed.places else ([], {})
-    confidence = shortlist.confidence(signals, shipped()) if entries else 0
-    unmatched = entries[0].match.lacking(entries[0].row) if entries and confidence < SURE else ()
-    choice = choice_at(entries[0].match.sheet, entries[0].row, shipped()) if entries and confidence >= FOUND else None
+    confidence, stated = shortlist.confidence(signals, shipped()) if entries else (0, 0)
+    loose = min(confidence, stated) < _SURE
+    unmatched = entries[0].match.lacking(entries[0].row) if entries and loose else ()
+    choice = choice_at(entries[0].match.sheet, entries[0].row, shipped()) if entries and confidence >= _FOUND else None
     decision = decision_of(provenance, entries[0].match.stretch.session, choice) if choice else None
     if decision is None or decision.is_rejected:
         told = (hit for hit in hits if hit.coverage and not question.is_repeated_by(hit.event.text))
@@ -48,6 +48,7 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: st
     return Findings(
         decisions=tuple({one.id: one for one in (decision, *_others(provenance, rivals, decision))}.values()),
         matches=tuple(best.match.sheet.quote(entry.row) for entry in near[:_MOST_MATCHES]),
+        loose=loose,
         unmatched=unmatched,
         warnings=found.warnings,
     )

@@ -65,8 +65,10 @@ class Shortlist:
         return [Entry(*self.places[place], float(shares[place])) for place in map(int, order)], signals
 
 
-def confidence(signals: Signals, model: Model) -> float:
-    return float(chance(model.odds("answering", signals))[0, 0])
+def confidence(signals: Signals, model: Model) -> tuple[float, float]:
+    """How far the best passage is evidence and not merely similar, and the chance that it states the very choice."""
+    found, stated = chance(model.odds("answering", signals))[0].tolist()
+    return found, stated
 
 
 def _entropy(shares: Array) -> float:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.repository import ChangeStatus
@@ -15,6 +17,7 @@ from sessionmem.derive.records import LinkedDecision, SettledDecision, StandingN
 from sessionmem.derive.work import COMPILED, Check, Transition
 from sessionmem.model import Event, Result
 from sessionmem.terminal import count
+from sessionmem.text import prose
 
 Role = Literal[
     "problem",
@@ -92,6 +95,7 @@ class Findings(Struct, frozen=True, kw_only=True):
 
     decisions: tuple[LinkedDecision, ...] = ()
     matches: tuple[Quote, ...] = ()
+    loose: bool = False
     leads: tuple[Event, ...] = ()
     unmatched: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -104,6 +108,7 @@ class Trace(Result, frozen=True, kw_only=True):
     status: Literal["found", "not_found"]
     decision: Decision | None = None
     answer: str | None = None  # to "was it tested?", "did we ever…?" and "what were the options?"
+    loose: bool = False  # the headline fits the question best, but may well not state the choice
     story: tuple[Step, ...] = ()
     others: tuple[Candidate, ...] = ()
     leads: tuple[Event, ...] = ()
@@ -165,7 +170,8 @@ def _talk(provenance: Provenance, linked: LinkedDecision, matches: Sequence[Quot
     """A passage is told once, under the first role that it has here. `answer` claims only that it bears on the rest."""
     choice = linked.choice
     answers = [said for said in (choice.made, linked.go_ahead) if said and said.by == "user"]
-    asked = [] if choice.problem or choice.made.by == "user" else linked.lead_up[-1:]
+    about = prose.topic(choice.text)
+    asked = [] if choice.problem else [q for q in linked.lead_up if len(prose.topic(q.text) & about) > 1][-1:]
     roles: dict[Role, Sequence[Quote | None]] = {
         "choice": [choice.what],
         "problem": [choice.problem],
@@ -177,14 +183,19 @@ def _talk(provenance: Provenance, linked: LinkedDecision, matches: Sequence[Quot
     told: list[tuple[Quote, Role]] = []
     for role, quotes in roles.items():
         for said in filter(None, quotes):
-            if not any(_repeats(said, other) for other, _ in told):
-                told.append((said, role))
+            if text := _untold(said, [other for other, _ in told]):
+                told.append((replace(said, text=text), role))
     for said, role in sorted(told, key=lambda line: line[0].place):
         yield Step(role, said.text, _quoted(provenance, said), False if role == "attempt" else None)
 
 
-def _repeats(said: Quote, other: Quote) -> bool:
-    return said.text in other.text or (said.ref == other.ref and (said.place == other.place or other.text in said.text))
+def _untold(said: Quote, told: Sequence[Quote]) -> str:
+    """What is left of a passage without the sentences that are told already."""
+    if any(said.text in other.text for other in told):
+        return ""
+    beside = [sentence for other in told if other.ref == said.ref for sentence in prose.split(other.text)]
+    runs = groupby(prose.split(said.text), key=lambda sentence: any(sentence in s or s in sentence for s in beside))
+    return next((" ".join(run) for is_told, run in runs if not is_told), "") if beside else said.text
 
 
 def _work(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:

@@ -1,7 +1,7 @@
 """Which edits were made for a choice: a network weighs shared words, order, and what other choices have a claim."""
 
 from bisect import bisect_left, bisect_right
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import get_args
 
 import numpy as np
@@ -20,13 +20,16 @@ _FAR = 50
 
 
 class Owners:
-    """A session's edits in batches: those of one file in one turn that went into one commit, or were taken back."""
+    """A session's edits in batches: those of one file, turn and attempt that share their commit or their undoing."""
 
     def __init__(self, dialogue: Dialogue, work: Work) -> None:
         self._dialogue, self._work = dialogue, work
         self._starts = [turn.start for turn in dialogue.turns]
         edits = [edit for edit in work.edits if not is_outside(edit.path)] or work.edits
-        batches = grouped(edits, lambda e: (self._turn(e.event), e.path, e.committed_in, e.reverted_by is None))
+        tries = partial(bisect_left, [said.event for said in dialogue.failures])
+        batches = grouped(
+            edits, lambda e: (self._turn(e.event), tries(e.event), e.path, e.committed_in, not e.reverted_by)
+        )
         self.batches = list(batches.values())
         self.turns = np.array([key[0] for key in batches], int)
         self._calls = sorted({edit.event for edit in edits})
@@ -50,7 +53,12 @@ class Owners:
         commits = np.array([self.batches[batch][0].committed_in or "" for batch in batches])
         same_commit = (commits[:, None] == commits) & (commits != "")
         rival_fit, rival_order, rivals = self._rivals(choice, batches)
-        own = [*(choice.rule == rule for rule in get_args(Rule)), choice.deferred, np.log1p(len(choice.stated))]
+        own = [
+            *(choice.rule == rule for rule in get_args(Rule)),
+            choice.deferred,
+            choice.idle,
+            np.log1p(len(choice.stated)),
+        ]
         return batches, {
             "fit": fit,
             "fit of the best": np.broadcast_to(fit.max(axis=0), fit.shape),

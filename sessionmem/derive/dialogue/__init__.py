@@ -66,6 +66,7 @@ class Choice(Struct, frozen=True, kw_only=True, omit_defaults=True):
     alternatives: tuple[Quote, ...] = ()
     context: tuple[Quote, ...] = ()  # what probably bears on it, in a way that the reader is not sure of
     deferred: bool = False  # chosen, but expressly not for now
+    idle: float = 0  # the log odds, by how it is stated, that it takes no edit
     listed: bool = True  # False for a plain request or a passage that is a decision only when it is asked about
     name: str = ""  # its id, unless that is its ref
 

@@ -9,8 +9,9 @@ _READ = 1500  # characters of a message: its beginning says how it relates to wh
 _REPLY_HEAD, _REPLY_TAIL = 800, 2400
 _BRIEF = 12  # words
 _TERSE = 3
+_LEAD_IN = 80  # characters before a list
 _SHARED_TOPIC = 0.5
-_ITEM = re.compile(r"^[ #*|]*(?:\w+ ?)?\(?[1-9a-f][.):：、].*|^ *[-*•|] .*", re.I | re.M)
+_ITEM = re.compile(r"^[ #*|]*(?:\w+ )?\(?[1-9a-f][.):：、].*|^ *[-*•|] .*", re.I | re.M)
 
 
 def opens_episode(message: str, *, request: str, reply: str) -> bool:
@@ -78,8 +79,8 @@ def _is_awaited(answer: str, reply: str) -> bool:
     terse = any(
         prose.length(first) <= _TERSE and not phrasing.is_question(first) for first in prose.sentences(answer)[:1]
     )
-    offers = any(cues.OPTIONS.search(line) for line in reply[: first_item.end()].strip().splitlines()[-3:])
-    return offers or (terse and not phrasing.reports_success(reply))
+    offers = cues.OPTIONS.search(reply[max(first_item.start() - _LEAD_IN, 0) : first_item.start() + _LEAD_IN // 4])
+    return bool(offers) or (terse and not phrasing.reports_success(reply))
 
 
 def _picks(said: str, reply: str) -> bool:

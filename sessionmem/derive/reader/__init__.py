@@ -13,8 +13,11 @@ from sessionmem.derive.dialogue import Choice, Quote, Speaker
 Place = Literal["user", "commentary", "final", "plan", "form", "commit", "pull request"]
 Layout = Literal["heading", "item", "nested", "bold", "row", "quoted", "taken", "refused"]
 """`taken`: the option that a form's answer names. `refused`: part of a plan that was not approved."""
-Role = Literal["choice", "problem", "reason", "alternative", "idea", "open", "constraint", "yes", "no", "undo"]
-"""`open` is a choice that was raised, and not made. The last four are only the user's: a rule, and three answers."""
+Role = Literal["choice", "problem", "reason", "alternative", "idea", "open", "idle", "constraint", "yes", "no", "undo"]
+"""Of a choice, `open` says that it was only raised, and `idle` that it takes no edit, as when something is left out.
+
+The last four are only the user's: a rule, and three answers.
+"""
 
 PLACES: tuple[Place, ...] = get_args(Place)
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Choice, Quote, Rule, cues
-from sessionmem.derive.reader import Findings, Passage, Role, Stretch, grouping
+from sessionmem.derive.reader import ROLES, Findings, Passage, Stretch, grouping
 from sessionmem.derive.reader.grouping import Group
 from sessionmem.derive.reader.network import Array, Model, chance
 from sessionmem.derive.reader.sheet import Sheet
@@ -42,10 +42,12 @@ def read(session: str, passages: list[Passage], edits: Sequence[Edit], model: Mo
         for row in group.rows:
             passages[row].group = number
     choices = [choice_of(sheet, group) for group, sure in zip(groups, listed, strict=True) if sure >= SURE["decision"]]
+    answers = {choice.made.place for choice in choices if choice.made.place != choice.what.place}
+    choices = [choice for choice in choices if choice.what.place not in answers]  # "2, since…" is no choice beside 2.
     choices += _withdrawals(sheet, {choice.ref for choice in choices if choice.rule == "withdrawal"})
     chosen = {said.place for choice in choices if choice.rule != "suggestion" for said in choice.stated[:1]}
-    ideas = tuple(idea for idea in _remarks(sheet, "idea") if idea.place not in chosen)
-    return Stretch(session, passages, listed, Findings(tuple(choices), tuple(_remarks(sheet, "constraint")), ideas))
+    ideas = tuple(idea for idea in _ideas(sheet) if idea.place not in chosen)
+    return Stretch(session, passages, listed, Findings(tuple(choices), _constraints(sheet), ideas))
 
 
 def choice_at(sheet: Sheet, row: int, model: Model) -> Choice:
@@ -77,6 +79,7 @@ def choice_of(sheet: Sheet, group: Group) -> Choice:
         ),
         alternatives=tuple(others.values()),
         context=tuple(map(sheet.quote, _distinct(sheet, context)[:2])),
+        idle=round(float(sheet.roles[rows[:3], ROLES.index("idle")].mean()), 1),
         deferred=made.by == "user" and rule != "veto" and bool(cues.LATER.search(made.text)),
     )
 
@@ -143,9 +146,16 @@ def _withdrawals(sheet: Sheet, known: set[str]) -> Iterator[Choice]:
             yield Choice(rule="withdrawal", what=sheet.quote(row), made=said, stated=(said,), listed=False)
 
 
-def _remarks(sheet: Sheet, role: Role) -> list[Quote]:
-    rows = _sure(sheet.chance(role), SURE[role])
-    return [sheet.passages[row].quote() for row in sorted(_distinct(sheet, rows))]
+def _constraints(sheet: Sheet) -> tuple[Quote, ...]:
+    rows = _distinct(sheet, _sure(sheet.chance("constraint"), SURE["constraint"]))
+    return tuple(sheet.passages[row].quote() for row in sorted(rows))
+
+
+def _ideas(sheet: Sheet) -> list[Quote]:
+    """At most one for each paragraph."""
+    rows = [row for row in _sure(sheet.chance("idea"), SURE["idea"]) if "heading" not in sheet.passages[row].layout]
+    best = {sheet.paragraph[row]: row for row in reversed(_distinct(sheet, rows))}
+    return [sheet.quote(row) for row in sorted(best.values())]
 
 
 def _sure(chances: Array, least: float) -> list[int]:

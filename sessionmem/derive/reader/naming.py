@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+import numpy as np
 from msgspec.structs import replace
 
 from sessionmem.derive.corrections import Correction, Corrections
@@ -78,13 +79,21 @@ def _subjects(correction: Correction, found: Sequence[Choice], stretches: Sequen
         resting = [choice for choice in found if choice.ref == ref]
         resting += [one for one in found if one not in resting and ref in {said.ref for said in one.stated}]
         yield from resting[int(number or 1) - 1 :]
-    for stretch in stretches:
-        rows = [row for row, passage in enumerate(stretch.passages) if passage.ref == ref]
-        if rows and number != "s0":
-            sheet = Sheet(stretch.passages)
-            rows.sort(key=lambda row: (f"s{sheet.passages[row].number}" != number, -sheet.chance("choice")[row]))
-            if correction.passage or sheet.group[rows[0]] >= 0 or not sheet.is_user[rows[0]]:
-                yield from (choice_at(sheet, row, shipped()) for row in rows)
+    for stretch in stretches if number != "s0" else ():
+        if rows := [row for row, passage in enumerate(stretch.passages) if passage.ref == ref]:
+            yield from _unlisted(Sheet(stretch.passages), rows, number if correction.passage else None)
+
+
+def _unlisted(sheet: Sheet, rows: list[int], passage: str | None) -> Iterator[Choice]:
+    """What an event's rows would be as choices: the named passage, or what the event answers, or its likeliest."""
+    strength = sheet.chance("choice")
+    if passage is None and sheet.is_user[rows[0]]:
+        before = np.flatnonzero((sheet.turn == sheet.turn[rows[0]] - 1) & (sheet.group >= 0)).tolist()
+        answered = (choice_at(sheet, row, shipped()) for row in sorted(before, key=lambda row: -strength[row]))
+        yield from (choice for choice in answered if choice.made.event == sheet.event[rows[0]])
+        rows = [row for row in rows if sheet.group[row] >= 0]
+    rows.sort(key=lambda row: (f"s{sheet.passages[row].number}" != passage, -strength[row]))
+    yield from (choice_at(sheet, row, shipped()) for row in rows)
 
 
 def _quotes(stretches: Sequence[Stretch], field: str, corrections: Sequence[Correction]) -> list[Quote]:

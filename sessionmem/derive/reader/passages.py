@@ -150,7 +150,7 @@ def _lines(text: str, place: Place) -> list[str]:
     lines: list[str] = []
     last = ""
     for line in prose.without_code(text, _LONGEST_TEXT).splitlines():
-        if not _LETTER.search(line) or (place == "user" and phrasing.is_machine_line(line)):
+        if not _LETTER.search(line) or line.startswith('{"') or (place == "user" and phrasing.is_machine_line(line)):
             line = ""
         elif len(last) >= _WRAPPED and _continues(last, line, place):
             lines[-1] += f" {line.strip()}"

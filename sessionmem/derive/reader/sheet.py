@@ -90,7 +90,7 @@ class Sheet:
 
         It stops at what may be a way that was not taken, since a label would then be put on both.
         """
-        passages, other_way = self.passages, self.chance("alternative") > np.maximum(self.chance("choice"), 0.2)
+        passages, other_way = self.passages, self.chance("alternative") > np.maximum(self.chance("choice"), 0.15)
         start, end, length = row, row + 1, len(passages[row].text)
         while end <= self.last[row] and length < _READABLE and not other_way[end]:
             if self.paragraph[end] != self.paragraph[row] and not row <= self.lead[end] < end:
