@@ -134,6 +134,11 @@ def answering_cases(asked: Asked, listed: Shortlist, model: Model) -> Iterator[C
     if listed.places:
         entries, signals = listed.ranked(model)
         worth = merit(asked, entries[0].match, entries[0].row)
-        weights = np.array([1 if worth else 0.3 if asked.decision else 2, 1 if asked.decision else 0.3])
+        weights = np.array(
+            [
+                1 if worth else 0.3 if asked.decision else 1.4 if asked.one.labels.invented else 2,
+                1 if asked.decision else 0.3,
+            ]
+        )
         share = 0.5 if asked.one.labels.invented else 1
         yield Cases.of(asked.one.fold, signals, np.array([[worth > 0, worth >= 0.5]]), weights * share)

@@ -50,12 +50,12 @@ class Labelled:
     is_excerpt: bool = False  # It is in no archive, so no question is asked about it.
 
 
-def gather(data: Path, scratch: Path) -> list[Labelled]:
+def gather(data: Path, scratch: Path, dialogues: Sequence[Path]) -> list[Labelled]:
     """The real sessions share one archive. Each file of invented ones has its own, so that small archives occur too."""
     sets = {"real": list(labelling.real(data))}
     if not sets["real"]:
         raise SystemExit(f"{data} holds no */labels/*.json. docs/reader.md says what a data folder is.")
-    for source in sorted(scripts.FOLDER.glob("*.txt")):
+    for source in dialogues:
         name = f"{source.stem}-{crc32(source.read_bytes()):x}"
         sets[name] = list(scripts.write(source, scratch / "transcripts" / name))
     found = [one for name, labels in sets.items() for one in _archived(labels, scratch / name)]

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
-from sessionmem.derive.reader import Stretch, choices, grouping
+from sessionmem.derive.reader import Stretch, findings, grouping
 from sessionmem.derive.reader.network import Model
 from sessionmem.derive.reader.sheet import Sheet
 from training import answering, linking, reading
@@ -19,14 +20,15 @@ RECIPES = {
     "listing": Recipe(widths=(32, 16), steps=600, decay=0.7),
     "owning": Recipe(steps=800, decay=1, noise=0.5),
     "ranking": Recipe(steps=1000, batch=32, decay=0.5, noise=0.3, members=5),
-    "answering": Recipe(widths=(32, 16), steps=400, decay=1, members=5),
+    "answering": Recipe(widths=(32, 16), steps=400, decay=1, members=10),
 }
 
 
 class Training:
     """`arrays` has the weights without each fold, and last those that learnt from all."""
 
-    def __init__(self, sessions: Sequence[Labelled]) -> None:
+    def __init__(self, sessions: Sequence[Labelled], effort: float = 1) -> None:
+        self._effort = effort  # the share of each recipe's steps
         self.sessions, self.archived = sessions, [one for one in sessions if not one.is_excerpt]
         self.arrays: list[Arrays] = [{} for _ in range(FOLDS + 1)]
 
@@ -51,7 +53,7 @@ class Training:
     def read(self) -> dict[int, list[Stretch]]:
         """Each session's stretches, by its `id`."""
         return {
-            id(one): [choices.read(one.session.id, part.passages, part.edits, self.model(one)) for part in one.parts]
+            id(one): [findings.read(one.session.id, part.passages, part.edits, self.model(one)) for part in one.parts]
             for one in self.sessions
         }
 
@@ -66,7 +68,8 @@ class Training:
         return Model(self.arrays[one.fold])
 
     def network(self, name: str, cases: Iterable[Iterable[Cases]], loss: Loss = each_target) -> None:
-        self.stage(name, partial(fit, name, [case for own in cases for case in own], RECIPES[name], loss=loss))
+        recipe = replace(RECIPES[name], steps=max(round(RECIPES[name].steps * self._effort), 20))
+        self.stage(name, partial(fit, name, [case for own in cases for case in own], recipe, loss=loss))
 
     def stage(self, name: str, fitted: Callable[[int], Arrays]) -> None:
         print(f"Fitting {name}", file=sys.stderr, flush=True)

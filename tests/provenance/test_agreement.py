@@ -116,7 +116,11 @@ def test_a_corrected_standing_reaches_the_story_the_graph_and_experience(told):
     def later():
         (found,) = (one for one in told.review(of="experience").candidates if "use memcached" in one.summary)
         edges = {edge.kind for edge in told.graph(name).edges}
-        return told.trace(name).story[-1].role == "later", "superseded_by" in edges, bool(found.experience.overturned)
+        return (
+            "later" in [step.role for step in told.trace(name).story],
+            "superseded_by" in edges,
+            bool(found.experience.overturned),
+        )
 
     name = told.trace("b2c3d4e").decision.id
     assert later() == (True, True, True)

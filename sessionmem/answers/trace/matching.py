@@ -40,7 +40,9 @@ class Question:
         self.unknown = np.array([term in known and not known[term].events for term in self.terms])
         # In "why X rather than Y", Y may be the asker's own idea.
         self.claimed = self._among(_CONTRAST.split(text)[0])
-        self.names = self._among(" ".join(_NAME.findall(text)))
+        self.names = self._among("" if text.istitle() or text.isupper() else " ".join(_NAME.findall(text)))
+        self.names_a_stranger = bool((self.names & self.unknown & self.claimed).any())
+        """Whether it asks about a named thing that the whole archive lacks. No paraphrase stands in for a name."""
         self.pairs = set(pairwise(prose.terms(text)))
         self.denies = bool(_NEGATION.search(_CONTRAST.split(text)[0]))
 

@@ -14,13 +14,13 @@ from sessionmem.answers.trace.shortlist import Entry, Shortlist
 from sessionmem.answers.trace.story import Findings
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.reader.choices import choice_at
-from sessionmem.derive.reader.network import shipped
+from sessionmem.derive.reader.network import quietly, shipped
 from sessionmem.derive.reader.sheet import Sheet
 from sessionmem.derive.records import LinkedDecision
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
-_FOUND = 0.35  # the confidence from which a question is answered
+_FOUND = 0.39  # the confidence from which a question is answered
 _SURE = 0.55  # the chance of a right headline from which an answer is not loose
 _MOST_LEADS = 4
 _MOST_MATCHES = 2
@@ -28,12 +28,14 @@ _FITS, _RIVALS = 0.1, 0.12  # the share from which a passage is shown beside the
 _NEAR = 2  # turns
 
 
+@quietly
 def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: str) -> Findings:
     found = ranking(workspace, text, replace(filters, kind=shortlist.KINDS), shortlist.HITS)
     question, hits = Question(text, found.rarities, shipped()), [hit for hit in found.hits if hit.event.is_evidence]
     listed = Shortlist(list(_matches(provenance, question, hits)))
     entries, signals = listed.ranked(shipped()) if listed.places else ([], {})
     confidence, stated = shortlist.confidence(signals, shipped()) if entries else (0, 0)
+    confidence *= not question.names_a_stranger
     loose = min(confidence, stated) < _SURE
     unmatched = entries[0].match.lacking(entries[0].row) if entries and loose else ()
     choice = choice_at(entries[0].match.sheet, entries[0].row, shipped()) if entries and confidence >= _FOUND else None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sessionmem.derive import grouped
 from sessionmem.derive.corrections import Corrections
 from sessionmem.derive.decisions.owning import Owners
-from sessionmem.derive.dialogue import Choice, Quote, joined
+from sessionmem.derive.dialogue import Choice, Quote, Rule, joined
 from sessionmem.derive.reader.naming import numbered
 from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
@@ -80,7 +80,7 @@ class Linker:
         return max(bisect_right(self._starts, event) - 1, 0)
 
     def _requests(self, found: Sequence[LinkedDecision]) -> Iterator[LinkedDecision]:
-        """The last request before edits that no choice owns, and any message that a user corrected as a decision."""
+        """The request before edits or a revert that no choice owns, and any that a user corrected as a decision."""
         owned, requests = {edit for decision in found for edit in decision.edits}, self.dialogue.requests
         taken = {decision.id for decision in found}
         left = grouped(
@@ -90,10 +90,13 @@ class Linker:
         asked: dict[str, tuple[Quote, list[Edit]]] = {t.said.ref: (t.said, []) for t in self.dialogue.turns if t.said}
         asked |= {said.ref: (said, left.get(place, [])) for place, said in enumerate(requests, 1)}
         corrected = {one.target for one in self._corrections.of_kind("decision")} - taken
+        explained = {command.ref for decision in found for command in decision.commands} | {e.ref for e in owned}
+        reverting = {self.turn(r.event) for r in self.work.reverts if r.via == "revert" and r.ref not in explained}
         for ref, (said, edits) in asked.items():
+            rule: Rule = "withdrawal" if self.turn(said.event) in reverting else "instruction"
             names = sorted(target for target in corrected if target.partition(".")[0] == ref)
-            for name in names or [numbered(ref, taken)] * bool(edits):
-                yield self.follow(Choice(rule="instruction", what=said, made=said, listed=False, name=name), edits)
+            for name in names or ([numbered(ref, taken)] if edits or rule == "withdrawal" else []):
+                yield self.follow(Choice(rule=rule, what=said, made=said, listed=False, name=name), edits)
 
     def _end(self, turn: int) -> int:
         return self._starts[turn + 1] if turn + 1 < len(self._starts) else _END

@@ -8,7 +8,7 @@ import numpy as np
 
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Choice, Dialogue, Rule
-from sessionmem.derive.reader.network import Array, Model, Signals, chance
+from sessionmem.derive.reader.network import Array, Model, Signals, chance, quietly
 from sessionmem.derive.reader.sheet import signed_log
 from sessionmem.derive.work import Edit, Work, is_outside, is_prose, is_test, topic_of
 from sessionmem.text import prose
@@ -37,6 +37,7 @@ class Owners:
         self._words = cache(lambda batch: topic_of(self.batches[batch]))
         self._near, self._fit = cache(self._near_batches), cache(self._word_fit)
 
+    @quietly
     def edits(self, choice: Choice, model: Model) -> list[Edit]:
         batches = self._near(choice)
         if not len(batches):

@@ -266,7 +266,9 @@ def _name(decision: LinkedDecision) -> frozenset[str]:
     """The words by which a choice would be called later: those of its statement that were said again."""
     choice = decision.choice
     statement = (*choice.stated, choice.what)[0].text
-    about = phrasing.substance(statement) - prose.topic(" ".join(other.text for other in choice.alternatives))
+    about = phrasing.substance(cues.CHOOSE.without(cues.LATER.without(statement))) - prose.topic(
+        " ".join(other.text for other in choice.alternatives)
+    )
     again = prose.topic(" ".join(said.text for said in (choice.made, *choice.stated[1:]) if said.text != statement))
     return (about & again) or about
 

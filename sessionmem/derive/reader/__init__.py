@@ -1,7 +1,7 @@
 """The reader: small trained networks that find decisions, constraints and ideas in a session's passages.
 
-`passages` cuts a session up, `signals` measures the pieces, and `choices` puts them together. docs/reader.md tells how
-the networks are trained and how often they are right. They say what was chosen, and never whether it was done.
+`passages` cuts a session up, `signals` measures the pieces, `grouping` joins restatements, and `findings` lists what
+they say. docs/reader.md tells how the networks are trained and how often they are right.
 """
 
 from typing import Literal, get_args
@@ -39,6 +39,7 @@ class Passage(Struct, array_like=True):
     terms: tuple[str, ...] = ()
     edits: int = 0  # how many of the session's edits came before it
     commits: int = 0
+    failures: int = 0  # failed checks
     number: int = 0  # its place among its event's passages, from 1
     roles: bytes = b""  # the reader's log odds for each of `ROLES`, in eighths
     group: int = -1  # the passages of a group state the same choice

@@ -1,22 +1,21 @@
-"""Reading a stretch: its choices, each with the passages that tell it, and its constraints and ideas."""
+"""A group of passages as a choice: who settled it, its problem and reasons, and the ways not taken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Choice, Quote, Rule, cues
-from sessionmem.derive.reader import ROLES, Findings, Passage, Stretch, grouping
+from sessionmem.derive.reader import ROLES, grouping
 from sessionmem.derive.reader.grouping import Group
-from sessionmem.derive.reader.network import Array, Model, chance
+from sessionmem.derive.reader.network import Array, Model
 from sessionmem.derive.reader.sheet import Sheet
-from sessionmem.derive.work import Edit
 from sessionmem.text import prose
 
 SURE = {
     "decision": 0.32,
-    "constraint": 0.12,
-    "idea": 0.2,
+    "constraint": 0.1,
+    "idea": 0.18,
     "problem": 0.55,
     "reason": 0.52,
     "alternative": 0.3,
@@ -27,27 +26,9 @@ SURE = {
 
 _FIRM = 0.3  # the share of the best statement's strength from which another can be the one that settled it
 _MOST_STATED, _MOST_ALTERNATIVES = 8, 5
-_SIBLING = 0.03  # the chance from which another item of the same list was an option too
+_FAINT = 0.03  # the chance that is enough where the structure of a list says the rest
+_NAMED = 0.4  # what it adds to the chance of a yes that it names the item
 _FEW_WORDS = 15  # characters
-_SAME = 0.4  # the likeness from which two passages say one thing
-
-
-def read(session: str, passages: list[Passage], edits: Sequence[Edit], model: Model) -> Stretch:
-    """Fill in the passages' roles and groups, and find what is worth listing."""
-    sheet = Sheet(passages)
-    grouping.assign_roles(sheet, edits, model)
-    groups = grouping.groups(sheet, model)
-    listed = chance(model.odds("listing", grouping.of_groups(sheet, groups)))[:, 0].tolist() if groups else []
-    for number, group in enumerate(groups):
-        for row in group.rows:
-            passages[row].group = number
-    choices = [choice_of(sheet, group) for group, sure in zip(groups, listed, strict=True) if sure >= SURE["decision"]]
-    answers = {choice.made.place for choice in choices if choice.made.place != choice.what.place}
-    choices = [choice for choice in choices if choice.what.place not in answers]  # "2, since…" is no choice beside 2.
-    choices += _withdrawals(sheet, {choice.ref for choice in choices if choice.rule == "withdrawal"})
-    chosen = {said.place for choice in choices if choice.rule != "suggestion" for said in choice.stated[:1]}
-    ideas = tuple(idea for idea in _ideas(sheet) if idea.place not in chosen)
-    return Stretch(session, passages, listed, Findings(tuple(choices), _constraints(sheet), ideas))
 
 
 def choice_at(sheet: Sheet, row: int, model: Model) -> Choice:
@@ -60,25 +41,27 @@ def choice_at(sheet: Sheet, row: int, model: Model) -> Choice:
 def choice_of(sheet: Sheet, group: Group) -> Choice:
     rows = group.rows[:_MOST_STATED].tolist()
     rule, made = _settled(sheet, group)
-    told = np.isin(sheet.row, sheet.span(rows[0]))
-    reasons = _sure(np.minimum(group.tie("reason") * 2, group.tie("told")) * (sheet.row != rows[0]), SURE["reason"])
-    reasons = _distinct(sheet, reasons)[:2]
-    problems = _sure(group.tie("problem") * ~told * ~np.isin(sheet.row, reasons), SURE["problem"])[:1]
+    shown = sheet.span(rows[0])
+    told = np.isin(sheet.row, shown)
+    reasons = likeliest(np.minimum(group.tie("reason") * 2, group.tie("told")) * (sheet.row != rows[0]), SURE["reason"])
+    reasons = sheet.distinct(reasons)[:2]
+    problems = likeliest(group.tie("problem") * ~told * ~np.isin(sheet.row, reasons), SURE["problem"])[:1]
     others = _other_ways(sheet, group, rule)
     for row in (*reasons, *problems, *others):
         told[sheet.span(row)] = True
-    context = _sure((group.tie("problem") + group.tie("reason")) * ~told, SURE["context"])
+    context = likeliest((group.tie("problem") + group.tie("reason")) * ~told, SURE["context"])
     return Choice(
         rule=rule,
         what=sheet.quote(rows[0]),
         made=made,
         stated=tuple(sheet.passages[row].quote() for row in rows),
         problem=next(map(sheet.quote, problems), None),
-        reasons=tuple(
-            sheet.passages[row].quote() if row in sheet.span(rows[0]) else sheet.quote(row) for row in reasons
+        reasons=(
+            *_because(sheet, rows[0]),
+            *(sheet.passages[row].quote() if row in shown else sheet.quote(row) for row in reasons),
         ),
         alternatives=tuple(others.values()),
-        context=tuple(map(sheet.quote, _distinct(sheet, context)[:2])),
+        context=tuple(map(sheet.quote, sheet.distinct(context)[:2])),
         idle=round(float(sheet.roles[rows[:3], ROLES.index("idle")].mean()), 1),
         deferred=made.by == "user" and rule != "veto" and bool(cues.LATER.search(made.text)),
     )
@@ -90,6 +73,9 @@ def _settled(sheet: Sheet, group: Group) -> tuple[Rule, Quote]:
     firm = np.sort(group.rows[(strength >= _FIRM * strength.max()) | (group.rows == group.rows[0])])
     own, opening = firm[sheet.is_user[firm]], passages[firm[0]].quote()
     yes, no = (group.tie(name) * sheet.is_user for name in ("yes", "no"))
+    for item in firm[sheet.label[firm] > 0]:  # An answer that names the item by its place needs little else.
+        answer = min(sheet.last[item] + 1, sheet.size - 1)
+        yes[answer] += _NAMED * sheet.names(np.array([answer]), np.array([item]))[0] * (yes[answer] > _FAINT)
     is_open = np.average(sheet.chance("open")[group.rows], weights=strength + 1e-6) > 0.5
     for row in own[sheet.chance("undo")[own] > SURE["answer"]]:
         return "withdrawal", passages[row].quote()
@@ -120,13 +106,22 @@ def _other_ways(sheet: Sheet, group: Group, rule: Rule) -> dict[int, Quote]:
     for row in picked:
         siblings = (sheet.message == sheet.message[row]) & (sheet.lead == sheet.lead[row]) & (sheet.label > 0)
         passed_over = siblings & ~np.isin(sheet.label, sheet.label[rows[siblings[rows]]])
-        chances[siblings] = (passed_over & (np.diff(sheet.label, prepend=0) != 0) & (chances > _SIBLING))[siblings]
+        passed_over &= ~sheet.names(np.full(sheet.size, min(sheet.last[row] + 1, sheet.size - 1)), sheet.row)
+        chances[siblings] = (passed_over & (np.diff(sheet.label, prepend=0) != 0) & (chances > _FAINT))[siblings]
     found = {}
-    for row in _distinct(sheet, _sure(chances, SURE["alternative"])):
+    for row in sheet.distinct(likeliest(chances, SURE["alternative"])):
         passage = sheet.passages[row]
-        if text := _way_not_taken(passage.text) or (passage.text if row not in rows else ""):
+        if text := _way_not_taken(passage.text) if row in rows else passage.text:
             found[row] = passage.quote(text)
     return dict(sorted(list(found.items())[:_MOST_ALTERNATIVES]))
+
+
+def _because(sheet: Sheet, row: int) -> Iterator[Quote]:
+    """The clause in which a headline gives its own reason."""
+    for passage in (sheet.passages[other] for other in sheet.span(row)):
+        if turn := cues.BECAUSE.search(passage.text):
+            yield passage.quote(passage.text[turn.start() :])
+            return
 
 
 def _way_not_taken(sentence: str) -> str:
@@ -138,37 +133,6 @@ def _way_not_taken(sentence: str) -> str:
     return ""
 
 
-def _withdrawals(sheet: Sheet, known: set[str]) -> Iterator[Choice]:
-    """The user's orders to take something out. They end other decisions, though they may be none themselves."""
-    for row in _sure(sheet.chance("undo"), SURE["answer"]):
-        if (said := sheet.passages[row].quote()).ref not in known:
-            known.add(said.ref)
-            yield Choice(rule="withdrawal", what=sheet.quote(row), made=said, stated=(said,), listed=False)
-
-
-def _constraints(sheet: Sheet) -> tuple[Quote, ...]:
-    rows = _distinct(sheet, _sure(sheet.chance("constraint"), SURE["constraint"]))
-    return tuple(sheet.passages[row].quote() for row in sorted(rows))
-
-
-def _ideas(sheet: Sheet) -> list[Quote]:
-    """At most one for each paragraph."""
-    rows = [row for row in _sure(sheet.chance("idea"), SURE["idea"]) if "heading" not in sheet.passages[row].layout]
-    best = {sheet.paragraph[row]: row for row in reversed(_distinct(sheet, rows))}
-    return [sheet.quote(row) for row in sorted(best.values())]
-
-
-def _sure(chances: Array, least: float) -> list[int]:
+def likeliest(chances: Array, least: float) -> list[int]:
     """The rows that have at least this chance, the likeliest first."""
     return sorted(np.flatnonzero(chances >= least).tolist(), key=lambda row: -chances[row])
-
-
-def _distinct(sheet: Sheet, rows: Sequence[int]) -> list[int]:
-    """Without those that say again what an earlier one of them does in another message."""
-    kept: list[int] = []
-    for row in rows:
-        if not any(
-            sheet.message[row] != sheet.message[k] and sheet.vectors[row] @ sheet.vectors[k] > _SAME for k in kept
-        ):
-            kept.append(row)
-    return kept

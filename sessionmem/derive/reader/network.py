@@ -17,6 +17,9 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 BUCKETS = 2**17
 WORDING_STEP = 1 / 48  # what one unit of a stored n-gram weight stands for
 
+quietly = np.errstate(invalid="ignore")
+"""A decorator. Now and then, OpenBLAS reports an invalid value in a product of finite numbers."""
+
 
 class Model:
     """The reader's weights. Words occur in them only as hashes."""

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from sessionmem.derive.dialogue import phrasing
-from sessionmem.derive.reader import Layout, Passage, Place
+from sessionmem.derive.reader import LAYOUTS, Layout, Passage, Place
 from sessionmem.derive.work import Edit, Work
 from sessionmem.model import Session, StoredEvent
 from sessionmem.text import prose
@@ -21,6 +21,7 @@ _LONGEST_TEXT = 40_000  # characters of one event
 _LONGEST_PASSAGE = 500
 _MOST_PASSAGES = 300  # of one event
 _STRETCH = 1200  # passages, after which the next request begins a new stretch
+_PASTED = 4  # terms, from which two speakers do not say the same by chance
 _EDITS_AFTER = 20
 _WRAPPED = 50  # characters, from which a line may have been broken by its width
 _LINE = re.compile(
@@ -44,20 +45,24 @@ def stretches(
 def _cut(session: Session, events: Iterable[StoredEvent], work: Work) -> list[Passage]:
     """The passages of the session's own events and of its commits and pull requests, in order."""
     found: list[Passage] = []
+    agents: set[tuple[str, ...]] = set()  # A sentence that the user pastes back is not theirs.
     recalled = False  # What the agent says after asking sessionmem may only repeat the answer.
     for event in events:
         recalled = event.kind != "user" and (recalled or (event.echo and event.kind in ("command", "tool")))
         if event.is_evidence and not (recalled and not _worked_before(event, work)):
-            found += _of_event(session, event)
+            own = list(_of_event(session, event))
+            agents.update(passage.terms for passage in own if passage.by == "agent" and len(passage.terms) >= _PASTED)
+            found += (passage for passage in own if passage.by == "agent" or passage.terms not in agents)
     for commit in work.commits:
         found += _of_text(commit.ref, commit.event, "commit", commit.message)
     for delivery in work.deliveries:
         found += _of_text(delivery.ref, delivery.event, "pull request", delivery.text)
     edits, commits = (sorted({action.event for action in own}) for own in (work.edits, work.commits))
+    failures = [check.event for check in work.checks if check.outcome == "failed"]
     counts: Counter[int] = Counter()
     for passage in found:
         counts[passage.event] += 1
-        passage.number = counts[passage.event]
+        passage.number, passage.failures = counts[passage.event], bisect_left(failures, passage.event)
         passage.edits, passage.commits = bisect_right(edits, passage.event), bisect_left(commits, passage.event)
     return sorted(found, key=lambda passage: passage.event)
 
@@ -82,7 +87,7 @@ def _worked_before(event: StoredEvent, work: Work) -> bool:
 def _of_event(session: Session, event: StoredEvent) -> Iterable[Passage]:
     ref, number = event.ref, event.id
     if event.kind == "user":
-        return _of_text(ref, number, "user", event.text)
+        return _of_text(ref, number, "user", event.text, ("quoted",) if phrasing.is_review(event.text) else ())
     if event.kind == "assistant":
         return _of_text(ref, number, "commentary" if event.name == "commentary" else "final", event.text)
     if event.kind == "context" and event.name == "task" and session.relation != "subagent":
@@ -119,15 +124,16 @@ def _of_text(ref: str, event: int, place: Place, text: str, marks: tuple[Layout,
         shape = _LINE.match(line)
         assert shape is not None
         is_row, is_nested = line.lstrip().startswith("|"), len(shape["indent"]) > 1 and item > 0
-        is_item = bool(shape["bullet"] or shape["label"] or is_row)
-        is_heading = bool(shape["heading"]) or (bool(shape["bold"]) and line.rstrip(": ").endswith("**"))
+        is_bold_line = bool(shape["bold"]) and line.rstrip(": ").endswith("**")
+        is_heading = bool(shape["heading"]) or is_bold_line or (is_row and not (found and "row" in found[-1].layout))
+        is_item = bool(shape["bullet"] or shape["label"] or (is_row and not is_heading))
         if label := shape["label"]:
             item = item if is_nested else int(label) if label.isdigit() else ord(label.lower()) - ord("a") + 1
         elif not is_nested:
             item = item + 1 if is_item else 0
         has: dict[Layout, object] = {"heading": is_heading, "item": is_item, "nested": is_nested, "row": is_row}
         has |= {"bold": shape["bold"], "quoted": shape["quoted"]}
-        layout = (*marks, *(name for name, value in has.items() if value))
+        layout = tuple(name for name in LAYOUTS if name in marks or has.get(name))
         plain = prose.tidy(line.strip(" \t|>"), prose.LONGEST_MESSAGE)
         for sentence in [plain] if is_row else _sentences(plain):
             under = 0 if lead is None else len(found) - lead

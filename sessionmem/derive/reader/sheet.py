@@ -11,6 +11,7 @@ from sessionmem.derive.reader import LAYOUTS, PLACES, ROLES, Passage, Role
 from sessionmem.derive.reader.network import Array, chance
 
 _READABLE, _HEADLINE = 240, 300  # characters
+_SAME = 0.4  # the likeness from which two passages say one thing
 
 
 class Sheet:
@@ -21,6 +22,7 @@ class Sheet:
         self.row = np.arange(self.size)
         rows = [(p.event, p.line, p.label, p.under, p.edits, p.commits, PLACES.index(p.place)) for p in passages]
         self.event, line, self.label, under, self.edits, self.commits, self.place = np.array(rows).reshape(-1, 7).T
+        self.failures = np.array([passage.failures for passage in passages])
         self.lead = self.row - under  # the row of its heading or lead-in; its own if it has none
         self.is_user = self.place == PLACES.index("user")
         opens = np.diff(self.event, prepend=-1) != 0
@@ -54,6 +56,14 @@ class Sheet:
         alike = self._shared[rows] @ self._shared.T
         alike[np.arange(len(rows)), rows] = 0
         return np.asarray(alike)
+
+    def distinct(self, rows: Iterable[int]) -> list[int]:
+        """Without those that say again what an earlier one of them does in another message."""
+        kept: list[int] = []
+        for row in rows:
+            if not ((self.message[kept] != self.message[row]) & (self.vectors[kept] @ self.vectors[row] > _SAME)).any():
+                kept.append(row)
+        return kept
 
     @cached_property
     def roles(self) -> Array:

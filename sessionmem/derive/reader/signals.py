@@ -97,9 +97,8 @@ def _like_edits(sheet: Sheet, edits: Sequence[Edit]) -> Array:
     terms = [topic_of(own) for own in calls]
     held = sheet.holding(terms)
     share, cosine = sheet.vectors**2 @ (held > 0).T, sheet.vectors @ unit(held).T
-    ahead: Array = (
-        np.arange(len(calls)) - np.array([own[0].event for own in calls]).searchsorted(sheet.event, "right")[:, None]
-    )
+    following = np.asarray(np.searchsorted([own[0].event for own in calls], sheet.event, "right"))
+    ahead = np.arange(len(calls)) - following[:, None]
     views = [(ahead >= 0) & (ahead < 3), (ahead < 0) & (ahead >= -8), ahead >= 0, ahead < 0]
     return np.column_stack(
         [*((share * view).max(axis=1) for view in views), *((cosine * v).max(axis=1) for v in views[2:])]
@@ -151,7 +150,9 @@ def related(sheet: Sheet, choices: Array) -> tuple[Array, Array, Signals]:
             "distance": np.column_stack(
                 [signed_log(apart) for apart in (b - a, turn, sheet.edits[b] - sheet.edits[a])]
             ),
-            "commits between": np.log1p(np.abs(sheet.commits[b] - sheet.commits[a])),
+            "between": np.column_stack(
+                [np.log1p(np.abs(done[b] - done[a])) for done in (sheet.commits, sheet.failures)]
+            ),
             "names": np.column_stack([sheet.names(b, a), sheet.names(a, b), sheet.naming[b].any(axis=1)]),
         },
     )

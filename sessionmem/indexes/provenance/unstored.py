@@ -74,11 +74,11 @@ class Unstored:
 
     def reading(self, session: Session, episode: int, events: Sequence[StoredEvent], *, work: bool = True) -> Reading:
         from sessionmem.derive.provenance import read_episode
-        from sessionmem.derive.reader import choices, naming, network, passages
+        from sessionmem.derive.reader import findings, naming, network, passages
 
         reading = read_episode(session, episode, events, work=work)
         parts = passages.stretches(session, events, reading.work)
-        stretches = [choices.read(session.id, part, edits, network.shipped()) for part, edits in parts]
+        stretches = [findings.read(session.id, part, edits, network.shipped()) for part, edits in parts]
         return naming.with_findings([reading], stretches, self._corrections)[0]
 
     def session(self, session: Session, readings: Sequence[Reading], *, linked: Collection[int]) -> DerivedSession:

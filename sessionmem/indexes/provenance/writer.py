@@ -13,7 +13,7 @@ from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
 from sessionmem.derive.provenance import corrected, derive_session, keys_of, lifecycles
-from sessionmem.derive.reader import Stretch, choices, passages
+from sessionmem.derive.reader import Stretch, findings, passages
 from sessionmem.derive.reader.naming import with_findings
 from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Reading
@@ -88,7 +88,7 @@ class Writer:
         self._execute("DELETE FROM stretches WHERE session = ?", (own,))
         for part, edits in passages.stretches(session, said, work):
             stamp = digest(msgspec.msgpack.encode([part, edits]))
-            body = old.get(stamp) or pack(choices.read(session.id, part, edits, shipped()))
+            body = old.get(stamp) or pack(findings.read(session.id, part, edits, shipped()))
             self._execute(
                 "INSERT INTO stretches VALUES (?, ?, ?, ?, ?)", (self._owner, own, part[0].event, stamp, body)
             )

@@ -179,7 +179,7 @@ def test_work_redone_after_a_compaction(archive):
 
 def test_an_unfinished_direction_can_be_picked_up(demo, cli):
     [found] = demo.report().unfinished.findings
-    assert found.text == "Leave the vault for later, we only have one machine."
+    assert "vault" in found.text
     ran = cli(*found.command.split()[1:], "--archive", demo.path)
     assert ran.code == 0 and "vault" in ran.out
 

@@ -1,10 +1,16 @@
 """A user's word on a derived record."""
 
+import json
 import shutil
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from sessionmem import Archive
+from sessionmem.pipeline.workspace import Workspace
+from sessionmem.pipeline.writing import add_notes
+from tests.benchmarks.tracing import STORIES
 
 KEY = "why do we send an idempotency key with every charge?"
 
@@ -80,3 +86,18 @@ def test_a_correction_that_makes_no_sense_is_refused(in_shop, shop, flags, code,
 def test_an_unknown_id_is_refused(in_shop):
     ran = in_shop("correct", "zzzzzzzzzzzz", "--confirm")
     assert (ran.code, "No event 'zzzzzzzzzzzz'" in ran.err) == (1, True)
+
+
+def test_every_correction_of_the_first_release_finds_a_decision(archive):
+    """That release named a decision only by its id. The file has those ids, with the files that each had then."""
+    released = json.loads(Path(__file__).with_name("released_decisions.json").read_text())
+    archive.ingest(sorted(STORIES.glob("*/sessions")), embed=False)
+    notes = [("correction", name, {"judgement": "corrected", "summary": f"was {name}"}, None) for name in released]
+    with closing(Workspace(archive.path)) as workspace:
+        add_notes(workspace, notes, author="ana")
+
+    found = {name: archive.trace(name).decision for name in released}
+
+    assert {name: decision.summary for name, decision in found.items()} == {name: f"was {name}" for name in released}
+    same = [bool({*files} & {*found[name].files}) for name, files in released.items() if files]
+    assert sum(same) >= 0.85 * len(same)

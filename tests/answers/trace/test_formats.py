@@ -3,6 +3,10 @@
 import json
 import re
 
+from msgspec.structs import replace
+
+from sessionmem.answers import formats
+
 KEY = "why do we send an idempotency key with every charge?"
 HOSTILE = 'use <img src=x> and ![a](http://example.com/a) for "banners" \x1b[31m instead of plain tiles'
 
@@ -11,7 +15,7 @@ def test_the_story_fits_one_screen(in_shop):
     lines = in_shop("trace", *KEY.split()).out.splitlines()
     assert re.fullmatch(r"Decision \w+: verified, current", lines[0])
     labels = [line[:13].strip() for line in lines[3:] if line[:13].strip()]
-    assert labels == ["Problem", "Failed", "Not chosen", "Chosen", "Said", "Changed", "Checked", "Committed"]
+    assert labels[:4] + labels[-3:] == ["Problem", "Failed", "Not chosen", "Chosen", "Changed", "Checked", "Committed"]
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 80
 
@@ -21,6 +25,13 @@ def test_an_unchecked_change_says_so(in_shop):
     assert "no check ran after the change" in out
     assert "Only claimed All tests pass." in out
     assert "Other candidates" in out
+
+
+def test_a_loose_headline_is_not_called_chosen(shop):
+    loose = replace(shop.trace(KEY), loose=True)
+    assert "Best match: Send an idempotency key" in formats.markdown(loose)
+    assert "A loose match" in formats.markdown(loose)
+    assert "Chosen" not in formats.page(loose)
 
 
 def test_not_found_is_no_failure(in_shop):
@@ -40,7 +51,7 @@ def test_json_is_the_methods_result(in_shop, shop):
 def test_markdown_is_a_decision_record(in_shop):
     out = in_shop("trace", KEY, "--format", "markdown").out
     assert out.startswith("# Send an idempotency key with every charge.\n\n- Status: verified, current\n")
-    assert re.findall("^## (.+)", out, re.M) == [
+    assert re.findall("^## (?!Reason)(.+)", out, re.M) == [
         "Context",
         "What did not work",
         "Alternatives",

@@ -73,6 +73,14 @@ def test_what_only_looks_like_a_check(do, line):
     [
         ("pytest | tail -1", FAILED, 0, "failed"),
         ("pytest | tail -1", PASSED, 0, "passed"),
+        ("dotnet test | tail -1", "Aprovado!  – Com falha: 0, Aprovado: 7, Ignorado: 0, Total: 7", 0, "passed"),
+        ("dotnet test | tail -1", "Com falha! – Com falha: 2, Aprovado: 5, Ignorado: 0, Total: 7", 0, "failed"),
+        ("turbo run build | tail -3", " Tasks:    4 successful, 4 total", 0, "passed"),
+        ("turbo run build | tail -3", " Tasks:    3 successful, 4 total", 0, "masked"),
+        ("pnpm typecheck 2>&1 | tail", "> tsc --noEmit", 0, "passed"),
+        ("pnpm typecheck | tail", "> tsc --noEmit", 0, "masked"),
+        ("pnpm typecheck 2>&1 | tail", "Cannot find module 'zod'", 0, "masked"),
+        ("pnpm test 2>&1 | tail", "> vitest run", 0, "masked"),
         ("pytest | head -2", "collected 4 items", 0, "masked"),
         ("pytest || true", "", 0, "masked"),
         ("pytest; echo done", "done", 0, "masked"),
@@ -181,7 +189,10 @@ def test_a_run_without_its_result_is_still_running(do):
         ("Dockerfile", "pytest", False),
         ("internal/cart/sum.go", "go test ./internal/cart", True),
         ("internal/cart/sum.go", "go test ./internal/mail/...", False),
-        ("internal/cart/sum.go", "go build ./...", False),
+        ("internal/cart/sum.go", "go build ./...", True),
+        ("internal/cart/sum.go", "go build ./internal/mail/...", False),
+        ("web/src/cart.ts", "pnpm --filter web exec tsc --noEmit", True),
+        ("web/src/cart.ts", "fnm exec --using=24 -- corepack pnpm node --run test", True),
         ("crates/cart/src/lib.rs", "cargo test -p cart", True),
         ("crates/cart/src/lib.rs", "cargo test -p mail", False),
         ("web/src/cart.ts", "npm --prefix web test", True),
@@ -193,6 +204,15 @@ def test_a_check_must_bear_on_the_change(do, path, line, verified):
     do.edit(path, "total = sum(prices)")
     do.run(line)
     assert do.verdict.verified is verified
+
+
+@pytest.mark.parametrize(("output", "code"), [("FAIL\tshop/cart", 1), ("ok  \tshop/cart\t0.1s [no tests to run]", 0)])
+def test_a_build_does_not_stand_in_for_tests_that_proved_nothing(do, output, code):
+    do.edit("cart/sum.go", "total := sum(prices)")
+    do.run("go build ./...")
+    assert do.verdict.rule == "a build or type check of the change passed, and no test ran"
+    do.run("go test ./cart", output, code)
+    assert not do.verdict.verified
 
 
 def test_a_later_edit_makes_a_pass_stale_but_later_documentation_does_not(do):
