@@ -31,7 +31,7 @@ def main() -> None:
         )
         training.run()
         np.savez_compressed(given.weights, allow_pickle=False, **training.arrays[-1])
-        print(measuring.table(measuring.measure(training.sessions, training.arrays, folder)))
+        print(measuring.table(measuring.measure(training.archived, training.arrays, folder)))
 
 
 if __name__ == "__main__":

@@ -287,7 +287,7 @@ def test_a_request_that_the_user_broke_off_is_marked_so(restore):
 
 
 @pytest.mark.parametrize(
-    ("rule", "stands"), [("Don't change anything.", False), ("Don't change anything in api/.", True)]
+    ("rule", "stands"), [("Do not touch any code.", False), ("Don't change anything in api/.", True)]
 )
 def test_a_ban_on_all_changes_lapses_when_a_later_request_leads_to_one(restore, rule, stands):
     rollout = Rollout().user(f"Find out why login is slow. {rule}").assistant("Each login hashes twice.")

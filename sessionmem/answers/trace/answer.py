@@ -40,7 +40,7 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
     return Trace(
         target=target,
         status="found",
-        decision=story.decision(provenance, decision, found.matches),
+        decision=story.decision(provenance, decision, found.nearby),
         answer=direct.answer(target, decision),
         loose=found.loose,
         story=story.steps(provenance, decision, found.matches),

@@ -20,7 +20,9 @@ from sessionmem.derive.records import LinkedDecision
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
-_FOUND = 0.39  # the confidence from which a question is answered
+_FOUND, _FOUND_IF_SHORT = 0.34, 0.26
+"""The confidence from which a question is answered. A short session says things once, so its answers score lower."""
+_SHORT = 50  # passages
 _SURE = 0.55  # the chance of a right headline from which an answer is not loose
 _MOST_LEADS = 4
 _MOST_MATCHES = 2
@@ -38,18 +40,21 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: st
     confidence *= not question.names_a_stranger
     loose = min(confidence, stated) < _SURE
     unmatched = entries[0].match.lacking(entries[0].row) if entries and loose else ()
-    choice = choice_at(entries[0].match.sheet, entries[0].row, shipped()) if entries and confidence >= _FOUND else None
-    decision = decision_of(provenance, entries[0].match.stretch.session, choice) if choice else None
+    decision = None
+    if entries and confidence >= (_FOUND_IF_SHORT if entries[0].match.sheet.size < _SHORT else _FOUND):
+        match, row, _ = entries[0]
+        decision = decision_of(provenance, match.stretch.session, choice_at(match.sheet, row, shipped()))
     if decision is None or decision.is_rejected:
         told = (hit for hit in hits if hit.coverage and not question.is_repeated_by(hit.event.text))
         leads = tuple(hit.event.cite(hit.passage) for hit in told)[:_MOST_LEADS]
         return Findings(leads=leads, unmatched=unmatched, warnings=found.warnings)
     best = entries[0]
-    near = [entry for entry in entries[1:] if entry.share >= _FITS and _is_near(entry, best)]
+    near = [entry for entry in entries[1:] if _is_near(entry, best)]
     rivals = [entry for entry in entries[1:] if entry.share >= _RIVALS and not _is_near(entry, best)]
     return Findings(
         decisions=tuple({one.id: one for one in (decision, *_others(provenance, rivals, decision))}.values()),
-        matches=tuple(best.match.sheet.quote(entry.row) for entry in near[:_MOST_MATCHES]),
+        matches=tuple(best.match.sheet.quote(entry.row) for entry in near[:_MOST_MATCHES] if entry.share >= _FITS),
+        nearby=tuple(best.match.sheet.passages[entry.row].quote() for entry in near),
         loose=loose,
         unmatched=unmatched,
         warnings=found.warnings,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.repository import ChangeStatus
+from sessionmem.derive import grouped
 from sessionmem.derive.corrections import Correction
 from sessionmem.derive.dialogue import Quote, Speaker
 from sessionmem.derive.graph import describe, describe_edits
@@ -91,10 +92,11 @@ class Candidate(Struct, frozen=True):
 
 
 class Findings(Struct, frozen=True, kw_only=True):
-    """What a target led to. `matches` are further passages near the first decision that fit a question, best first."""
+    """What a target led to."""
 
     decisions: tuple[LinkedDecision, ...] = ()
-    matches: tuple[Quote, ...] = ()
+    nearby: tuple[Quote, ...] = ()  # further passages near the first decision, by how well they fit a question
+    matches: tuple[Quote, ...] = ()  # those that fit well enough to be told
     loose: bool = False
     leads: tuple[Event, ...] = ()
     unmatched: tuple[str, ...] = ()
@@ -231,8 +233,12 @@ def _later(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
 
 def evidence(linked: LinkedDecision, matches: Sequence[Quote]) -> list[Quote]:
     """What states and settles the choice, then the passages that a question led to, then the rest."""
-    settling = [linked.choice.what, linked.withdrawal.made if linked.withdrawal else linked.choice.made]
-    rest = [*matches[:1], *linked.choice.stated, linked.choice.made, linked.report, *matches, linked.go_ahead]
+    choice = linked.choice
+    answer = linked.withdrawal.made if linked.withdrawal else choice.made
+    settling = [choice.what, answer] if answer.by == "user" else [choice.what]
+    others = grouped(matches, lambda said: said.ref)
+    fitting = [own[0] for ref, own in others.items() if ref not in {said.ref for said in settling}]
+    rest = [*fitting[:2], choice.made, *choice.stated, *choice.reasons, linked.report, linked.go_ahead]
     unique: dict[str, Quote] = {}
     for quote in filter(None, [*settling, *rest, *linked.lead_up[-1:]]):
         unique.setdefault(quote.ref, quote)

@@ -71,11 +71,14 @@ def _settled(sheet: Sheet, group: Group) -> tuple[Rule, Quote]:
     """Who settled the choice, and with which words."""
     passages, strength = sheet.passages, sheet.chance("choice")[group.rows]
     firm = np.sort(group.rows[(strength >= _FIRM * strength.max()) | (group.rows == group.rows[0])])
-    own, opening = firm[sheet.is_user[firm]], passages[firm[0]].quote()
+    given = firm[[{"quoted", "refused"}.isdisjoint(passages[row].layout) for row in firm]]  # not pasted or turned away
+    own, opening = given[sheet.is_user[given]], passages[firm[0]].quote()
     yes, no = (group.tie(name) * sheet.is_user for name in ("yes", "no"))
     for item in firm[sheet.label[firm] > 0]:  # An answer that names the item by its place needs little else.
         answer = min(sheet.last[item] + 1, sheet.size - 1)
-        yes[answer] += _NAMED * sheet.names(np.array([answer]), np.array([item]))[0] * (yes[answer] > _FAINT)
+        yes[answer] += (
+            _NAMED * sheet.names(np.array([answer]), np.array([item]))[0] * (sheet.chance("yes")[answer] > 0.15)
+        )
     is_open = np.average(sheet.chance("open")[group.rows], weights=strength + 1e-6) > 0.5
     for row in own[sheet.chance("undo")[own] > SURE["answer"]]:
         return "withdrawal", passages[row].quote()
@@ -87,10 +90,9 @@ def _settled(sheet: Sheet, group: Group) -> tuple[Rule, Quote]:
     if yes.max() > SURE["answer"]:
         among_others = sheet.naming[yes.argmax()].any() or group.tie("alternative").max() > SURE["answer"]
         return "pick" if among_others else "acceptance", passages[yes.argmax()].quote()
-    for passage in (passages[row] for row in firm if passages[row].place == "plan"):
-        if "refused" not in passage.layout:
-            return "acceptance", replace(passage.quote(), by="user")
-    if is_open or all("refused" in passages[row].layout for row in firm):
+    for passage in (passages[row] for row in given if passages[row].place == "plan"):
+        return "acceptance", replace(passage.quote(), by="user")
+    if is_open or not len(given):
         return "suggestion", opening
     if len(own):
         among_others = own[0] > firm[0] and group.tie("alternative").max() > SURE["answer"]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sessionmem.derive.dialogue import cues
 from sessionmem.derive.reader import PLACES, signals
 from sessionmem.derive.reader.network import Array, Model, Signals, chance
 from sessionmem.derive.reader.sheet import Sheet
@@ -13,6 +14,8 @@ from sessionmem.derive.work import Edit
 _POSSIBLE = 0.05  # the chance from which a passage may state a choice
 _MOST_POSSIBLE = 250
 _MOST_FELLOWS = 7
+_ANOTHER_WAY = 0.25  # the likeness below which a choice after a failure is a new one
+_FIRM = 0.2  # the chance from which a statement counts as one of a set of its own
 _KIN = 0.5  # the mean chance, over a group's members, from which a passage joins it
 
 
@@ -72,13 +75,34 @@ def groups(sheet: Sheet, model: Model) -> list[Group]:
     tied, strength = ties(sheet, rows, model), sheet.chance("choice")[rows]
     kin = tied[:, rows, signals.TIES.index("kin")]
     kin = np.where(np.minimum(kin, kin.T) > 0, (kin + kin.T) / 2, np.maximum(kin, kin.T))
+    kin *= ~_apart(sheet, rows)
     members = np.zeros((len(rows), len(rows)), np.float32)  # by group, the weight of each
     count = 0
     for one in range(len(rows)):
         fits = members[:count] @ kin[one] / members[:count].sum(axis=1)
         best = int(fits.argmax()) if count and fits.max() >= _KIN else count
         members[best, one], count = strength[one] ** 2, max(count, best + 1)
-    return [group_of(sheet, rows[own], tied[own]) for own in members[:count] > 0]
+    parts = (part for own in members[:count] > 0 for part in _chains(sheet, rows, np.flatnonzero(own)))
+    return [group_of(sheet, rows[own], tied[own]) for own in sorted(parts, key=min)]
+
+
+def _chains(sheet: Sheet, rows: Array, own: Array) -> list[Array]:
+    """A group falls apart if it holds two sets of restatements that share no word. Lone passages stay with the first."""
+    linked = sheet.vectors[rows[own]] @ sheet.vectors[rows[own]].T > 0
+    reach = np.linalg.matrix_power(linked | np.eye(len(own), dtype=bool), len(own))
+    firm = sheet.chance("choice")[rows[own]] >= _FIRM
+    sets = [reach[first] for first in np.unique(reach.argmax(axis=1))]
+    others = [one for one in sets if len(set(sheet.message[rows[own[one & firm]]].tolist())) > 1][1:]
+    return [own[~np.any(others, axis=0)], *(own[one] for one in others)] if others else [own]
+
+
+def _apart(sheet: Sheet, rows: Array) -> Array:
+    """The pairs that are two attempts: an edit and the report that it failed lie between, and their words differ."""
+    reports = np.zeros(sheet.size, int)
+    for row in np.flatnonzero((np.diff(sheet.edits, prepend=sheet.edits[0]) > 0) & ~sheet.is_user).tolist():
+        reports[row] = bool(cues.FAILED.search(sheet.passages[row].text))
+    attempt = (np.cumsum(reports) - reports)[rows]
+    return np.asarray((attempt[:, None] != attempt) & (sheet.likeness(rows)[:, rows] < _ANOTHER_WAY))
 
 
 def of_groups(sheet: Sheet, found: Sequence[Group]) -> Signals:

@@ -75,8 +75,8 @@ def _subjects(correction: Correction, found: Sequence[Choice], stretches: Sequen
     ref, _, number = (correction.passage or correction.target).partition(".")
     if correction.passage:
         yield from (choice for choice in found if correction.passage in {said.anchor for said in choice.stated})
-    else:  # Only its id is known, which counts the decisions of one event.
-        resting = [choice for choice in found if choice.ref == ref]
+    else:  # Only its id is known, which counts the decisions of one event, answers to the agent first.
+        resting = sorted((one for one in found if one.ref == ref), key=lambda one: one.what.event >= one.made.event)
         resting += [one for one in found if one not in resting and ref in {said.ref for said in one.stated}]
         yield from resting[int(number or 1) - 1 :]
     for stretch in stretches if number != "s0" else ():

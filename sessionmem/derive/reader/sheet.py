@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from sessionmem.derive.dialogue import Quote, phrasing
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.reader import LAYOUTS, PLACES, ROLES, Passage, Role
 from sessionmem.derive.reader.network import Array, chance
 
 _READABLE, _HEADLINE = 240, 300  # characters
+_TELLING = -3.5  # the log odds of being a choice, problem or reason, from which a neighbour is worth showing
 _SAME = 0.4  # the likeness from which two passages say one thing
 
 
@@ -98,15 +99,18 @@ class Sheet:
     def span(self, row: int) -> range:
         """The rows that make a passage whole enough to read: more of its paragraph, or what a heading stands over.
 
-        It stops at what may be a way that was not taken, since a label would then be put on both.
+        It stops at small talk, and at a way that failed or was not taken, since a label would then be put on both.
         """
         passages, other_way = self.passages, self.chance("alternative") > np.maximum(self.chance("choice"), 0.15)
+        telling = self.roles[:, :3].max(axis=1) > _TELLING
         start, end, length = row, row + 1, len(passages[row].text)
         while end <= self.last[row] and length < _READABLE and not other_way[end]:
-            if self.paragraph[end] != self.paragraph[row] and not row <= self.lead[end] < end:
+            if not (row <= self.lead[end] < end or (self.paragraph[end] == self.paragraph[row] and telling[end])):
                 break
             end, length = end + 1, length + len(passages[end].text) + 1
         while start > self.first[row] and self.paragraph[start - 1] == self.paragraph[row] and not other_way[start - 1]:
+            if not telling[start - 1] or cues.FAILED.search(passages[start - 1].text):
+                break
             if (length := length + len(passages[start - 1].text) + 1) > _HEADLINE:
                 break
             start -= 1
