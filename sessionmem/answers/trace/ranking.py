@@ -12,6 +12,7 @@ from sessionmem.answers.trace import shortlist
 from sessionmem.answers.trace.matching import Match, Question
 from sessionmem.answers.trace.shortlist import Entry, Shortlist
 from sessionmem.answers.trace.story import Findings
+from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.reader.choices import choice_at
 from sessionmem.derive.reader.network import quietly, shipped
@@ -20,9 +21,9 @@ from sessionmem.derive.records import LinkedDecision
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
-_FOUND, _FOUND_IF_SHORT = 0.34, 0.26
-"""The confidence from which a question is answered. A short session says things once, so its answers score lower."""
-_SHORT = 50  # passages
+_FOUND, _FOUND_IF_SHORT = 0.35, 0.29
+"""The confidence from which a question is answered. Either keeps out four in five questions that have no answer."""
+_SHORT = 50  # passages in a stretch
 _SURE = 0.55  # the chance of a right headline from which an answer is not loose
 _MOST_LEADS = 4
 _MOST_MATCHES = 2
@@ -45,8 +46,10 @@ def ask(workspace: Workspace, filters: Filters, provenance: Provenance, text: st
         match, row, _ = entries[0]
         decision = decision_of(provenance, match.stretch.session, choice_at(match.sheet, row, shipped()))
     if decision is None or decision.is_rejected:
-        told = (hit for hit in hits if hit.coverage and not question.is_repeated_by(hit.event.text))
-        leads = tuple(hit.event.cite(hit.passage) for hit in told)[:_MOST_LEADS]
+        told = [(h.event.ref, h.passage) for h in hits if h.coverage and not question.is_repeated_by(h.event.text)]
+        nearest = [entry.match.sheet.quote(entry.row) for entry in entries[:1] if told and decision is None]
+        passages = grouped([*((said.ref, said.text) for said in nearest), *told], lambda lead: lead[0])
+        leads = tuple(provenance.cite(*own[0]) for own in list(passages.values())[:_MOST_LEADS])
         return Findings(leads=leads, unmatched=unmatched, warnings=found.warnings)
     best = entries[0]
     near = [entry for entry in entries[1:] if _is_near(entry, best)]

@@ -142,7 +142,7 @@ class Linker:
         return undone or [path for revert in reverts for path in revert.paths or () if "." in path[1:]]
 
     def _checked(self, decision: LinkedDecision) -> LinkedDecision:
-        """Add the checks and commits. A check counts until the change is reverted or its files are edited again."""
+        """Add the checks and commits. A check counts until the episode ends, or the change is undone or edited again."""
         code = [edit for edit in decision.edits if not is_prose(edit.path)] or list(decision.edits)
         first, last, paths = decision.core[0], code[-1], {edit.path for edit in decision.core}
         undoing = {edit.reverted_by for edit in decision.edits}
@@ -153,7 +153,9 @@ class Linker:
             if last.precedes(e) and e.path in paths and e.event >= self._end(self.turn(last.event))
         ]
         ends += [e.place for e in self._edits if last.precedes(e) and e.path in paths and self._gave_up(last, e)]
-        checks = [c for c in self.work.checks if first.precedes(c) and c.place < min(ends, default=(_END, 0))]
+        home = self._homes[self.turn(last.event)]
+        ends += [(self._end(self._homes.index(home) + self._homes.count(home) - 1), -1)]
+        checks = [c for c in self.work.checks if first.precedes(c) and c.place < min(ends)]
         found = verdict(code, checks)
         if found.check and found.verified:
             checks = [check for check in checks if not found.check.precedes(check)]

@@ -16,10 +16,10 @@ _QUESTION_WORD = cues.Cue(
 )
 _PLACES = (
     r"last|latter|últim[ao]|derni[eè]re?|letzte\w?|последн\w+|最后|最後",
-    r"first|former|primer[ao]?|primeir[ao]|premi[eè]re?|erste\w?|перв\w+|第一|一つ目",
-    r"second|segund[ao]|deuxième|zweite\w?|втор\w+|第二|二つ目",
-    r"third|tercer[ao]?|terceir[ao]|troisième|dritte\w?|трет\w+|第三|三つ目",
-    r"fourth|cuart[ao]|quart[ao]|quatrième|vierte\w?|第四|四つ目",
+    r"first|1st|former|primer[ao]?|primeir[ao]|premi[eè]re?|erste\w?|перв\w+|第一|一つ目",
+    r"second|2nd|segund[ao]|deuxième|zweite\w?|втор\w+|第二|二つ目",
+    r"third|3rd|tercer[ao]?|terceir[ao]|troisième|dritte\w?|трет\w+|第三|三つ目",
+    r"fourth|4th|cuart[ao]|quart[ao]|quatrième|vierte\w?|第四|四つ目",
 )
 _LABEL = re.compile(r"(?<![A-Za-z0-9.'’/_-])(?:[1-9A-Fb-f]|a(?! \w))(?![A-Za-z0-9'’%/_]|\.\d)")
 

@@ -1,6 +1,6 @@
 """A group of passages as a choice: who settled it, its problem and reasons, and the ways not taken."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ def choice_of(sheet: Sheet, group: Group) -> Choice:
     reasons = likeliest(np.minimum(group.tie("reason") * 2, group.tie("told")) * (sheet.row != rows[0]), SURE["reason"])
     reasons = sheet.distinct(reasons)[:2]
     problems = likeliest(group.tie("problem") * ~told * ~np.isin(sheet.row, reasons), SURE["problem"])[:1]
-    others = _other_ways(sheet, group, rule)
+    others = _other_ways(sheet, group, _picked(sheet, group, made) if rule == "pick" else [])
     for row in (*reasons, *problems, *others):
         told[sheet.span(row)] = True
     context = likeliest((group.tie("problem") + group.tie("reason")) * ~told, SURE["context"])
@@ -100,15 +100,22 @@ def _settled(sheet: Sheet, group: Group) -> tuple[Rule, Quote]:
     return "announcement", opening
 
 
-def _other_ways(sheet: Sheet, group: Group, rule: Rule) -> dict[int, Quote]:
+def _picked(sheet: Sheet, group: Group, answer: Quote) -> list[int]:
+    """The rows of the list items that the user took: those named in the answer, or else one that states the choice."""
+    row = next(row for row, passage in enumerate(sheet.passages) if (passage.event, passage.number) == answer.place)
+    named = sheet.names(np.full(sheet.size, row), sheet.row) & (sheet.message == sheet.message[row] - 1)
+    stating = [row for row in sorted(group.rows[:_MOST_STATED].tolist()) if sheet.label[row]][:1]
+    items = np.flatnonzero(named).tolist()
+    return [row for row in items if sheet.lead[row] == sheet.lead[[*stating, items[-1]][0]]] or stating
+
+
+def _other_ways(sheet: Sheet, group: Group, picked: Sequence[int]) -> dict[int, Quote]:
     """By row: the other items of a list that the user picked from, and what the reader takes for a way not taken."""
     chances, rows = group.tie("alternative").copy(), group.rows[:_MOST_STATED]
     chances[rows] = np.maximum(chances[rows], sheet.chance("alternative")[rows] * 2)
-    picked = [row for row in rows if sheet.label[row]][:1] if rule == "pick" else []
-    for row in picked:
+    for row in picked[:1]:
         siblings = (sheet.message == sheet.message[row]) & (sheet.lead == sheet.lead[row]) & (sheet.label > 0)
-        passed_over = siblings & ~np.isin(sheet.label, sheet.label[rows[siblings[rows]]])
-        passed_over &= ~sheet.names(np.full(sheet.size, min(sheet.last[row] + 1, sheet.size - 1)), sheet.row)
+        passed_over = ~np.isin(sheet.label, sheet.label[[*picked, *rows[siblings[rows]]]])
         chances[siblings] = (passed_over & (np.diff(sheet.label, prepend=0) != 0) & (chances > _FAINT))[siblings]
     found = {}
     for row in sheet.distinct(likeliest(chances, SURE["alternative"])):

@@ -87,7 +87,7 @@ def groups(sheet: Sheet, model: Model) -> list[Group]:
 
 
 def _chains(sheet: Sheet, rows: Array, own: Array) -> list[Array]:
-    """A group falls apart if it holds two sets of restatements that share no word. Lone passages stay with the first."""
+    """A group with two sets of restatements that share no word is two groups. Lone passages stay with the first."""
     linked = sheet.vectors[rows[own]] @ sheet.vectors[rows[own]].T > 0
     reach = np.linalg.matrix_power(linked | np.eye(len(own), dtype=bool), len(own))
     firm = sheet.chance("choice")[rows[own]] >= _FIRM
