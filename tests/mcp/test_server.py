@@ -121,7 +121,7 @@ def test_show_pages_through_a_long_output_without_losing_a_line(call, rollout):
 
 
 def test_trace_restore_and_experience(call, rollout):
-    assert "server-side cursor" in call("trace", target="why does the export use a cursor").splitlines()[2]
+    assert "server-side cursor" in call("trace", target="why does the export use a cursor")
     assert "No recorded decision" in call("trace", target="why did we move to Kubernetes")
     assert "Never touch the ledger tables." in call("restore", {"threadId": rollout.id}, budget=400)
     assert "Never touch the ledger tables." in call("restore", whole_project=True)

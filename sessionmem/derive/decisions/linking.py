@@ -142,7 +142,7 @@ class Linker:
         return undone or [path for revert in reverts for path in revert.paths or () if "." in path[1:]]
 
     def _checked(self, decision: LinkedDecision) -> LinkedDecision:
-        """Add the checks and commits. A check counts until the episode ends, or the change is undone or edited again."""
+        """Add the checks and commits. A check counts until the episode ends or the change is undone or edited."""
         code = [edit for edit in decision.edits if not is_prose(edit.path)] or list(decision.edits)
         first, last, paths = decision.core[0], code[-1], {edit.path for edit in decision.core}
         undoing = {edit.reverted_by for edit in decision.edits}

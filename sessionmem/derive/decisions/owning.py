@@ -43,6 +43,8 @@ class Owners:
         if not len(batches):
             return []
         chances = chance(model.odds("owning", self.signals(choice)[1]))[:, 0]
+        within = self._same_attempt(choice, batches)
+        chances *= within | (chances[within].max(initial=0) < _OWNS)
         own = batches[chances >= max(_OWNS, _BESIDE_BEST * chances.max())]
         return sorted((edit for batch in own for edit in self.batches[batch]), key=lambda edit: edit.place)
 
@@ -75,6 +77,14 @@ class Owners:
             "company": np.log1p(np.column_stack([together.sum(axis=1), same_commit.sum(axis=1)])),
             "choice": np.tile(own, (len(batches), 1)),
         }
+
+    def _same_attempt(self, choice: Choice, batches: Array) -> Array:
+        """Which batches lie after the last failure before the choice, and before the next one that led to another."""
+        said, failures = self._said(choice), [failure.event for failure in self._dialogue.failures]
+        retried = {one.made.event for one in self._dialogue.decisions}.intersection(failures)
+        start = max((event for event in failures if event <= said[0]), default=0)
+        end = min((event for event in retried if event > said[-1]), default=np.inf)
+        return np.array([start < self.batches[batch][0].event < end for batch in batches])
 
     def has_batches(self, choice: Choice) -> bool:
         return bool(len(self._near(choice)))

@@ -21,7 +21,7 @@ def read(session: str, passages: list[Passage], edits: Sequence[Edit], model: Mo
     listed = chance(model.odds("listing", grouping.of_groups(sheet, groups)))[:, 0].tolist() if groups else []
     for number, group in enumerate(groups):
         for row in group.rows:
-            passages[row].group = number
+            passages[row].group = sheet.group[row] = number
     choices = [choice_of(sheet, group) for group, sure in zip(groups, listed, strict=True) if sure >= SURE["decision"]]
     answers = {choice.made.place for choice in choices if choice.made.place != choice.what.place}
     choices = [choice for choice in choices if choice.what.place not in answers]  # "2, since…" is no choice beside 2.

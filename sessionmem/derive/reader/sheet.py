@@ -12,6 +12,7 @@ from sessionmem.derive.reader.network import Array, chance
 
 _READABLE, _HEADLINE = 240, 300  # characters
 _TELLING = -3.5  # the log odds of being a choice, problem or reason, from which a neighbour is worth showing
+_PLAIN = 0.9  # the chance from which a neighbour in another group is plainly another choice
 _SAME = 0.4  # the likeness from which two passages say one thing
 
 
@@ -24,6 +25,7 @@ class Sheet:
         rows = [(p.event, p.line, p.label, p.under, p.edits, p.commits, PLACES.index(p.place)) for p in passages]
         self.event, line, self.label, under, self.edits, self.commits, self.place = np.array(rows).reshape(-1, 7).T
         self.failures = np.array([passage.failures for passage in passages])
+        self.group = np.array([passage.group for passage in passages])
         self.lead = self.row - under  # the row of its heading or lead-in; its own if it has none
         self.is_user = self.place == PLACES.index("user")
         opens = np.diff(self.event, prepend=-1) != 0
@@ -102,7 +104,8 @@ class Sheet:
         It stops at small talk, and at a way that failed or was not taken, since a label would then be put on both.
         """
         passages, other_way = self.passages, self.chance("alternative") > np.maximum(self.chance("choice"), 0.15)
-        telling = self.roles[:, :3].max(axis=1) > _TELLING
+        another = (self.group != self.group[row]) & (self.chance("choice") > _PLAIN)
+        telling = (self.roles[:, :3].max(axis=1) > _TELLING) & ~another
         start, end, length = row, row + 1, len(passages[row].text)
         while end <= self.last[row] and length < _READABLE and not other_way[end]:
             if not (row <= self.lead[end] < end or (self.paragraph[end] == self.paragraph[row] and telling[end])):
@@ -119,10 +122,6 @@ class Sheet:
     def quote(self, row: int) -> Quote:
         """The passage, with as much around it as `span` gives."""
         return self.passages[row].quote(" ".join(self.passages[other].text for other in self.span(row)))
-
-    @cached_property
-    def group(self) -> Array:
-        return np.array([passage.group for passage in self.passages])
 
     @cached_property
     def naming(self) -> Array:

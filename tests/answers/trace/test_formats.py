@@ -15,7 +15,8 @@ def test_the_story_fits_one_screen(in_shop):
     lines = in_shop("trace", *KEY.split()).out.splitlines()
     assert re.fullmatch(r"Decision \w+: verified, current", lines[0])
     labels = [line[:13].strip() for line in lines[3:] if line[:13].strip()]
-    assert labels[1:4] + labels[-3:] == ["Failed", "Not chosen", "Chosen", "Changed", "Checked", "Committed"]
+    told = [label for label in labels if label not in ("Problem", "Because", "Said")]
+    assert told[-6:] == ["Failed", "Not chosen", "Chosen", "Changed", "Checked", "Committed"]
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 80
 

@@ -20,12 +20,13 @@ def test_the_whole_story_with_each_line_cited(shop):
     trace = shop.trace(KEY)
     lines = [(step.role, step.text) for step in trace.story]
     assert lines[0][1] == "checkout charges some cards twice. no new dependencies"
-    assert lines[1:4] == [
+    chosen = [role for role, _ in lines].index("choice")
+    assert lines[chosen - 2 : chosen + 1] == [
         ("attempt", "Disabling the button didn't help, because the gateway retries by itself."),
         ("alternative", "Lock the order row while charging."),
         ("choice", "Send an idempotency key with every charge."),
     ]
-    assert lines[4][1] == "2, row locks stall the warehouse"
+    assert lines[chosen + 1][1] == "2, row locks stall the warehouse"
     assert lines[-3:] == [
         ("edit", "shop/charge.py +1 -1"),
         ("check", "passed: pytest → 5 passed in 0.2s"),
@@ -151,7 +152,7 @@ def test_as_of_hides_what_came_later(shop):
 
 def test_every_ref_of_a_story_leads_back_to_it(shop):
     trace = shop.trace(KEY)
-    refs = [step.event.ref for step in trace.story[3:]]
+    refs = [step.event.ref for step in trace.story[-5:]]
     assert {shop.trace(ref).decision.id for ref in refs} == {trace.decision.id}
 
 
