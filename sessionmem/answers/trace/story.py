@@ -173,14 +173,14 @@ def _talk(provenance: Provenance, linked: LinkedDecision, matches: Sequence[Quot
     choice = linked.choice
     answers = [said for said in (choice.made, linked.go_ahead) if said and said.by == "user"]
     about = prose.topic(choice.text)
-    asked = [] if choice.problem else [q for q in linked.lead_up if len(prose.topic(q.text) & about) > 1][-1:]
+    asked = [said for said in linked.lead_up if len(prose.topic(said.text) & about) > len(about) / 4][-1:]
     roles: dict[Role, Sequence[Quote | None]] = {
         "choice": [choice.what],
         "problem": [choice.problem],
         "reason": choice.reasons,
         "attempt": linked.attempts[-_MOST_ATTEMPTS:],
         "alternative": choice.alternatives,
-        "answer": [*answers, *asked, *[*matches, *choice.context][:_MOST_ANSWERS]],
+        "answer": [*answers, *[*matches, *choice.context, *asked][:_MOST_ANSWERS]],
     }
     told: list[tuple[Quote, Role]] = []
     for role, quotes in roles.items():

@@ -16,6 +16,7 @@ from sessionmem.text import prose
 _OWNS, _BESIDE_BEST = 0.32, 0.65  # the chance from which a batch is a choice's, and its least share of the best one's
 _BACK, _AHEAD = 3, 8  # turns around a statement
 _MOST_BATCHES = 80
+_SCRATCH = ("/tmp/", "/private/tmp/", "/var/folders/")
 _FAR = 50
 
 
@@ -25,7 +26,8 @@ class Owners:
     def __init__(self, dialogue: Dialogue, work: Work) -> None:
         self._dialogue, self._work = dialogue, work
         self._starts = [turn.start for turn in dialogue.turns]
-        edits = [edit for edit in work.edits if not is_outside(edit.path)] or work.edits
+        kept = [edit for edit in work.edits if not edit.path.startswith(_SCRATCH)]
+        edits = [edit for edit in kept if not is_outside(edit.path)] or kept
         tries = partial(bisect_left, [said.event for said in dialogue.failures])
         batches = grouped(
             edits, lambda e: (self._turn(e.event), tries(e.event), e.path, e.committed_in, not e.reverted_by)

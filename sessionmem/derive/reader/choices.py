@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sessionmem.derive.dialogue import Choice, Quote, Rule, cues
-from sessionmem.derive.reader import ROLES, grouping
+from sessionmem.derive.reader import PLACES, ROLES, grouping
 from sessionmem.derive.reader.grouping import Group
 from sessionmem.derive.reader.network import Array, Model
 from sessionmem.derive.reader.sheet import Sheet
@@ -20,7 +20,7 @@ SURE = {
     "reason": 0.52,
     "alternative": 0.3,
     "answer": 0.4,
-    "context": 0.2,
+    "context": 0.3,
 }
 """The chance from which each is listed or labelled. docs/reader.md says how often it is then right."""
 
@@ -113,6 +113,9 @@ def _other_ways(sheet: Sheet, group: Group, picked: Sequence[int]) -> dict[int, 
     """By row: the other items of a list that the user picked from, and what the reader takes for a way not taken."""
     chances, rows = group.tie("alternative").copy(), group.rows[:_MOST_STATED]
     chances[rows] = np.maximum(chances[rows], sheet.chance("alternative")[rows] * 2)
+    in_forms = sheet.place == PLACES.index("form")
+    picked = rows[:1].tolist() if in_forms[rows[0]] and picked else picked
+    chances[in_forms & ~np.isin(sheet.lead, sheet.lead[list(picked)])] = 0  # These answer another question.
     for row in picked[:1]:
         siblings = (sheet.message == sheet.message[row]) & (sheet.lead == sheet.lead[row]) & (sheet.label > 0)
         passed_over = ~np.isin(sheet.label, sheet.label[[*picked, *rows[siblings[rows]]]])

@@ -67,6 +67,11 @@ def test_the_state_is_what_the_transcript_proves(told, work, state):
     assert archive.trace("why do retries use jitter?").decision.state == state
 
 
+def test_an_experiment_in_a_scratch_folder_applies_nothing(told):
+    archive = told("U: use jitter for retries\npatch /tmp/trial/retry.py\n  +delay = jitter(attempt)")
+    assert archive.trace("why do retries use jitter?").decision.state == "selected"
+
+
 def test_a_failed_patch_applies_nothing(archive, tmp_path):
     rollout = Rollout().user("use jitter for retries instead of a fixed delay").patch("retry.py", "a", "b", ok=False)
     archive.ingest([rollout.write(tmp_path)], embed=False)

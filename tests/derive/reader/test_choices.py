@@ -139,3 +139,16 @@ def test_an_idea_is_what_was_raised_and_left():
     idea = "Nothing evicts old thumbnails yet; that would be worth a separate change."
     dialogue = talk("cache the thumbnails on disk", "thumbs.py", f"Thumbnails are now cached on disk.\n\n{idea}")
     assert [said.text for said in dialogue.ideas] == [idea]
+
+
+def test_the_options_of_another_question_in_a_form_are_no_alternatives():
+    doing = Doing()
+    doing.user("plan the sensor service")
+    asked = {"Where should readings go?": ("Postgres", "SQLite"), "How are alerts sent?": ("Email", "Webhook")}
+    form = [{"question": q, "options": [{"label": label} for label in labels]} for q, labels in asked.items()]
+    answers = '"Where should readings go?"="SQLite", "How are alerts sent?"="Email"'
+    doing.add("tool", f"AskUserQuestion {json.dumps({'questions': form})}", answers, name="AskUserQuestion")
+    doing.say("Readings go into SQLite. Alerts are sent by email.")
+    found = [{other.text for other in choice.alternatives} for choice in dialogue_of(doing).decisions]
+    assert found
+    assert all(others in (set(), {"Postgres"}, {"Webhook"}) for others in found)
