@@ -4,8 +4,12 @@ import json
 
 import pytest
 
+from sessionmem.derive.reader import findings
+from sessionmem.derive.reader.choices import choice_at
+from sessionmem.derive.reader.network import shipped
+from sessionmem.derive.reader.sheet import Sheet
 from tests.support.doing import Doing
-from tests.support.talking import dialogue_of, talk
+from tests.support.talking import dialogue_of, passages_of, talk
 
 OPTIONS = """Three options:
 
@@ -143,12 +147,11 @@ def test_an_idea_is_what_was_raised_and_left():
 
 def test_the_options_of_another_question_in_a_form_are_no_alternatives():
     doing = Doing()
-    doing.user("plan the sensor service")
     asked = {"Where should readings go?": ("Postgres", "SQLite"), "How are alerts sent?": ("Email", "Webhook")}
     form = [{"question": q, "options": [{"label": label} for label in labels]} for q, labels in asked.items()]
     answers = '"Where should readings go?"="SQLite", "How are alerts sent?"="Email"'
     doing.add("tool", f"AskUserQuestion {json.dumps({'questions': form})}", answers, name="AskUserQuestion")
-    doing.say("Readings go into SQLite. Alerts are sent by email.")
-    found = [{other.text for other in choice.alternatives} for choice in dialogue_of(doing).decisions]
-    assert found
-    assert all(others in (set(), {"Postgres"}, {"Webhook"}) for others in found)
+    passages = passages_of(doing)
+    findings.read(doing.session.id, passages, [], shipped())
+    taken = [choice_at(Sheet(passages), row, shipped()) for row, one in enumerate(passages) if "taken" in one.layout]
+    assert [[other.text for other in choice.alternatives] for choice in taken] == [["Postgres"], ["Webhook"]]
