@@ -1,8 +1,6 @@
-"""The accuracy of `trace`: `python -m tests.benchmarks.tracing [DATA] [--archives DIR] [-v]`.
+"""`trace` on the stories and dialogues in fixtures/: `python -m tests.benchmarks.tracing [--archives DIR] [-v]`.
 
-DATA holds `public/` (transcripts and labels.json); without it only the stories and dialogues are asked.
-trace_questions.json adds model-labelled questions about the files in `public/`; those marked `held_out` were never
-used for tuning. With SESSIONMEM_MODEL=none in the environment it runs without the model. docs/trace.md has the figures.
+With SESSIONMEM_MODEL=none in the environment it runs without the model. docs/trace.md has the figures.
 """
 
 import argparse
@@ -20,18 +18,12 @@ STORIES = Path(__file__).parents[2] / "fixtures" / "stories"
 
 class Question(NamedTuple):
     suite: str
-    project: str  # or the question itself, if it belongs to none
+    project: str
     ask: str
     label: dict  # empty if the archive holds no answer
 
     def is_answered_by(self, event):
-        """Whether a whole event is a labelled passage: by its lines in a real transcript, else by a quote."""
-        if "file" not in self.label:
-            return _holds([event.text], self.label.get("quotes", ()))
-        source = event.source
-        return Path(source.path).name == Path(self.label["file"]).name and bool(
-            {*source.lines} & {*self.label["lines"]}
-        )
+        return _holds([event.text], self.label["quotes"])
 
 
 def marks(archive, questions):
@@ -55,19 +47,6 @@ def dialogue_questions():
     return [q for name, script in loaded for q in _asked("dialogues", name, script.decisions, script.unanswerable)]
 
 
-def real_questions(data, folder):
-    given = _read(data / "public/labels.json")
-    labels = [("Codex", label) for label in given["decisions"]]
-    labels += [("Codex", {"ask": ask, "folder": "codex"}) for ask in given["unanswerable"]]
-    for label in _read(Path(__file__).with_name("trace_questions.json")):
-        labels.append(("real, held out" if label["held_out"] else "real", label))
-    for suite, label in labels:
-        if label.get("folder") == folder:
-            yield Question(suite, label["ask"], label["ask"], {})
-        elif label.get("file", "").startswith(folder):
-            yield Question(suite, label["file"].split("/")[1], label["ask"], label)
-
-
 def elsewhere(questions):
     """The last wording of each decision's question, to be asked of an archive that does not hold its project."""
     last = (q for q in questions if q.label and q.ask == q.label["ask"][-1])
@@ -86,10 +65,8 @@ def collections(args):
             "stories": (sorted(STORIES.glob("*/sessions")), story_questions()),
             "dialogues": (write_dialogues(Path(scratch) / "rollouts"), dialogue_questions()),
         }
-        for name in ("codex", "claude-code") if args.data else ():
-            sets[name] = sorted(args.data.glob(f"public/{name}/*/*.jsonl")), list(real_questions(args.data, name))
         for name, (paths, questions) in sets.items():
-            strangers = elsewhere(story_questions() if name in ("dialogues", "codex") else dialogue_questions())
+            strangers = elsewhere(story_questions() if name == "dialogues" else dialogue_questions())
             is_new = not (folder / name).exists()
             with Archive(folder / name) as archive:
                 if is_new:
@@ -111,7 +88,7 @@ def _compare(archive, trace, question):
     decision, label = trace.decision, question.label
     if not label:
         yield "abstains", decision is None
-        yield "abstains or warns", decision is None or bool(trace.unmatched)
+        yield "abstains or warns", decision is None or trace.loose
         return
     right = [question.is_answered_by(whole(archive, e.ref)) for e in decision.evidence[:3]] if decision else []
     yield "found", any(right)
@@ -119,7 +96,7 @@ def _compare(archive, trace, question):
     if not any(right):
         return
     yield "first evidence", right[0]
-    yield "no warning", not trace.unmatched
+    yield "no warning", not trace.loose
     for name in sorted(label.keys() & {"state", "standing"}):
         yield name, getattr(decision, name) == label[name]
     if decision.state == "verified" and "state" in label:
@@ -141,9 +118,8 @@ def _read(path):
 
 def arguments(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--archives", type=Path, help="keep the archives here, so that a second run embeds nothing")
-    parser.add_argument("-v", "--verbose", action="store_true", help="list the misses, except those held out")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list the misses")
     return parser.parse_args()
 
 
@@ -155,7 +131,7 @@ def main():
                 table[suite, figure] += cases
     for (suite, figure), cases in sorted(table.items()):
         print(f"{suite:15} {figure:18} {sum(mark for _, mark in cases):3.0f} of {len(cases)}")
-        for ask in (ask for ask, mark in cases if args.verbose and mark < 1 and "held out" not in suite):
+        for ask in (ask for ask, mark in cases if args.verbose and mark < 1):
             print(f"    missed: {ask}")
 
 

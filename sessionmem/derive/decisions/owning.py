@@ -81,12 +81,17 @@ class Owners:
         }
 
     def _same_attempt(self, choice: Choice, batches: Array) -> Array:
-        """Which batches lie after the last failure before the choice, and before the next one that led to another."""
+        """Which batches lie after the last failure before the choice, and before it failed too or was withdrawn.
+
+        A test that was written for an earlier attempt serves this one as well.
+        """
         said, failures = self._said(choice), [failure.event for failure in self._dialogue.failures]
-        retried = {one.made.event for one in self._dialogue.decisions}.intersection(failures)
         start = max((event for event in failures if event <= said[0]), default=0)
-        end = min((event for event in retried if event > said[-1]), default=np.inf)
-        return np.array([start < self.batches[batch][0].event < end for batch in batches])
+        later = [one for one in self._dialogue.decisions if one.made.event > choice.made.event]
+        ends = [one.made.event for one in later if one.rule == "withdrawal"]
+        ends += [one.made.event for one in later if one.made.event in failures and one.made.event > said[-1]]
+        firsts, end = [self.batches[batch][0] for batch in batches], min(ends, default=np.inf)
+        return np.array([(start < edit.event or is_test(edit.path)) and edit.event < end for edit in firsts])
 
     def has_batches(self, choice: Choice) -> bool:
         return bool(len(self._near(choice)))
