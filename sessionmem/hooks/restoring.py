@@ -1,6 +1,7 @@
 """The packet for a session that has just been compacted."""
 
 import gc
+import os
 import time
 from contextlib import closing, suppress
 from functools import partial
@@ -20,6 +21,7 @@ _MOST_ANCESTORS = 8
 
 def packet(root: Path, name: str, transcript: Path | None, started: float) -> str:
     """The text to inject. Of a session that the archive knows, the rest is read without a lock or a write."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its threads costs more than the reader gains.
     with closing(Workspace(root)) as workspace:
         workspace.patience = 0
         deadline = started + _DERIVING_SECONDS
