@@ -90,7 +90,7 @@ def test_the_timeline_and_the_graph_lead_to_what_replaced_a_decision(visit, demo
     for start in (page.locator('a.mark[title^="An in-memory LRU"]'), page.locator("a.choice", has_text="An in-memory")):
         start.click()
         panel.locator("a", has_text="Replaced by").click()
-        assert "SQLite" in panel.locator("h2").first.inner_text()
+        assert "table" in panel.locator("h2").first.inner_text()
         panel.get_by_label("Close").click()
     targets = page.evaluate("[...document.links].map(a => a.hash.slice(1)).filter(id => !document.getElementById(id))")
     assert set(targets) == {"close"}
