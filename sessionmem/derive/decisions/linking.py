@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from sessionmem.derive.dialogue import Choice, Quote, Rule, joined
 from sessionmem.derive.reader.naming import numbered
 from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision
-from sessionmem.derive.work import A, Action, Commit, Edit, Revert, Run, Work, is_prose, is_test
+from sessionmem.derive.work import A, Action, Commit, Edit, Revert, Run, Work, between, is_prose, is_test
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.text import prose
 
@@ -101,8 +101,8 @@ class Linker:
     def _end(self, turn: int) -> int:
         return self._starts[turn + 1] if turn + 1 < len(self._starts) else _END
 
-    def _within(self, actions: Iterable[A], turn: int) -> list[A]:
-        return [action for action in actions if self._starts[turn] <= action.event < self._end(turn)]
+    def _within(self, actions: Sequence[A], turn: int) -> Sequence[A]:
+        return between(actions, (self._starts[turn], -1), (self._end(turn), -1))
 
     def _opening(self, turn: int) -> int:
         """The first turn of the talk that led to this one: the one after the last finished piece of work."""
@@ -146,16 +146,12 @@ class Linker:
         code = [edit for edit in decision.edits if not is_prose(edit.path)] or list(decision.edits)
         first, last, paths = decision.core[0], code[-1], {edit.path for edit in decision.core}
         undoing = {edit.reverted_by for edit in decision.edits}
-        ends = [r.place for r in self.work.reverts if r.ref in undoing]
-        ends += [
-            e.place
-            for e in self._edits
-            if last.precedes(e) and e.path in paths and e.event >= self._end(self.turn(last.event))
-        ]
-        ends += [e.place for e in self._edits if last.precedes(e) and e.path in paths and self._gave_up(last, e)]
         home = self._homes[self.turn(last.event)]
-        ends += [(self._end(self._homes.index(home) + self._homes.count(home) - 1), -1)]
-        checks = [c for c in self.work.checks if first.precedes(c) and c.place < min(ends)]
+        closing = (self._end(self._homes.index(home) + self._homes.count(home) - 1), -1)
+        again = [edit for edit in between(self._edits, last.place, closing) if edit.path in paths]
+        ends = [closing, *(revert.place for revert in self.work.reverts if revert.ref in undoing)]
+        ends += [e.place for e in again if e.event >= self._end(self.turn(last.event)) or self._gave_up(last, e)]
+        checks = list(between(self.work.checks, first.place, min(ends)))
         found = verdict(code, checks)
         if found.check and found.verified:
             checks = [check for check in checks if not found.check.precedes(check)]
@@ -180,12 +176,12 @@ class Linker:
 
     def _withdrawn(self, decision: LinkedDecision) -> LinkedDecision:
         """The decision with the user's withdrawal, if that led to its edits being taken back."""
-        undoing = {edit.reverted_by for edit in decision.core}
-        for choice in self.dialogue.decisions:
+        undoing = {edit.reverted_by for edit in decision.core if edit.reverted_by}
+        for choice in self.dialogue.decisions if undoing else ():
             if choice.rule == "withdrawal" and choice.made.event > decision.place:
                 turn = self.turn(choice.made.event)
-                actions: list[Action] = [*self.work.reverts, *self._edits]
-                if any(action.ref in undoing for action in self._within(actions, turn)):
+                actions: list[Action] = [*self._within(self.work.reverts, turn), *self._within(self._edits, turn)]
+                if any(action.ref in undoing for action in actions):
                     return replace(decision, withdrawal=choice, abandoned=False)
         return decision
 

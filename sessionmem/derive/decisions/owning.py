@@ -170,10 +170,9 @@ class Owners:
         """Of the other choices that are stated in a batch's turn: the best fit, the nearest, and how many."""
         fit, order = np.zeros((len(batches), 3)), np.full((len(batches), 2), np.log1p(_FAR))
         rivals, own = np.zeros(len(batches)), {said.place for said in choice.stated}
+        near = set(self.turns[batches].tolist())
         for other, turns in self._claims:
-            if own.isdisjoint(said.place for said in other.stated) and not turns.isdisjoint(
-                self.turns[batches].tolist()
-            ):
+            if not turns.isdisjoint(near) and own.isdisjoint(said.place for said in other.stated):
                 theirs = self._near(other)
                 _, here, there = np.intersect1d(batches, theirs, return_indices=True)
                 claimed = np.isin(self.turns[batches[here]], list(turns))
