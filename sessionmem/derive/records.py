@@ -1,6 +1,5 @@
 """What is derived from a session and stored: its decisions, its episodes, and the session as a whole."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -206,10 +205,6 @@ class DerivedEpisode(Struct, frozen=True, kw_only=True):
     def upheld(self) -> list[LinkedDecision]:
         """Its decisions and plain requests, without those that the user rejected."""
         return [decision for decision in self.decisions if not decision.is_rejected]
-
-    def turn(self, event: int) -> int:
-        """The number of the turn that an event lies in."""
-        return max(bisect_right(self.dialogue.turns, event, key=lambda turn: turn.start) - 1, 0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,8 @@
 """Cutting a message into sentences and clauses, making them fit to quote, and saying what they are about."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import takewhile
 
 from sessionmem.text import words
 
@@ -11,8 +10,6 @@ LONGEST_QUOTE = 320
 LONGEST_MESSAGE = 12_000
 """How many characters of a message are read for sentences and topics."""
 
-_LISTED_ITEMS = 4
-_FULL_STOPS = (".", "!", "?", "。", "…")
 
 _END = r"[.!?。！？\n](?:(?<![.!?])\s*|(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\.\.\.){}[\"”’)]?\s+)"
 _TITLES_AND_TIMES = r"(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\bMrs\.)(?<!\bProf\.)(?!(?<=\b[ap]\.m\.) [^A-Z])"
@@ -95,21 +92,6 @@ def tidy(text: str, limit: int = LONGEST_QUOTE) -> str:
     if len(text) <= limit:
         return text
     return (text[:limit].rpartition(" ")[0] or text[: limit - 1]) + "…"
-
-
-def in_full(said: Sequence[str], place: int) -> str:
-    """`said[place]`, made readable alone: a lead-in comes with its list, and a short list item with its lead-in."""
-    sentence = said[place]
-    if sentence.endswith((":", "：")):
-        items = takewhile(lambda item: not item.endswith((":", "：")), said[place + 1 : place + 1 + _LISTED_ITEMS])
-        return tidy(f"{sentence} {'; '.join(item.rstrip('.') for item in items)}")
-    if not sentence.endswith(_FULL_STOPS):
-        for earlier in reversed(said[max(place - 2 * _LISTED_ITEMS, 0) : place]):
-            if earlier.endswith((":", "：")):
-                return tidy(f"{earlier} {'' if earlier is said[place - 1] else '… '}{sentence}")
-            if earlier.endswith(_FULL_STOPS):
-                break
-    return sentence
 
 
 def length(text: str) -> int:

@@ -18,7 +18,7 @@ from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
 _MOST_OTHERS = 5
-ID = re.compile(r"([0-9a-z]{6,})(?:\.(s?\d+))?")
+_ID = re.compile(r"([0-9a-z]{6,})(?:\.(s?\d+))?")
 """A ref, alone or with the number of one of its decisions or passages."""
 _HASH = re.compile(r"[0-9a-f]{7,40}")
 _PATH = re.compile(r"[^\s?]*(?:[/\\][^\s?]+|\.[A-Za-z]\w{0,7})|\w*file", re.I)
@@ -80,7 +80,7 @@ def find(workspace: Workspace, filters: Filters, provenance: Provenance, target:
 
 def named(workspace: Workspace, filters: Filters, provenance: Provenance, target: str) -> list[LinkedDecision] | None:
     """The decisions that a target names, best first. None if it names nothing, and so is a question."""
-    if match := ID.fullmatch(target):
+    if match := _ID.fullmatch(target):
         if event := provenance.event(match[1]):
             begun = provenance.event_filter.overlaps(event.time)
             return of_event(provenance, event, match[2] or "") if begun else []

@@ -37,6 +37,7 @@ class Linker:
         actions = (action for episode in episodes for action in (*episode.work.actions(), *episode.later_commits))
         self.work = Work.of(dict.fromkeys(actions))
         self.owners = Owners(self.dialogue, self.work)
+        self.turn = self.owners.turn
         self._edits = sorted((edit for batch in self.owners.batches for edit in batch), key=lambda edit: edit.place)
 
     def decisions(self) -> list[LinkedDecision]:
@@ -75,9 +76,6 @@ class Linker:
             commits = [c for c in self._within(self.work.commits, turn) if c.event >= commands[0].event]
             return replace(decision, commits=tuple(commits[:1]))
         return self._checked(decision) if edits else decision
-
-    def turn(self, event: int) -> int:
-        return max(bisect_right(self._starts, event) - 1, 0)
 
     def _requests(self, found: Sequence[LinkedDecision]) -> Iterator[LinkedDecision]:
         """The request before edits or a revert that no choice owns, and any that a user corrected as a decision."""

@@ -30,7 +30,7 @@ class Owners:
         edits = [edit for edit in kept if not is_outside(edit.path)] or kept
         tries = partial(bisect_left, [said.event for said in dialogue.failures])
         batches = grouped(
-            edits, lambda e: (self._turn(e.event), tries(e.event), e.path, e.committed_in, not e.reverted_by)
+            edits, lambda e: (self.turn(e.event), tries(e.event), e.path, e.committed_in, not e.reverted_by)
         )
         self.batches = list(batches.values())
         self.turns = np.array([key[0] for key in batches], int)
@@ -96,14 +96,15 @@ class Owners:
     def has_batches(self, choice: Choice) -> bool:
         return bool(len(self._near(choice)))
 
-    def _turn(self, event: int) -> int:
+    def turn(self, event: int) -> int:
+        """The number of the turn that an event lies in."""
         return max(bisect_right(self._starts, event) - 1, 0)
 
     def _said(self, choice: Choice) -> Array:
         return np.unique([said.event for said in (choice.made, *choice.stated)])
 
     def _near_batches(self, choice: Choice) -> Array:
-        apart = self.turns[:, None] - [self._turn(event) for event in self._said(choice)]
+        apart = self.turns[:, None] - [self.turn(event) for event in self._said(choice)]
         distance = np.where(apart < 0, -apart / _BACK, apart / _AHEAD).min(axis=1)
         return np.sort(np.argsort(distance, kind="stable")[: min(int((distance <= 1).sum()), _MOST_BATCHES)])
 
@@ -157,10 +158,10 @@ class Owners:
                 for marks, shift in ((self._calls, 0), (self._starts, 1), (self._commits, 0))
                 for gap in gaps
             ]
-            turn = self._turn(first)
-            there = sum(self._turn(event) == turn for event in said)
-            marks = [not before, not after, own[0].committed_in in refs, there, self._turn(choice.what.event) == turn]
-            rows.append([*row, *marks, turn - self._turn(choice.made.event)])
+            turn = self.turn(first)
+            there = sum(self.turn(event) == turn for event in said)
+            marks = [not before, not after, own[0].committed_in in refs, there, self.turn(choice.what.event) == turn]
+            rows.append([*row, *marks, turn - self.turn(choice.made.event)])
         table = np.array(rows, np.float32)
         return np.column_stack(
             [np.log1p(np.minimum(table[:, :-1], _FAR)), table[:, 2:6] == 0, signed_log(table[:, -1])]
@@ -185,4 +186,4 @@ class Owners:
 
     @cached_property
     def _claims(self) -> list[tuple[Choice, set[int]]]:
-        return [(one, {self._turn(event) for event in self._said(one)}) for one in self._dialogue.decisions]
+        return [(one, {self.turn(event) for event in self._said(one)}) for one in self._dialogue.decisions]

@@ -50,7 +50,6 @@ class Exchange(Struct, frozen=True, kw_only=True):
     start: int  # the row number of its first event
     said: Quote | None = None
     agrees: bool = False  # the message opens with a yes or a go-ahead
-    recalls: bool = False  # the agent asked sessionmem in it
     reply: Quote | None = None  # how the agent's last message begins
 
 

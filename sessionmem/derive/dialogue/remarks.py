@@ -31,7 +31,6 @@ def exchange(turn: Turn) -> Exchange:
         start=(turn.request or turn.events[0]).id,
         said=quote(turn.request, turn.said or turn.request.text) if turn.request else None,
         agrees=bool(turn.said and goes_on),
-        recalls=turn.recalls,
         reply=quote(reply, " ".join(opening)) if reply else None,
     )
 

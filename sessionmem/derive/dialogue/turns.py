@@ -19,7 +19,6 @@ class Turn:
 
     request: StoredEvent | None
     events: list[StoredEvent] = field(default_factory=list)
-    recalls: bool = False  # the agent asked sessionmem, so what it says next may only repeat the answer
 
     @property
     def said(self) -> str:
@@ -53,8 +52,6 @@ def turns(events: Iterable[StoredEvent]) -> list[Turn]:
     """The session's own events that were not undone, grouped into turns."""
     found: list[Turn] = []
     for event in events:
-        if event.echo and found and event.kind in ("command", "tool"):
-            found[-1].recalls = True
         if not event.is_evidence:
             continue
         if is_request(event):

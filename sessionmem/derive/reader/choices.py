@@ -75,7 +75,7 @@ def _settled(sheet: Sheet, group: Group) -> tuple[Rule, Quote]:
     own, opening = given[sheet.is_user[given]], passages[firm[0]].quote()
     yes, no = (group.tie(name) * sheet.is_user for name in ("yes", "no"))
     for item in firm[sheet.label[firm] > 0]:  # An answer that names the item by its place needs little else.
-        answer = min(sheet.last[item] + 1, sheet.size - 1)
+        answer = sheet.following[item]
         yes[answer] += (
             _NAMED * sheet.names(np.array([answer]), np.array([item]))[0] * (sheet.chance("yes")[answer] > 0.15)
         )

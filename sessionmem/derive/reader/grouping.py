@@ -41,7 +41,7 @@ def assign_roles(sheet: Sheet, edits: Sequence[Edit], model: Model) -> None:
 
 def possible(sheet: Sheet) -> Array:
     """The rows that may state a choice, the likeliest first. No option does if the user named another."""
-    answer = np.minimum(sheet.last + 1, sheet.size - 1)
+    answer = sheet.following
     picks = (sheet.chance("yes")[answer] > 0.5) & sheet.naming[answer].any(axis=1) & (answer > sheet.row)
     strength = sheet.chance("choice") * ~(picks & (sheet.label > 0) & ~sheet.names(answer, sheet.row))
     return np.argsort(-strength, kind="stable")[: min(_MOST_POSSIBLE, int((strength >= _POSSIBLE).sum()))]

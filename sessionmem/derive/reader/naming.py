@@ -11,6 +11,7 @@ from itertools import count
 import numpy as np
 from msgspec.structs import replace
 
+from sessionmem.derive import grouped
 from sessionmem.derive.corrections import Correction, Corrections
 from sessionmem.derive.dialogue import Choice, Quote
 from sessionmem.derive.reader import Stretch
@@ -28,17 +29,17 @@ def with_findings(readings: Sequence[Reading], stretches: Sequence[Stretch], cor
     def home(said: Quote) -> int:
         return spoken[max(bisect_right(spoken, said.event, key=lambda start: start[0]) - 1, 0)][1]
 
-    choices = [(home(choice.made), choice) for choice in _named(stretches, corrections.of_kind("decision"))]
-    rules = [(home(said), said) for said in _quotes(stretches, "constraints", corrections.of_kind("constraint"))]
-    ideas = [(home(said), said) for said in _quotes(stretches, "ideas", corrections.of_kind("idea"))]
+    choices = grouped(_named(stretches, corrections.of_kind("decision")), lambda choice: home(choice.made))
+    rules = grouped(_quotes(stretches, "constraints", corrections.of_kind("constraint")), home)
+    ideas = grouped(_quotes(stretches, "ideas", corrections.of_kind("idea")), home)
     return [
         replace(
             one,
             dialogue=replace(
                 one.dialogue,
-                decisions=tuple(choice for episode, choice in choices if episode == one.episode),
-                constraints=tuple(said for episode, said in rules if episode == one.episode),
-                ideas=tuple(said for episode, said in ideas if episode == one.episode),
+                decisions=tuple(choices.get(one.episode, ())),
+                constraints=tuple(rules.get(one.episode, ())),
+                ideas=tuple(ideas.get(one.episode, ())),
             ),
         )
         for one in readings

@@ -33,6 +33,7 @@ class Sheet:
         self.paragraph = np.cumsum(opens | (np.diff(line, prepend=-1) != 0)) - 1
         self.turn = np.cumsum(opens & self.is_user)
         self.first, self.last = ends(self.message)
+        self.following = np.minimum(self.last + 1, self.size - 1)  # where the next message begins, or the last row
         counts = Counter(term for passage in passages for term in set(passage.terms))
         self.columns = {term: column for column, term in enumerate(sorted(counts))}
         self.rarity = np.log((self.size + 20) / (np.array([counts[term] for term in self.columns]) + 0.5))
@@ -83,7 +84,7 @@ class Sheet:
         texts = [passage.text for passage in self.passages]
         turn_first, turn_last = ends(self.turn)
         spoken = np.where(self.place <= PLACES.index("final"), self.message, -1)
-        edits_after = self.edits[np.minimum(self.last + 1, self.size - 1)] - self.edits
+        edits_after = self.edits[self.following] - self.edits
         turn_end = self.edits[np.minimum(turn_last + 1, self.size - 1)]
         columns = [
             self.place[:, None] == np.arange(len(PLACES)),
