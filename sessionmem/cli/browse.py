@@ -11,6 +11,7 @@ from sessionmem.answers.browse import Sessions, Shown
 from sessionmem.cli.command import Argument, Invocation, Option
 from sessionmem.model import Event, Session, Source
 from sessionmem.terminal import Printer, clip, count, folder_name, harmless, short_id, when
+from sessionmem.text.refusals import failure
 
 _SHOWN = 25
 _MESSAGE_LINES, _CALL_LINES, _FAILED_LINES = 40, 3, 8
@@ -130,7 +131,7 @@ def _marks(event: Event) -> list[tuple[str, str]]:
     if event.exit_code is not None:
         marks.append((f"exit {event.exit_code}", "red" if event.exit_code else "green"))
     elif event.ok is False:
-        marks.append(("failed", "red"))
+        marks.append((failure(event), "red"))
     return marks + [(word, "yellow") for word in ("inherited", "undone") if getattr(event, word)]
 
 

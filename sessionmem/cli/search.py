@@ -11,6 +11,7 @@ from sessionmem.answers.search.scanning import compiled, spaced_anyhow
 from sessionmem.cli.command import AllFilters, FreeText, Invocation, Option, text_or_stdin
 from sessionmem.terminal import Printer, Span, clip, count, folder_name, harmless, when
 from sessionmem.text.passages import highlights
+from sessionmem.text.refusals import failure
 
 _INDENT = 2
 _MOST_LINES = 6
@@ -108,7 +109,7 @@ def _heading(event: Hit | Moment) -> list[Span]:
     """The ref, the kind, and what is wrong or second-hand about the event."""
     spans: list[Span] = [(event.ref, "cyan"), "  ", (event.kind, "bold")]
     if event.ok is False:
-        spans.append((f" failed{f' (exit {event.exit_code})' if event.exit_code else ''}", "red"))
+        spans.append((f" failed ({failure(event)})" if event.exit_code else f" {failure(event)}", "red"))
     spans += [(f" {flag}", "yellow") for flag in ("inherited", "undone") if getattr(event, flag)]
     return spans
 

@@ -9,6 +9,7 @@ from sessionmem.answers.trace.story import Trace
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result
 from sessionmem.terminal import when
+from sessionmem.text.refusals import failure
 
 MOST_TOKENS = 2200
 """The longest reply, with its frame. Codex cuts the middle out of a tool's output beyond about 10 KB."""
@@ -32,8 +33,7 @@ def event_line(event: Event, tokens: int = _LINE_TOKENS, place: str = "") -> str
 
 
 def _head(event: Event) -> str:
-    failed = f"exit {event.exit_code}" if event.exit_code else "failed" if event.ok is False else ""
-    flags = (failed, "undone" if event.undone else "", "inherited" if event.inherited else "")
+    flags = (failure(event), "undone" if event.undone else "", "inherited" if event.inherited else "")
     return " ".join(filter(None, (f"[{event.ref}]", when(event.time), event.kind, *flags)))
 
 

@@ -11,6 +11,7 @@ from sessionmem.answers.filters import as_known
 from sessionmem.masking import anonymous
 from sessionmem.model import Session, StoredEvent
 from sessionmem.terminal import clip, harmless, short_id, when
+from sessionmem.text.refusals import failure
 
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+#-]*)[^\n`]*\n(.*?)(?:^[ \t]*\1[`~]*[ \t]*$|\Z)", re.M | re.S)
 _CODE_SPAN = re.compile(r"(`[^`\n]+`)")
@@ -48,7 +49,7 @@ def _parts(session: Session, events: Iterable[StoredEvent]) -> Iterator[str]:
     yield "\n".join(f"- {name}: {_prose(clip(anonymous(value), 300))}" for name, value in facts.items() if value)
     for event in events:
         marks = [event.speaker or (event.name if event.kind == "tool" else None), event.undone and "undone"]
-        marks += [f"exit {event.exit_code}" if event.exit_code else event.ok is False and "failed"]
+        marks += [failure(event)]
         marks += [event.time and event.kind == "user" and when(event.time)]
         details = " · ".join([*(_prose(clip(mark, 80)) for mark in marks if mark), f"`{event.ref}`"])
         yield f"## User · {details}" if event.kind == "user" else f"**{event.kind.capitalize()}** · {details}"

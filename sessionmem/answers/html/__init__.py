@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from sessionmem import terminal
 from sessionmem.model import Event, Session
+from sessionmem.text.refusals import failure
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -54,7 +55,7 @@ def _environment() -> "Environment":
         finalize=_harmless,
     )
     environment.filters |= {"when": terminal.when, "clip": terminal.clip, "counted": terminal.count}
-    environment.filters |= {"number": "{:,}".format, "brief": brief}
+    environment.filters |= {"number": "{:,}".format, "brief": brief, "failure": failure}
     return environment
 
 

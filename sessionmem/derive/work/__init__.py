@@ -26,7 +26,7 @@ LADDER: tuple[Rung, ...] = get_args(Rung)
 COMPILED = "a build or type check of the change passed, and no test ran"
 """The rule of the weakest `Verdict` that verifies."""
 _SURROUNDINGS = re.compile(
-    r"sandbox denied|operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
+    r"operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE
 )
 
 
@@ -232,6 +232,7 @@ class ToolCall(Action, frozen=True, kw_only=True):
     name: str  # MCP tools are `mcp__server__tool`
     ok: bool | None = None
     pending: bool = False
+    stopped: bool = False  # it was refused or broken off, which is no failure
 
 
 class ToolOffer(Action, frozen=True, kw_only=True):

@@ -103,12 +103,11 @@ def from_line(steps: list[ShellStep]) -> Error | None:
     crashed = ok is None and not event.pending and any(step.command.program in ("python", "go") for step in steps)
     if not (ok is False or (crashed and _CRASH.search(output))):
         return None
-    if event.exit_code in _INTERRUPTED or was_stopped(event):
+    if event.exit_code in _INTERRUPTED:
         return None
     suspects = [step for step in steps if step.command.implied] or steps
     if was_refused(event):
-        line = "the sandbox denied the command" if "Denied" in output else message(output.partition("\n")[0])
-        return _error(suspects[-1], line)
+        return _error(suspects[-1], message(output.partition("\n")[0]))
     culprit = next((s for s in steps if s.complained), None) or next((s for s in suspects if s.command.sole), None)
     if event.exit_code in (1, None) and any(map(_failure_is_an_answer, [culprit] if culprit else suspects)):
         return None

@@ -6,7 +6,7 @@ from itertools import takewhile, zip_longest
 
 from sessionmem.derive import work
 from sessionmem.derive.work import checks, claims, edits, errors, git, paths, runners, shell, skills
-from sessionmem.derive.work.shell import READ_ONLY, ShellStep, at, line_result, plain, was_refused
+from sessionmem.derive.work.shell import READ_ONLY, ShellStep, at, line_result, plain, was_refused, was_stopped
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
 from sessionmem.text import patches
@@ -56,7 +56,9 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     if event.name == "script":  # Its inner actions are events of their own.
         return
     ok = False if was_refused(event) else event.ok
-    yield work.ToolCall(**at(event), name=event.name or "tool", ok=ok, pending=event.pending)
+    yield work.ToolCall(
+        **at(event), name=event.name or "tool", ok=ok, pending=event.pending, stopped=was_stopped(event)
+    )
     if ok is False:
         if error := errors.from_call(event):
             yield error
@@ -74,6 +76,8 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
 
 
 def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
+    if was_stopped(event):
+        return
     commands = shell.parse(event.call)
     only_reads = all(command.program in READ_ONLY for command in commands) and line_result(event)
     output = "" if only_reads and len(commands) == 1 else plain(event.output)

@@ -10,6 +10,7 @@ from sessionmem.derive.work import At, paths
 from sessionmem.derive.work.syntax import Group, Item, Simple, pieces
 from sessionmem.derive.work.wrappers import Words, operands, program, wordset
 from sessionmem.model import StoredEvent
+from sessionmem.text.refusals import is_refusal
 
 READ_ONLY = wordset(
     "ls cat head tail less more nl wc sed awk rg grep egrep ag find fd tree pwd cd pushd popd echo printf sort uniq "
@@ -22,15 +23,7 @@ _RELIABLE = _CHANGE_FOLDER | {"echo", "printf", "export", "set", "true", ":", "s
 _ROUTINE = _RELIABLE | {"cat", "sed", "tee", "touch", "cp", "mv", "rm", "chmod", "perl", "ls", "gofmt", "apply_patch"}
 _LONGEST_CACHED = 400
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_STOPPED = re.compile(
-    r"(?i)aborted by user|interrupted by user|user doesn't want to|rejected by (?:the )?user|user (?:rejected|denied)"
-    r"|sibling tool call errored|tool use was rejected"
-)
-_REFUSED = re.compile(
-    r"<tool_use_error>|Blocked: |\w+ failed for `|execution error: |failed in sandbox|Permission to use"
-    r"|Claude requested permission|\S*PreToolUse|.*(?:requires approval|rejected: |blocked by policy)"
-)
-_NOTICE = 400
+_NOT_STARTED = re.compile(r"<tool_use_error>|\w+ failed for `|execution error: ")
 _LONGEST_LINE = 400
 _HEAD, _TAIL = 12_000, 24_000
 
@@ -223,13 +216,13 @@ def line_result(event: StoredEvent) -> bool | None:
 
 
 def was_stopped(event: StoredEvent) -> bool:
-    """Whether a person turned the call down or broke it off."""
-    return not event.ok and bool(_STOPPED.search(event.output[:_NOTICE]))
+    """Whether a person, a policy or the sandbox refused the call or broke it off. That is no failure."""
+    return not event.ok and is_refusal(event.output)
 
 
 def was_refused(event: StoredEvent) -> bool:
-    """Whether a person, a policy or the sandbox refused the call or broke it off."""
-    return was_stopped(event) or (not event.ok and bool(_REFUSED.match(event.output[:_NOTICE])))
+    """Whether the call was stopped, or its producer could not start it."""
+    return was_stopped(event) or (not event.ok and bool(_NOT_STARTED.match(event.output)))
 
 
 class ShellStep(Struct, frozen=True):

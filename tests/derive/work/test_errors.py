@@ -1,6 +1,7 @@
 import pytest
 
 from sessionmem.derive.work.errors import signature
+from sessionmem.text.refusals import failure
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line {}, in run\n    go()\n{}'
 
@@ -86,3 +87,39 @@ def test_a_command_can_be_the_fix(do):
 
 def test_a_usage_line_is_not_the_error():
     assert signature("missing a target\nUsage: deploy TARGET") == "missing a target"
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "The user doesn't want to proceed with this tool use. The tool use was rejected.",
+        "[Request interrupted by user for tool use]",
+        "Permission to use Bash with command make has been denied.",
+        "Permission for this action was denied by a classifier.",
+        "Claude requested permissions to write to a.py, but you haven't granted it yet.",
+        "PreToolUse:Bash hook error: [guard.sh]: not on Fridays",
+        "<tool_use_error>Blocked: sleep 90</tool_use_error>",
+        "<tool_use_error>Sibling tool call errored</tool_use_error>",
+        "<tool_use_error>Cancelled: parallel tool call Bash(make) errored</tool_use_error>",
+        "MCP tool call requires approval, but approval policy is never",
+        "user cancelled MCP tool call",
+        "patch rejected by user",
+        "exec_command failed for `make`: CreateProcess { message: Sandbox(Denied) }",
+        "Tool execution was not approved.",
+    ],
+)
+def test_a_refused_call_is_no_failure(do, notice):
+    do.edit("tools/load.py")
+    do.run("python tools/load.py && pytest", notice, None, ok=False)
+    do.edit("b.py", output=notice, ok=False)
+    do.add("tool", "mcp__db__drop {}", notice, name="mcp__db__drop", ok=False)
+    assert (do.work.errors, do.work.checks, do.work.runs, do.work.files) == ((), (), (), ("tools/load.py",))
+    assert (do.usage("db").state, do.usage("db").failures) == ("selected", 0)
+    assert [failure(event) for event in do.events] == ["", "refused", "refused", "refused"]
+
+
+def test_a_failure_that_speaks_of_a_refusal_is_one(do):
+    do.run("pytest", "collected 1 item\nE   AssertionError: user denied access\n1 failed in 0.1s", 1)
+    do.edit("a.py", output="<tool_use_error>String to replace not found in file.</tool_use_error>", ok=False)
+    assert [error.source for error in do.work.errors] == ["check", "patch"]
+    assert [failure(event) for event in do.events] == ["exit 1", "failed"]

@@ -275,7 +275,7 @@ def _called(named: Callable[[str], str | None], noun: str, session: DerivedSessi
     for call in session.work.tools:
         if called := named(call.name):
             found[called].calls += 1
-            found[called].failures += call.ok is False
+            found[called].failures += call.ok is False and not call.stopped
             if call.ok is False or call.pending:
                 found[called].add("selected", "it was called, without success", call)
             else:
