@@ -16,7 +16,9 @@ from sessionmem.pipeline import hooklog
 from sessionmem.text.decoding import as_text
 
 AGENTS = ("codex", "claude")
-_EVENTS = ("SessionStart", "PreCompact", "PostCompact", "Stop", "SubagentStop", "SessionEnd")
+_EVENTS = (
+    "SessionStart", "PreCompact", "PostCompact", "Stop", "SubagentStop", "Interrupt", "StopFailure", "SessionEnd"
+)  # fmt: skip
 _UNKNOWN = "unknown"
 
 

@@ -1,10 +1,12 @@
 """Adding sessionmem to an agent's settings, and taking it out again."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,9 @@ from sessionmem.model import Result
 _SKILL = Path(__file__).with_name("SKILL.md")
 _SKILL_MARK = "Written by `sessionmem install`"
 _UVX_CACHE = "archive-v0"
+_KNOWS_STOP_FAILURE = (2, 1, 78)
+_VERSION = re.compile(rb'"version": ?"(\d{1,9})\.(\d{1,9})\.(\d{1,9})')
+_TAIL = 1 << 20  # bytes
 
 
 class Installation(Result, frozen=True, kw_only=True):
@@ -33,6 +38,7 @@ class _Agent(NamedTuple):
     servers_file: Path
     register: Callable[[Path, list[str] | None], Edit]  # edits `servers_file`
     activation: str  # what the user has to do before the hooks run
+    broken_turn: str  # the event of a turn that ends without `Stop`
 
     @property
     def skill_file(self) -> Path:
@@ -48,9 +54,14 @@ def install(agent: str, archive: Path, *, dry_run: bool) -> Installation:
     # This needs no PATH and no variable. `-P` keeps the project's own modules from being imported.
     command = [Path(sys.executable).as_posix(), "-P", "-m", "sessionmem", "--archive", archive.absolute().as_posix()]
     shell_line = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    hooks = entries.add_hooks(target.hooks_file, shell_line([*command, "hook", agent]))
+    events, warnings = [*entries.EVENTS, target.broken_turn], []
+    if agent == "claude" and (0,) < _claude_version(target.hooks_file.parent) < _KNOWS_STOP_FAILURE:
+        warnings.append(
+            f"The {events.pop()} hook was left out: your last session was written by a Claude Code that would skip all "
+            "of its settings for it. Update Claude Code, use it once, and run this command again."
+        )
+    hooks = entries.add_hooks(target.hooks_file, shell_line([*command, "hook", agent]), events)
     edits = [hooks, target.register(target.servers_file, [*command, "mcp"])]
-    warnings = []
     if _skill_is_foreign(target):
         warnings.append(f"{target.skill_file} is your own, so it was left as it is.")
     else:
@@ -93,11 +104,21 @@ def _agent(name: str) -> _Agent:
             "Start `codex` in a terminal and trust the new hooks when it asks you to review them. "
             "Until you do, Codex skips them without a word. sessionmem leaves that approval to you."
         )
-        return _Agent(home / "hooks.json", home / "config.toml", entries.register_in_toml, activation)
+        return _Agent(home / "hooks.json", home / "config.toml", entries.register_in_toml, activation, "Interrupt")
     settings = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
     servers = _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
     activation = "Restart Claude Code. Its `/hooks` and `/mcp` commands list what was added."
-    return _Agent(settings, servers, entries.register_in_json, activation)
+    return _Agent(settings, servers, entries.register_in_json, activation, "StopFailure")
+
+
+def _claude_version(folder: Path) -> tuple[int, ...]:
+    """The release that wrote the end of the newest transcript, or () if there is none to tell."""
+    with suppress(OSError, ValueError, IndexError):
+        newest = max(folder.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
+        with newest.open("rb") as file:
+            file.seek(max(newest.stat().st_size - _TAIL, 0))
+            return tuple(map(int, _VERSION.findall(file.read())[-1]))
+    return ()
 
 
 def _folder(variable: str, default: Path) -> Path:

@@ -5,7 +5,7 @@ The `hooks` object has one shape in Codex's hooks.json and in Claude Code's sett
 
 import os
 import re
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,11 @@ from tomlkit.items import InlineTable
 
 from sessionmem.install.files import Edit, JsonFile, emptied, read, unusable
 
-_TIMEOUTS = {"SessionStart": 30, "PreCompact": 10, "Stop": 10, "SubagentStop": 10, "SessionEnd": 3}
-"""Seconds. Only a large session that was never archived brings the restore hook near its own."""
+EVENTS = ("SessionStart", "PreCompact", "Stop", "SubagentStop", "SessionEnd")
+"""Those that both agents have."""
+_TIMEOUT = 10
+_TIMEOUTS = {"SessionStart": 30, "SessionEnd": 3, "Interrupt": 3}
+"""Seconds. Only a large session that was never archived brings the restore hook near its own. 3 is Codex's limit."""
 _MATCHERS = {"SessionStart": "compact"}
 _OUR_COMMAND = re.compile(r"""(?:^|[\s/\\])sessionmem(?:\.exe)?["']? (?:.* )?hook (?:codex|claude)$""")
 
@@ -25,17 +28,18 @@ _PART = "MCP server"
 _MODEL_CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME")
 
 
-def add_hooks(path: Path, command: str) -> Edit:
+def add_hooks(path: Path, command: str, events: Iterable[str]) -> Edit:
     """The file with `command` as a handler of each event. An earlier installation is updated where it stands."""
     file = JsonFile(path)
     hooks = file.child(file.data, "hooks", dict)
-    for event, timeout in _TIMEOUTS.items():
+    for event in events:
         groups = file.child(hooks, event, list)
         ours = [handler for group in groups for handler in _handlers(group) if _is_ours(handler)]
         for handler in ours:
             handler["command"] = command
         if not ours:
             matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
+            timeout = _TIMEOUTS.get(event, _TIMEOUT)
             groups.append(matcher | {"hooks": [{"type": "command", "command": command, "timeout": timeout}]})
     return file.edit("hooks")
 

@@ -73,6 +73,7 @@ def test_claude_gets_its_packet_from_a_session_that_was_never_archived(archive, 
     "extra",
     [
         {"hook_event_name": "Stop", "stop_hook_active": False, "permission_mode": "default"},
+        {"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "API Error"},
         {"hook_event_name": "PreCompact", "trigger": "manual", "custom_instructions": ""},
         {"hook_event_name": "SessionEnd", "reason": "prompt_input_exit"},
         {"hook_event_name": "SessionStart", "source": "resume"},

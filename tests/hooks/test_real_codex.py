@@ -22,7 +22,7 @@ def test_a_constraint_survives_compaction_once_the_user_trusts_the_hooks(tmp_pat
     seen = real_codex.isolated(Path(__file__).with_name("codex_scenario.py"), tmp_path)
 
     # `install` approves nothing, and without the hook the compaction loses the constraint.
-    assert seen["trust"] == ["untrusted"] * 5
+    assert seen["trust"] == ["untrusted"] * 6
     assert not seen["archived_while_untrusted"]
     assert "Summary: work on an export." in seen["untrusted_request"]
     assert "ledger_v1" not in seen["untrusted_request"]

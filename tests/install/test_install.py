@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from sessionmem.cli import main
+from tests.support.transcripts import Transcript
 
 CONFIG = """\
 # My settings
@@ -46,7 +47,7 @@ def test_codex_gets_hooks_a_server_and_a_skill_and_the_trust_step_is_left_to_the
 
     hooks = settings(home / "codex/hooks.json")["hooks"]
     config = tomllib.loads((home / "codex/config.toml").read_text())
-    assert set(hooks) == {"SessionStart", "PreCompact", "Stop", "SubagentStop", "SessionEnd"}
+    assert set(hooks) == {"SessionStart", "PreCompact", "Stop", "SubagentStop", "Interrupt", "SessionEnd"}
     assert hooks["SessionStart"][0]["matcher"] == "compact"
     assert config["mcp_servers"]["sessionmem"]["args"][-3:] == ["--archive", (home / "my archive").as_posix(), "mcp"]
     assert "name: sessionmem" in (home / "codex/skills/sessionmem/SKILL.md").read_text()
@@ -66,6 +67,34 @@ def test_claude_keeps_its_other_settings(home):
     assert ours["hooks"][0]["command"].endswith("hook claude")
     assert state["name"] == "Zoë \ud83d"
     assert list(state["mcpServers"]) == ["a", "sessionmem"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "event"), [("codex", "hooks", "Interrupt"), ("claude", "settings", "StopFailure")]
+)
+def test_an_older_installation_gains_a_hook_and_keeps_the_trusted_ones_as_they_are(home, agent, file, event):
+    path = home / agent / f"{file}.json"
+    main(["install", agent])
+    older = settings(path)
+    del older["hooks"][event]
+    older["hooks"]["Stop"].append({"hooks": [MINE]})
+    path.write_text(json.dumps(older))
+
+    main(["install", agent])
+
+    newer = settings(path)
+    assert newer["hooks"].pop(event)[0]["hooks"][0]["command"].endswith(f"hook {agent}")
+    assert newer == older
+
+
+@pytest.mark.parametrize(("version", "knows"), [("2.1.77", False), ("2.1.78", True), ("2.1.200", True), (None, True)])
+def test_a_claude_code_that_would_refuse_its_settings_for_a_hook_does_not_get_it(home, capsys, version, knows):
+    Transcript(version=version).user("Hello.").write(home / "claude/projects/app")
+
+    assert main(["install", "claude"]) == 0
+
+    assert ("StopFailure" in settings(home / "claude/settings.json")["hooks"]) == knows
+    assert ("StopFailure hook was left out" in " ".join(capsys.readouterr().err.split())) != knows
 
 
 @pytest.mark.parametrize("config", [CONFIG, CONFIG.replace("\n", "\r\n"), 'model = "x"\n# the end\n', None])

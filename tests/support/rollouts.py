@@ -88,6 +88,19 @@ class Rollout:
         plan = [{"step": step, "status": status} for status, names in steps.items() for step in names]
         return self.tool("update_plan", {"plan": plan}, "Plan updated")
 
+    def goal(self, objective, status="active", tokens=0, **fields):
+        """What `/goal` writes. With a `turnId`, it is the agent's own tool or the counting of its tokens."""
+        goal = {"objective": objective, "status": status, "tokensUsed": tokens}
+        return self.record("event_msg", {"type": "thread_goal_updated", "goal": goal} | fields)
+
+    def goal_turn(self):
+        self.record("event_msg", {"type": "task_started", "turn_id": self._uuid7()})
+        order = "Continue working toward the active thread goal."
+        return self.context(f'<codex_internal_context source="goal">\n{order}\n</codex_internal_context>')
+
+    def fail(self, message):
+        return self.record("event_msg", {"type": "task_complete", "error": {"message": message}})
+
     def compact(self, summary="", history=()):
         kept = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": t}]} for t in history]
         self.record("compacted", {"message": summary, "replacement_history": kept})

@@ -41,7 +41,7 @@ _decode = msgspec.json.Decoder(_Fields).decode
 
 class ClaudeImporter:
     name = PRODUCER
-    version = 1
+    version = 2
     renamed_tools = tools.RENAMED
     """Their calls become events with a shared name, such as `shell`, so `report` must not list them as unused."""
 
@@ -270,12 +270,21 @@ def _attachment(at: Cursor, value: Json) -> None:
         name, text = "skills", blocks_text(content)
     elif kind == "deferred_tools_delta":
         name, text = "tools", blocks_text(as_list(attachment.get("addedNames")))
+    elif kind == "goal_status":
+        name, text = "goal", _goal_status(attachment)
     elif kind == "nested_memory":
         name, text = "instructions", blocks_text(as_dict(content).get("content") or content)
     else:
         return
     if text.strip():
         at.draft("context", text, name)
+
+
+def _goal_status(attachment: Json) -> str:
+    """A sentinel is written when the person sets or clears the goal. The others are verdicts at the end of a turn."""
+    met = "cleared" if attachment.get("sentinel") else "complete"
+    status = "failed" if attachment.get("failed") else met if attachment.get("met") else "active"
+    return f"{status}: {as_str(attachment.get('condition'))}"
 
 
 HANDLERS: dict[str, Callable[[Cursor, Json], None]] = {

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from sessionmem.importers.codex import calls, lineage, messages, open_calls
+from sessionmem.importers.codex import calls, goals, lineage, messages, open_calls
 from sessionmem.importers.codex.state import Cursor, State
 from sessionmem.importers.content import as_dict, as_list, as_str
 from sessionmem.importers.lines import UUID, Json, ResumableReader, integer, objects
@@ -27,7 +27,7 @@ BULKY = (b'"type":"compacted"', b'"type":"world_state"')
 
 class CodexImporter:
     name = "codex"
-    version = 1
+    version = 2
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         values = [value for value in head if isinstance(value, dict)]
@@ -102,12 +102,14 @@ _decode_bulky = msgspec.json.Decoder(_Bulky).decode
 
 def _turn_started(at: Cursor, event: Json) -> None:
     lineage.turn_started(at, event)
-    at.state.usage, at.state.is_set_up = None, False
+    at.state.usage, at.state.is_set_up, at.state.error = None, False, ""
     messages.forget_unpaired(at)
 
 
 def _turn_ended(at: Cursor, event: Json) -> None:
     messages.turn_ended(at, event)
+    if (error := as_dict(event.get("error"))).get("message") != at.state.error:
+        _error(at, error)
     open_calls.end_turn(at.state)
     at.state.turn_start = None
 
@@ -129,7 +131,7 @@ def _renamed(at: Cursor, event: Json) -> None:
 
 def _error(at: Cursor, event: Json) -> None:
     if text := as_str(event.get("message")):
-        at.draft("other", text, "error")
+        at.state.error = at.draft("other", text, "error").text
 
 
 def _usage_record(at: Cursor, payload: Json) -> None:
@@ -195,6 +197,7 @@ EVENTS: dict[str, Handler] = {
     "thread_settings_applied": lineage.settings_applied,
     "thread_rolled_back": lineage.rolled_back,
     "thread_name_updated": _renamed,
+    "thread_goal_updated": goals.updated,
     "user_message": messages.user_event,
     "agent_message": messages.reply_event,
     "agent_reasoning": messages.reasoning_event,

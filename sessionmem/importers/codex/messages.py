@@ -5,7 +5,7 @@ Codex writes most of them twice, as a model item and as an event. The two are ca
 
 import re
 
-from sessionmem.importers.codex import calls
+from sessionmem.importers.codex import calls, goals
 from sessionmem.importers.codex.state import Cursor, Unpaired
 from sessionmem.importers.content import as_dict, as_list, as_str
 from sessionmem.importers.lines import Json, blocks_text, without_base64
@@ -118,7 +118,7 @@ def _typed(at: Cursor, parts: list[str], *, is_event: bool, certain: bool) -> No
 
 
 def _injected(at: Cursor, name: str, text: str, *, may_be_typed: bool) -> None:
-    if name == "user_shell" and calls.user_shell(at, text):
+    if (name == "user_shell" and calls.user_shell(at, text)) or goals.continued(at, text):
         return
     if name == "environment" and not at.state.cwd and (cwd := re.search("<cwd>([^<]+)</cwd>", text)):
         at.state.cwd = cwd[1]

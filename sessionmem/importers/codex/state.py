@@ -62,6 +62,9 @@ class State(Struct, omit_defaults=True):
     reply: Draft | None = None  # the last paired reply
     compaction: Draft | None = None
     has_user_events: bool = False
+    goal: str = ""
+    goal_status: str = ""
+    error: str = ""  # the last one of this turn
 
     open: dict[str, Call] = {}
     finished: dict[str, Call] = {}
