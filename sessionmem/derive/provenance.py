@@ -15,6 +15,7 @@ from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.fixes import with_fixes
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, Lookup, Reading
 from sessionmem.derive.work import Action, Transition, Work, observe
+from sessionmem.derive.work.checkouts import located
 from sessionmem.derive.work.links import Amendments, link
 from sessionmem.model import Session, StoredEvent
 
@@ -23,6 +24,11 @@ def read_episode(session: Session, episode: int, events: Sequence[StoredEvent], 
     """The events' turns and, with `work`, what they do. It may depend on the session's id, producer and folder."""
     actions = observe.actions(session, events) if work else ()
     return Reading(episode, dialogue.analyse(events), Work.of(actions))
+
+
+def work_of(session: Session, readings: Iterable[Reading]) -> Work:
+    """The actions of all of a session's episodes, with paths from the repository's top."""
+    return located(Work.of(action for reading in readings for action in reading.work.actions()), session.cwd)
 
 
 def derive_session(
@@ -43,7 +49,7 @@ def derive_session(
         episodes = list(_episodes(session, readings, work))
         return DerivedSession(session=session, episodes=episodes, work=work, messages=messages, event=event)
 
-    actions = Work.of(action for reading in readings for action in reading.work.actions())
+    actions = work_of(session, readings)
     derived = assembled()
     uncorrected = list(lifecycles(derived, corrections.kinds))
     if changes := amendments(uncorrected, corrections):

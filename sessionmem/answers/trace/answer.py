@@ -1,5 +1,6 @@
 """`trace`: finding the decision behind a question, a ref, a file or a commit."""
 
+import os
 import re
 from collections.abc import Iterable
 
@@ -37,6 +38,7 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
         )
     decision = _as_asked(provenance.settled(found.decisions[0]), found.decisions[0])
     edits, folder = decision.linked.edits, provenance.sessions[decision.linked.session].cwd
+    folder = next((edit.checkout for edit in edits if os.path.isdir(edit.checkout)), folder)
     return Trace(
         target=target,
         status="found",

@@ -48,6 +48,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     event: int  # the event's row number, for order and `Store.events_by_id`; never show it
     step: int = 0
     time: str | None = None  # when it started
+    checkout: str = ""  # the folder that its paths start from, if not the session's: a worktree, or a folder above
 
     @property
     def place(self) -> Position:
@@ -101,6 +102,24 @@ class Edit(Action, frozen=True, kw_only=True):
     reverted_at: Position | None = None  # that action's `place`
     stashed: tuple[tuple[Position, Position], ...] = ()  # the stretches for which it was out of the working tree
     committed_in: str | None = None  # the ref of the command that committed it
+
+
+class OutsideEdit(Action, frozen=True, kw_only=True):
+    """A file outside the session's folder was removed, copied or filled. That is an edit only within a checkout."""
+
+    edit: Edit
+
+
+class Checkout(Action, frozen=True, kw_only=True):
+    """A folder was shown to be the top of the repository, or of one of its worktrees."""
+
+    top: str  # absolute
+
+
+class TopHint(Action, frozen=True, kw_only=True):
+    """Git printed paths that begin as the session's folder ends, so the repository's top may lie above that."""
+
+    names: tuple[str, ...]
 
 
 def topic_of(edits: Iterable[Edit]) -> frozenset[str]:
@@ -194,6 +213,7 @@ class Commit(Action, frozen=True, kw_only=True):
 class Stage(Action, frozen=True, kw_only=True):
     """A `git add`, or a `git reset` that leaves the working tree alone."""
 
+    folder: str = ""
     paths: tuple[str, ...] | None = None  # None for the whole tree
     staged: bool = True
     back_to: str | None = None  # the revision that a reset went to; the edits of later commits are open again
@@ -203,6 +223,7 @@ class Revert(Action, frozen=True, kw_only=True, tag=True):
     """A command that took changes back, or (`unstash`) brought them back again."""
 
     via: Literal["checkout", "restore", "reset", "clean", "stash", "unstash", "revert"]
+    folder: str = ""
     paths: tuple[str, ...] | None = None  # files or folders; None for the whole tree
     commit: str | None = None  # for `revert` and `reset`: the revision as it was named, if it is literal
     staged: bool = True  # it also takes what was staged
@@ -214,6 +235,7 @@ class Delivery(Action, frozen=True, kw_only=True):
     """A push, a new or changed branch, a tag or a pull request."""
 
     kind: Literal["push", "branch", "tag", "pull_request"]
+    folder: str = ""
     name: str = ""  # the branch, the tag, or the pull request's URL (else its title)
     text: str = ""  # a pull request's title and description
 
@@ -294,6 +316,9 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tools: tuple[ToolCall, ...] = ()
     offers: tuple[ToolOffer, ...] = ()
     skills: tuple[SkillSign, ...] = ()
+    outside: tuple[OutsideEdit, ...] = ()
+    checkouts: tuple[Checkout, ...] = ()
+    hints: tuple[TopHint, ...] = ()
 
     @classmethod
     def of(cls, actions: Iterable[Action]) -> "Work":

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
-from sessionmem.derive.work import At, Edit, Read, paths
+from sessionmem.derive.work import At, Edit, OutsideEdit, Read, paths
 from sessionmem.derive.work.shell import ShellStep, printed
 from sessionmem.derive.work.wrappers import operands, values
 from sessionmem.text import patches
@@ -61,12 +61,13 @@ def from_patch(files: Iterable[patches.FilePatch], at: At, locate: Callable[[str
         yield Edit(**at, path=path, change=change, added=added, removed=removed, source=source)
 
 
-def from_command(step: ShellStep) -> Iterator[Edit]:
+def from_command(step: ShellStep) -> Iterator[Edit | OutsideEdit]:
     """The edits that a simple command made. Logs, caches and build products are none."""
     reader = _EDITORS.get(step.command.program)
     for edit in (*_redirects(step), *(reader(step) if reader and step.worked else ())):
         if edit.path and paths.is_literal(edit.path) and not _BY_PRODUCTS.search(edit.path):
-            yield edit
+            is_chore = edit.via == "file" or (edit.via in ("redirect", "heredoc") and not edit.added)
+            yield OutsideEdit(**step.at, edit=edit) if is_chore and paths.is_outside(edit.path) else edit
 
 
 def reads(step: ShellStep) -> Iterator[Read]:
@@ -104,9 +105,7 @@ def _written(step: ShellStep, name: str, text: str | None, appended: bool) -> Ed
 def _redirects(step: ShellStep) -> Iterator[Edit]:
     for name, appended in step.command.writes:
         if step.worked and not re.search(rf"(?m)sh:.* {re.escape(name)}(?::|$)", step.output):
-            text = printed(step.command.words, step.command.stdin)
-            if text is not None or not paths.is_outside(step.path(name)):
-                yield _written(step, name, text, appended)
+            yield _written(step, name, printed(step.command.words, step.command.stdin), appended)
 
 
 def _tee(step: ShellStep) -> Iterator[Edit]:
@@ -154,16 +153,14 @@ def file_operation(step: ShellStep, verb: str, arguments: Iterable[str]) -> Iter
     """The edits of `rm`, `mv` or `cp`, also when git runs them."""
     names = operands(list(arguments), _POWERSHELL_VALUED)
     if verb == "rm":
-        for name in names:
-            if not paths.is_outside(path := step.path(name)):
-                yield Edit(**step.at, path=path, change="delete", via="file")
+        yield from (Edit(**step.at, path=step.path(name), change="delete", via="file") for name in names)
         return
     into_folder = len(names) > 2 or (bool(names) and (names[-1].endswith("/") or names[-1] == "."))
     for name in names[:-1]:
         target = posixpath.join(names[-1], posixpath.basename(name)) if into_folder else names[-1]
-        if not paths.is_outside(path := step.path(target)):
-            change: _Change = "move" if verb == "mv" and not paths.is_outside(step.path(name)) else "write"
-            yield Edit(**step.at, path=path, change=change, via="file", source=step.path(name))
+        path, source = step.path(target), step.path(name)
+        change: _Change = "move" if verb == "mv" and paths.is_outside(source) == paths.is_outside(path) else "write"
+        yield Edit(**step.at, path=path, change=change, via="file", source=source)
 
 
 def _file(verb: str) -> Callable[[ShellStep], Iterator[Edit]]:

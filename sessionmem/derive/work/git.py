@@ -7,16 +7,19 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import Action, Commit, Delivery, Edit, Revert, Stage, edits, paths
+from sessionmem.derive.work import Action, Commit, Delivery, Edit, OutsideEdit, Revert, Stage, checkouts, edits, paths
 from sessionmem.derive.work.shell import ShellStep
 from sessionmem.derive.work.wrappers import Words, operands, past_options, values, wordset
 
 _REPORT = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)
 _STAT = re.compile(r"^ (\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?\(-\))?", re.MULTILINE)
 _MODE = re.compile(r"^ (create|delete) mode \d+ (.+)$", re.MULTILINE)
-_TROUBLE = re.compile(r"^(?:fatal|error): |^CONFLICT |^ ! \[(?:remote )?rejected", re.MULTILINE)
+_TROUBLE = re.compile(r"^(?:fatal|error|ParserError): |^CONFLICT |^ ! \[(?:remote )?rejected", re.MULTILINE)
 _NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit|Aborting commit|hook .{0,30}failed")
 _PULL_REQUEST = re.compile(r"https?://\S+/(?:pull|merge_requests|pull-requests)/\d+")
+_IGNORED = "ignored by one of your .gitignore files:"
+_STAGED = re.compile(r"^Changes to be committed:\n(?:[ \t].*\n?)+", re.MULTILINE)
+_CHANGES_INDEX = re.compile(r"\b(?:add|reset|restore|stash|commit)\b")
 _COMMIT_VALUED = wordset("-m --message -F --file -C -c --author --date --fixup --squash --trailer")
 _Via = Literal["commit", "amend", "revert", "merge", "cherry-pick"]
 
@@ -36,13 +39,14 @@ def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
     if folder:
         moved = replace(step.command, folder=paths.under(step.command.folder, folder))
         step = replace(step, command=moved)
+    yield from checkouts.from_git(step, verb, arguments)
+    found: Iterable[Action] = ()
     if verb in _VIAS:
-        yield from _committing(step, verb, arguments, reported)
-    elif verb in _VERBS and _worked(step):
-        for action in _VERBS[verb](step, arguments):
-            if isinstance(action, Stage | Revert) and action.paths is None and step.is_elsewhere:
-                action = replace(action, paths=(step.path(),))  # The whole tree is that of another repository.
-            yield action
+        found = _committing(step, verb, arguments, reported)
+    elif verb in _VERBS and (_worked(step) or (verb == "add" and _IGNORED in step.output)):
+        found = _VERBS[verb](step, arguments)
+    for action in found:
+        yield replace(action, folder=checkouts.folder_of(step)) if hasattr(action, "folder") else action
 
 
 def pull_request(step: ShellStep) -> Iterator[Delivery]:
@@ -99,8 +103,7 @@ def _committing(step: ShellStep, verb: str, arguments: Words, reported: set[str]
         branch=report[1] if report and report[1] != "detached HEAD" else None,
         via=via,
         certain=bool(report or step.ok),
-        folder=step.path(),
-        paths=(step.path(),) if step.is_elsewhere else None if everything else named,
+        paths=None if everything else named,
         stat=(int(stat[1]), int(stat[2] or 0), int(stat[3] or 0)) if stat else None,
     )
 
@@ -148,7 +151,15 @@ def _reverted(step: ShellStep, arguments: Words, report: re.Match[str] | None) -
 
 def _add(step: ShellStep, arguments: Words) -> Iterator[Action]:
     names = operands(arguments)
-    yield Stage(**step.at, paths=_pathspecs(step, names) if names else None)
+    ignored = step.output.partition(_IGNORED)[2].partition("hint:")[0].split()  # Git adds the others all the same.
+    taken = [name for name in names if not paths.covers(ignored, name)]
+    yield Stage(**step.at, paths=_pathspecs(step, taken) if names else None)
+
+
+def _status(step: ShellStep, arguments: Words) -> Iterator[Action]:
+    """What is staged, whoever did that."""
+    if (staged := _STAGED.search(step.output)) and not _CHANGES_INDEX.search(step.event.call):
+        yield Stage(**step.at, paths=_pathspecs(step, re.findall(r"(?m)^\t[a-z ]+: +(?:.* -> )?(.+)", staged[0])))
 
 
 def _checkout(step: ShellStep, arguments: Words) -> Iterator[Action]:
@@ -227,7 +238,7 @@ def _created(step: ShellStep, arguments: Words, kind: Literal["branch", "tag"]) 
 def _files(step: ShellStep, arguments: Words, verb: str) -> Iterator[Action]:
     if "--cached" not in arguments:
         found = [edit for edit in edits.file_operation(step, verb, arguments) if paths.is_literal(edit.path)]
-        yield from found
+        yield from (OutsideEdit(**step.at, edit=edit) if paths.is_outside(edit.path) else edit for edit in found)
         yield Stage(**step.at, paths=tuple(edit.path for edit in found))
 
 
@@ -244,6 +255,7 @@ _VERBS: dict[str, Callable[[ShellStep, Words], Iterator[Action]]] = {
     "restore": _restore,
     "rm": partial(_files, verb="rm"),
     "stash": _stash,
+    "status": _status,
     "switch": _switch,
     "tag": partial(_created, kind="tag"),
 }

@@ -55,6 +55,7 @@ def _trials(work: Work) -> Iterator[Check]:
         if run.words in failed or (edit and edit.precedes(run)):
             yield Check(
                 **At(ref=run.ref, session=run.session, event=run.event, step=run.step, time=run.time),
+                checkout=run.checkout,
                 command=" ".join(run.words),
                 runner=run.name,
                 kind="run",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
 from sessionmem.derive import work
-from sessionmem.derive.work import checks, claims, edits, errors, git, paths, runners, shell, skills
+from sessionmem.derive.work import checkouts, checks, claims, edits, errors, git, paths, runners, shell, skills
 from sessionmem.derive.work.shell import READ_ONLY, ShellStep, at, line_result, plain, was_refused, was_stopped
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
@@ -31,7 +31,9 @@ def actions(session: Session, events: Sequence[StoredEvent]) -> Iterator[work.Ac
         if not event.is_evidence:
             continue
         cwd = paths.normal(event.cwd) if event.cwd else root
-        if event.kind == "command":
+        if event.kind == "user" or (event.kind == "context" and event.name == "task"):
+            yield from checkouts.from_text(event, event.call, root)
+        elif event.kind == "command":
             yield from _command(event, root, cwd)
         elif event.kind == "edit":
             yield from _patch(event, root, cwd)
@@ -67,6 +69,8 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     if event.name == "read":
         yield from reads
         yield from skills.from_reads(event, reads)
+    elif event.name in ("Agent", "Task") or "worktree" in (event.name or "").lower():
+        yield from checkouts.from_text(event, event.text, root)
     elif event.name == "skill":
         yield skills.from_call(event)
     elif event.name in ("ToolSearch", "tool_search"):

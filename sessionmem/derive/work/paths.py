@@ -14,6 +14,8 @@ _TEST = re.compile(
     r"(?:^|/)(?:[Tt]ests?|specs?|__tests__|e2e|testdata)/|(?:^|/)(?:test_[^/]*|conftest\.py)$"
     r"|[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec)\.\w+$|\.bats$"
 )
+_HOME = re.compile(r"(?:[A-Za-z]:)?/(?:Users|home)/[^/]+|/root(?=/|$)")
+_DRIVE = re.compile(r"(?:/mnt|/cygdrive)?/([A-Za-z])(?=/)")  # as the shells of Git, WSL and Cygwin spell it
 _LANGUAGES = {
     "python": "py pyi pyx",
     "js": "js jsx mjs cjs ts tsx mts cts vue svelte",
@@ -43,23 +45,32 @@ def is_outside(path: str) -> bool:
 
 def normal(path: str) -> str:
     """The path with forward slashes, and without the prefix that macOS gives its temporary folders."""
-    path = posixpath.normpath(path.replace("\\", "/"))
+    path = posixpath.normpath(path.replace("\\", "/").removeprefix("//?/"))
     return path.removeprefix("/private") if path.startswith(("/private/tmp", "/private/var")) else path
 
 
 def under(folder: str, path: str) -> str:
     """`path` as seen from `folder`."""
     path = path.replace("\\", "/")
+    if path.startswith(("$HOME/", "${HOME}/")):
+        path = f"~/{path.partition('/')[2]}"
     return normal(path if path.startswith(("/", "~")) or path[1:3] == ":/" else posixpath.join(folder, path))
 
 
 def relative(root: str, path: str) -> str:
     """The path from `root` (empty for the root itself), or as it is if it lies elsewhere. Both are `normal`."""
-    head = path[: len(root)]
-    same = head == root or (root[1:2] == ":" and head.lower() == root.lower())
-    if root and same and path[len(root) : len(root) + 1] in ("", "/"):
-        return path[len(root) + 1 :]
-    return "" if path == "." else path
+    if path[:2] in ("~", "~/") and (home := _HOME.match(root)):
+        path = home[0] + path[1:]
+    elif root[1:2] == ":" and (drive := _DRIVE.match(path)):
+        path = f"{drive[1].upper()}:{path[drive.end() :]}"
+    return path[len(root) + 1 :] if holds(root, path) else "" if path == "." else path
+
+
+def holds(folder: str, path: str) -> bool:
+    """Whether the path is the folder or lies in it. Both are `normal`."""
+    head = path[: len(folder)]
+    same = head == folder or (folder[1:2] == ":" and head.lower() == folder.lower())
+    return bool(folder) and same and path[len(folder) : len(folder) + 1] in ("", "/")
 
 
 def is_literal(word: str) -> bool:

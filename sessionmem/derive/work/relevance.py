@@ -45,6 +45,8 @@ def is_fresh(check: Check, edits: Sequence[Edit]) -> bool:
 
 
 def _is_gone(edit: Edit, check: Check) -> bool:
+    if edit.session == check.session and edit.checkout != check.checkout and not (edit.committed_in or edit.stashed):
+        return True
     if edit.session == check.session and any(start < check.place < end for start, end in edit.stashed):
         return True
     return edit.reverted_at is not None and (edit.session != check.session or edit.reverted_at < check.place)

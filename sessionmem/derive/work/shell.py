@@ -184,7 +184,7 @@ class _Walk:
         if name in _CHANGE_FOLDER:
             target = next(iter(operands(words[1:])), "")
             self._folder = paths.under(self._folder, target) if target and "--show-toplevel" not in target else ""
-        elif name == "popd":
+        elif name in ("popd", "Pop-Location"):
             self._folder = ""
         elif name == "set":
             for word in words[1:]:

@@ -72,6 +72,7 @@ def _as_bash(line: str) -> str:
     parts = _HERE_STRING.split(line)
     for place in range(0, len(parts), 3):
         text = re.sub(r"\$env:\w+\s*=\s*(?:'[^']*'|\"[^\"]*\"|[^\s;]+)\s*;?", "", parts[place])
+        text = re.sub(r"\$(\w+) *= *(?=['\"])", r"\1=", text)
         parts[place] = re.sub(r"(^|[;\n]\s*)& ", r"\1", text).replace("\\", "/").replace("`\n", " ")
         if place + 2 < len(parts):
             starts_command = not parts[place].strip() or parts[place].rstrip(" ")[-1] in ";\n"

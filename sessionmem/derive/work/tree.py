@@ -28,6 +28,7 @@ class Tree:
     def __init__(self, work: Work) -> None:
         self._work = work
         self._open: list[int] = []  # edits, by their place in `work.edits`
+        self._checkouts = [edit.checkout for edit in work.edits]  # A stash can carry an edit to another.
         self._staged: set[int] = set()
         self._stashes: list[list[int]] = []
         self._stashed: dict[int, list[tuple[Position, Position]]] = {}
@@ -67,11 +68,13 @@ class Tree:
             for commit in self._work.commits
         )
 
-    def _within(self, patterns: Sequence[str] | None, *, untracked: bool) -> list[int]:
+    def _within(self, action: Commit | Revert | Stage, *, untracked: bool) -> list[int]:
+        """The open edits that a command names. The whole tree of a command that ran elsewhere is another's."""
         edits = self._work.edits
+        patterns = [action.folder] if action.paths is None and paths.is_outside(action.folder) else action.paths
         new = set() if untracked else self._untracked()
         covered = {path for path in self._by_path if paths.covers(patterns, path)} - new
-        return [number for number in self._open if edits[number].path in covered]
+        return [n for n in self._open if edits[n].path in covered and self._checkouts[n] == action.checkout]
 
     def _untracked(self) -> set[str]:
         """Files that the session created and never staged. Git leaves them alone unless told otherwise."""
@@ -79,9 +82,9 @@ class Tree:
         return {edits[n].path for n in self._open if edits[n].change == "add" and n not in self._staged}
 
     def _stage(self, stage: Stage) -> None:
-        reopened = [n for n in self._dropped(stage.back_to) if n not in self._reverted]
+        reopened = [n for n in self._dropped(stage.back_to, stage.checkout) if n not in self._reverted]
         self._open = sorted({*self._open, *reopened})
-        numbers = [*reopened, *self._within(stage.paths, untracked=True)]
+        numbers = [*reopened, *self._within(stage, untracked=True)]
         (self._staged.update if stage.staged else self._staged.difference_update)(numbers)
 
     def _take_back(self, numbers: list[int], by: Action) -> None:
@@ -90,8 +93,9 @@ class Tree:
 
     def _edit(self, edit: Edit, number: int) -> None:
         edits = self._work.edits
-        earlier = [n for n in self._by_path.setdefault(edit.path, []) if n not in self._reverted]
-        self._by_path[edit.path].append(number)
+        same_file = self._by_path.setdefault(edit.path, [])
+        earlier = [n for n in same_file if n not in self._reverted and self._checkouts[n] == edit.checkout]
+        same_file.append(number)
         if edit.change == "delete" and edit.via != "git" and earlier and edits[earlier[0]].change in ("add", "write"):
             rewritten = any(e.path == edit.path and e.event == edit.event for e in edits[number + 1 : number + 3])
             created = edits[earlier[0]].change == "add"
@@ -110,42 +114,51 @@ class Tree:
         if revert.via == "unstash":
             for number in self._stashes.pop() if self._stashes else ():
                 self._stashed.setdefault(number, []).append((self._reverted.pop(number).place, revert.place))
+                self._checkouts[number] = revert.checkout
                 self._open.append(number)
         elif revert.via == "revert":
             if commit := undone_commit(revert, list(self._contents)):
                 self._take_back(self._contents[commit], revert)
         elif revert.via == "clean":
             new = self._untracked()
-            numbers = [n for n in self._within(revert.paths, untracked=True) if self._work.edits[n].path in new]
+            numbers = [n for n in self._within(revert, untracked=True) if self._work.edits[n].path in new]
             self._take_back(numbers, revert)
         else:
-            numbers = self._within(revert.paths, untracked=revert.untracked)
+            numbers = self._within(revert, untracked=revert.untracked)
             numbers = [number for number in numbers if revert.staged or number not in self._staged]
             if revert.via == "stash":
                 self._stashes.append(numbers)
-            self._take_back([*numbers, *self._dropped(revert.commit)], revert)
+            self._take_back([*numbers, *self._dropped(revert.commit, revert.checkout)], revert)
 
-    def _dropped(self, revision: str | None) -> list[int]:
+    def _dropped(self, revision: str | None, checkout: str) -> list[int]:
         """The edits in the session's commits that a reset to this revision leaves behind."""
         if revision is None:
             return []
-        commits = [commit for commit in self._contents if commit.via != "amend"]
+        here = [commit for commit in self._contents if commit.checkout == checkout]
+        commits = [commit for commit in here if commit.via != "amend"]
         if back := re.fullmatch(r"HEAD(?:~(\d*)|(\^+))", revision):
             kept = max(len(commits) - (len(back[2]) if back[2] else int(back[1] or 1)), 0)
         else:
             kept = next((n + 1 for n, commit in enumerate(commits) if _is_named(commit, revision)), len(commits))
         first = commits[kept] if kept < len(commits) else None
-        return [n for commit, ns in self._contents.items() if first and first.place <= commit.place for n in ns]
+        return [n for commit in here if first and first.place <= commit.place for n in self._contents[commit]]
 
     def _commit(self, commit: Commit) -> None:
         if commit.via in ("commit", "amend"):
-            taken = self._within(commit.paths, untracked=False)
+            taken = self._within(commit, untracked=False)
             if not commit.paths:
-                taken = sorted({*taken, *self._staged.intersection(self._open)})
+                taken = sorted({*taken, *self._staged_for(commit)})
         else:
             taken = [number for number in self._open if self._work.edits[number].place == commit.place]
         self._contents[commit] = taken
         self._open = sorted(set(self._open).difference(taken))
+
+    def _staged_for(self, commit: Commit) -> list[int]:
+        """If nothing was seen to be staged and git counts as many files as were changed, someone staged those."""
+        changed = self._within(replace(commit, paths=None), untracked=True)
+        files = len({self._work.edits[number].path for number in changed})
+        staged = [number for number in changed if number in self._staged]
+        return changed if not staged and commit.via == "commit" and commit.stat and commit.stat[0] == files else staged
 
 
 def _is_inverse(earlier: Edit, later: Edit) -> bool:

@@ -12,12 +12,11 @@ from sessionmem.derive.decisions.settling import concerns, links, settle
 from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
-from sessionmem.derive.provenance import corrected, derive_session, keys_of, lifecycles
+from sessionmem.derive.provenance import corrected, derive_session, keys_of, lifecycles, work_of
 from sessionmem.derive.reader import Stretch, findings, passages
 from sessionmem.derive.reader.naming import with_findings
 from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Reading
-from sessionmem.derive.work import Work
 from sessionmem.indexes.provenance import tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, number, pack
 from sessionmem.indexes.provenance.unstored import readings_of, spoken
@@ -84,7 +83,7 @@ class Writer:
         """The session's stretches. Only those that changed are read again."""
         own, found = self._numbers[session.id], []
         old = dict(self._execute("SELECT stamp, body FROM stretches WHERE session = ?", (own,)).fetchall())
-        work = Work.of(action for reading in readings for action in reading.work.actions())
+        work = work_of(session, readings)
         self._execute("DELETE FROM stretches WHERE session = ?", (own,))
         for part, edits in passages.stretches(session, said, work):
             stamp = digest(msgspec.msgpack.encode([part, edits]))

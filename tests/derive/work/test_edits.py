@@ -166,6 +166,29 @@ def test_a_commit_takes_what_was_staged(do):
     assert [commit.files for commit in do.work.commits] == [("a.py",), ("b.py",), ("new.py",)]
 
 
+@pytest.mark.parametrize(
+    ("line", "output", "code"),
+    [
+        ("git status", "Changes to be committed:\n  (use ...)\n\tmodified:   a.py\n\nChanges not staged:\n", 0),
+        ("git add a.py gen/b.py", "The following paths are ignored by one of your .gitignore files:\ngen\nhint:", 1),
+    ],
+)
+def test_staging_that_only_the_output_shows(do, line, output, code):
+    do.edit("a.py")
+    do.edit("gen/b.py")
+    do.run(line, output, code)
+    do.run("git commit -qm One")
+    assert do.work.commits[0].files == ("a.py",)
+
+
+@pytest.mark.parametrize(("count", "files"), [(2, ("a.py", "b.py")), (1, ())])
+def test_files_that_a_person_staged_are_known_by_their_count(do, count, files):
+    do.edit("a.py")
+    do.edit("b.py")
+    do.run("git commit -m One", f"[main abc1234] One\n {count} files changed")
+    assert do.work.commits[0].files == files
+
+
 def test_resets_that_keep_the_working_tree(do):
     do.edit("a.py")
     do.run("git commit -qam One")
