@@ -126,11 +126,10 @@ class Repository:
         return answer.partition(" ")[0], patches.unquoted(name[1]) if name else path
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-        environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING} | _ENVIRONMENT
+        command, environment = git_line(str(self.top), *arguments)
         try:
             done = subprocess.run(
-                ["git", "--no-pager", "-C", str(self.top), *settings, *arguments],
+                command,
                 input=stdin.encode(errors="replace"),
                 capture_output=True,
                 env=environment,
@@ -141,6 +140,13 @@ class Repository:
         if done.returncode:
             raise _GitError(arguments[0], self.top, done.stderr.decode(errors="replace"))
         return done.stdout.decode(errors="replace")
+
+
+def git_line(folder: str, *arguments: str) -> tuple[list[str], dict[str, str]]:
+    """The command line and the environment with which git only reads."""
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING} | _ENVIRONMENT
+    return ["git", "--no-pager", "-C", folder, *settings, *arguments], environment
 
 
 class _GitError(InputError):
