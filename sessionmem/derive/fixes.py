@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive.experience import wording
 from sessionmem.derive.records import Lookup
-from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between, topic_of
+from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between, is_outside, topic_of
 from sessionmem.derive.work.relevance import is_code
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
@@ -57,11 +57,14 @@ class _Search:
         kept = [edit for edit in edits if is_code(edit) and edit.reverted_by not in undoing]
         if kept and not (error.is_circumstance or _UTILITY.match(error.command)):
             return self._by_edits(kept, success)
+        elsewhere = any(is_outside(edit.path) for edit in edits)  # Nothing shows whether that did it.
         reverting = {revert.place for revert in reverts}
         if steps := [run for run in runs if self._may_fix(run, failure, run.place in reverting)]:
             done = "; ".join(dict.fromkeys(map(_line, steps)))
-            said = self._said(success.id, done)
-            return Fix(how="commands", refs=_refs(steps), success=success.ref, done=_ran(done), said=said)
+            said, direct = self._said(steps[-1].event, done), self._is_direct(steps[0]) and not elsewhere
+            return Fix(
+                how="commands", refs=_refs(steps), success=success.ref, done=_ran(done), said=said, direct=direct
+            )
         return self._rerun(failure, success) or self._detour()
 
     def _runs_of(self, event: int) -> Sequence[Run]:
@@ -71,15 +74,24 @@ class _Search:
         return [run for run in between(self._work.runs, start, end) if run.words and run.ok is not False]
 
     def _by_edits(self, edits: Sequence[Edit], success: StoredEvent) -> Fix:
-        said = self._said(success.id, more=prose.topic(self._error.message) | topic_of(edits))
-        done, files = wording.edited(edits), wording.files(edits)
-        return Fix(how="edits", refs=_refs(edits), success=success.ref, done=done, files=files, said=said)
+        """Where several edits lie between, what is said must be about the error, for it may be about another edit."""
+        refs, error = _refs(edits), prose.topic(_FOLDERS.sub(" ", self._error.message))
+        said = self._said(edits[-1].event, more=topic_of(edits))
+        said = said if said and (len(refs) == 1 or error & prose.topic(said[1])) else None
+        done, files, direct = wording.edited(edits), wording.files(edits), self._is_direct(edits[0])
+        return Fix(how="edits", refs=refs, success=success.ref, done=done, files=files, said=said, direct=direct)
+
+    def _is_direct(self, first: Action) -> bool:
+        """Whether the program failed no more between a change and the success."""
+        program = self._error.command.partition(" ")[0]
+        later = between(self._work.errors, first.place, self._error.resolved_at)
+        return not any(error.command.partition(" ")[0] == program and not error.is_circumstance for error in later)
 
     def _may_fix(self, run: Run, failure: StoredEvent, reverts: bool) -> bool:
         """Whether a command can have cleared the error. Only git fixes git, and `rm` must name a file in the error."""
         if run.words[0] in _FILE_TOOLS:
             names = (_FOLDERS.sub("", word.rstrip("/")) for word in run.words[1:] if not word.startswith(("-", "+")))
-            return any(name and name in failure.output for name in names)
+            return any(name and re.search(rf"{re.escape(name)}(?![\w/.-]*\w)", failure.output) for name in names)
         apt = run.words[0] == "git" or not self._error.command.startswith("git ")
         return apt and not self._error.is_circumstance and (reverts or bool(_REMEDY.match(" ".join(run.words))))
 
@@ -99,7 +111,8 @@ class _Search:
             holds = set(failed.words) <= set(rerun.words) or explained
         else:  # Only what the surroundings caused can pass by itself; a test that does is flaky.
             holds, done = said is not None and self._error.is_circumstance, f"{done} again"
-        return Fix(how="rerun", refs=(success.ref,), success=success.ref, done=done, said=said) if holds else None
+        fix = Fix(how="rerun", refs=(success.ref,), success=success.ref, done=done, said=said)
+        return replace(fix, direct=self._is_direct(self._error)) if holds else None
 
     def _detour(self) -> Fix | None:
         """Another program that at once did the job on the same file: `python3 x.py` after `python x.py`."""

@@ -49,7 +49,7 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 16
+    version = 17
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"

@@ -5,24 +5,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience import Attempt, Citation, Confidence, DerivedExperience, wording
-from sessionmem.derive.experience.tasks import Round, Task, rounds, tasks
+from sessionmem.derive.experience import Attempt, Citation, Confidence, DerivedExperience, Outcome, wording
+from sessionmem.derive.experience.approaches import Approach, commits
+from sessionmem.derive.experience.rounds import Round, is_focused, is_slip, only_prints, rounds
+from sessionmem.derive.experience.tasks import Task, tasks
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Edit, Error, is_prose, topic_of
+from sessionmem.derive.work import COMPILED, Edit, Error, between, is_prose, is_test, topic_of
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
-_APPROACH = 560
 _PROBLEM = 400
 _MOST_FAILURES = 6
 _MOST_ERRORS = 12
 _MOST_STEPS = 6  # edits or commands: after more, nobody can tell which of them cleared an error
 _FEWEST_TERMS = 3  # words that a request or an error needs to say what it is about
-_URGING = prose.topic("next now step thing else need rest")
+_URGING = prose.topic("next now step thing else need rest going through recommended")
+_POINTERS = re.compile(r"^/[\w:-]+|https?://\S+")  # A slash command or a link does not say what is wanted.
+_MOSTLY = 0.75  # the share of its edits that makes a task one of writing documents
+_TYPED = 500  # characters: a longer message may hold pasted text
+_SHORT_RULE = 14  # words
 _CLEARED = "what failed before the fix passed after it"
 _CONFIRMED = "the user said that it worked"
 _WORKED = re.compile(
@@ -43,29 +46,36 @@ def experiences(derived: DerivedSession, episodes: Sequence[Episode]) -> Iterato
 
 def _from_edits(task: Task) -> DerivedExperience | None:
     tried = rounds(task)
-    request = wording.request(task, tried[0])
-    failed = [current for current in tried if current.failed]
-    if request is None or (not failed and all(is_prose(edit.path) for edit in task.edits)):
+    request = wording.request(task, tried[0]) if tried else None
+    over = [current for current in tried if current.is_over]
+    if request is None or sum(is_prose(edit.path) for edit in task.edits) > _MOSTLY * len(task.edits):
         return None
-    rules = [quote.text for quote in task.quotes(task.dialogue.constraints) if quote.ref == request.ref]
-    rules = [rule for rule in rules if not request.text.startswith(rule)]
-    problem = _problem(task, request, tried[0], rules)
-    asked = Citation(request.ref, prose.tidy(request.text))
-    cited = [asked] if problem.ref == request.ref else [problem, asked]
-    diagnosis = _diagnosis(task, tried[0], request)
-    cited += [diagnosis] if diagnosis else []
-    attempts = [_failure(task, current, request.ref, cited) for current in failed[-_MOST_FAILURES:]]
-    final = [current for current in tried if not failed or current.start > failed[-1].start]
-    kept = [current for current in tried if final and not (current.failed and current.reverted)]
-    edits = [edit for current in kept for edit in current.edits]
+    cited: list[Citation] = []
+    attempts = [_given_up(task, current, request.ref, cited) for current in over[-_MOST_FAILURES:]]
+    final = [current for current in tried if not over or current.start > over[-1].start]
+    edits = [edit for current in tried if final and not current.taken_back for edit in current.edits]
     symptoms = [e for e in task.errors if request.event < e.event < tried[0].start and _is_symptom(e, task)]
-    errors = [*symptoms, *(current.error for current in failed if current.error)]
-    proof = _prove(task, edits, errors)
+    errors = [*symptoms, *(current.error for current in over if current.failed and current.error)]
+    proof = _prove(task, edits, errors) if final else _no_proof(attempts)
     solution = None
     if final:
-        ending = _ending(task, final, edits, request.ref, attempts, cited)
-        solution = ending.approach if proof.confidence != "low" else None
-        attempts.append(replace(ending, outcome="succeeded" if solution else "unknown"))
+        approach, sources = Approach(task, final, request.ref).last(" ".join(one.approach for one in attempts))
+        solution = approach if proof.confidence != "low" else None
+        if not (solution or attempts or sources or "`" in approach):
+            return None  # That a file was edited, with no word on how and no outcome, teaches nothing.
+        refs = _refs([edit for last in final for edit in last.edits], sources)
+        outcome: Outcome = "succeeded" if solution else "unknown"
+        attempts.append(Attempt(approach=approach, outcome=outcome, files=wording.files(edits), refs=refs))
+        cited += [*sources, *commits(task, edits)[-1:]]
+    rules = _rules(task, request)
+    problem = _problem(task, request, rules, attempts, shown=bool(errors) or any(one.failed for one in over))
+    if problem is None:
+        return None
+    diagnosis = _diagnosis(task, tried[0], request, cited)
+    cited = [problem, Citation(request.ref, prose.tidy(request.text)), *filter(None, [diagnosis]), *cited]
+    if problem.ref == request.ref:
+        del cited[0]
+    undone = bool(final) and all(edit.reverted_by for current in final for edit in current.changes)
     return DerivedExperience(
         **_origin(task),
         id=f"exp-{request.ref}",
@@ -84,7 +94,7 @@ def _from_edits(task: Task) -> DerivedExperience | None:
         edits=tuple(dict.fromkeys(edit.ref for edit in edits)),
         code=wording.code(edits),
         talk=wording.talk(task, request),
-        reverted_by=edits[-1].reverted_by if final and all(current.reverted for current in final) else None,
+        reverted_by=final[-1].changes[-1].reverted_by if undone else None,
     )
 
 
@@ -93,47 +103,71 @@ def _is_symptom(error: Error, task: Task) -> bool:
     return not error.is_circumstance and any(edit.ref in error.fixed_by for edit in task.edits)
 
 
-def _problem(task: Task, request: Quote, first: Round, rules: Sequence[str]) -> Citation:
-    """The request without its rules. Where it only says "what's next", the commit or the plan names the task."""
-    asked = [sentence for sentence in prose.sentences(request.text) if sentence not in rules]
-    text = prose.tidy(" ".join(asked) or request.text, _PROBLEM)
-    named = phrasing.substance(text) - _URGING
-    commits = _commits(task, task.edits)
-    if not named:
-        return next(iter(commits or wording.intent(task, first, request.ref)), Citation(request.ref, text))
-    return Citation(request.ref, f"{text} ({commits[0].passage})" if commits and len(named) < _FEWEST_TERMS else text)
+def _rules(task: Task, request: Quote) -> list[str]:
+    """The request's constraints. The reader takes too much for one, so each must also be worded as a rule."""
+    event = task.derived.event(request.ref)
+    if event is None or len(event.text) > _TYPED:
+        return []
+    found = (quote.text for quote in task.quotes(task.dialogue.constraints) if quote.ref == request.ref)
+    return [rule for rule in found if _is_rule(rule) and not request.text.startswith(rule)]
 
 
-def _commits(task: Task, edits: Sequence[Edit]) -> list[Citation]:
-    """The subjects of the commits that took the edits."""
-    committed = {edit.committed_in for edit in edits}
-    return [Citation(c.ref, c.subject) for c in task.work.commits if c.ref in committed and c.subject]
+def _is_rule(text: str) -> bool:
+    opens = any(cues.RULE.opens(phrasing.after_filler(clause)) for clause in prose.clauses(text))
+    return opens or bool(cues.RULE.search(text) and (cues.NEGATION.search(text) or prose.length(text) <= _SHORT_RULE))
 
 
-def _diagnosis(task: Task, first: Round, request: Quote) -> Citation | None:
+def _problem(
+    task: Task, request: Quote, rules: Sequence[str], attempts: Sequence[Attempt], *, shown: bool
+) -> Citation | None:
+    """The request without its rules, if the work is about it or a failure has `shown` it. Else the commit's subject.
+
+    What comes before a change is often no problem: "what's next", a go-ahead, or a remark on something else.
+    """
+    subjects = commits(task, task.edits)
+    told = " ".join([*(one.passage for one in subjects), *(one.approach for one in attempts)])
+    changes = [edit for edit in task.edits if not (is_test(edit.path) or is_prose(edit.path))]
+    written = topic_of(changes or task.edits)
+    about = prose.topic(told) | (written if is_focused(changes) else frozenset())
+    text = " ".join(one for one in prose.sentences(request.text) if one not in rules) or request.text
+    event = task.derived.event(request.ref)
+    if event and event.kind == "user" and phrasing.is_review(event.text):  # Its first line names no problem.
+        points = ((one, prose.topic(one)) for one in prose.sentences(event.text))
+        text, words = max(points, key=lambda point: len(point[1] & prose.topic(told)), default=("", frozenset()))
+        text = text if len((words - wording.PROGRESS) & prose.topic(told)) >= _FEWEST_TERMS else ""
+    named = phrasing.substance(cues.WRAP_UP.without(_POINTERS.sub(" ", text))) - _URGING
+    answers = any(cue.opens(text) for cue in (cues.AGREE, cues.FILLER, cues.REFUSE))
+    enough = 1 if len(changes) == 1 and is_focused(changes) and not answers else min(2, len(named) / 2)
+    if not named or text.startswith("/compact") or not (shown or len((named - wording.PROGRESS) & about) >= enough):
+        fitting = len(subjects) == 1 and changes and len(prose.topic(subjects[0].passage) & written) > 1
+        return subjects[0] if fitting else None
+    text = prose.tidy(text, _PROBLEM)
+    return Citation(request.ref, f"{text} ({subjects[0].passage})" if subjects and len(named) < _FEWEST_TERMS else text)
+
+
+def _diagnosis(task: Task, first: Round, request: Quote, quoted: Sequence[Citation]) -> Citation | None:
     """What the agent found out about the problem before it changed anything."""
-    said = task.said("assistant", request.event, first.start)
-    plans = wording.intent(task, first, request.ref)
     about = prose.topic(request.text) | topic_of(first.edits)
-    found = [gist for event in said if (gist := wording.gist(event, plans)) and prose.length(gist.passage) >= 8]
-    return max(reversed(found), key=lambda gist: len(prose.topic(gist.passage) & about), default=None)
+    found = [
+        gist for event in task.said("assistant", request.event, first.start) if (gist := wording.gist(event, quoted))
+    ]
+    best = max(reversed(found), key=lambda gist: len(prose.topic(gist.passage) & about), default=None)
+    return best if best and prose.length(best.passage) >= 8 and len(prose.topic(best.passage) & about) > 1 else None
 
 
-def _failure(task: Task, current: Round, request: str, cited: list[Citation]) -> Attempt:
-    intent = wording.intent(task, current, request)
-    report = wording.report(task, current)
+def _given_up(task: Task, current: Round, request: str, cited: list[Citation]) -> Attempt:
+    """An attempt that failed, or that was turned down or taken back for a reason that is not seen. Adds to `cited`."""
+    report = wording.report(task, current) if current.failed else None
+    approach, sources = Approach(task, [current], request).given_up(report)
     why = wording.explanation(report) if report and not _claims_success(task, report) else None
-    if current.error is None and (objections := task.quotes(task.dialogue.corrections, current.end, current.before)):
-        why = Citation(objections[0].ref, objections[0].text)
-    shown = Citation(current.error.ref, current.error.message) if current.error else None
-    said = [citation.passage for citation in intent]
-    said += [wording.naming(report, prose.topic(" ".join(said)))] if report else []
-    said, specific = wording.with_specifics(task, current, said)
-    sources = [citation for citation in (specific, *intent, shown, why) if citation]
+    if current.failed and current.objection and not current.error:
+        why = Citation(current.objection.ref, current.objection.text)
+    shown = Citation(current.error.ref, current.error.message) if current.failed and current.error else None
+    sources += filter(None, (shown, why))
     cited += sources
     return Attempt(
-        approach=wording.joined(filter(None, said), _APPROACH) or wording.edited(current.edits),
-        outcome="failed",
+        approach=approach,
+        outcome="failed" if current.failed else "unknown",
         why=why.passage if why else None,
         error=shown.passage if shown else None,
         files=wording.files(current.edits),
@@ -147,31 +181,6 @@ def _claims_success(task: Task, report: StoredEvent) -> bool:
         return False
     claimed = any(claim.ref == report.ref for claim in task.work.claims)
     return claimed or (report is task.said("assistant")[-1] and phrasing.reports_success(report.text))
-
-
-def _ending(
-    task: Task, final: list[Round], edits: list[Edit], request: str, failures: list[Attempt], cited: list[Citation]
-) -> Attempt:
-    """The approach that the task ended with: the plan, and the agent's closing words. Adds to `cited`."""
-    sources = wording.intent(task, final[0], request)
-    asked = task.said("user", final[-1].end)
-    until = asked[0].id if asked else task.stop
-    closing = task.said("assistant", final[-1].end, until)
-    commits = _commits(task, edits)
-    if commits and closing and any(closing[-1].id < run.event < until for run in task.own(task.work.runs)):
-        closing = []  # The turn was cut off, so its last words are about some chore.
-    summary = next(filter(None, map(wording.summary, reversed(closing))), None)
-    sources += [summary] if summary else commits[-1:]
-    spent = " ".join(attempt.approach for attempt in failures)
-    said = [s for citation in sources for s in prose.sentences(citation.passage) if s not in spent]
-    said, specific = wording.with_specifics(task, final[0], said)
-    sources += [specific] if specific else []
-    cited += [*sources, *commits[-1:]]
-    return Attempt(
-        approach=wording.joined(said, _APPROACH) or wording.edited(edits),
-        files=wording.files(edits),
-        refs=_refs([edit for last in final for edit in last.edits], sources),
-    )
 
 
 def _from_advice(task: Task) -> DerivedExperience | None:
@@ -210,17 +219,18 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
     for error in reversed(task.errors):
         if (
             error.signature in known
+            or not error.clear
             or len(prose.topic(error.message)) < _FEWEST_TERMS
             or error.resolved_by not in task.runs
         ):
             continue
         fix = error.fix
         success = task.derived.event(fix.success) if fix else None
-        if not (fix and success) or fix.how == "detour" or len(fix.refs) > _MOST_STEPS:
+        if not (fix and success) or fix.how == "detour" or not fix.direct or len(fix.refs) > _MOST_STEPS:
             continue
         known.add(error.signature)
         said = Citation(*fix.said) if fix.said else None
-        approach = wording.joined([*([said.passage] if said else []), fix.done], _APPROACH)
+        approach = wording.joined([*([said.passage] if said else []), fix.done], 2 * wording.PASSAGE)
         attempt = Attempt(approach=approach, outcome="succeeded", files=fix.files, refs=fix.refs)
         check = Citation(success.ref, prose.tidy(success.call, 200))
         asked = next((quote.text for quote in reversed(task.quotes(task.dialogue.requests, before=error.event))), "")
@@ -230,7 +240,7 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
             kind="error",
             problem=f"`{prose.tidy(error.command, 120)}` failed: {error.message}",
             context=prose.tidy(asked, 200) if len(phrasing.substance(asked)) >= _FEWEST_TERMS else None,
-            attempts=(attempt,),
+            attempts=(*_in_vain(task, error), attempt),
             solution=attempt.approach,
             confidence="high" if attempt.files else "medium",
             basis=_CLEARED,
@@ -239,6 +249,21 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
             errors=(error.message,),
             signatures=(error.signature,),
         )
+
+
+def _in_vain(task: Task, error: Error) -> Iterator[Attempt]:
+    """The small changes after which the same command met the same error again."""
+    if error.source != "check" or is_slip(error):
+        return
+    same = [one for one in task.errors if (one.signature, one.command) == (error.signature, error.command)]
+    same = [one for one in same if one.resolved_at == error.resolved_at and one.place <= error.place]
+    for earlier, later in [*pairwise(same)][-_MOST_FAILURES:]:
+        edits = between(task.edits, earlier.place, later.place)
+        others = between(task.errors, earlier.place, later.place) or task.said("user", earlier.event, later.event)
+        if 0 < len(edits) <= 2 and is_focused(edits) and not (others or only_prints(edits)):
+            approach, sources = Approach(task, [Round([*edits], earlier.event, later.event, later)], "").given_up(None)
+            files, refs = wording.files(edits), _refs(edits, [*sources, Citation(later.ref, later.message)])
+            yield Attempt(approach=approach, outcome="failed", error=later.message, files=files, refs=refs)
 
 
 def _origin(task: Task, time: str | None = None) -> dict[str, Any]:
@@ -272,15 +297,17 @@ class _Proof(NamedTuple):
     basis: str
 
 
+def _no_proof(attempts: Sequence[Attempt]) -> _Proof:
+    return _Proof(None, "low", "no attempt worked" if attempts[-1].outcome == "failed" else "it was set aside")
+
+
 def _prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error]) -> _Proof:
     """What shows that the task's final edits work, given the errors that they were meant to clear."""
-    if not edits:
-        return _Proof(None, "low", "no attempt worked")
     work = task.work
     horizon = min((edit.event for edit in work.edits if edit.event >= task.stop), default=None)
     found = verdict(edits, [check for check in work.checks if horizon is None or check.event < horizon])
     cleared = [error for error in errors if error.resolved_by]
-    if found.verified and found.check:
+    if found.verified and found.check and found.rule != COMPILED:  # That it builds does not show that it works.
         shown = Citation(found.check.ref, " → ".join(filter(None, (found.check.command, found.check.summary))))
         return _Proof(shown, "high", _CLEARED if cleared else "a relevant check passed after the last edit")
     reruns = {run.ref for run in task.own(work.runs) if edits[-1].precedes(run) and run.ok}

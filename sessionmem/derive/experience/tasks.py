@@ -1,28 +1,26 @@
-"""Tasks: the turns from a request to the change that settles it, in rounds of edits and what came of them."""
+"""Tasks: the turns from a request to the change that settles it."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, zip_longest
 
+from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Dialogue, Quote, cues, phrasing
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import A, Action, Check, Edit, Error, Work, is_outside, is_test
-from sessionmem.derive.work.relevance import verdict
+from sessionmem.derive.work import A, Check, Commit, Edit, Error, Work, between, is_outside, is_prose, is_test
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
-_END = 1 << 62
-_BRIEF_REQUEST = 40  # words: a longer request sets out a task of its own
-_REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach
-_SMALL = 3  # edits
-_COMPILE_ERROR = re.compile(
-    r"\.\w+(?::\d+:\d+|\(\d+,\d+\)):|\b(?:Syntax|Indentation|Import|Name|Reference)Error\b|\berror\[E\d+\]"
-    r"|cannot find symbol|\[build failed\]"
+STILL = cues.Cue(
+    r"""(?:it|it'?s|that|this|they|they'?re|is|are|am|i'?m) still(?! (?:need|want|have|mid|not sure|ok|fine|work|pass))
+    (?:not|isn'?t) working|no (?:change|difference)|nothing changed""",
+    "[還还]是(?:一[樣样]|[會会不沒没])|依[然舊旧]|沒有?(?:用|效|改善|解決)",
 )
-"""A typing mistake, which says nothing against the approach, unless the message also matches `_AT_RUN_TIME`."""
-_AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.*\b(?:got|received|but was)\b", re.IGNORECASE)
+"""A user's word that the problem has not gone."""
+_OPENING = 120  # characters
+_END = 1 << 62
+_OWN_REQUEST = 4  # words of substance: more than a pick or a go-ahead has
+_BRIEF_REQUEST = 40  # words: a longer request sets out a task of its own
 
 
 @dataclass(frozen=True)
@@ -44,12 +42,28 @@ class Task:
         """The whole session's; `quotes` takes the task's part of it."""
         return self.derived.dialogue
 
-    def own(self, actions: Iterable[A]) -> list[A]:
-        return [action for action in actions if self.start <= action.event < self.stop]
+    def own(self, actions: Sequence[A]) -> list[A]:
+        return [*between(actions, (self.start, -1), (self.stop, -1))]
 
     def quotes(self, quotes: Iterable[Quote], after: int = 0, before: int = _END) -> list[Quote]:
         """Those of the quotes that lie in the task, and between two row numbers."""
         return [quote for quote in quotes if max(after, self.start - 1) < quote.event < min(before, self.stop)]
+
+    def objections(self, after: int = 0, before: int = _END) -> list[Quote]:
+        """The user's refusals, and complaints that something is wrong or is so `STILL`."""
+        return [quote for quote in self._objections if after < quote.event < before]
+
+    @cached_property
+    def _objections(self) -> list[Quote]:
+        turns = (turn.said for turn in self.dialogue.turns if turn.said)
+        still = (said for said in self.quotes(turns) if STILL.search(said.text[:_OPENING]))
+        found = {quote.event: quote for quote in (*still, *self.quotes(self.dialogue.corrections))}
+        return [found[event] for event in sorted(found)]
+
+    def fills(self, commit: Commit) -> bool:
+        """Whether all the code that the session's edits put into the commit is the task's."""
+        others = (edit for edit in self.work.edits if edit.committed_in == commit.ref and not is_prose(edit.path))
+        return all(self.start <= edit.event < self.stop for edit in others)
 
     def said(self, kind: str, after: int = 0, before: int = _END) -> list[StoredEvent]:
         """The user's or the assistant's messages between two row numbers."""
@@ -58,6 +72,30 @@ class Task:
     @cached_property
     def edits(self) -> list[Edit]:
         return [edit for edit in self.own(self.work.edits) if not is_outside(edit.path)]
+
+    @cached_property
+    def edit_refs(self) -> frozenset[str]:
+        return frozenset(edit.ref for edit in self.edits)
+
+    def undoes(self, edit: Edit) -> bool:
+        """Whether the edit does nothing but take back an earlier one of the task."""
+        return any(old.removed == edit.added for old in self._taken_back.get((edit.ref, edit.path), ()))
+
+    @cached_property
+    def _taken_back(self) -> dict[tuple[str | None, str], list[Edit]]:
+        return grouped(self.edits, lambda edit: (edit.reverted_by, edit.path))
+
+    @cached_property
+    def is_repair(self) -> bool:
+        """Whether a program's failure or the user's objection came before its last change to code."""
+        last = max((edit.event for edit in self.edits if not is_prose(edit.path)), default=0)
+        failures = (e for e in self.errors if not (e.is_circumstance or e.command.startswith(("git ", "gh "))))
+        return any(error.event < last for error in failures) or bool(self.objections(before=last))
+
+    @cached_property
+    def first_met(self) -> dict[str, int]:
+        """For each error's signature, the row number at which the task first met it."""
+        return {error.signature: error.event for error in reversed(self.errors)}
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -111,121 +149,13 @@ def _continues(task: Task, turn: Task) -> bool:
     changes = changes or task.edits
     same_files = not {edit.path for edit in changes}.isdisjoint(edit.path for edit in turn.edits)
     kept = any(edit.reverted_at is None or edit.reverted_at[0] >= turn.stop for edit in changes)
-    if turn.quotes(task.dialogue.corrections):  # "No, that is still wrong."
-        return near or same_files
+    if turn.objections():  # "No, that is still wrong."
+        return same_files or (near and bool(turn.quotes(task.dialogue.corrections)))
+    if turn.edits and not (rerun or same_files) and len(phrasing.substance(request)) > _OWN_REQUEST:
+        return False
     committed = any(commit.event >= changes[-1].event for commit in task.own(task.work.commits))
     if not committed and (not kept or task.quotes(task.dialogue.failures, task.edits[-1].event)):
         return near or (related and (rerun or same_files))  # The change was taken back, or reported to have failed.
     if task.open_errors:  # The change is there, but a check still fails.
         return related and ((rerun and same_files) or (near and (rerun or same_files or not turn.edits)))
     return False
-
-
-@dataclass
-class Round:
-    """`after` and `before` are the row numbers of the last edit of the round before and the first of the next."""
-
-    edits: list[Edit]
-    after: int
-    before: int
-    error: Error | None = None  # the failure that these edits were left with
-    failed: bool = False
-
-    @property
-    def start(self) -> int:
-        return self.edits[0].event
-
-    @property
-    def end(self) -> int:
-        return self.edits[-1].event
-
-    @property
-    def only_tests(self) -> bool:
-        return all(is_test(edit.path) for edit in self.edits)
-
-    @property
-    def reverted(self) -> bool:
-        changes = [edit for edit in self.edits if not is_test(edit.path)] or self.edits
-        return all(edit.reverted_by for edit in changes)
-
-
-def rounds(task: Task) -> list[Round]:
-    """The task's edits, cut wherever something was run or the user spoke. A test that shows the problem is left out."""
-    breaks = [action.place for action in (*task.checks, *task.errors, *task.own(task.work.reverts))]
-    breaks += [(event.id, 0) for event in task.messages if event.kind == "user"]
-    groups = [task.edits[:1]] if task.edits else []
-    for earlier, edit in pairwise(task.edits):
-        if any(earlier.place < place < edit.place for place in breaks):
-            groups.append([])
-        groups[-1].append(edit)
-    ends = [task.start - 1, *(group[-1].event for group in groups)]
-    starts = [*(group[0].event for group in groups[1:]), task.stop]
-    found = [Round(*parts) for parts in zip(groups, ends, starts, strict=False)]
-    while found and found[0].only_tests and not all(later.only_tests for later in found):
-        del found[0]
-    for current, following in zip_longest(found, found[1:]):
-        current.error = _remaining_error(task, current, following)
-        current.failed = _failed(task, current, following, first=found[0])
-    return found
-
-
-def _remaining_error(task: Task, current: Round, following: Round | None) -> Error | None:
-    """The last failure after the round that neither a rerun nor another command cleared before the next edits."""
-
-    def within(action: Action) -> bool:
-        return current.edits[-1].precedes(action) and (following is None or action.precedes(following.edits[0]))
-
-    checks, runs = list(filter(within, task.checks)), list(filter(within, task.own(task.work.runs)))
-    cleared = {action.ref for action in (*checks, *runs)}
-    significant = {check.place for check in checks if check.kind != "lint" and check.outcome == "failed"}
-    significant |= {run.place for run in runs if run.script} - {check.place for check in checks}
-    for error in filter(within, reversed(task.errors)):
-        if error.resolved_by in cleared or error.is_circumstance:
-            continue
-        answered = any(error.precedes(check) and check.passed and check.kind == "test" for check in checks)
-        if not answered and (error.place in significant or _failed_before(task, error, current)):
-            return error
-    return None
-
-
-def _failed_before(task: Task, error: Error, current: Round) -> bool:
-    earlier = (other for other in task.errors if other.event < current.start and not other.is_circumstance)
-    return any(other.command == error.command for other in earlier)
-
-
-def _failed(task: Task, current: Round, following: Round | None, first: Round) -> bool:
-    """Whether the round was an approach that did not work, and not a right one with a small mistake in it."""
-    if current.only_tests and not first.only_tests:
-        return False  # A test that was added after the change is no approach.
-    if current.reverted and all(edit.reverted_at[0] < task.stop for edit in current.edits if edit.reverted_at):
-        return True  # It was taken back within the task. What a later task takes back is overturned instead.
-    if task.quotes(task.dialogue.corrections, current.end, current.before):
-        return True  # The user objected: "no, it still hangs".
-    if current.error is None:
-        return False  # Nothing failed after it.
-    if following is None:
-        return not verdict(current.edits, task.checks).verified  # The task ends on the error, unless a check passed.
-    if task.said("user", current.end, current.before):
-        return True  # The agent left the error for the user to answer.
-    if following.only_tests and not current.only_tests:
-        return False  # Only the test was changed next, so the test was wrong.
-    if task.quotes(task.dialogue.failures, current.end, current.before):
-        return True  # The agent said so: "the retry doesn't help".
-    if any(error.signature == current.error.signature for error in task.errors if error.event < current.start):
-        return True  # The error that it was meant to fix is still there.
-    if _COMPILE_ERROR.search(current.error.message) and not _AT_RUN_TIME.search(current.error.message):
-        return False  # A missing import, say.
-    if len(current.edits) <= _SMALL and _failed_before(task, current.error, first):
-        return True  # After a small change, the command that failed at first fails in another way.
-    return _is_replaced(current, following)
-
-
-def _is_replaced(current: Round, following: Round) -> bool:
-    """Whether the next round removes enough of this one's lines to be another approach."""
-    written = {line for edit in current.edits if not is_test(edit.path) for line in edit.added}
-    paths, gone = {edit.path for edit in current.edits}, set[str]()
-    for edit in following.edits:
-        gone |= {line for line in written for old in edit.removed if old == line or (edit.partial and old in line)}
-        if edit.change == "write" and edit.path in paths:
-            gone |= written.difference(edit.added)
-    return len(gone) > _REPLACED * len(written)

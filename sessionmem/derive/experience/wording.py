@@ -1,12 +1,12 @@
-"""Choosing the sentences that say what was asked, what was tried and how it went."""
+"""Choosing the sentences that say what was asked and how it went."""
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience import Citation
-from sessionmem.derive.experience.tasks import Round, Task
+from sessionmem.derive.experience.rounds import Round
+from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.work import Edit, is_test, topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
@@ -15,14 +15,20 @@ PASSAGE = 300
 _MOST_FILES = 8
 _SMALL_CHANGE = 12  # lines
 _FEW_WORDS = 5
-_BRIEF_IDEA = 30  # words
-_PICKS = ("pick", "acceptance")
+_OWN_SUBJECT = 3  # words shared with the work, with which a request needs no earlier question to explain it
+PICKS = ("pick", "acceptance")
 _ENDINGS = tuple(".!?…。！？")
-_SETS_OUT = re.compile(r"(?!Noth|Someth|Everyth|Dur)[A-Z][a-z]+ing\b|.*\btry\b")
 _TAKEN_OUT = re.compile(r"\b(?:revert|restor|undid|undone|(?:backed|took|rolled) \w+ (?:out|back))", re.IGNORECASE)
 _WHY = re.compile(r"\b(?:why|wrong|how come|any idea|por qu[eé]|pourquoi|warum|wieso)\b|为什么|なぜ", re.IGNORECASE)
 _ORNAMENT = re.compile(r"^[^\w`]+")
 _THEN = re.compile(r"^(?:now|next|first|finally),? ", re.IGNORECASE)
+_CODE = re.compile(r"`[^`]*`")
+_ASSIGNS = re.compile(r"` *(?:→|->|is|to|now|with) ")
+PROGRESS = prose.topic(
+    "test suite check build lint typecheck pass passed green clean cleanly succeeds commit committed push pushed pr "
+    "branch tree working ready land done complete fix change apply applied update edit make everything good look see "
+    "one two three four both issue summary"
+)
 _HOUSEKEEPING = re.compile(
     r"if you(?:'d| would)? (?:want|like|prefer)|let me know|here(?:'s| is) (?:a|the) summary|now i (?:have|understand)"
     r"|i have enough|i'll help|you're (?:absolutely )?right\b|(?:now|next|first),? (?:let me|let's|check)\b.*:$"
@@ -42,9 +48,16 @@ def content(event: StoredEvent) -> list[str]:
         plain = _ORNAMENT.sub("", sentence).replace("’", "'")
         routine = _HOUSEKEEPING.match(plain) or cues.ROUTINE.opens(_THEN.sub("", phrasing.after_filler(plain)))
         heading = heading or (sentence.endswith(":") and len(prose.topic(sentence)) <= 4)
-        if not (heading or routine or sentence.endswith(("?", "？")) or sentence.startswith("|")):
+        if not (heading or routine or _is_status(sentence) or sentence.endswith(("?", "？")) or " | " in sentence):
             found.append(sentence.removeprefix("> "))
     return found
+
+
+def _is_status(sentence: str) -> bool:
+    """Whether it only tells of checks, commits and the agent's progress."""
+    about = {term for term in phrasing.substance(sentence) if not any(map(str.isdigit, term))}
+    only_code = len(prose.topic(_CODE.sub(" ", sentence)) - PROGRESS) < 1 and not _ASSIGNS.search(sentence)
+    return (len(about - PROGRESS) < 2 or only_code) and not cues.FAILED.search(sentence)
 
 
 def joined(sentences: Iterable[str], limit: int = PASSAGE) -> str:
@@ -112,15 +125,18 @@ def request(task: Task, first: Round) -> Quote | None:
         return next(iter(asked), None)
     replies = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
     about = prose.topic(" ".join([replies, *(error.message for error in task.errors)])) | topic_of(task.edits)
-    picks = {choice.ref for choice in task.dialogue.decisions if choice.rule in _PICKS and not choice.deferred}
+    picks = {choice.ref for choice in task.dialogue.decisions if choice.rule in PICKS and not choice.deferred}
     shared = [len(phrasing.substance(quote.text) & about) * (quote.ref not in picks) for quote in asked]
     if max(shared) < 2:
         return next((quote for quote in reversed(asked) if quote.ref not in picks), asked[0])
     ranked = list(zip(asked, shared, strict=True))
+    stated = [(quote, count) for quote, count in ranked if not _only_asks(quote.text)]
+    best = max((count for _, count in stated), default=0)
     if earlier:  # Where an error was seen, a plain question counts only if it fits better than every statement.
-        best = max((count for quote, count in ranked if not _only_asks(quote.text)), default=0)
-        ranked = [(quote, count) for quote, count in ranked if count > best or not _only_asks(quote.text)]
-    return next(quote for quote, count in ranked if 2 * count >= max(shared))
+        ranked = [pair for pair in ranked if pair[1] > best or pair in stated]
+    elif best >= _OWN_SUBJECT:
+        ranked = stated
+    return next(quote for quote, count in ranked if 2 * count >= max(count for _, count in ranked))
 
 
 def _only_asks(text: str) -> bool:
@@ -128,68 +144,12 @@ def _only_asks(text: str) -> bool:
     return all(map(phrasing.is_question, prose.sentences(text))) and not _WHY.search(text)
 
 
-def intent(task: Task, current: Round, problem: str) -> list[Citation]:
-    """What a round set out to do: the option that was picked or the user's idea, and the agent's announcement.
-
-    `problem` is the ref of the request that set the task.
-    """
-    asked = task.said("user", current.after, current.start)
-    since = asked[-1].id if asked else current.after
-    choices = [c for c in task.dialogue.decisions if since <= c.made.event < current.end and not c.deferred]
-    taken = [c for c in choices if c.rule in _PICKS]
-    taken = [c for c in taken if c.rule == "pick" or not (_HOUSEKEEPING.match(c.text) or phrasing.is_question(c.text))]
-    found = [Citation(choice.what.ref, choice.text) for choice in taken[-1:]]
-    if not found and asked and asked[-1].ref != problem:
-        idea = prose.tidy(phrasing.own_words(asked[-1].text))
-        objects = task.quotes(task.dialogue.corrections, since - 1, since + 1)
-        named = [clause for clause in prose.clauses(idea) if phrasing.substance(clause)]
-        chore = all(map(cues.WRAP_UP.search, named)) or cues.AGREE.opens(phrasing.after_filler(idea))
-        if prose.length(idea) <= _BRIEF_IDEA and not (objects or chore):
-            found.append(Citation(asked[-1].ref, idea))
-    about = topic_of(current.edits)
-    announced = [
-        Citation(c.ref, c.made.text) for c in choices if c.rule == "announcement" and c.made.event < current.start
-    ]
-    said = [(event, own) for event in task.said("assistant", since, current.start) if (own := content(event))]
-    best = max(announced, key=lambda option: len(prose.topic(option.passage) & about), default=None)
-    if best and not (said and best.ref == said[-1][0].ref and _SETS_OUT.match(said[-1][1][-1])):
-        return [*found, best]  # The announcement, unless its message ends with a later plan: "Trying a lock."
-    if said and (best or not found):
-        event, sentences = said[-1]  # The agent's last words before the edit.
-        brief = prose.length(sentences[-1]) <= _FEW_WORDS
-        return [*found, Citation(event.ref, joined(sentences[-2 if brief else -1 :]))]
-    return found
-
-
-def with_specifics(task: Task, current: Round, said: Sequence[str]) -> tuple[list[str], Citation | None]:
-    """The sentences about a round. If none names what it wrote, add an earlier one (cited) or the lines written."""
-    changes = [edit for edit in current.edits if not is_test(edit.path)] or current.edits
-    new = prose.topic(" ".join(line for edit in changes for line in edit.added[:30]))
-    new -= prose.topic(" ".join(line for edit in changes for line in edit.removed[:30]))
-    if not new or new & prose.topic(" ".join(said)):
-        return [*said], None
-    earlier = task.said("assistant", current.after, current.start)[-2:]
-    options = (Citation(event.ref, sentence) for event in earlier[::-1] for sentence in prose.sentences(event.text))
-    best = max(options, key=lambda option: len(new & prose.topic(option.passage)), default=None)
-    if best and new & prose.topic(best.passage):
-        return [best.passage, *said], best
-    return [*said, edited(changes)], None
-
-
 def report(task: Task, current: Round) -> StoredEvent | None:
     """The message in which the agent said how a failed round went."""
     said = task.said("assistant", current.error.event if current.error else current.end, current.before)
     reported = {quote.ref for quote in task.quotes(task.dialogue.failures, current.end, current.before)}
-    return next((event for event in said if event.ref in reported), next(filter(content, said), None))
-
-
-def naming(event: StoredEvent, known: frozenset[str]) -> str:
-    """The first sentence of a report that names what was tried, and so says more than "Still red."."""
-    for sentence in content(event):
-        about = prose.topic(cues.FAILED.without(sentence))
-        if about & known or len(about) >= 3:
-            return sentence
-    return ""
+    first = next(filter(content, said), None) if current.error else None
+    return next((event for event in said if event.ref in reported), first)
 
 
 def explanation(event: StoredEvent) -> Citation | None:
@@ -198,10 +158,3 @@ def explanation(event: StoredEvent) -> Citation | None:
     if said[1:] and cues.COMMIT_TO.search(said[-1]):
         del said[-1]
     return Citation(event.ref, joined(said)) if said else None
-
-
-def summary(event: StoredEvent) -> Citation | None:
-    """How a closing message begins, up to what it leaves for later."""
-    said = content(event)
-    done = takewhile(lambda sentence: not (cues.STILL_OPEN.search(sentence) or cues.LATER.opens(sentence)), said[1:])
-    return Citation(event.ref, joined([said[0], *done])) if said else None

@@ -167,6 +167,7 @@ class Fix(Struct, frozen=True, kw_only=True, omit_defaults=True):
     done: str  # the change, in words
     files: tuple[str, ...] = ()
     said: tuple[str, str] | None = None  # the ref of the agent's message about it, and the passage
+    direct: bool = True  # False if what failed went on failing in between, so that any of the changes may be the cause
 
 
 class Error(Action, frozen=True, kw_only=True):
@@ -177,6 +178,7 @@ class Error(Action, frozen=True, kw_only=True):
     command: str  # what failed: a simple command, a tool's name or `patch`
     source: Literal["check", "command", "patch", "tool"] = "command"
     paths: tuple[str, ...] = ()  # what a failed patch meant to change
+    clear: bool = True  # False if the output does not show what went wrong, or which command of the line failed
     resolved_by: str | None = None  # the ref of the first later success of what failed
     resolved_at: Position | None = None  # that action's `place`
     fix: Fix | None = None

@@ -57,7 +57,8 @@ _ASKERS = {
 }
 _INTERRUPTED = frozenset({-1, 130, 141, 143})
 _NOISE = re.compile(
-    r"</?tool_use_error>|^(?:npm warn|\S* *WARN |hint:|warning:|Usage:| +--?\w).*|[━─]{3,}", re.MULTILINE
+    r"</?tool_use_error>|^(?:npm warn|\S* *WARN |hint:|warning:|Usage:| +--?\w| *(?:[✓✔]|\(pass\)|ok\s)).*|[━─]{3,}",
+    re.MULTILINE,
 )
 _COULD_NOT_ASK = re.compile(r"^(?:fatal: |\S*sh:.*not found|error connecting)", re.MULTILINE)
 _CRASH = re.compile(r"^Traceback \(most recent call last\):|^panic: ", re.MULTILINE)
@@ -67,14 +68,18 @@ _LONGEST = 240
 def message(text: str) -> str:
     """The line that best names an error: one in a known form, or else the last that has several words."""
     text = _NOISE.sub("", plain(text))
+    lines = [line.split() for line in text.split("\n") if line.strip()]
+    wordy = [words for words in lines if len(words) > 1] or lines or [[]]
+    return _known(text) or " ".join(wordy[-1])[:_LONGEST]
+
+
+def _known(text: str) -> str:
     for rank, pattern in enumerate(_ERROR_LINES):
         if found := pattern.search(text):
             if rank == 0 and "Traceback (most" in text:
                 *_, found = pattern.finditer(re.split(r"\n={20,}\n(?=ERROR|FAIL)", text[found.start() :])[0])
             return " ".join(found[1].split())[:_LONGEST]
-    lines = [line.split() for line in text.split("\n") if line.strip()]
-    wordy = [words for words in lines if len(words) > 1] or lines or [[]]
-    return " ".join(wordy[-1])[:_LONGEST]
+    return ""
 
 
 def signature(text: str) -> str:
@@ -89,11 +94,15 @@ def _normalise(line: str) -> str:
 
 
 def from_check(step: ShellStep, check: Check) -> Error:
-    return _error(step, message(step.output) or f"{check.runner} failed", "check")
+    """The last line of a check's output may be a pass, or another command's, so it stands in only if it is all."""
+    text = _NOISE.sub("", step.output).strip()
+    line = _known(text) or ("" if "\n" in text else message(text))
+    return _error(step, line or check.summary or f"{check.runner} failed", "check", clear=bool(line))
 
 
-def _error(step: ShellStep, line: str, source: Literal["check", "command"] = "command") -> Error:
-    return Error(**step.at, message=line, signature=_normalise(line), command=step.command.text[:300], source=source)
+def _error(step: ShellStep, line: str, source: Literal["check", "command"] = "command", *, clear: bool = True) -> Error:
+    command = step.command.text[:300]
+    return Error(**step.at, message=line, signature=_normalise(line), command=command, source=source, clear=clear)
 
 
 def from_line(steps: list[ShellStep]) -> Error | None:
@@ -111,10 +120,10 @@ def from_line(steps: list[ShellStep]) -> Error | None:
     culprit = next((s for s in steps if s.complained), None) or next((s for s in suspects if s.command.sole), None)
     if event.exit_code in (1, None) and any(map(_failure_is_an_answer, [culprit] if culprit else suspects)):
         return None
-    culprit = culprit or suspects[-1]
+    clear, culprit = culprit is not None, culprit or suspects[-1]
     complaint = re.search(rf"(?m)^{re.escape(culprit.command.program)}: .*", output)
     line = message(complaint[0] if complaint else output) or f"{culprit.command.program} failed without a message"
-    return _error(culprit, line)
+    return _error(culprit, line, clear=clear)
 
 
 def _failure_is_an_answer(step: ShellStep) -> bool:

@@ -160,3 +160,75 @@ def test_only_what_bears_on_an_error_is_its_remedy(learn, between, solution):
 )
 def test_a_bypass_a_lucky_rerun_or_doing_less_is_no_remedy(learn, command, error, rerun, output):
     assert learn(f"U: go on\n$ {command} => 1 {error}\n$ {rerun} => 0 {output}", error) == ()
+
+
+RED = "$ pytest tests/test_total.py => 1 E   assert 101 == 100\n  1 failed in 0.1s\n"
+LINT = "$ ruff check . => 1 cli/main.py:7:1: T201 print found\n  Found 1 error.\n"
+OTHER = "$ pytest => 1 FAILED tests/test_mail.py::test_smtp - OSError: no relay\n  1 failed, 9 passed in 2s\n"
+ASK, _, CHANGE = FIX.strip().partition("\n")
+UNDO = "$ git restore billing/total.py => 0\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome"),
+    [
+        (LINT, LINT, "unknown"),
+        (LINT + RED, PASS + LINT, "succeeded"),
+        (LINT + RED, LINT + PASS, "succeeded"),
+        ("", OTHER, "unknown"),
+        (OTHER, OTHER, "unknown"),
+        (RED, RED, "failed"),
+        ("", "$ git stash => 0\n" + RED + "$ git stash pop => 0\n", "unknown"),
+        ("", "$ python tools/backup.py => 1 OSError: disk is full\n", "unknown"),
+        ("", "$ mypy . => 0 Success: no issues found in 3 source files\n", "unknown"),
+        ("", "A: Summed in cents.\nU: no, leave the changelog as it is\n", "unknown"),
+        ("", PASS + "A: Summed in cents.\nU: that didn't help, same problem\n", "failed"),
+    ],
+)
+def test_only_what_bears_on_an_attempt_decides_it(learn, before, after, outcome):
+    (record,) = learn(f"{ASK}\n{before}{CHANGE}\n{after}", "invoice totals are off")
+    assert [attempt.outcome for attempt in record.attempts] == [outcome]
+    assert record.verified == (outcome == "succeeded")
+
+
+def test_a_lint_decides_the_change_that_was_to_mend_it(learn):
+    script = f"U: get rid of the print that ruff finds\n{LINT}patch cli/main.py\n  -show = print\n  +show = echo\n"
+    (record,) = learn(script + LINT, "ruff finds a print")
+    assert [(one.outcome, one.error) for one in record.attempts] == [("failed", "cli/main.py:7:1: T201 print found")]
+
+
+def test_a_probe_and_a_mutation_are_no_attempts(learn):
+    probe = f"patch billing/total.py\n  -x = 1\n  +x = 1\n  +print(prices)\n{RED}{UNDO}"
+    mutation = f"C: I'll break the rounding to see the test notice.\npatch billing/round.py\n  -up()\n  +down()\n{RED}"
+    script = f"{ASK}\n{RED}{probe}{CHANGE}\n{PASS}{mutation}$ git restore billing/round.py => 0\n{PASS}"
+    (record,) = [one for one in learn(script, "invoice totals are off") if one.problem == ASK[3:]]
+    assert [(one.outcome, one.approach) for one in record.attempts] == [("succeeded", CHANGE[3:].partition("\n")[0])]
+
+
+def test_the_approach_is_the_option_that_was_picked(learn):
+    offer = "A: Two ways:\n  1. Round each line.\n  2. Count in minor units.\nU: the second\n"
+    (record,) = learn(f"{ASK}\n{RED}{offer}patch billing/total.py\n  -f(a)\n  +g(a)\n{PASS}", "invoice totals are off")
+    assert record.solution.startswith("Count in minor units.") and "Round each" not in record.solution
+
+
+def test_an_aside_is_no_approach_and_a_remark_no_problem(learn):
+    edit = "patch billing/total.py\n  -return sum(prices)\n  +return sum(cents)\n"
+    aside = "A: The working tree is clean. Your staging database looks rather old.\n"
+    (record,) = learn(f"{ASK}\n{edit}{PASS}{aside}", "invoice totals are off")
+    assert record.solution == "Edited billing/total.py: wrote `return sum(cents)`."
+    assert learn(f"U: ok, my laptop battery is swollen\n{edit}{PASS}", "laptop battery swollen") == ()
+
+
+def test_an_error_is_credited_only_to_the_change_that_directly_cleared_it(learn):
+    def fails(error):
+        return f"$ pytest tests/test_feed.py => 1 E   {error}\n  1 failed in 0.1s\n"
+
+    first, second = "OSError: feed socket was reset by peer", "ValueError: feed entry lacks a published date"
+    change = "patch feed.py\n  -a = {0}\n  +a = {1}\n".format
+    script = "U: go on\n" + fails(first) + change(1, 2) + fails(second) + change(2, 3) + fails(second) + change(3, 4)
+    (record,) = learn(script + "$ pytest tests/test_feed.py => 0 1 passed in 0.1s", f"{first}\n{second}")
+    assert record.errors == (second,)
+    assert [(one.outcome, one.approach[-8:]) for one in record.attempts] == [
+        ("failed", "`a = 3`."),
+        ("succeeded", "`a = 4`."),
+    ]

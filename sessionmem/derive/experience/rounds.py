@@ -1,0 +1,241 @@
+"""A task's edits in rounds, and which of those failed. Only evidence that bears on a round counts against it."""
+
+import posixpath
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+
+from sessionmem.derive.dialogue import Quote, cues, phrasing
+from sessionmem.derive.experience.tasks import STILL, Task
+from sessionmem.derive.work import Action, Check, Edit, Error, between, is_prose, is_test, topic_of
+from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
+from sessionmem.text import prose
+
+_REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach
+_SMALL = 3  # edits
+_FOCUSED_FILES, _FOCUSED_LINES = 3, 40
+_COMPILE_ERROR = re.compile(
+    r"\.\w+(?::\d+:\d+|\(\d+,\d+\)):|\b(?:Syntax|Indentation|Import|Name|Reference)Error\b|\berror\[E\d+\]"
+    r"|cannot find symbol|\[build failed\]"
+)
+_AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.*\b(?:got|received|but was)\b", re.IGNORECASE)
+_PRINTS = re.compile(r"(?i)(?:[\w.]+\.)?(?:f?e?print\w*|(?:ns|os_)?logf?|dbg|debug\w*|info|trace|WriteLine)!?\(")
+_ANY_TEST = prose.topic("test tests spec src fail failed failure error errors assert assertion expected")
+
+
+@dataclass
+class Round:
+    """`after` and `before` are the row numbers of the last edit of the round before and the first of the next."""
+
+    edits: list[Edit]
+    after: int
+    before: int
+    error: Error | None = None  # the failure that these edits were left with
+    objection: Quote | None = None  # what the user said against them
+    taken_back: bool = False  # within the task. What a later task takes back is overturned instead
+    failed: bool = False
+
+    @property
+    def start(self) -> int:
+        return self.edits[0].event
+
+    @property
+    def end(self) -> int:
+        return self.edits[-1].event
+
+    @property
+    def only_tests(self) -> bool:
+        return all(is_test(edit.path) for edit in self.edits)
+
+    @property
+    def changes(self) -> list[Edit]:
+        """The edits without their tests, unless those are all."""
+        return [edit for edit in self.edits if not is_test(edit.path)] or self.edits
+
+    @property
+    def is_over(self) -> bool:
+        """Whether whatever follows is another attempt."""
+        return self.failed or self.objection is not None
+
+
+def is_focused(edits: Sequence[Edit]) -> bool:
+    """Whether the edits are few enough to be one idea."""
+    lines = sum(len(edit.added) for edit in edits)
+    return len({edit.path for edit in edits}) <= _FOCUSED_FILES and lines <= _FOCUSED_LINES
+
+
+def rounds(task: Task) -> list[Round]:
+    """The task's edits, cut wherever something was run or the user spoke, without those that only investigate."""
+    found = _cut(task)
+    while found and found[0].only_tests and not all(later.only_tests for later in found):
+        del found[0]  # a test that shows the problem
+    rewritten = {(edit.path, edit.added): edit.event for edit in task.edits if edit.added}
+    kept: list[Round] = []
+    works = False  # the change so far has passed its check
+    built = False  # a large change stands
+    for current, following in zip_longest(found, found[1:]):
+        gone = all(edit.reverted_at and edit.reverted_at[0] < task.stop for edit in current.changes)
+        again = all(rewritten.get((edit.path, edit.added), 0) > current.end for edit in current.changes)
+        if all(map(task.undoes, current.edits)) or only_prints(current.edits):
+            continue
+        if gone and (again or (works and not task.said("user", current.after, current.start))):
+            continue  # The change was moved, or broken on purpose to see a test notice.
+        current.taken_back = gone
+        current.objection = _objection(task, current)
+        current.error = _remaining_error(task, current, following)
+        debugging = built and not current.objection  # Its failures are those of a step, not of the request.
+        current.failed = not debugging and _failed(task, current, following, first=found[0])
+        if gone and not (current.failed or current.objection):
+            continue
+        built = not current.is_over and (built or not is_focused(current.changes))
+        while current.objection and not current.error and kept and _same_turn(task, kept[-1], current):
+            earlier = kept.pop()  # The user speaks of all that the turn changed.
+            current.edits, current.after = [*earlier.edits, *current.edits], earlier.after
+        works = not current.is_over and verdict(current.edits, _checks_after(task, current, following)).verified
+        kept.append(current)
+    return kept
+
+
+def _cut(task: Task) -> list[Round]:
+    breaks = [action.place for action in (*task.checks, *task.errors, *task.own(task.work.reverts))]
+    breaks = sorted([*breaks, *((event.id, 0) for event in task.messages if event.kind == "user")])
+    groups = [task.edits[:1]] if task.edits else []
+    for earlier, edit in pairwise(task.edits):
+        if bisect_right(breaks, earlier.place) < bisect_left(breaks, edit.place):
+            groups.append([])
+        groups[-1].append(edit)
+    ends = [task.start - 1, *(group[-1].event for group in groups)]
+    starts = [*(group[0].event for group in groups[1:]), task.stop]
+    return [Round(*parts) for parts in zip(groups, ends, starts, strict=False)]
+
+
+def _objection(task: Task, current: Round) -> Quote | None:
+    """What the user said against the round in one of their next two messages."""
+    answers = task.said("user", current.end, current.before)[:2]
+    return next(iter(task.objections(current.end, answers[-1].id + 1)), None) if answers else None
+
+
+def _same_turn(task: Task, earlier: Round, current: Round) -> bool:
+    return not (earlier.is_over or task.said("user", earlier.end, current.start))
+
+
+def only_prints(edits: Sequence[Edit]) -> bool:
+    """Whether the edits add output to see what is going on, or take it out, and do little else."""
+    lines = [line for edit in edits for line in set(edit.added) ^ set(edit.removed) if prose.length(line)]
+    prints = sum(bool(_PRINTS.match(line)) for line in lines)
+    return 2 * prints > len(lines) and all(edit.change == "update" for edit in edits)
+
+
+def is_slip(error: Error) -> bool:
+    """Whether it is a typing mistake, such as a missing import, which says nothing against an approach."""
+    return bool(_COMPILE_ERROR.search(error.message)) and not _AT_RUN_TIME.search(error.message)
+
+
+def _span(current: Round, following: Round | None) -> tuple[tuple[int, int], tuple[int, int] | None]:
+    return current.edits[-1].place, following.edits[0].place if following else None
+
+
+def _checks_after(task: Task, current: Round, following: Round | None) -> list[Check]:
+    return [*between(task.checks, *_span(current, following))]
+
+
+def _remaining_error(task: Task, current: Round, following: Round | None) -> Error | None:
+    """The last failure that bears on the round, and that nothing cleared before the next edits."""
+    span, checks = _span(current, following), _checks_after(task, current, following)
+    cleared = {action.ref for action in (*checks, *between(task.work.runs, *span))}
+    for error in reversed(between(task.errors, *span)):
+        answered = any(error.precedes(check) and check.passed and check.kind == "test" for check in checks)
+        if not (error.resolved_by in cleared or error.is_circumstance or answered) and _bears(task, error, current):
+            return error
+    return None
+
+
+def _check_of(task: Task, error: Action) -> Check | None:
+    return next(iter(between(task.checks, (error.event, error.step - 1), (error.event, error.step + 1))), None)
+
+
+def _bears(task: Task, error: Error, current: Round) -> bool:
+    """Whether a failure says something about the round's edits."""
+    check = _check_of(task, error)
+    if all(is_prose(edit.path) for edit in current.edits) or (check and not is_fresh(check, current.edits)):
+        return False
+    if check and check.kind not in ("test", "run"):  # A lint or a build counts where it is what was being mended.
+        mending = _met_before(task, error, current) and (_names(task, error, current) or _is_mended(task, error))
+        return mending or (check.kind != "lint" and _names(task, error, current))
+    if check and bears_on(check, current.edits):
+        return True
+    tried_before = any(e.command == error.command and e.event < current.start for e in task.errors)
+    return (check is not None and _names(task, error, current)) or (
+        _is_mended(task, error) and (check is not None or tried_before)
+    )
+
+
+def _met_before(task: Task, error: Error, current: Round) -> bool:
+    return task.first_met[error.signature] < current.start
+
+
+def _is_mended(task: Task, error: Error) -> bool:
+    """Whether the task's own edits cleared it in the end."""
+    return not task.edit_refs.isdisjoint(error.fixed_by)
+
+
+def _names(task: Task, error: Error, current: Round) -> bool:
+    """Whether the failure's output names a file that the round changed."""
+    event = task.derived.event(error.ref)
+    return event is not None and any(posixpath.basename(edit.path) in event.output for edit in current.edits)
+
+
+def _is_about(task: Task, error: Error, current: Round) -> bool:
+    """Whether a failure that stays is the round's own. Of a whole suite, any test may have been failing anyway."""
+    check = _check_of(task, error)
+    if check is None or check.kind not in ("test", "run"):
+        return _met_before(task, error, current)
+    if _is_mended(task, error) or _names(task, error, current):
+        return True
+    if check.kind == "test" and (check.filters or any(map(is_test, check.targets))):
+        return error.clear or not check.failures
+    asked = " ".join(quote.text for quote in task.quotes(task.dialogue.requests, before=current.start))
+    subject = prose.topic(" ".join([asked, *(posixpath.basename(e.path).partition(".")[0] for e in current.edits)]))
+    return bool((prose.topic(" ".join([error.message, *check.failures])) - _ANY_TEST) & subject)
+
+
+def _failed(task: Task, current: Round, following: Round | None, first: Round) -> bool:
+    """Whether the round was an approach that did not work, and not a right one with a small mistake in it."""
+    error, objection = current.error, current.objection
+    if objection and (
+        current.taken_back or any(cue.search(objection.text) for cue in (cues.CORRECT, cues.FAILED, STILL))
+    ):
+        return True  # "It still hangs." A mere "no" may be a change of mind.
+    if current.only_tests and not (first.only_tests and error and _met_before(task, error, current)):
+        return False  # A new test is no approach, and it may be meant to fail.
+    reported = task.quotes(task.dialogue.failures, current.end, current.before)
+    replaced = current.taken_back or bool(following and _is_replaced(current, following))
+    if error is None:  # The agent saw it for itself, as in a measurement: "the cache changed nothing".
+        about = topic_of(current.edits)
+        said = current.taken_back or any(phrasing.substance(quote.text) & about for quote in reported)
+        return replaced and bool(reported) and said
+    if current.taken_back:
+        return True
+    if following is None:
+        return _is_about(task, error, current) and not verdict(current.edits, task.checks).verified
+    if following.only_tests and not current.only_tests:
+        return False  # Only the test was changed next, so the test was wrong.
+    if is_slip(error):
+        return replaced and _met_before(task, error, current)
+    if reported or (task.said("user", error.event, current.before) and _is_about(task, error, current)):
+        return True  # The agent said so, or left the error for the user to answer.
+    in_vain = len(current.edits) <= _SMALL and _met_before(task, error, current) and _is_about(task, error, current)
+    return replaced or in_vain
+
+
+def _is_replaced(current: Round, following: Round) -> bool:
+    """Whether the next round removes enough of this one's lines to be another approach."""
+    written = {line for edit in current.changes for line in edit.added}
+    paths, gone = {edit.path for edit in current.edits}, set[str]()
+    for edit in following.edits:
+        gone |= {line for line in written for old in edit.removed if old == line or (edit.partial and old in line)}
+        if edit.change == "write" and edit.path in paths:
+            gone |= written.difference(edit.added)
+    return len(gone) > _REPLACED * len(written)
