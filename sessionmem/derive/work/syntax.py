@@ -134,7 +134,17 @@ class _TreeReader:
         items.append(item)
 
     def _command(self, node: "Node", items: list[Item]) -> None:
-        parts = [child for child in node.named_children if child.type != "variable_assignment"]
+        """After a long pipeline, the parser can take the following lines for further words of its last command."""
+        source, start, end = node.text or b"", node.start_byte, node.start_byte
+        lines: list[list[Node]] = [[]]
+        for child in node.named_children:
+            lines += [[]] if re.search(rb"(?<!\\)\n", source[end - start : child.start_byte - start]) else []
+            lines[-1] += [child] if child.type != "variable_assignment" else []
+            end = child.end_byte
+        for parts in lines:
+            self._line(parts, items)
+
+    def _line(self, parts: "list[Node]", items: list[Item]) -> None:
         words = [self._word(part).strip("\n") for part in parts if not part.type.endswith("_redirect")]
         self._add(_simple(tuple(words[1:] if words[:1] == [""] else words), self._depth), items)
         for part in parts:

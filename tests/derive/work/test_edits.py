@@ -29,6 +29,7 @@ from tests.support.doing import Doing, work_of
         ("git apply <<'E'\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x\n+y\nE", [("a.py", "update", ("y",))]),
         ("git apply --recount <<'E'\n--- a/a.py\n+++ b/a.py\n@@ -1,4 +1,4 @@\n-x\n+y\nE", [("a.py", "update", ("y",))]),
         ("@'\nit's\n'@ | Set-Content -Path src\\a.txt", [("src/a.txt", "write", ("it's",))]),
+        ("make 2>&1 | grep x | tail -5\nrm a.py\nmake 2>&1 | tail", [("a.py", "delete", ())]),
         ("sed -n 1,5p a.py", []),
         ("sed 's/a/b/' a.py", []),
         ("make deploy > deploy.log 2>&1", []),
