@@ -67,9 +67,9 @@ class Corrections:
     def of_kind(self, kind: str) -> list[Correction]:
         return list(dict.fromkeys(one for one in self._latest.values() if one.kind == kind))
 
-    def get(self, kind: str, refs: Iterable[str], name: str | None = None) -> Correction | None:
-        """The correction of the record of this kind and name that rests on any of the refs."""
-        found = (self._latest.get((kind, ref, given)) for ref in refs for given in (name, None))
+    def get(self, kind: str, refs: Iterable[str], *names: str | None) -> Correction | None:
+        """The correction of the record of this kind, by any of its names, that rests on any of the refs."""
+        found = (self._latest.get((kind, ref, given)) for ref in refs for given in (*names, None))
         return max(filter(None, found), key=lambda correction: correction.time, default=None)
 
     def names(self, kind: str, ref: str, name: str) -> bool:

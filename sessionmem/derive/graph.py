@@ -83,7 +83,7 @@ def describe(action: Check | Commit | Revert | Run) -> str:
     if isinstance(action, Check):
         return f"{action.outcome}: {action.command}" + (f" → {action.summary}" if action.summary else "")
     if isinstance(action, Commit):
-        return " ".join(filter(None, ((action.hash or "")[:10], action.subject))) or "a commit"
+        return " ".join(filter(None, ((action.last_hash or "")[:10], action.last_subject))) or "a commit"
     if isinstance(action, Revert):
         return " ".join(["git", action.via, *(action.paths or filter(None, [action.commit or action.subject]))])
     return " ".join(action.words)

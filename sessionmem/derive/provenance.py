@@ -45,7 +45,7 @@ def derive_session(
     """
 
     def assembled(changes: Amendments | None = None) -> DerivedSession:
-        work = with_fixes(link(actions, changes), messages, event)
+        work = with_fixes(link(actions, changes, session.branch), messages, event)
         episodes = list(_episodes(session, readings, work))
         return DerivedSession(session=session, episodes=episodes, work=work, messages=messages, event=event)
 
@@ -92,7 +92,7 @@ def keys_of(episode: DerivedEpisode) -> set[str]:
     found.update(keys.REVERT for revert in work.reverts if revert.via == "revert")
     for commit in (*work.commits, *episode.later_commits):
         found.add(keys.committing(episode.session))
-        found.update([keys.commit(commit.hash)] if commit.hash else [])
+        found.update(map(keys.commit, commit.hashes))
         found.update([keys.subject(commit.subject)] if commit.subject else [])
     return found.union(*map(words_of, episode.upheld))
 
@@ -120,7 +120,7 @@ def amendments(found: Sequence[Lifecycle], corrections: Corrections, but: str = 
         other = [ref for ref in lifecycle.refs if ref not in own]
         other = [ref for ref in other if (kind, ref) not in acting or corrections.names(kind, ref, name)]
         for action in lifecycle.actions:
-            correction = corrections.get(kind, [action.ref, *other], name)
+            correction = corrections.get(kind, [action.ref, *other], name, *lifecycle.aliases)
             if correction and correction.judgement == "rejected":
                 changes[action.identity] = None
             elif correction and correction.state and kind != but and (fields := KINDS[kind].restate(correction.state)):
@@ -146,7 +146,7 @@ def corrected(found: Iterable[Lifecycle], corrections: Corrections) -> Iterator[
 
 def _correction(lifecycle: Lifecycle, corrections: Corrections) -> Correction | None:
     refs = [*lifecycle.refs, *(action.ref for action in lifecycle.actions)]
-    return corrections.get(lifecycle.kind, refs, lifecycle.name)
+    return corrections.get(lifecycle.kind, refs, lifecycle.name, *lifecycle.aliases)
 
 
 def _with(lifecycle: Lifecycle, correction: Correction) -> Lifecycle:

@@ -81,7 +81,7 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def hashes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(commit.hash for commit in self.commits if commit.hash))
+        return tuple(dict.fromkeys(filter(None, (commit.last_hash for commit in self.commits))))
 
     @property
     def refs(self) -> set[str]:
@@ -116,7 +116,7 @@ class LinkedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
             files=self.files if commands else tuple(dict.fromkeys(edit.path for edit in edits)),
             verdict=self.verdict if (edits, checks) == (self.edits, self.checks) else verdict(edits, checks),
             checks=checks,
-            commits=known(self.commits),
+            commits=tuple(commit.so_far(is_known) for commit in known(self.commits)),
             withdrawal=withdrawal,
         )
 

@@ -147,10 +147,16 @@ def _of_commit(workspace: Workspace, filters: Filters, provenance: Provenance, w
     subjects = {match[1].strip() for hit in hits for match in printed.finditer(hit.event.output)}
 
     def fits(commit: Commit) -> bool:
-        return commit.hash[: len(wanted)] == wanted[: len(commit.hash)] if commit.hash else commit.subject in subjects
+        named = any(hash[: len(wanted)] == wanted[: len(hash)] for hash in commit.hashes)
+        return named or (not commit.hash and commit.subject in subjects)
 
     episodes = provenance.touching([keys.commit(wanted), *map(keys.subject, subjects)])
-    return _best_first(one for episode in episodes for one in episode.decisions if any(map(fits, one.commits)))
+    if found := [one for episode in episodes for one in episode.decisions if any(map(fits, one.commits))]:
+        return _best_first(found)
+    # After a reset, its edits belong to the commit that took them again.
+    later = {hash for one in episodes for commit in one.work.commits if fits(commit) for hash in commit.hashes}
+    decisions = (one for episode in provenance.touching(map(keys.commit, later)) for one in episode.decisions)
+    return _best_first(one for one in decisions if any(later.intersection(commit.hashes) for commit in one.commits))
 
 
 def _of_file(provenance: Provenance, target: str) -> list[LinkedDecision]:

@@ -15,7 +15,7 @@ from sessionmem.derive.corrections import Correction
 from sessionmem.derive.dialogue import Quote, Speaker
 from sessionmem.derive.graph import describe, describe_edits
 from sessionmem.derive.records import LinkedDecision, SettledDecision, StandingName, State
-from sessionmem.derive.work import COMPILED, Check, Transition
+from sessionmem.derive.work import COMPILED, Check, Commit, Rewriting, Transition
 from sessionmem.model import Event, Result
 from sessionmem.terminal import count
 from sessionmem.text import prose
@@ -41,6 +41,14 @@ _MOST_ATTEMPTS = 3
 _MOST_ANSWERS = 2
 _MOST_FILES = 4
 _MOST_COMMITS = 3
+_REWRITTEN: dict[Rewriting, str] = {
+    "amend": "amended",
+    "rebase": "rebased",
+    "squash": "squashed",
+    "cherry-pick": "cherry-picked",
+    "merge": "merged",
+    "reset": "dropped by a reset",
+}
 
 
 class Alternative(Struct, frozen=True):
@@ -217,8 +225,20 @@ def _work(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
     if linked.report and settled.state == "applied" and (episode := provenance.episode(linked.episode)):
         for claim in [claim for claim in episode.work.claims if claim.ref == linked.report.ref][:1]:
             yield Step("claim", claim.text, cite(claim.ref, claim.text))
-    for commit in linked.commits[:_MOST_COMMITS]:
-        yield Step("commit", text := describe(commit), cite(commit.ref, text))
+    last = grouped(linked.commits, lambda commit: commit.last_hash or commit.ref)
+    for commit, *_ in list(last.values())[:_MOST_COMMITS]:
+        yield commit_step(provenance, commit)
+
+
+def commit_step(provenance: Provenance, commit: Commit, note: str = "") -> Step:
+    """The commit by its last hash, with the event that shows that."""
+    shown = next((rewrite.ref for rewrite in reversed(commit.rewrites) if rewrite.hash), commit.shown_by or commit.ref)
+    rewritten = [_REWRITTEN[rewrite.how] for rewrite in commit.rewrites[-1:]]
+    first = [f"was {commit.hash[:7]}"] if commit.hash and commit.hash != commit.last_hash else []
+    unseen = ["new hash not seen" for one in commit.rewrites[-1:] if not one.hash and one.how != "reset"]
+    notes = ", ".join(filter(None, [*rewritten, *first, *unseen, "" if commit.certain else "unconfirmed", note]))
+    text = describe(commit) + (f" ({notes})" if notes else "")
+    return Step("commit", text, provenance.cite(shown, text))
 
 
 def _later(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:

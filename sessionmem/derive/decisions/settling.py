@@ -172,11 +172,8 @@ def _reverts(revert: Revert, decision: LinkedDecision, episode: DerivedEpisode) 
     if revert.via != "revert":
         asked = any(choice.rule == "withdrawal" for choice in episode.dialogue.decisions)
         return asked and not decision.commits and paths <= set(revert.paths or ())
-    named = revert.commit or ""
     for commit in decision.commits:
-        if commit.hash and len(named) >= 7 and commit.hash[:7] == named[:7]:
-            return True
-        if revert.subject and revert.subject == commit.subject:
+        if commit.is_named(revert.commit) or (revert.subject and revert.subject == commit.last_subject):
             return True
     undone = {edit.path for edit in episode.work.edits if edit.ref == revert.ref}
     return not decision.commits and paths <= undone and bool(prose.topic(revert.subject or "") & _name(decision))

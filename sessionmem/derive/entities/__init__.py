@@ -29,6 +29,7 @@ class Lifecycle(Struct, omit_defaults=True):
     left_out: tuple[str, ...] = ()
     actions: list[Action] = []  # what it consists of. A user's rejection takes them out of the session's work
     time: str | None = None  # of a thing that happens once. Time filters choose it by this, besides its session
+    aliases: tuple[str, ...] = ()  # names that it had before more was known. A correction may use them
     kind: str = ""  # this and the rest are filled in for every kind
     sessions: list[str] = []
     project: str | None = None

@@ -7,9 +7,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
-from typing import Any, Literal, TypedDict, TypeVar, get_args, get_type_hints
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, get_args, get_type_hints
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sessionmem.derive.work.paths import is_outside as is_outside
 from sessionmem.derive.work.paths import is_prose as is_prose
@@ -20,6 +21,8 @@ CheckKind = Literal["test", "build", "lint", "types", "run"]
 """`run`: a program that the session had edited was run."""
 Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 """`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
+Rewriting = Literal["amend", "rebase", "squash", "cherry-pick", "merge", "reset"]
+"""`merge`: a forge squashed or rebased its pull request."""
 Position = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
 LADDER: tuple[Rung, ...] = get_args(Rung)
@@ -194,22 +197,92 @@ class Error(Action, frozen=True, kw_only=True):
         return self.fix.refs if self.fix and self.fix.how in ("edits", "commands") else ()
 
 
+class Rewrite(Struct, frozen=True, omit_defaults=True):
+    """What gave a commit's changes another hash, or (`reset`) took the commit off its branch."""
+
+    how: Rewriting
+    ref: str
+    time: str | None
+    hash: str | None = None  # the new one, if it is seen
+    subject: str = ""  # the new one, if it is seen
+
+
 class Commit(Action, frozen=True, kw_only=True):
     """A commit that the session made, or may have: see `certain`."""
 
     message: str = ""  # empty if the command line does not show it
-    hash: str | None = None  # as far as it was printed
-    branch: str | None = None
+    hash: str | None = None  # the one that it was made with, as far as it was printed; show `last_hash`
+    branch: str | None = None  # as git reported it
     via: Literal["commit", "amend", "revert", "merge", "cherry-pick"] = "commit"
     certain: bool = True  # False if neither an exit code nor git's own report shows that it worked
     folder: str = ""
     paths: tuple[str, ...] | None = ()  # what it takes besides the staged files; None for all tracked ones
     stat: tuple[int, int, int] | None = None  # files, insertions and deletions, as git reported them
     files: tuple[str, ...] = ()  # the session's edits that went into it
+    shown_by: str | None = None  # the ref of the command that showed `hash`, if git's report did not
+    on_branch: str | None = None  # as the whole session shows it
+    pushed_by: str | None = None  # the ref of its first push
+    rewrites: tuple[Rewrite, ...] = ()
+    replaced: bool = False  # another of the session's commits took its place
+    shown_subject: str = ""  # from a log or the commit that it amends, if `message` is empty
 
     @property
     def subject(self) -> str:
-        return self.message.partition("\n")[0].strip()
+        return self.message.partition("\n")[0].strip() or self.shown_subject
+
+    @property
+    def hashes(self) -> tuple[str, ...]:
+        """All that its changes went by, oldest first."""
+        return tuple(filter(None, (self.hash, *(rewrite.hash for rewrite in self.rewrites))))
+
+    @property
+    def last_hash(self) -> str | None:
+        return next(reversed(self.hashes), None)
+
+    @property
+    def stands(self) -> bool:
+        """Whether it is still a commit of its own: none took its place, and no reset dropped it."""
+        return not (self.replaced or (self.rewrites and self.rewrites[-1].how == "reset"))
+
+    @property
+    def last_subject(self) -> str:
+        return next((rewrite.subject for rewrite in reversed(self.rewrites) if rewrite.subject), self.subject)
+
+    def so_far(self, is_known: Callable[[str], bool]) -> "Commit":
+        """The commit with only the hashes that known events show."""
+        hash = self.hash if not self.shown_by or is_known(self.shown_by) else None
+        return replace(self, hash=hash, rewrites=tuple(one for one in self.rewrites if is_known(one.ref)))
+
+    def is_named(self, revision: str | None) -> bool:
+        return bool(revision) and any(hash[:7] == (revision or "")[:7] for hash in self.hashes)
+
+
+class Logged(NamedTuple):
+    """A commit as git prints it."""
+
+    hash: str
+    subject: str
+
+
+class Sighting(Action, frozen=True, kw_only=True):
+    """What git's output showed of the history."""
+
+    folder: str = ""
+    current: str = ""  # the branch that is checked out
+    tip: str = ""  # the hash of the newest commit of `branch`, or of the current one
+    branch: str = ""
+    commits: tuple[Logged, ...] = ()  # newest first
+
+
+class Move(Action, frozen=True, kw_only=True):
+    """A command that changed the current branch or what it holds, other than a commit or a reset."""
+
+    how: Literal["switch", "fork", "merge", "squash", "cherry-pick", "rebase", "edit"]
+    """`fork` starts a branch from the current commit, `squash` is `merge --squash`, `edit` an interactive rebase."""
+    folder: str = ""
+    branch: str = ""
+    commits: tuple[Logged, ...] = ()  # those that it reported to have made
+    squashes: bool = False
 
 
 class Stage(Action, frozen=True, kw_only=True):
@@ -321,6 +394,8 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outside: tuple[OutsideEdit, ...] = ()
     checkouts: tuple[Checkout, ...] = ()
     hints: tuple[TopHint, ...] = ()
+    sightings: tuple[Sighting, ...] = ()
+    moves: tuple[Move, ...] = ()
 
     @classmethod
     def of(cls, actions: Iterable[Action]) -> "Work":

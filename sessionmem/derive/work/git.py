@@ -7,16 +7,31 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import Action, Commit, Delivery, Edit, OutsideEdit, Revert, Stage, checkouts, edits, paths
+from sessionmem.derive.work import (
+    Action,
+    Commit,
+    Delivery,
+    Edit,
+    Logged,
+    Move,
+    OutsideEdit,
+    Revert,
+    Stage,
+    checkouts,
+    edits,
+    paths,
+)
 from sessionmem.derive.work.shell import ShellStep
 from sessionmem.derive.work.wrappers import Words, operands, past_options, values, wordset
 
-_REPORT = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)
+REPORT = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)
 _STAT = re.compile(r"^ (\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?\(-\))?", re.MULTILINE)
 _MODE = re.compile(r"^ (create|delete) mode \d+ (.+)$", re.MULTILINE)
 _TROUBLE = re.compile(r"^(?:fatal|error|ParserError): |^CONFLICT |^ ! \[(?:remote )?rejected", re.MULTILINE)
 _NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit|Aborting commit|hook .{0,30}failed")
 _PULL_REQUEST = re.compile(r"https?://\S+/(?:pull|merge_requests|pull-requests)/\d+")
+_REBASED = re.compile(r"Successfully rebased and updated refs/heads/(\S+)\.")
+_PUSHED_ANEW = re.compile(r"^remote: .*/(?:pull/new/|merge_requests/new)|set up to track", re.MULTILINE)
 _IGNORED = "ignored by one of your .gitignore files:"
 _STAGED = re.compile(r"^Changes to be committed:\n(?:[ \t].*\n?)+", re.MULTILINE)
 _CHANGES_INDEX = re.compile(r"\b(?:add|reset|restore|stash|commit)\b")
@@ -31,21 +46,26 @@ def subcommand(words: Words) -> tuple[str, Words, str]:
     return rest[0] if rest else "", rest[1:], folder
 
 
+def called(step: ShellStep) -> tuple[ShellStep, str, Words]:
+    """The step in the folder that `-C` gives, with git's verb and its arguments."""
+    verb, arguments, folder = subcommand(step.command.words)
+    if folder:
+        step = replace(step, command=replace(step.command, folder=paths.under(step.command.folder, folder)))
+    return step, verb, arguments
+
+
 def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
     """What a `git` command did. `reported` collects the hashes that the line's earlier commits have claimed."""
-    verb, arguments, folder = subcommand(step.command.words)
+    step, verb, arguments = called(step)
     if step.refused or {"--help", "-h", "--dry-run", "--abort"} & set(arguments):
         return
-    if folder:
-        moved = replace(step.command, folder=paths.under(step.command.folder, folder))
-        step = replace(step, command=moved)
     yield from checkouts.from_git(step, verb, arguments)
     found: Iterable[Action] = ()
     if verb in _VIAS:
         found = _committing(step, verb, arguments, reported)
     elif verb in _VERBS and (_worked(step) or (verb == "add" and _IGNORED in step.output)):
         found = _VERBS[verb](step, arguments)
-    for action in found:
+    for action in (*_moves(step, verb, arguments), *found):
         yield replace(action, folder=checkouts.folder_of(step)) if hasattr(action, "folder") else action
 
 
@@ -57,6 +77,29 @@ def pull_request(step: ShellStep) -> Iterator[Delivery]:
             title = next(iter(values(step.command.words, ("--title", "-t"))), "")
             body = next(iter(values(step.command.words, ("--body", "-b", "--description"))), step.command.stdin or "")
             yield Delivery(**step.at, kind="pull_request", name=link[0] if link else title, text=f"{title}\n\n{body}")
+
+
+def _moves(step: ShellStep, verb: str, arguments: Words) -> Iterator[Move]:
+    if verb not in ("rebase", "pull", "merge", "cherry-pick") or not step.ran:
+        return
+    reports = tuple(Logged(report[2], report[3]) for report in REPORT.finditer(step.output))
+    rebased = _REBASED.search(step.output)
+    if verb == "cherry-pick":
+        yield Move(**step.at, how="cherry-pick", commits=reports)
+    elif verb == "rebase" or (verb == "pull" and (rebased or {"--rebase", "-r"} & set(arguments))):
+        edited = bool({"-i", "--interactive", "--autosquash"} & set(arguments))
+        if rebased or not re.search(r"(?i)up.to.date", step.output):
+            yield Move(
+                **step.at,
+                how="edit" if edited else "rebase",
+                branch=rebased[1] if rebased else "",
+                commits=tuple(report for report in reports[::-1] if f"detached HEAD {report.hash}" in step.output),
+                squashes=edited and bool(re.search(r"squash|fixup|pick/[sf]\b", step.event.call)),
+            )
+    elif "--squash" in arguments and step.ok is not False:
+        yield Move(**step.at, how="squash", branch=next(iter(operands(arguments, ["-m"])), ""))
+    elif "Already up" not in step.output:
+        yield Move(**step.at, how="merge")
 
 
 def _worked(step: ShellStep) -> bool:
@@ -99,7 +142,7 @@ def _committing(step: ShellStep, verb: str, arguments: Words, reported: set[str]
     yield Commit(
         **step.at,
         message=message.strip(),
-        hash=report[2] if report else _logged_hash(step.output, message),
+        hash=report[2] if report else None,
         branch=report[1] if report and report[1] != "detached HEAD" else None,
         via=via,
         certain=bool(report or step.ok),
@@ -110,7 +153,7 @@ def _committing(step: ShellStep, verb: str, arguments: Words, reported: set[str]
 
 def _own_report(step: ShellStep, message: str, reported: set[str]) -> re.Match[str] | None:
     """The line `[main 1a2b3c4] Subject` that this commit printed. A hook may have changed the subject."""
-    reports = [report for report in _REPORT.finditer(step.output) if report[2] not in reported]
+    reports = [report for report in REPORT.finditer(step.output) if report[2] not in reported]
     subject = message.strip().partition("\n")[0]
     fitting = [report for report in reports if subject and subject[:40] in report[3]]
     others = [report for report in reports if not subject or report[3][:40] not in step.event.call]
@@ -123,7 +166,7 @@ def _made_silently(step: ShellStep, verb: str, arguments: Words) -> bool:
     if step.ok is False or step.command.optional or only_stages:
         return False
     if verb == "merge":
-        return "Merge made by" in step.output
+        return "Merge made by" in step.output or ("--no-ff" in arguments and _merged_unseen(step))
     if step.ok:
         return True
     hidden = {"-q", "--quiet"} & set(arguments) or step.command.piped_to or step.command.writes or step.event.pending
@@ -131,11 +174,9 @@ def _made_silently(step: ShellStep, verb: str, arguments: Words) -> bool:
     return bool(hidden) and not (failed_first or _TROUBLE.search(step.output) or _NO_COMMIT.search(step.output))
 
 
-def _logged_hash(output: str, message: str) -> str | None:
-    """The hash that a `git log --oneline` on the same line shows for a quiet commit."""
-    subject = message.strip().partition("\n")[0]
-    found = subject and re.search(rf"(?m)^([0-9a-f]{{7,40}}) (?:\([^)\n]*\) )?{re.escape(subject)}$", output)
-    return found[1] if found else None
+def _merged_unseen(step: ShellStep) -> bool:
+    """Whether a merge's report was cut off, so that only the list of its files is left."""
+    return _worked(step) and bool(_STAT.search(step.output)) and "Already up" not in step.output
 
 
 def _reverted(step: ShellStep, arguments: Words, report: re.Match[str] | None) -> Iterator[Action]:
@@ -183,6 +224,9 @@ def _names_files(names: list[str], output: str) -> bool:
 def _switch(step: ShellStep, arguments: Words) -> Iterator[Action]:
     if names := operands(arguments):
         yield Delivery(**step.at, kind="branch", name=names[0])
+    forks = len(names) == 1 and bool({"-b", "-B", "-c", "-C", "--create"} & set(arguments))
+    branch = names[0].removeprefix("origin/") if names and paths.is_literal(names[0]) else ""
+    yield Move(**step.at, how="fork" if forks else "switch", branch=branch)
 
 
 def _restore(step: ShellStep, arguments: Words) -> Iterator[Action]:
@@ -194,7 +238,8 @@ def _restore(step: ShellStep, arguments: Words) -> Iterator[Action]:
 
 
 def _reset(step: ShellStep, arguments: Words) -> Iterator[Action]:
-    names = [name for name in operands(arguments) if paths.is_literal(name) and name != "HEAD"]
+    names = ["merge-base" if "merge-base" in name else name for name in operands(arguments)]
+    names = [name for name in names if paths.is_literal(name) and name != "HEAD"]
     if "--hard" in arguments:
         yield Revert(**step.at, via="reset", commit=next(iter(names), None))
     elif "--soft" in arguments:
@@ -224,7 +269,7 @@ def _stash(step: ShellStep, arguments: Words) -> Iterator[Action]:
 
 def _push(step: ShellStep, arguments: Words) -> Iterator[Action]:
     shown = re.search(r"(?m)^ [ *+] .* -> (\S+)", step.output)
-    if (shown or step.ok) and "-n" not in arguments:
+    if (shown or step.ok or _PUSHED_ANEW.search(step.output)) and "-n" not in arguments:
         yield Delivery(**step.at, kind="push", name=shown[1] if shown else " ".join(operands(arguments)[1:2]))
 
 

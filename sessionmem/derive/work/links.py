@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive.work import A, Action, At, Check, Claim, Error, Run, Work, between, by_place, paths, relevance
 from sessionmem.derive.work.edits import imports as imports_of
+from sessionmem.derive.work.history import traced
 from sessionmem.derive.work.tree import Tree
 
 Amendments = Mapping[tuple[object, ...], Mapping[str, object] | None]
@@ -19,7 +20,7 @@ _HEAD_LINES = 40
 _NEARBY_RUNS = 40  # A command that works again only much later was not fixed by all that lay between.
 
 
-def link(work: Work, amendments: Amendments | None = None) -> Work:
+def link(work: Work, amendments: Amendments | None = None, branch: str | None = None) -> Work:
     """One session's work with all links computed afresh. Amendments are applied first, so verdicts rest on them."""
 
     def amended(actions: Iterable[A]) -> Iterator[A]:
@@ -30,7 +31,7 @@ def link(work: Work, amendments: Amendments | None = None) -> Work:
                 yield replace(action, **fields)
 
     found = [*(check for check in work.checks if check.kind != "run"), *_trials(work)]
-    work = Work.of(amended(work.actions())) if amendments else work
+    work = traced(Work.of(amended(work.actions())) if amendments else work, branch)
     tree, checks = Tree(work), _with_history(sorted(amended(found), key=by_place), work)
     work = replace(work, edits=tree.edits(), commits=tree.commits(), checks=checks)
     failed = {check.place for check in checks if check.outcome == "failed"}

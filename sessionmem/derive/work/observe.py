@@ -5,7 +5,19 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
 from sessionmem.derive import work
-from sessionmem.derive.work import checkouts, checks, claims, edits, errors, git, paths, runners, shell, skills
+from sessionmem.derive.work import (
+    checkouts,
+    checks,
+    claims,
+    edits,
+    errors,
+    git,
+    paths,
+    runners,
+    shell,
+    sightings,
+    skills,
+)
 from sessionmem.derive.work.shell import READ_ONLY, ShellStep, at, line_result, plain, was_refused, was_stopped
 from sessionmem.derive.work.wrappers import operands, wordset
 from sessionmem.model import Session, StoredEvent
@@ -106,6 +118,7 @@ def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
             yield from git.actions(step, reported)
         elif name in ("gh", "glab"):
             yield from git.pull_request(step)
+    yield from sightings.of_line(steps)
     yield from reads
     yield from skills.from_reads(event, reads)
     if steps and not check_failed and (error := errors.from_line(steps)):

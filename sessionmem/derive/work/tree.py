@@ -12,14 +12,10 @@ def undone_commit(revert: Revert, commits: Sequence[Commit]) -> Commit | None:
     """The commit, among earlier ones of any session, that a `git revert` undid."""
     earlier = [commit for commit in commits if commit.precedes(revert)]
     for commit in reversed(earlier):
-        if revert.subject == commit.subject or _is_named(commit, revert.commit):
+        if revert.subject == commit.subject or commit.is_named(revert.commit):
             return commit
     own = [commit for commit in earlier if commit.session == revert.session]
     return own[-1] if own and revert.commit == "HEAD" and revert.subject is None else None
-
-
-def _is_named(commit: Commit, revision: str | None) -> bool:
-    return bool(commit.hash and revision and commit.hash[:7] == revision[:7])
 
 
 class Tree:
@@ -48,7 +44,10 @@ class Tree:
                 self._commit(action)
 
     def edits(self) -> tuple[Edit, ...]:
-        committed = {number: commit.ref for commit, numbers in self._contents.items() for number in numbers}
+        committed: dict[int, str | None] = {
+            number: commit.ref for commit, numbers in self._contents.items() for number in numbers
+        }
+        committed |= dict.fromkeys(self._open)  # A reset has opened these again.
         return tuple(
             replace(
                 edit,
@@ -139,7 +138,7 @@ class Tree:
         if back := re.fullmatch(r"HEAD(?:~(\d*)|(\^+))", revision):
             kept = max(len(commits) - (len(back[2]) if back[2] else int(back[1] or 1)), 0)
         else:
-            kept = next((n + 1 for n, commit in enumerate(commits) if _is_named(commit, revision)), len(commits))
+            kept = next((n + 1 for n, commit in enumerate(commits) if commit.is_named(revision)), len(commits))
         first = commits[kept] if kept < len(commits) else None
         return [n for commit in here if first and first.place <= commit.place for n in self._contents[commit]]
 

@@ -183,7 +183,7 @@ class Writer:
         self._execute("DELETE FROM edges WHERE author = ?", (author,))
 
     def _add_entity(self, author: str, session: str, rank: int, lifecycle: Lifecycle, listed: bool = True) -> int:
-        body = msgspec.msgpack.encode(replace(lifecycle, transitions=[], actions=[], sessions=[]))
+        body = msgspec.msgpack.encode(replace(lifecycle, transitions=[], actions=[], sessions=[], aliases=()))
         row = (self._owner, author, self._numbers[session], rank, lifecycle.kind, listed, body)
         entity = self._execute("INSERT INTO entities VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
         times = tables.known_times(lifecycle.transitions, self._event)

@@ -1,4 +1,4 @@
-"""Commits: made, amended, pushed, proposed in a pull request, or reverted in any later session."""
+"""Commits: made, rewritten, pushed, proposed in a pull request, merged, or reverted in any later session."""
 
 from collections.abc import Iterator
 
@@ -7,22 +7,38 @@ from msgspec.structs import replace
 from sessionmem.derive import keys
 from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession, Touching
-from sessionmem.derive.work import Commit, Work
+from sessionmem.derive.work import Commit, Delivery, Rewriting, Transition, Work, between
 from sessionmem.derive.work.tree import undone_commit
+
+_REWRITTEN: dict[Rewriting, tuple[str, str]] = {
+    "amend": ("amended", "`git commit --amend` replaced it"),
+    "squash": ("squashed", "it was squashed into another commit"),
+    "merge": ("merged", "the merge of its pull request gave it a new hash"),
+    "reset": ("dropped", "`git reset` took it off its branch"),
+    "rebase": ("", "a rebase gave it a new hash"),
+    "cherry-pick": ("", "it was copied by `git cherry-pick`"),
+}
+"""The state that each leads to, if to another, and the rule."""
 
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
-    commits = session.work.commits
-    for commit, following in zip(commits, [*commits[1:], None], strict=False):
+    pushes = {push.ref: push for push in session.work.deliveries if push.kind == "push"}
+    for commit in session.work.commits:
         made = replace(_named(commit), count=1, actions=[commit])
-        if commit.certain:
-            made.move("made", "git reported it" if commit.hash else "the command exited with 0", commit)
-        else:
+        if not commit.certain:
             made.move("unconfirmed", "neither an exit code nor git's report shows that it worked", commit)
-        if following and following.via == "amend":
-            made.move("amended", "`git commit --amend` replaced it", following)
+        elif commit.shown_by:
+            made.move("made", "git showed its hash", commit, commit.shown_by)
         else:
-            _deliver(made, commit, session.work)
+            made.move("made", "git reported it" if commit.hash else "the command exited with 0", commit)
+        later = list(_delivered(commit, pushes.get(commit.pushed_by or ""), session.work))
+        for rewrite in commit.rewrites[: 1 if commit.replaced else None]:
+            state, rule = _REWRITTEN[rewrite.how]
+            rule += f": {rewrite.hash[:7]}" if rewrite.hash else ""
+            later.append(Transition(state, rule, (rewrite.ref,), rewrite.time))
+        for step in sorted(later, key=lambda step: step.time or ""):
+            if made.current not in ("amended", "squashed"):
+                made.transitions.append(replace(step, state=step.state or made.current))
         yield made
 
 
@@ -38,30 +54,35 @@ def _reverted(touching: Touching) -> Iterator[Lifecycle]:
 
 
 def _named(commit: Commit) -> Lifecycle:
-    name = " ".join(filter(None, [(commit.hash or "")[:7], commit.subject])) or f"a quiet {commit.via}"
-    return Lifecycle(name, f"{commit.ref} {commit.step}", detail=", ".join(commit.files) or None)
+    """By its last hash. One that another commit replaced keeps its own, since that other is listed too."""
+
+    def name(hash: str | None, subject: str) -> str:
+        return " ".join(filter(None, [(hash or "")[:7], subject])) or f"a quiet {commit.via}"
+
+    return Lifecycle(
+        name(commit.hash if commit.replaced else commit.last_hash, commit.subject),
+        f"{commit.ref} {commit.step}",
+        aliases=tuple(name(hash, subject) for hash in (None, *commit.hashes) for subject in ("", commit.subject)),
+        detail=", ".join(commit.files) or None,
+    )
 
 
-def _deliver(made: Lifecycle, commit: Commit, work: Work) -> None:
-    """A push takes the commit along if it names the commit's branch, or if the session stayed on that branch."""
-    on_branch, pushed = True, False
-    for delivery in work.deliveries:
-        if not commit.precedes(delivery):
-            continue
-        if delivery.kind == "branch":
-            on_branch = delivery.name == commit.branch
-        elif delivery.kind == "push" and not pushed:
-            unnamed = delivery.name in ("", "HEAD") or commit.branch is None
-            if pushed := delivery.name == commit.branch or (unnamed and on_branch):
-                made.move("pushed", "the session pushed its branch", delivery)
-        elif delivery.kind == "pull_request" and pushed and on_branch:
-            made.move("proposed", f"the session opened {delivery.name or 'a pull request'}", delivery)
+def _delivered(commit: Commit, push: Delivery | None, work: Work) -> Iterator[Transition]:
+    if push is None:
+        return
+    yield Transition("pushed", "the session pushed its branch", (push.ref,), push.time)
+    for delivery in between(work.deliveries, push.place):
+        if delivery.kind == "branch" and delivery.name != commit.on_branch:
+            return
+        if delivery.kind == "pull_request":
+            rule = f"the session opened {delivery.name or 'a pull request'}"
+            yield Transition("proposed", rule, (delivery.ref,), delivery.time)
             return
 
 
 COMMIT = EntityKind(
     name="commit",
-    states=("unconfirmed", "made", "amended", "pushed", "proposed", "reverted"),
+    states=("unconfirmed", "made", "amended", "squashed", "dropped", "pushed", "proposed", "merged", "reverted"),
     lifecycles=_lifecycles,
     across_sessions=_reverted,
     order=13,

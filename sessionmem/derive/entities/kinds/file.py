@@ -6,7 +6,7 @@ from sessionmem.derive import grouped
 from sessionmem.derive.entities import EntityKind, Lifecycle, take_latest
 from sessionmem.derive.graph import Link, describe, edit_node, link, node
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Action, Edit, Work, between, is_outside
+from sessionmem.derive.work import Action, Edit, Work, between, is_outside, paths
 from sessionmem.derive.work.relevance import verdict
 
 _NEARBY = 50  # how many later checks are looked through
@@ -35,6 +35,8 @@ def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
         for edit, following in zip(own, [*own[1:], None], strict=False):
             moves += _moves(edit, following, work, by_ref)
         file = Lifecycle(path, count=len(own), actions=[*own] or [*reads[path]])
+        folder = paths.normal(session.session.cwd or "")
+        file.aliases = tuple({paths.relative(folder, paths.under(e.checkout, path)) for e in own if e.checkout})
         for action, state, rule in sorted(dict.fromkeys(moves), key=lambda move: move[0].place):
             file.move(state, rule, action)
         yield file
