@@ -10,6 +10,7 @@ from sessionmem.derive.corrections import NOTE_KIND, QUOTED, Correction, Judgeme
 from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.entities import KINDS
 from sessionmem.derive.records import STANDINGS, STATES
+from sessionmem.derive.work.skills import bare
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Result, StoredEvent
@@ -81,6 +82,7 @@ def _record(provenance: Provenance, event: StoredEvent, given: Correction) -> tu
     if not names or (given.name is None and given.kind not in QUOTED):
         return given.name, ", ".join(names)
     fitting = [name for name in names if name == given.name]
+    fitting = fitting or [name for name in names if given.kind == "skill" and bare(name) == bare(given.name or "")]
     fitting = fitting or [name for name in names if (given.name or "").lower() in name.lower()]
     if len(fitting) == 1:
         return fitting[0], fitting[0]

@@ -6,6 +6,7 @@ from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.derive.entities import KINDS, Lifecycle, merged
 from sessionmem.derive.work import Transition
+from sessionmem.derive.work.skills import bare
 from sessionmem.errors import UsageError
 from sessionmem.model import Event, Result
 from sessionmem.pipeline.workspace import Workspace
@@ -84,6 +85,7 @@ def _named(lifecycles: list[Lifecycle], name: str | None) -> list[Lifecycle]:
         return lifecycles
     wanted = name.casefold()
     whole = [lifecycle for lifecycle in lifecycles if lifecycle.name.casefold() == wanted]
+    whole = whole or [one for one in lifecycles if one.kind == "skill" and one.key.casefold() == bare(wanted)]
     return whole or [lifecycle for lifecycle in lifecycles if wanted in lifecycle.name.casefold()]
 
 

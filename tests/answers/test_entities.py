@@ -6,6 +6,7 @@ from sessionmem.derive.entities import KINDS
 from sessionmem.errors import UsageError
 from tests.conftest import FIXTURES
 from tests.support.rollouts import Rollout
+from tests.support.transcripts import Transcript
 
 
 def one(archive, kind, name, **filters):
@@ -125,3 +126,17 @@ def test_the_command(stories, cli):
     assert "its own check passed after the last edit" in history
     overview = cli("--archive", stories.path, "entities").out
     assert max(map(len, overview.splitlines())) <= 80
+
+
+def test_a_skill_with_and_without_its_prefix_is_one_and_keeps_its_corrections(archive, tmp_path):
+    plain = Transcript().user("Ship it.").use("Skill", {"skill": "ship"}).result("Launching skill")
+    prefixed = Transcript().user("Ship that.").use("Skill", {"skill": "tools:ship"}).result("Launching skill")
+    archive.ingest([plain.write(tmp_path), prefixed.write(tmp_path)], embed=False)
+    (skill,) = archive.entities(kind="skill").entities
+    assert (len(skill.sessions), skill.count) == (2, 2)
+    assert all(archive.entities(kind="skill", name=name).entities == (skill,) for name in ("ship", "tools:ship"))
+    for session in (plain, prefixed):
+        (own,) = archive.entities(kind="skill", session=session.id).entities
+        archive.correct(own.evidence[0].ref, kind="skill", name="tools:ship", state="applied")
+        archive.rebuild(embed=False)
+        assert [one.state for one in archive.entities(kind="skill", session=session.id).entities] == ["applied"]

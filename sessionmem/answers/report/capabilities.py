@@ -15,7 +15,7 @@ from sessionmem.importers.registry import importers
 from sessionmem.terminal import count
 from sessionmem.text import prose
 
-_CALLED = ("available", "selected", "applied")  # No check verifies a call: it returns an error or it does not.
+_CALLED = ("available", "selected", "applied", "verified")
 _RUNGS: dict[CapabilityKind, Sequence[str]] = {"skill": LADDER, "tool": _CALLED, "mcp_server": _CALLED}
 _BUILT_IN = {"command": "shell", "edit": "patch"}
 
@@ -29,7 +29,7 @@ def funnels(reader: ReportReader) -> tuple[Funnel, ...]:
     # Calls of these are counted as shell, patch, read, skill or plan, so under their own names they would look unused.
     renamed = {name for importer in importers().values() for name in getattr(importer, "renamed_tools", ())}
     named = [u for u in (*reader.usages, *_built_in(reader)) if u.count or u.kind != "tool" or u.name not in renamed]
-    things = grouped(named, lambda usage: (usage.kind, bare(usage.name) if usage.kind == "skill" else usage.name))
+    things = grouped(named, lambda usage: (usage.kind, usage.key or usage.name))
     found = []
     for kind, rungs in _RUNGS.items():
         groups = [usages for (own, _), usages in things.items() if own == kind]
@@ -47,23 +47,34 @@ def funnels(reader: ReportReader) -> tuple[Funnel, ...]:
 
 
 def _built_in(reader: ReportReader) -> Iterator[Lifecycle]:
-    """Commands and patches as two more tools. A search that finds nothing is no failure."""
+    """Commands and patches as two more tools. Both are verified where a command verified a patch."""
     made: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for counted in reader.store.query(reader.event_filter).of_kind(*_BUILT_IN).own().counts():
         if counted.name != "user_shell":
             made[counted.session][counted.kind] += counted.events
+    decided = (
+        one for episode in reader.episodes.values() for one in episode.upheld if one.verdict and one.verdict.verified
+    )
+    proofs = {
+        one.session: check.ref
+        for one in decided
+        if one.verdict and (check := one.verdict.check) and reader.within([check])
+    }
     for session, work in reader.works.items():
         for kind, calls in sorted(made[session].items()):
             sources = ("patch",) if kind == "edit" else ("check", "command")
             failures = len({error.ref for error in reader.within(work.errors) if error.source in sources})
             done = reader.within(work.edits if kind == "edit" else work.runs)
             shown = Transition("applied", "a call returned without an error", tuple(action.ref for action in done[-1:]))
+            proof = (
+                [Transition("verified", "a check verified the edits", (proofs[session],))] if session in proofs else []
+            )
             yield Lifecycle(
                 kind="tool",
                 name=_BUILT_IN[kind],
                 sessions=[session],
-                state="applied" if failures < calls else "selected",
-                transitions=[shown],
+                state="verified" if proof else "applied" if failures < calls else "selected",
+                transitions=[shown, *proof],
                 count=calls,
                 failures=min(failures, calls),
             )
@@ -102,19 +113,23 @@ def _failures(reader: ReportReader, usage: Lifecycle) -> Iterator[Cited]:
 def skipped_steps(reader: ReportReader) -> Section:
     """The steps that an applied skill asks for and that were not run, most often skipped first."""
     judged = [usage for usage in reader.usages if usage.completed is not None]
-    alike = grouped((usage for usage in judged if usage.left_out), lambda usage: (usage.name, usage.left_out))
+    alike = grouped((usage for usage in judged if usage.left_out), lambda usage: (usage.key, usage.left_out))
 
     def finding(reader: ReportReader, usages: list[Lifecycle]) -> Finding:
         last = usages[-1]
         steps = " ".join(last.left_out)
         transitions = [t for usage in reversed(usages) for t in usage.transitions if t.state != "available"]
         applied = [ref for transition in transitions if transition.state == "applied" for ref in transition.refs]
-        loads = [sign.ref for sign in reader.works[last.sessions[0]].skills if sign.name == last.name and sign.steps]
+        loads = [
+            sign.ref
+            for sign in reader.works[last.sessions[0]].skills
+            if bare(sign.name) == bare(last.key) and sign.steps
+        ]
         return reader.finding(
             (usage.sessions[0] for usage in usages),
             [*((ref, steps) for ref in loads[:1]), *((ref, "") for ref in applied)],
             text=last.name,
-            status=f"left out in {len(usages)} of {count(sum(usage.name == last.name for usage in judged), 'use')}",
+            status=f"left out in {len(usages)} of {count(sum(usage.key == last.key for usage in judged), 'use')}",
             detail="; ".join(prose.tidy(step).strip(" .:—") for step in last.left_out),
             count=len(usages),
             time=last.transitions[-1].time,

@@ -340,7 +340,7 @@ class ToolOffer(Action, frozen=True, kw_only=True):
 
 
 class SkillSign(Action, frozen=True, kw_only=True):
-    """A skill was listed, selected or read. `entities.kinds.capability` makes lifecycles of these."""
+    """A skill was listed, selected or read. `entities.kinds.skill` makes lifecycles of these."""
 
     name: str
     rung: Rung

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from sessionmem.derive.work import Read, SkillSign, SkillStep, ToolOffer, runners, shell
 from sessionmem.derive.work.shell import at
 from sessionmem.derive.work.wrappers import program, wordset
@@ -25,13 +27,16 @@ _WRITES = re.compile(
 )
 _FORBIDS = re.compile(r"(?i)\b(?:never|not|don't|avoid|instead of|rather than|nunca|nie|jamais)\b[^.;]*$")
 _VERIFIES = re.compile(r"(?i)^\W*(?:(?:then|finally),? )?(?:verif|confirm|validat|check(?! ?out)|make sure|compr[ou])")
-_BARE_COMMAND = re.compile(r"(?i)\b(run|with) ((?:(?:python3?|node|sh|bash) )?[\w.]+/[\w./-]*\w|make [\w-]+)")
+_BARE_COMMAND = re.compile(
+    r"(?i)\b(run|with(?! \w+/\w+\b(?![./_-]\w))) ((?:(?:python3?|node|sh|bash) )?[\w.]+/[\w./-]*\w|make [\w-]+)"
+)
 _RUN_TESTS = re.compile(r"(?i)(?<!not )\b(?:re-?)?run (?:\w+ ){0,3}(?:tests|suite)\b")
 _OPTIONAL = re.compile(r"(?i)^\W*(?:if|when|optional|only if|si|falls)\b|\(optional\)")
 _COMMON_PROGRAMS = wordset(
     "git gh npm pnpm yarn npx make just uv pip python node go cargo docker kubectl curl bash sh sqlite3 psql"
 )
 _SCRIPT = re.compile(r".*\.sh$|(?!.*\.(?:jsonl?|md|txt|csv|log|ya?ml|toml)$)(?:\.|scripts|bin|tools)/\w")
+_ORDER = 60  # characters at the start of a step that say what to do
 _LONGEST_STEP = 160
 
 
@@ -75,12 +80,13 @@ def from_reads(event: StoredEvent, reads: Sequence[Read]) -> Iterator[SkillSign]
 def steps(body: str) -> tuple[SkillStep, ...]:
     """The steps that a transcript could show: those that name a command to run or a file to write.
 
-    They are the numbered items. A skill without any has only optional steps, one for each paragraph or bullet.
+    They are the numbered items. Where most of those are advice, or there are none, the skill is no checklist, and
+    its commands may be mere examples: it has only optional steps.
     """
     items = _NUMBERED.split(re.sub(r"(?ms)^(`{3,})(?:markdown|md)\r?$.*?^\1\r?$", "", body))[1:]  # not a template's
     numbered = [step for item in items if (step := _step(re.split(r"\n#{1,2} ", item)[0], optional=False))]
     if numbered:
-        return tuple(numbered)
+        return tuple(step if 2 * len(numbered) >= len(items) else replace(step, optional=True) for step in numbered)
     return tuple(step for part in re.split(r"\n(?=#|[-*] )", body) if (step := _step(part, optional=True)))
 
 
@@ -99,9 +105,9 @@ def _step(text: str, *, optional: bool) -> SkillStep | None:
         elif code[1] or _RUNS.search(before) or _looks_runnable(source):
             commands += [command.words for command in shell.parse(re.sub(r"(?m)^\$ ", "", source))]
     commands = [
-        words for words in commands if words[0] not in shell.READ_ONLY and re.fullmatch(r"[\w.~*][\w./*-]+", words[0])
+        words for words in commands if words[0] not in shell.READ_ONLY and re.fullmatch(r"[a-z_.~*][\w./*-]+", words[0])
     ]
-    runs_tests = not commands and not optional and bool(_RUN_TESTS.search(heading))
+    runs_tests = not commands and not optional and bool(_RUN_TESTS.search(heading[:_ORDER]))
     if not (commands or files or runs_tests):
         return None
     checks = any((runner := runners.recognise(words)) and runner.kind != "build" for words in commands)

@@ -168,3 +168,106 @@ def test_tools_and_servers(do):
     names = ("view", "wiki", "mcp__tickets__close", "mail", "tickets")
     assert [do.usage(name).state for name in names] == ["available", "mentioned", "selected", "read", "applied"]
     assert (do.usage("tickets").count, do.usage("tickets").failures) == (2, 1)
+
+
+ADVICE = "1. Think first.\n2. Keep it small.\n3. Name things well.\n4. Tests may run as in `npm test path/to/x`."
+GREEN = "3 passed in 0.1s"
+
+
+def invoke(do, name="review", body=ADVICE):
+    do.add("tool", name, "Launching skill", name="skill", ok=True)
+    do.add("context", f"<skill>\n<name>{name}</name>\n<path></path>\n{body}", name="skill")
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "code", "state"),
+    [("pytest", GREEN, 0, "verified"), ("pytest", "1 failed in 1s", 1, "applied"), ("go test ./...", "", 0, "applied")],
+)
+def test_advice_is_verified_by_a_check_of_the_edits_made_under_it(do, line, output, code, state):
+    do.user("tidy this")
+    invoke(do)
+    do.edit("a.py")
+    do.run(line, output, code)
+    assert (do.usage("review").state, do.usage("review").completed) == (state, None)
+
+
+@pytest.mark.parametrize("opens", [True, False])
+def test_an_announced_skill_whose_work_follows_is_applied(do, opens):
+    do.user("tidy this")
+    do.say("I'm using the review skill so I can keep it small.")
+    if opens:
+        do.run("cat r/review/SKILL.md", ADVICE)
+    assert do.usage("review").state == ("read" if opens else "selected")
+    do.edit("a.py")
+    assert do.usage("review").state == "applied"
+
+
+@pytest.mark.parametrize(("answer", "state"), [("the cart", "applied"), ("forget it, fix the cart", "read")])
+def test_a_skill_lasts_through_the_answers_that_it_asks_for(do, answer, state):
+    do.user("tidy up")
+    invoke(do)
+    do.say("Which module?")
+    do.user(answer)
+    do.edit("cart.py")
+    assert do.usage("review").state == state
+
+
+def test_a_skill_that_changes_nothing_is_applied_by_its_calls_and_report(do):
+    do.user("look this over")
+    invoke(do)
+    for name in "abc":
+        do.run(f"cat {name}.py", "x = 1")
+    assert do.usage("review").state == "read"
+    do.say("Two findings.")
+    assert do.usage("review").state == "applied"
+
+
+def test_a_skill_is_not_verified_by_the_work_of_the_next(do):
+    do.user("build it")
+    invoke(do, "branching", "Start with `git worktree add <dir>`.")
+    do.run("git worktree add w")
+    invoke(do, "planning")
+    do.edit("docs/plan.md")
+    invoke(do, "building")
+    do.edit("a.py")
+    do.run("pytest", GREEN)
+    assert [do.usage(name).state for name in ("branching", "planning", "building")] == ["applied"] * 2 + ["verified"]
+
+
+def test_the_skills_of_two_plugins_are_two(do):
+    do.add("context", "- red:ship: One.\n- blue:ship: Another.", name="skills")
+    do.user("ship it")
+    invoke(do, "blue:ship")
+    assert [do.usage(name).state for name in ("red:ship", "blue:ship")] == ["available", "read"]
+
+
+def call(do, name, arguments, result):
+    return do.add("tool", f"{name} {arguments}", result, name=name, ok=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "result", "written", "state"),
+    [
+        ("mcp__docs__find", '{"q": "retry"}', "Pass max_attempts.", "get(max_attempts=3)", "verified"),
+        ("mcp__docs__find", '{"q": "retry"}', "See src/net.py", "get()", "verified"),
+        ("mcp__docs__find", '{"q": "weather"}', "Sunny, with wind_speed 3", "get(max_attempts=3)", "applied"),
+        ("mcp__docs__write_file", '{"path": "/home/dev/app/src/cart.py"}', "Done", "", "verified"),
+        ("mcp__docs__write_file", '{"path": "/home/dev/app/main.go"}', "Done", "", "applied"),
+    ],
+)
+def test_a_call_is_verified_by_a_check_of_what_came_of_it(do, name, arguments, result, written, state):
+    do.user("add retries")
+    call(do, name, arguments, result)
+    if written:
+        do.edit("src/net.py", written)
+    assert do.usage("docs").state == "applied"
+    do.run("pytest", GREEN)
+    assert (do.usage("docs").state, do.usage(name).state) == (state, state)
+
+
+@pytest.mark.parametrize(("listing", "state"), [('[{"title": "Cart loses items"}]', "verified"), ("[]", "applied")])
+def test_a_write_is_verified_by_reading_it_back(do, listing, state):
+    do.user("file it")
+    call(do, "mcp__tickets__create", '{"title": "Cart loses items"}', "Created")
+    call(do, "mcp__tickets__list", "{}", listing)
+    assert do.usage("tickets").state == state

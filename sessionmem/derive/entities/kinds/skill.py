@@ -1,25 +1,37 @@
-"""Skills, tools and MCP servers, which climb one ladder. Across sessions each has the highest rung it reached."""
+"""Skills: whether each was chosen and read, whether its work followed, and whether a check verifies that work."""
 
 import re
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import partial
 
 from msgspec.structs import replace
 
 from sessionmem.derive import grouped
-from sessionmem.derive.corrections import CORRECTED
-from sessionmem.derive.entities import EntityKind, Lifecycle
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.entities import Lifecycle
+from sessionmem.derive.entities.ladder import LISTED, Climb, ladder_kind, mentions
+from sessionmem.derive.reader.passages import SPEAKING_TOOLS
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import LADDER, Action, Edit, Run, SkillSign, SkillStep, Transition, Work, by_place, paths
+from sessionmem.derive.work import (
+    LADDER,
+    A,
+    Action,
+    Edit,
+    Run,
+    SkillSign,
+    SkillStep,
+    Work,
+    between,
+    by_place,
+    paths,
+)
 from sessionmem.derive.work.relevance import is_code, verdict
 from sessionmem.derive.work.runners import recognise, script
 from sessionmem.derive.work.skills import bare
 from sessionmem.derive.work.wrappers import program
 from sessionmem.model import StoredEvent
-from sessionmem.text.prose import main_clauses
+from sessionmem.text.prose import length, main_clauses, sentences
 from sessionmem.text.words import NEGATION
 
 _CHOOSES = (
@@ -28,6 +40,7 @@ _CHOOSES = (
 )
 _NEGATED = re.compile(rf"(?i)\b(?:{NEGATION}|without|sin|skip\w*|instead of|rather than)\b")
 _TENTATIVE = re.compile(r"(?i)\b(?:could|might|would|should|maybe|perhaps|if|can|later|next time)\b|\?")
+_PURPOSE = re.compile(r" (?:because|since|so(?= (?:that|I|we) )|to (?:see|check)) ")
 _DECLINES = re.compile(
     r"(?i)(?:\bnot|n['’]t|\bnever|\bwithout|\binstead of|\brather than)(?: \w+){0,3} "
     r"(?:use|using|used|follow\w*|appl(?:y|ying|icable|ies)|fit|suit\w*|need(?:ed)?|relevant|appropriate|right"
@@ -35,57 +48,31 @@ _DECLINES = re.compile(
     r"|\b(?:skip(?:ping|ped)?|declin\w+|set(?:ting)? (?:it )?aside|wrong (?:skill|tool|fit)|overkill)\b"
     r"|\bno (?:l[oa] )?(?:voy a|aplica|sirve|uso|usaré|encaja)|\bnicht (?:verwend|nutz|pass)|\bne s'applique pas"
 )
+_FEWEST_CALLS = 3  # for work that changes nothing, such as a review
+_DELEGATING = ("Task", "Agent", "spawn_agent")
+_BRIEF = 8  # words
+_END = 1 << 62
 _RULES = {
-    "available": "it was listed for the agent",
+    "available": LISTED,
     "selected": "its text was loaded on request",
     "read": "the agent opened its text",
 }
 
 
-class _Steps:
-    """The transitions of one thing. A state is recorded when it is first reached, and only if it is a higher one."""
-
-    def __init__(self) -> None:
-        self._found: list[tuple[int, Transition]] = []
-        self.calls = self.failures = 0
-
-    def add(self, state: str, rule: str, *evidence: Action | StoredEvent) -> None:
-        first = evidence[0]
-        place = first.id if isinstance(first, StoredEvent) else first.event
-        self._found.append((place, Transition(state, rule, tuple(dict.fromkeys(e.ref for e in evidence)), first.time)))
-
-    def lifecycle(self, name: str) -> Lifecycle:
-        height, kept = -1, []
-        for _, transition in sorted(self._found, key=lambda pair: pair[0]):
-            if transition.state not in LADDER[: height + 1]:
-                height = LADDER.index(transition.state) if transition.state in LADDER else height
-                kept.append(transition)
-        return Lifecycle(name, transitions=kept, state=LADDER[height], count=self.calls, failures=self.failures)
-
-
 def _skills(session: DerivedSession) -> Iterator[Lifecycle]:
-    for signs in grouped(session.work.skills, lambda sign: bare(sign.name)).values():
-        yield _Skill(signs, session.work, session.messages).lifecycle()
-
-
-def _mentions(name: str, noun: str, messages: Sequence[StoredEvent]) -> Iterator[tuple[StoredEvent, str]]:
-    """The sentences that name the thing. A name that is a plain word needs `$`, `/` or the noun beside it."""
-    holding = [event for event in messages if name in event.text]
-    if not holding:
-        return
-    word = re.escape(name)
-    marked = rf"(?<![\w/.])[$/]{word}(?![\w/-])|(?i:{noun})\W+(?:\w+\W+)?{word}\b|\b{word}\W+(?:\w+\W+)?(?i:{noun})"
-    distinct = re.search(r"[-_:\d]", name)
-    pattern = re.compile(rf"{marked}|(?<![\w/.-]){word}(?![\w/-]|\.\w)" if distinct else marked)
-    for event in holding:
-        yield from ((event, sentence) for sentence in main_clauses(event.text) if pattern.search(sentence))
+    """A skill with and without its plugin's prefix is one. Those of two plugins are two, and keep their prefixes."""
+    for name, signs in grouped(session.work.skills, lambda sign: bare(sign.name)).items():
+        several = len({sign.name for sign in signs} - {name}) > 1
+        for key, own in (grouped(signs, lambda sign: sign.name) if several else {name: signs}).items():
+            yield replace(_Skill(own, session.work, session.messages).lifecycle(), key=key)
 
 
 def _chooses(name: str, sentence: str) -> bool:
     if _NEGATED.search(sentence.partition(name)[0][-40:]):
         return False
     invoked = re.search(rf"(?<![\w/.])\${re.escape(name)}(?![\w-])|^/(?:[\w-]+:)?{re.escape(name)}(?![\w-])", sentence)
-    return bool(invoked or (re.search(_CHOOSES.format(re.escape(name)), sentence) and not _TENTATIVE.search(sentence)))
+    tentative = _TENTATIVE.search(_PURPOSE.split(sentence)[0])
+    return bool(invoked or (re.search(_CHOOSES.format(re.escape(name)), sentence) and not tentative))
 
 
 class _Skill:
@@ -93,9 +80,10 @@ class _Skill:
         self._signs, self._work, self._messages = signs, work, messages
         self._name = bare(signs[0].name)
         self._requests = [event.id for event in messages if event.kind == "user"]
-        self._steps = _Steps()
+        self._steps = Climb()
         self._was_loaded = any(sign.rung != "available" for sign in signs)
         self._chosen_turns: set[int] = set()
+        self._choosers: dict[tuple[int, str], StoredEvent] = {}  # the choosing message, by its turn and kind
 
     def _turn(self, event: int) -> int:
         return bisect_right(self._requests, event)
@@ -105,15 +93,16 @@ class _Skill:
         refusal = self._refusal(loads[0]) if loads else None
         steps = max((sign.steps for sign in loads), key=len, default=())
         required = [step for step in steps if not step.optional]
+        uses = [] if refusal else self._uses(loads)
         done = self._done(steps, loads, refusal) if loads else {}
         shown = sorted((action for actions in done.values() for action in actions), key=by_place)
         if shown:
             firsts = sorted((actions[0] for actions in done.values()), key=by_place)
             self._steps.add("applied", "one of its steps was carried out", *firsts)
-        elif loads and not refusal and not required and (shown := self._work_after_choice(loads)):
-            self._steps.add("applied", "it names no step to look for, and the work followed its choice", shown[0])
+        elif not required and (shown := self._work_in(uses)):
+            self._steps.add("applied", "the work followed its choice", shown[0])
         if shown:
-            self._verify(steps, done, shown)
+            self._verify(steps, done, shown, uses)
         elif refusal:
             self._steps.add("declined", "the agent set it aside", refusal)
         left_out = tuple(step.text for step in required if step not in done) if shown else ()
@@ -124,11 +113,12 @@ class _Skill:
 
     def _record_mentions(self) -> set[int]:
         """Record what was said of the skill, and return the turns in which the user ruled it out."""
-        vetoed = set()
-        for event, sentence in _mentions(self._name, "skill", self._messages):
+        vetoed, noun = set(), "skill|workflow|guid(?:e|ance)" if self._was_loaded else "skill"
+        for event, sentence in mentions(self._name, noun, self._messages):
             who = "the user" if event.kind == "user" else "the agent"
             if _chooses(self._name, sentence) and (event.kind == "user" or event.name != "final" or self._was_loaded):
                 self._chosen_turns.add(self._turn(event.id))
+                self._choosers[self._turn(event.id), event.kind] = event
                 self._steps.add("selected", f"{who} chose it", event)
             else:
                 self._steps.add("mentioned", f"{who} named it", event)
@@ -149,8 +139,10 @@ class _Skill:
                     self._chosen_turns.add(self._turn(sign.event))
         authored = any(edit.path.lower().endswith(f"{self._name}/skill.md") for edit in self._work.edits)
         listed = {bare(sign.name) for sign in self._work.skills if sign.rung == "available"}
-        is_subject = authored or (listed and self._name not in listed)  # It is being worked on, or merely studied.
-        return [sign for sign in loads if not is_subject or self._turn(sign.event) in self._chosen_turns]
+        if authored:  # Its file is opened to be worked on.
+            return [sign for sign in loads if sign.rung == "selected" or sign.path is None]
+        is_studied = bool(listed) and self._name not in listed
+        return [sign for sign in loads if not is_studied or self._turn(sign.event) in self._chosen_turns]
 
     def _refusal(self, load: SkillSign) -> StoredEvent | None:
         """The agent's statement, after loading the skill and in the same turn, that it will not use it."""
@@ -183,25 +175,108 @@ class _Skill:
         if len(steps) > 1 and all(any(self._turn(a.event) in loaded for a in actions) for actions in found.values()):
             turns |= loaded
         turns = {turn for turn in turns if turn > refused and not (refusal and turn not in self._chosen_turns)}
-        turns |= {self._turn(action.event) for action in every if _is_specific_to_skill(action)}
+        specific = {self._turn(action.event) for action in every if _is_specific_to_skill(action)}
+        if all(step.optional for step in steps):  # What an example shows may have been done anyway.
+            first = [run for sign in loads for run in between(self._work.runs, (sign.event, _END))[:_FEWEST_CALLS]]
+            specific = {self._turn(run.event) for run in first if run in every and _is_specific_to_skill(run)} & loaded
+            turns &= self._chosen_turns
+        turns |= specific
         kept = {step: [a for a in actions if self._turn(a.event) in turns] for step, actions in found.items()}
         return {step: sorted(actions, key=by_place) for step, actions in kept.items() if actions}
 
-    def _work_after_choice(self, loads: list[SkillSign]) -> list[Action]:
-        actions: list[Action] = [*self._work.edits, *self._work.commits, *self._work.deliveries]
-        actions = [a for a in actions if a.event > loads[0].event and self._turn(a.event) in self._chosen_turns]
-        return sorted(actions, key=by_place)
+    def _uses(self, loads: list[SkillSign]) -> list[range]:
+        """The row numbers under each choice of the skill: the rest of the turn, and the answers that it asks for.
 
-    def _verify(self, steps: Sequence[SkillStep], done: dict[SkillStep, list[Action]], shown: list[Action]) -> None:
+        What the agent loaded by itself lasts until it turns to another skill.
+        """
+        others = [s for s in self._work.skills if s.rung != "available" and bare(s.name) != self._name]
+        invoked = {sign.event for sign in self._work.skills if sign.rung == "read" and sign.path is None}
+        found: list[range] = []
+        for turn in sorted(self._chosen_turns):
+            start = self._start(turn, loads)
+            if start is None or (found and start < found[-1].stop):
+                continue
+            by_user = (turn, "user") in self._choosers
+            while self._goes_on(start, turn):
+                turn += 1
+                self._chosen_turns.add(turn)
+            stop = self._requests[turn] if turn < len(self._requests) else _END
+            for other in () if by_user else between(others, (start, 0), (stop, 0)):
+                if other.event in invoked and self._changes(range(start, other.event)):
+                    stop = min(stop, other.event)
+            found.append(range(start, stop))
+        return found
+
+    def _start(self, turn: int, loads: list[SkillSign]) -> int | None:
+        """Where a turn's use begins: at the load, or else at the choice. The user's alone does not show a use."""
+        if loaded := [sign.event for sign in loads if self._turn(sign.event) == turn]:
+            return loaded[0]
+        known = bool(loads) and self._turn(loads[0].event) < turn
+        announced = self._choosers.get((turn, "assistant")) if known or not self._was_loaded else None
+        choice = announced or (self._choosers.get((turn, "user")) if known else None)
+        return choice.id if choice else None
+
+    def _goes_on(self, start: int, turn: int) -> bool:
+        """Whether the next turn only answers a form, or a question that was asked before any change."""
+        if turn >= len(self._requests):
+            return False
+        place = bisect_left(self._messages, self._requests[turn], key=lambda event: event.id)
+        last, answer = self._messages[max(place - 1, 0)], self._messages[place]
+        if any(call.name in SPEAKING_TOOLS for call in between(self._work.tools, (last.id, 0), (answer.id, 0))):
+            return True
+        asks = last.kind == "assistant" and any(map(phrasing.is_question, sentences(last.text)[-3:]))
+        said = phrasing.after_filler(answer.text)
+        leaves = said.startswith(("/", "$")) or cues.REFUSE.opens(said) or cues.NEW_TOPIC.opens(said)
+        answers = (
+            cues.AGREE.opens(said) or length(said) <= _BRIEF or not _within(self._work.runs, range(start, answer.id))
+        )
+        return (
+            asks
+            and bool(answers)
+            and not (leaves or cues.GIVE_UP.search(said[:80]) or self._changes(range(start, answer.id)))
+        )
+
+    def _changes(self, use: range) -> list[Action]:
+        kinds: tuple[Sequence[Action], ...] = (self._work.edits, self._work.commits, self._work.deliveries)
+        return sorted((action for actions in kinds for action in _within(actions, use)), key=by_place)
+
+    def _work_in(self, uses: Sequence[range]) -> list[Action]:
+        """The changes that were made under the skill or, failing those, the calls on which the agent then reported."""
+        if changes := [action for use in uses for action in self._changes(use)]:
+            return changes
+        loading = {sign.ref for sign in self._work.skills}
+        kinds: tuple[Sequence[Action], ...] = (self._work.runs, self._work.reads, self._work.tools)
+        for use in uses if self._was_loaded else ():
+            calls = {a.event: a for actions in kinds for a in _within(actions, use) if a.ref not in loading}
+            made = sorted((a for a in calls.values() if getattr(a, "ok", None) is not False), key=by_place)
+            said = (e for e in self._messages if e.kind == "assistant" and e.name != "commentary" and e.id in use)
+            delegated = any(getattr(action, "name", "") in _DELEGATING for action in made)
+            if (delegated or len(made) >= _FEWEST_CALLS) and any(event.id > made[0].event for event in said):
+                return made
+        return []
+
+    def _verify(
+        self, steps: Sequence[SkillStep], done: dict[SkillStep, list[Action]], shown: list[Action], uses: list[range]
+    ) -> None:
+        """By the check that its steps name. If they require none, by any that verifies the edits made under it."""
         turns = {self._turn(action.event) for action in shown}
         edits = [e for e in self._work.edits if self._turn(e.event) in turns and e.event >= self._signs[0].event]
         checks = {check.place: check for check in self._work.checks if self._turn(check.event) in turns}
-        own = [action for step, actions in done.items() if step.verifies for action in actions]
+        own = [a for step, actions in done.items() if step.verifies and not step.optional for a in actions]
+        if not any(step.verifies and not step.optional for step in steps):
+            changes = [(_since_own_edit(edits, done), [*checks.values()])]
+            if all(step.optional for step in steps):
+                changes += [
+                    (_within(self._work.edits, use), _within(self._work.checks, use))
+                    for use in uses
+                    if self._leads(use, done)
+                ]
+            verdicts = (verdict([e for e in made if not e.reverted_by], after) for made, after in changes)
+            if found := next((found.check for found in verdicts if found.verified), None):
+                self._steps.add("verified", "a check verified the edits that were made under it", found)
+                return
+            own = [action for step, actions in done.items() if step.verifies for action in actions]
         if not own:
-            names_one = any(step.verifies and not step.optional for step in steps)
-            found = verdict(_since_own_edit(edits, done), list(checks.values()))
-            if found.verified and found.check and not names_one:
-                self._steps.add("verified", found.rule, found.check)
             return
         last = max(own, key=by_place)
         passed = checks[last.place].passed if last.place in checks else isinstance(last, Run) and bool(last.ok)
@@ -213,6 +288,16 @@ class _Skill:
         changed = any(action.precedes(last) for action in work) or all(step.verifies for step in steps)
         if passed and changed and not relapsed and not stale:
             self._steps.add("verified", "its own check passed after the last edit", last)
+
+    def _leads(self, use: range, done: dict[SkillStep, list[Action]]) -> bool:
+        """Whether the edits that follow are the skill's. One that the agent loads for a chore's commands has none."""
+        if (self._turn(use.start), "user") in self._choosers or not done:
+            return True
+        return any(step.verifies or step.paths for step in done)
+
+
+def _within(actions: Sequence[A], use: range) -> list[A]:
+    return [*between(actions, (use.start, _END), (use.stop, -1))]
 
 
 def _since_own_edit(edits: list[Edit], done: dict[SkillStep, list[Action]]) -> list[Edit]:
@@ -256,48 +341,4 @@ def _is_specific_to_skill(action: Run | Edit) -> bool:
     return not (runner or _is_bookkeeping(action))
 
 
-def _tool(call: str) -> str | None:
-    """`mcp__server` names no tool."""
-    return None if _server(call) and call.rstrip("_").count("__") == 1 else call
-
-
-def _server(call: str) -> str | None:
-    return call.split("__")[1] if call.startswith("mcp__") else None
-
-
-def _called(named: Callable[[str], str | None], noun: str, session: DerivedSession) -> Iterator[Lifecycle]:
-    """The tools or the servers, whichever `named` reads from the name of a call."""
-    found: dict[str, _Steps] = defaultdict(_Steps)
-    for offer in session.work.offers:
-        rule = "the agent fetched its definition" if offer.loaded else _RULES["available"]
-        for name in filter(None, map(named, offer.names)):
-            found[name].add("read" if offer.loaded else "available", rule, offer)
-    for call in session.work.tools:
-        if called := named(call.name):
-            found[called].calls += 1
-            found[called].failures += call.ok is False and not call.stopped
-            if call.ok is False or call.pending:
-                found[called].add("selected", "it was called, without success", call)
-            else:
-                found[called].add("applied", "a call returned without an error", call)
-    for name, steps in found.items():
-        for event, _ in _mentions(name, noun, session.messages):
-            steps.add("mentioned", f"the {'user' if event.kind == 'user' else 'agent'} named it", event)
-        yield steps.lifecycle(name)
-
-
-def _merge(known: Lifecycle, later: Lifecycle) -> None:
-    if _height(later) >= _height(known):
-        known.state, known.declined = later.current, later.declined
-        known.completed, known.left_out = later.completed, later.left_out
-    known.transitions += [move for move in later.transitions if move.state != "available" or move.rule == CORRECTED]
-
-
-def _height(lifecycle: Lifecycle) -> int:
-    return LADDER.index(lifecycle.current) if lifecycle.current in LADDER else 0
-
-
-_kind = partial(EntityKind, merge=_merge, per_project=False)
-SKILL = _kind(name="skill", states=(*LADDER, "declined"), lifecycles=_skills, order=5)
-TOOL = _kind(name="tool", states=LADDER, lifecycles=partial(_called, _tool, "tool"), order=6)
-MCP_SERVER = _kind(name="mcp_server", states=LADDER, lifecycles=partial(_called, _server, "mcp|server"), order=7)
+SKILL = ladder_kind(name="skill", states=(*LADDER, "declined"), lifecycles=_skills, order=5)
