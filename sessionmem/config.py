@@ -23,6 +23,7 @@ class Exclude(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     embedding: Embedding = Embedding()
     exclude: Exclude = Exclude()
+    projects: dict[str, tuple[str, ...]] = {}  # each project's name, with the remotes and folders that are it
 
 
 def archive_folder(given: str | os.PathLike[str] | None) -> Path:
@@ -43,6 +44,8 @@ def load(folder: Path) -> Config:
             config = msgspec.toml.decode(as_text(path.read_bytes()), type=Config)
         except msgspec.MsgspecError as error:
             raise UsageError(f"{path}: {error}. Correct that setting or remove it.") from error
+    if any(not text.strip() for name, aliases in config.projects.items() for text in (name, *aliases)):
+        raise UsageError(f"{path}: a name or an alias under [projects] is empty. Fill it in or remove it.")
     if model := os.environ.get("SESSIONMEM_MODEL"):
         config = msgspec.structs.replace(config, embedding=msgspec.structs.replace(config.embedding, model=model))
     return config

@@ -19,6 +19,7 @@ from sessionmem.pipeline import projector, tombstones
 from sessionmem.pipeline.tombstones import HashedText, Tombstone, hash_of
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import projects, rows
+from sessionmem.store.reader import ProjectName
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.S)
 _KEY_END = re.compile(r"\s*:")
@@ -36,7 +37,7 @@ class Eraser:
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
-        return cls(tombstones.load(workspace.store.database).values(), workspace.config.exclude.projects)
+        return cls(tombstones.load(workspace.store.database).values(), _excluded(workspace))
 
     def filter(self, chunks: Iterable[Chunk], state: bytes | None = None) -> Iterator[Chunk]:
         """One stream's chunks, redacted. `state` is its reader's before the first of them."""
@@ -54,11 +55,23 @@ class Eraser:
         return [erasure for erasure in erasures if not erasure.everything or entry.time <= erasure.time]
 
     def excludes(self, draft: SessionDraft) -> bool:
-        names = [draft.repository and projects.of_remote(draft.repository), draft.project, draft.cwd]
-        known = [(name, draft.cwd) for name in names if name]
-        folder = f"{draft.cwd}/".replace("\\", "/")
-        texts = self.excluded_projects
-        return any(projects.matching(known, text) or folder.startswith(projects.as_folder(text)) for text in texts)
+        given = [draft.repository and projects.of_remote(draft.repository), draft.project, draft.cwd]
+        names = [name for name in (*given, draft.cwd and projects.of_folder(draft.cwd)) if name]
+        known = [ProjectName(name, name, draft.cwd) for name in names]
+        return any(projects.matching(known, text) or projects.is_named(names, text) for text in self.excluded_projects)
+
+
+def _excluded(workspace: Workspace) -> list[str]:
+    """What config.toml excludes, with the aliases of those projects, and the other remotes that they have had."""
+    texts, aliases = set(workspace.config.exclude.projects), workspace.config.projects
+    if not texts:
+        return []
+    for name, others in aliases.items():
+        if any(projects.is_named([name, *map(projects.of_remote, others)], text) for text in texts):
+            texts.update(others)
+    known = workspace.store.projects()
+    meant = {one.project for one in known for text in texts if projects.is_named([one.project, one.own], text)}
+    return sorted(texts | {one.own for one in known if one.project in meant and projects.is_remote(one.own)})
 
 
 class StreamEraser:

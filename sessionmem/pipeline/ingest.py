@@ -71,6 +71,7 @@ def ingest(
 
     with lock(workspace.root, "ingest", timeout):
         run = workspace.runner.recovering(archive)
+        workspace.runner.group_projects(timeout)
     warnings = update_projections(workspace, embed, progress) if index else []
     if roots and not found:
         warnings.append(f"No files were found in {', '.join(well_formed(str(root)) for root in roots)}.")
@@ -168,4 +169,4 @@ class _Run:
         return f"{scope.tenant}\0{scope.user}\0{file.path}".encode(errors="surrogatepass")
 
     def _stamp(self, file: Found) -> str:
-        return f"{file.stamp} {self._source or ''} {','.join(self._workspace.config.exclude.projects)}"
+        return f"{file.stamp} {self._source or ''} {','.join(self._eraser.excluded_projects)}"

@@ -116,6 +116,20 @@ class Runner:
 
         self.recovering(work, has_write_lock=True)
 
+    def group_projects(self, timeout: float | None) -> None:
+        """Give each session its project, if the store's news or the aliases in config.toml can have changed any."""
+        aliases = config.load(self.root).projects
+
+        def work() -> None:
+            if self.database.get(schema.GROUPED, "{}") != (stamp := msgspec.json.encode(aliases).decode()):
+                from sessionmem.store.grouping import regroup
+
+                with lock(self.root, "write", timeout), self.database.transaction():
+                    regroup(self.database, aliases)
+                    self.database.set(schema.GROUPED, stamp)
+
+        self.recovering(work)
+
     # The projections
 
     def projection(self, cls: type[P]) -> P:

@@ -78,6 +78,12 @@ class Workspace:
                 self.runner.catch_up(None if wait else 0, self.progress)
             except ArchiveBusyError:
                 self._local.stale = True
+        try:
+            self.runner.group_projects(None if wait else 0)
+        except (ArchiveBusyError, OSError):
+            if wait:
+                raise
+            self._local.stale = True
 
     def read(self, query: Callable[[Self], T]) -> T:
         """Refresh, and run a query. If it meets damaged derived data, that is repaired and the query runs again."""
@@ -116,6 +122,7 @@ class Workspace:
 
 def update_projections(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
     """Catch up the indexes, and with `embed` the slow projections too. Returns why any of those could not."""
+    workspace.runner.group_projects(None)
     for cls in registered("always"):
         workspace.follow(cls, progress, wait=True)
     return update_slow_projections(workspace, progress) if embed else []

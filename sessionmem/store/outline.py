@@ -1,4 +1,4 @@
-"""Keeping a session's outline in step with its events: episodes, segments, times, title and project."""
+"""Keeping a session's outline in step with its events: episodes, segments, times and title."""
 
 import sqlite3
 from collections.abc import Callable
@@ -116,20 +116,11 @@ def _set_opening(db: sqlite3.Connection, session: int) -> None:
     db.execute("UPDATE sessions SET opening = ? WHERE id = ?", (title or None, session))
 
 
-def set_project(db: sqlite3.Connection, session: int) -> list[int]:
-    """A session that names no repository takes that of another one in the same folder. Returns those that moved."""
-    sql = "SELECT owner, cwd, coalesce(repository, given_project) FROM sessions WHERE id = ?"
-    owner, cwd, own = db.execute(sql, (session,)).fetchone()
-    db.execute("UPDATE sessions SET project = ? WHERE id = ?", (own, session))
-    if not cwd:
-        return []
-    (shared,) = db.execute("SELECT min(repository) FROM sessions WHERE owner = ? AND cwd = ?", (owner, cwd)).fetchone()
-    moved = db.execute(
-        """UPDATE sessions SET project = ?3 WHERE owner = ?1 AND cwd = ?2 AND repository IS NULL
-           AND given_project IS NULL AND project IS NOT ?3 RETURNING id""",
-        (owner, cwd, projects.of_folder(cwd) if shared is None else shared),
-    )
-    return [number for (number,) in moved]
+def count_change(db: sqlite3.Connection, table: str, row: int) -> None:
+    """Give a session or a note the next number of its owner's changes."""
+    db.execute(f"UPDATE owners SET change = change + 1 WHERE id = (SELECT owner FROM {table} WHERE rowid = ?)", (row,))
+    sql = f"UPDATE {table} SET change = (SELECT o.change FROM owners o WHERE o.id = owner) WHERE rowid = ?"
+    db.execute(sql, (row,))
 
 
 def _text(db: sqlite3.Connection, number: int) -> str:

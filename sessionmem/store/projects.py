@@ -1,39 +1,76 @@
 """What a project is called, and which one a person means."""
 
 import os
+import posixpath
 import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sessionmem.errors import NotFoundError
-from sessionmem.store.reader import Store
+from sessionmem.store.reader import ProjectName, Store
 from sessionmem.terminal import folder_name
 from sessionmem.text.decoding import as_text
 
 _REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))/*(.+)", re.I)
-_AGENT_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]worktrees|\.worktrees)[/\\].*")
+_REMOTE_SPELLINGS = (
+    (r"^(?:www|ssh|altssh)\.", ""),
+    (r"^([\w-]+)\.visualstudio\.com/(?:defaultcollection/)?", r"dev.azure.com/\1/"),
+    (r"^(?:vs-ssh\.visualstudio|dev\.azure)\.com/v3/", "dev.azure.com/"),
+    (r"(?<=/)(?:_git|scm)/(?=.)", ""),
+)
+_FOLDER_SPELLINGS = (
+    (r"^//[?.]/", ""),
+    (r"(?i)^//wsl(?:\$|\.localhost)/[^/]+", ""),
+    (r"^(?:/mnt|/cygdrive)?/([A-Za-z]):?(?=/)", r"\1:"),
+    (r"^/private(?=/tmp|/var)", ""),
+)
+_WORKTREE = re.compile(r"(?:[/\\]\.claude[/\\]|[/\\]?\.)worktrees[/\\].*")
+_HOME = re.compile(r"(?:[a-z]:)?(?:/(?:home|users)/[^/]+|/root|/?)", re.I)
 _SECTION_URL = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(\S.*?)\s*$', re.M)
 
 
 def of_remote(url: str) -> str:
-    """`host/owner/name`, the same for every way to spell the remote, and without credentials."""
+    """`host/owner/name`, whatever the protocol, and without credentials. A remote on a disk stays a path."""
     url = url.strip().rstrip("/").removesuffix(".git")
     match = _REMOTE.fullmatch(url)
     return f"{match[1] or match[2]}/{match[3]}".lower() if match else url.removeprefix("file://")
 
 
+def is_remote(name: str) -> bool:
+    """Whether a result of `of_remote` has a host."""
+    return bool(re.match(r"\w[\w.-]+/.", name))
+
+
+def remote_key(name: str) -> str:
+    """The same for each address that a forge gives one repository."""
+    for pattern, replacement in _REMOTE_SPELLINGS:
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
 def of_folder(cwd: str) -> str:
-    return _AGENT_WORKTREE.sub("", cwd).rstrip("/\\") or cwd
+    """The checkout that keeps the worktree which the folder lies in, or else the folder itself."""
+    checkout = _WORKTREE.sub("", cwd)
+    if _HOME.fullmatch(folder_key(checkout)):  # The worktrees there are of any repository.
+        checkout = cwd
+    return checkout.rstrip("/\\") or cwd
 
 
-def as_folder(text: str) -> str:
-    """The text as the beginning of the paths inside that folder."""
-    return os.path.expanduser(text).replace("\\", "/").rstrip("/") + "/"
+def folder_key(path: str) -> str:
+    """The same for each way to spell a folder, as Windows, Git Bash and WSL do."""
+    path = path.replace("\\", "/")
+    for pattern, replacement in _FOLDER_SPELLINGS:
+        path = re.sub(pattern, replacement, path)
+    return posixpath.normpath(path.lower() if path[1:2] == ":" else path)
 
 
 def repository_at(folder: str) -> str | None:
     """The remote of the git repository that holds `folder`, or else its main checkout. Reads only git's own files."""
     try:
-        if not (os.path.isabs(folder) and os.path.isdir(folder)) or folder.startswith(("\\\\", "//")):
+        if not os.path.isabs(folder) or folder.startswith(("\\\\", "//")):
+            return None
+        if not (os.path.isdir(folder) or os.path.isdir(folder := of_folder(folder))):
             return None
         for top in (Path(folder), *Path(folder).parents):
             git = top / ".git"
@@ -50,29 +87,52 @@ def repository_at(folder: str) -> str | None:
     return None
 
 
-def matching(known: list[tuple[str, str | None]], text: str) -> set[str]:
-    """Those of the (project, working directory) pairs' projects that `text` names: by folder, remote or last names."""
-    if found := {project for project, _ in known if project == text}:
+def matching(known: Sequence[ProjectName], text: str) -> set[str]:
+    """The projects that `text` names: by a folder, a remote or its last names, of now or of before."""
+    if found := {one.project for one in known if text in (one.project, one.own)}:
         return found
-    if text in (".", "..") or os.path.isabs(text) or text.startswith(("./", "../", ".\\", "~", "/")):
-        folder = text if text.startswith("/") else os.path.abspath(os.path.expanduser(text))
-        return _at_folder(known, folder.rstrip("/") or "/")
-    name = "/" + of_remote(text).lower()
-    if found := {project for project, _ in known if ("/" + project.lower().replace("\\", "/")).endswith(name)}:
+    if _is_path(text):
+        return _at_folder(known, text if text.startswith("/") or text[1:2] == ":" else _absolute(text))
+    if found := {one.project for one in known if _ends(one.project, text) or _ends(one.own, text)}:
         return found
-    return {project for project, cwd in known if cwd and cwd.lower().replace("\\", "/").endswith(name)}
+    return {one.project for one in known if one.cwd and _ends(one.cwd, text)}
 
 
-def _at_folder(known: list[tuple[str, str | None]], folder: str) -> set[str]:
+def is_named(names: Iterable[str], text: str) -> bool:
+    """Whether a setting means one of a session's remotes and folders. A folder stands for all that lies in it."""
+    if not _is_path(text):
+        return any(_ends(name, text) for name in names)
+    wanted = folder_key(os.path.expanduser(text)).rstrip("/")
+    folders = (f"{folder_key(name)}/" for name in names)
+    return any(folder.startswith(f"{wanted}/") or fnmatchcase(folder, f"{wanted}/*") for folder in folders)
+
+
+def _is_path(text: str) -> bool:
+    return text in (".", "..") or bool(re.match(r"\.{0,2}[/\\]|~|[A-Za-z]:[/\\]", text))
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _ends(name: str, text: str) -> bool:
+    name, text = (one.lower().replace("\\", "/") for one in (name, of_remote(text)))
+    return f"/{name}".endswith(f"/{text}") or remote_key(name) == remote_key(text)
+
+
+def _at_folder(known: Sequence[ProjectName], folder: str) -> set[str]:
+    def at(place: str) -> set[str]:
+        wanted = folder_key(place)
+        return {one.project for one in known if wanted in map(folder_key, filter(None, one))}
+
     repository = repository_at(folder)
-    found = {project for project, cwd in known if project in (repository, folder) or cwd == folder}
+    found = at(folder) | {one.project for one in known if repository and remote_key(one.own) == remote_key(repository)}
     # A folder inside a project belongs to it, but a session once run in the home folder claims nothing below.
     for parent in Path(folder).parents:
         if found or parent == Path.home() or parent == parent.parent:
             break
-        found = {project for project, cwd in known if str(parent) in (project, cwd)}
-        if repository:
-            found = {project for project in found if repository_at(str(parent)) == repository}
+        if not repository or repository_at(str(parent)) == repository:
+            found = at(str(parent))
     return found
 
 
@@ -82,6 +142,6 @@ def resolve(store: Store, text: str) -> set[str]:
     if found := matching(known, text):
         return found
     place = f"for {os.getcwd()}" if text == "." else f"named {text!r}"
-    names = sorted({folder_name(project) or project for project, _ in known}, key=str.lower)
+    names = sorted({folder_name(one.project) or one.project for one in known}, key=str.lower)
     hint = f"It has: {', '.join(names[:30])}{' …' if names[30:] else '.'}" if names else "Run `sessionmem ingest`."
     raise NotFoundError(f"The archive has no project {place}. {hint}")

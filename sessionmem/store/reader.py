@@ -55,6 +55,14 @@ class TokenUsage(NamedTuple):
     output: int
 
 
+class ProjectName(NamedTuple):
+    """A project, with what one of its sessions alone would call it, and that session's working directory."""
+
+    project: str
+    own: str
+    cwd: str | None
+
+
 class Store:
     """One owner's sessions, episodes, events and notes. Only `changes` sees across owners."""
 
@@ -152,10 +160,11 @@ class Store:
                  WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) ORDER BY time"""
         return list(map(TokenUsage._make, self.database.execute(sql, (self.owner, session))))
 
-    def projects(self) -> list[tuple[str, str | None]]:
-        """Each project with each working directory that it was seen in."""
-        sql = "SELECT DISTINCT project, cwd FROM sessions WHERE owner = ? AND project IS NOT NULL ORDER BY 1, 2"
-        return self.database.execute(sql, (self.owner,)).fetchall()
+    def projects(self) -> list[ProjectName]:
+        """Each project with each name that it goes by."""
+        sql = """SELECT DISTINCT project, coalesce(own_project, project), cwd FROM sessions
+                 WHERE owner = ? AND project IS NOT NULL ORDER BY 1, 2, 3"""
+        return list(map(ProjectName._make, self.database.execute(sql, (self.owner,))))
 
     # Events
 

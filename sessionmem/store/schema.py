@@ -3,7 +3,10 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 7
+VERSION = 8
+
+GROUPED = "grouped"
+"""The key in `meta` of the aliases with which sessions were last grouped into projects. Empty if that is due."""
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -37,15 +40,20 @@ CREATE TABLE owners (
     UNIQUE (tenant, user)
 );
 
+-- `own_project` is what the session alone shows of its project. `shown_remote` is the origin that git printed in it.
 CREATE TABLE sessions (
     id INTEGER PRIMARY KEY, owner INT NOT NULL, name TEXT NOT NULL, producer TEXT, parent TEXT, relation TEXT,
     title TEXT, opening TEXT, started TEXT, first_time TEXT, ended TEXT, cwd TEXT, repository TEXT,
-    given_project TEXT, project TEXT, branch TEXT, "commit" TEXT, model TEXT, fork_part TEXT, fork_ordinal INT,
+    shown_remote TEXT, given_project TEXT, own_project TEXT, project TEXT, branch TEXT, "commit" TEXT, model TEXT,
+    fork_part TEXT, fork_ordinal INT,
     revision REAL NOT NULL DEFAULT 0, events INT NOT NULL DEFAULT 0, change INT NOT NULL DEFAULT 0,
     UNIQUE (owner, name)
 );
 CREATE INDEX sessions_change ON sessions (owner, change);
-CREATE INDEX sessions_cwd ON sessions (owner, cwd, repository);
+-- What each session showed of its repository: see `store.marks`.
+CREATE TABLE marks (
+    mark INT NOT NULL, session INT NOT NULL, kind INT NOT NULL, file INT NOT NULL, PRIMARY KEY (mark, session, kind)
+) WITHOUT ROWID;
 
 -- Each distinct text once, as a zstd frame or, when short, as it is.
 CREATE TABLE texts (id INTEGER PRIMARY KEY, digest INT NOT NULL UNIQUE, call_length INT NOT NULL, body NOT NULL);

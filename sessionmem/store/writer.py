@@ -14,6 +14,7 @@ from sessionmem.masking import mask
 from sessionmem.model import Note, Scope
 from sessionmem.store import outline, rows
 from sessionmem.store.database import LISTED, Database, listed
+from sessionmem.store.marks import Marks
 from sessionmem.store.reader import Store
 from sessionmem.text.decoding import well_formed
 
@@ -32,7 +33,7 @@ _SESSION_FIELDS_TOO = ("commit", "model", "fork_part", "fork_ordinal")
 _Cuts = dict[int, list[tuple[tuple[str, int], str]]]  # by session: from a part and ordinal, up to another part
 
 _OF_STREAMS = ("spans", "files", "holdings", "faults")
-_OF_SESSIONS = ("events", "episodes", "cuts", "spills", "usage")
+_OF_SESSIONS = ("events", "episodes", "cuts", "spills", "usage", "marks")
 
 
 class Writer:
@@ -46,6 +47,7 @@ class Writer:
         self._sessions: dict[str, int] = {}
         self._folders: dict[str, int] = {}
         self._pending: dict[int, outline.PendingChange] = {}
+        self._marks = Marks(database)
         self._scope, self._owner, self._stream = Scope(), 0, 0
         self.grown: dict[int, int] = {}
         """The session of each event that is new or changed, by the event's id."""
@@ -61,6 +63,8 @@ class Writer:
 
     def add(self, item: Draft | SessionDraft | Undo | Drop | Spill | Usage) -> None:
         if isinstance(item, Draft):
+            if item.kind == "command" or item.files:
+                self._marks.add(self._session(item.session), item)
             earlier = self._drafts.get((item.session, item.key))
             if earlier is None and len(self._drafts) >= _PENDING_DRAFTS:
                 self._flush()
@@ -88,16 +92,15 @@ class Writer:
             ),
         )
         if added.rowcount:
-            self._count_change("notes", added.lastrowid or 0)
+            outline.count_change(self._db, "notes", added.lastrowid or 0)
 
     def finish(self) -> None:
         self._flush()
-        changed = set(self._pending)
         for session, change in self._pending.items():
             outline.update(self._db, session, change, self._first_rev, self._next_rev)
-            changed.update(outline.set_project(self._db, session))
-        for session in sorted(changed):
-            self._count_change("sessions", session)
+        self._marks.save()
+        for session in sorted(self._pending):
+            outline.count_change(self._db, "sessions", session)
         self._database.set("rev", self._rev)
 
     # Events
@@ -271,16 +274,10 @@ class Writer:
                 )
         sql = f"UPDATE sessions SET {', '.join([*columns, 'revision = max(revision, ?1)'])} WHERE id = ?2"
         self._db.execute(sql, (draft.revision, self._session(draft.id), *values))
+        self._marks.describe(self._session(draft.id), draft)
 
     def _ref(self, session: str, key: str) -> int:
         return rows.ref_number(self._scope.tenant, self._scope.user, session, key)
-
-    def _count_change(self, table: str, row: int) -> None:
-        """Give a session or a note the next number of its owner's changes."""
-        sql = f"UPDATE owners SET change = change + 1 WHERE id = (SELECT owner FROM {table} WHERE rowid = ?)"
-        self._db.execute(sql, (row,))
-        sql = f"UPDATE {table} SET change = (SELECT o.change FROM owners o WHERE o.id = owner) WHERE rowid = ?"
-        self._db.execute(sql, (row,))
 
     def _next_rev(self) -> int:
         self._rev += 1

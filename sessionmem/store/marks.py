@@ -1,0 +1,178 @@
+"""What sessions show of their repository: its origin, commits, worktrees and long lines of its files.
+
+Two sessions with one mark may be of one repository, which `grouping` decides. Marks are only ever added, and each rests
+on one draft, so neither the order of the drafts nor their split into transactions matters.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from heapq import nlargest
+from typing import NamedTuple
+from zlib import crc32
+
+from sessionmem.importers.protocol import Draft, SessionDraft
+from sessionmem.masking import mask
+from sessionmem.store import projects, rows, schema
+from sessionmem.store.database import Database
+from sessionmem.text import patches
+from sessionmem.text.decoding import well_formed
+
+_GIT = re.compile(r"\bgit\s")
+_FOLDER_CHANGE = re.compile(
+    r"""(?:(?:^|[;&|(\n])\s*(?:cd|pushd|Set-Location)|\bgit\s+-C)\s+("[^"]*"|'[^']*'|[^\s;&|)]+)"""
+)
+_ANOTHER_REPOSITORY = re.compile(
+    r"\bgit\s+(?:clone|init|submodule|subtree)\b|--git-dir|GIT_DIR|\b(?:ssh|docker|kubectl) "
+)
+_TRANSFER = re.compile(r"\bgit\s+(?:-C\s+\S+\s+)?(?:push|pull|fetch)\b(?: +-\S+)*(?: +([A-Za-z\"'$./~]\S*))?")
+_PEER = re.compile(r"^(?:To|From) (\S+)\r?$", re.MULTILINE)
+_ORIGIN = re.compile(r"^origin\s+(\S+) \(fetch\)", re.MULTILINE)
+_COMMIT = re.compile(
+    r"^(?:\[[^\]\n]+ (?=\w+\])|(?:[*|] )*|commit )([0-9a-f]{7,40})(?:\]? (?:\([^)\n]*\) )?(.{1,32})|\r?$)", re.MULTILINE
+)
+_LISTED_WORKTREE = re.compile(r"^(\S.*?) +[0-9a-f]{7,40} [\[(]", re.MULTILINE)
+_ADDED_WORKTREE = re.compile(r"""\bworktree add(?: +-[bB] +\S+| +-\S+)* +["']?([^\s"';&|$]+)""")
+_SHARED_FILES = re.compile(r"(?i)(?:^|/)(?:[._][\w-]+/|node_modules/|vendor/|(?:agents|claude)\.md$|licen[cs]e)|lock")
+_LINE_START = " \t0123456789→+-"  # with a line's number, or its sign in a patch
+_MOST_COMMITS, _MOST_LINES = 20, 8
+_LONG_LINE = 40  # characters
+_MONTHS = 3  # for which a commit is taken to be one that a session may begin at
+
+
+class Kind(IntEnum):
+    COMMIT = 0
+    FOLDER = 1
+    READ = 2
+    WRITTEN = 3
+
+
+class _Mark(NamedTuple):
+    kind: Kind
+    text: str
+    file: str = ""
+
+
+class Marks:
+    """Collects one transaction's marks. `save` must be called before the commit."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._execute = database, database.execute
+        self._found: set[tuple[int, _Mark]] = set()
+        self._described: set[int] = set()
+        self._folders: dict[int, str] = {}
+
+    def describe(self, session: int, draft: SessionDraft) -> None:
+        if draft.cwd or draft.repository or draft.project:
+            self._described.add(session)
+            self._folders.pop(session, None)
+        if draft.cwd:
+            self._found.add((session, _Mark(Kind.FOLDER, _checkout(draft.cwd))))
+        if draft.commit:
+            self._found.update((session, mark) for mark in _commit(draft.commit, "", draft.started, _MONTHS))
+
+    def add(self, session: int, draft: Draft) -> None:
+        if draft.pending or not (folder := self._folder(session)):
+            return
+        if draft.kind != "command":
+            self._found.update((session, mark) for mark in _lines(draft, folder))
+        elif _GIT.search(draft.text) and _stays_in(folder, draft):
+            self._found.update((session, mark) for mark in _printed(draft, folder))
+            if remote := _origin(draft):
+                sql = "UPDATE sessions SET shown_remote = ?1 WHERE id = ?2 AND coalesce(shown_remote > ?1, 1)"
+                self._described.update([session] if self._execute(sql, (remote, session)).rowcount else [])
+
+    def save(self) -> None:
+        """Store the marks, and say whether the sessions must be grouped again."""
+        is_due = sum(map(self._name, self._described)) > 0
+        other = """SELECT 1 FROM marks m JOIN sessions a ON a.id = m.session JOIN sessions b ON b.id = ?2
+                   WHERE m.mark = ?1 AND a.own_project IS NOT b.own_project"""
+        for session, mark in self._found:
+            row = (rows.digest(_bytes(mark.text)), session, mark.kind, crc32(_bytes(mark.file)))
+            is_new = self._execute("INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?)", row).rowcount
+            is_due = is_due or bool(is_new and self._execute(other, row[:2]).fetchone())
+        if is_due:
+            self._database.set(schema.GROUPED, "")
+
+    def _folder(self, session: int) -> str:
+        if session not in self._folders:
+            (cwd,) = self._execute("SELECT cwd FROM sessions WHERE id = ?", (session,)).fetchone()
+            self._folders[session] = projects.folder_key(cwd) if cwd else ""
+        return self._folders[session]
+
+    def _name(self, session: int) -> bool:
+        """Give the session its own project, which stands until it is grouped. Returns whether it can be grouped."""
+        sql = "SELECT repository, shown_remote, given_project, cwd FROM sessions WHERE id = ?"
+        repository, shown, given, cwd = self._execute(sql, (session,)).fetchone()
+        remote = repository if repository and projects.is_remote(repository) else shown
+        own = remote or repository or given or (cwd and projects.of_folder(cwd))
+        self._execute("UPDATE sessions SET own_project = ?1, project = ?1 WHERE id = ?2", (own, session))
+        return bool(own != given)
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _checkout(folder: str) -> str:
+    return projects.folder_key(projects.of_folder(folder))
+
+
+def _under(folder: str, path: str) -> str:
+    if path.startswith("~/") and folder.endswith(path[1:].rstrip("/")):
+        return folder
+    return projects.folder_key(path if re.match(r"[/\\~$]|\w:", path) else f"{folder}/{path}")
+
+
+def _stays_in(folder: str, draft: Draft) -> bool:
+    """Whether all of a command line ran in the session's own checkout. Even a subfolder may be another repository."""
+    start = projects.folder_key(draft.cwd) if draft.cwd else folder
+    visited = [_under(start, path.strip("\"'")) for path in _FOLDER_CHANGE.findall(draft.text)]
+    places = visited if _FOLDER_CHANGE.match(draft.text) else [start, *visited]
+    return {*map(_checkout, places)} == {_checkout(folder)} and not _ANOTHER_REPOSITORY.search(draft.text)
+
+
+def _origin(draft: Draft) -> str | None:
+    """The remote that git printed for `origin`, or for a transfer that names none."""
+    asked = set(_TRANSFER.findall(draft.text))
+    shown = _ORIGIN.search(draft.output) or (_PEER.search(draft.output) if asked and asked <= {"", "origin"} else None)
+    remote = mask(well_formed(projects.of_remote(shown[1]))) if shown else ""
+    return remote if projects.is_remote(remote) else None
+
+
+def _printed(draft: Draft, folder: str) -> Iterator[_Mark]:
+    if re.search(r"\b(?:log|commit|show|rev-parse)\b", draft.text):
+        for place, (name, subject) in enumerate(_COMMIT.findall(draft.output)[:_MOST_COMMITS]):
+            yield from _commit(name, subject, draft.time, months=int(place == 0 or "commit" in draft.text))
+    if "worktree" in draft.text:
+        added = _ADDED_WORKTREE.findall(draft.text) if draft.ok else []
+        for path in (*added, *_LISTED_WORKTREE.findall(draft.output)):
+            yield _Mark(Kind.FOLDER, _checkout(_under(folder, path)))
+
+
+def _commit(name: str, subject: str, time: str | None, months: int) -> Iterator[_Mark]:
+    """Seven digits alone would meet by chance in a large archive, so they go with the subject or with the month."""
+    if len(set(name)) == 1 or name.isdigit():
+        return
+    if len(name) >= 40:
+        yield _Mark(Kind.COMMIT, name)
+    if subject:
+        yield _Mark(Kind.COMMIT, f"{name[:7]} {subject.strip()}")
+    if time and (date := re.match(r"(\d+)-(\d+)", time)):
+        yield from (_Mark(Kind.COMMIT, f"{name[:7]}@{int(date[1]) * 12 + int(date[2]) - ago}") for ago in range(months))
+
+
+def _lines(draft: Draft, folder: str) -> Iterator[_Mark]:
+    """The longest lines of each file that was read or changed, but for such files as many repositories share."""
+    if draft.kind == "edit":
+        texts = [(file.path, file.body) for file in patches.parse(draft.text)]
+    else:
+        texts = [(draft.files[0], draft.output)] if draft.name == "read" and draft.ok else []
+    for path, text in texts:
+        inside = _under(folder, path).removeprefix(f"{folder}/")
+        if not re.match(r"[/~$]|\w:", inside) and not _SHARED_FILES.search(inside):
+            file = "/".join(inside.lower().split("/")[-2:])
+            for line in nlargest(_MOST_LINES, text.split("\n"), key=len):
+                if len(bare := line.lstrip(_LINE_START).rstrip()) >= _LONG_LINE:
+                    is_new = draft.kind == "edit" and line[0] == "+"
+                    yield _Mark(Kind.WRITTEN if is_new else Kind.READ, f"{file} {bare}", file)
