@@ -21,6 +21,7 @@ def report(
     html: Annotated[str | None, Option("write one self-contained page instead", "FILE")] = None,
     compare: Annotated[str | None, Option("compare before and after a date or a skill's last change", "WHEN")] = None,
     limit: Annotated[int | None, Option("findings in a section (default: 5; 20 in a page or JSON)", "N", min=1)] = None,
+    every: Annotated[bool, Option("also show the sections that are often wrong", flags=["--all"])] = False,
     **filters: SessionFilters,
 ) -> None:
     """See how your agents really behave.
@@ -33,11 +34,11 @@ def report(
     if html:
         from sessionmem.answers.report.page import page
 
-        Path(html).write_text(page(result), encoding="utf-8")
-    cli.emit(result, f"Wrote {html}" if html else partial(_render, limit=limit))
+        Path(html).write_text(page(result, every=every), encoding="utf-8")
+    cli.emit(result, f"Wrote {html}" if html else partial(_render, limit=limit, every=every))
 
 
-def _render(out: Printer, report: Report, limit: int) -> None:
+def _render(out: Printer, report: Report, limit: int, every: bool) -> None:
     if not report.activity.figures[0].count:
         out.wrap("No session fits. `sessionmem sessions` lists what is in the archive.")
         return
@@ -46,7 +47,7 @@ def _render(out: Printer, report: Report, limit: int) -> None:
     out.wrap(" · ".join(f"{figure.count:,} {figure.label}" for figure in report.decision_states), lead="Decisions  ")
     for funnel in report.funnels:
         _funnel(out, funnel, limit)
-    for part in wording.parts(report):
+    for part in wording.parts(report, every=every):
         _heading(out, part.title, part.tally)
         for finding in part.section.findings:
             _finding(out, finding)
@@ -55,6 +56,8 @@ def _render(out: Printer, report: Report, limit: int) -> None:
     if report.comparison:
         _comparison(out, report.comparison)
     out.line()
+    if not every:
+        out.wrap(wording.left_out(), style="dim")
     out.wrap("`sessionmem show REF` opens a ref. With --html, every figure opens onto its evidence.", style="dim")
 
 

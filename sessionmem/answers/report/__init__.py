@@ -26,5 +26,5 @@ def report(workspace: Workspace, filters: Filters, compare: When = None, limit: 
         decision_states=directions.states(reader),
         decisions=(),
     )
-    named = (finding.decision for part in wording.parts(report) for finding in part.section.findings)
+    named = (finding.decision for part in wording.parts(report, every=True) for finding in part.section.findings)
     return replace(report, decisions=directions.stories(reader, named))

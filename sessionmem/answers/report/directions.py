@@ -99,7 +99,8 @@ def _left_to_do(reader: ReportReader, episode: DerivedEpisode) -> Iterator[_Dire
     settled = {choice.ref for choice in episode.dialogue.decisions if choice.deferred}
     for idea in episode.dialogue.ideas:
         if idea.ref not in settled and reader.event_filter.overlaps(reader.time(idea.ref)):
-            yield _Direction("left to do", idea, idea, episode.session, None)
+            put_off = cues.LATER.search(idea.text) or cues.STILL_OPEN.search(idea.text)
+            yield _Direction("left to do" if put_off else "discussed", idea, idea, episode.session, None)
 
 
 def _finding(reader: ReportReader, direction: _Direction) -> Finding:

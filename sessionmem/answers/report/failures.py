@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
 from sessionmem.derive import grouped
-from sessionmem.derive.work import Claim, Error
+from sessionmem.derive.work import Claim, Error, between
 from sessionmem.terminal import clip
 from sessionmem.text import prose
 
@@ -24,7 +24,9 @@ _CLAIM_STATUSES = {
 
 def recurring_errors(reader: ReportReader) -> Section:
     """Errors of more than one session: the most widespread first, and failed patches and wrong paths last."""
-    alike = grouped(reader.work.errors, lambda error: error.signature)
+    alike = grouped(
+        (error for error in reader.work.errors if error.clear or error.source != "check"), lambda error: error.signature
+    )
     recurring = [
         sorted(errors, key=lambda error: error.time or "")
         for signature, errors in alike.items()
@@ -41,7 +43,8 @@ def _recurring(reader: ReportReader, errors: Sequence[Error]) -> Finding:
     fixed = next((error for error in reversed(errors) if _is_fixed(reader, error)), last)
     fix = fixed.fix if _is_fixed(reader, fixed) else None
     if fix is None:
-        status = "passed on a retry" if last.resolved_by else "no fix seen"
+        changed = last.resolved_at and between(reader.works[last.session].edits, last.place, last.resolved_at)
+        status = "passed later" if changed else "passed on a retry" if last.resolved_by else "no fix seen"
     elif not fixed.fixed_by:
         status = "worked around"
     else:
@@ -52,7 +55,7 @@ def _recurring(reader: ReportReader, errors: Sequence[Error]) -> Finding:
     return reader.finding(
         latest,
         [*met[:3], *shown, *met[3:]],
-        text=last.message,
+        text=last.message if all(error.message == last.message for error in errors) else last.signature,
         status=status,
         detail=(f"{fix.said[1]} ({fix.done})" if fix.said else fix.done) if fix else None,
         count=len(errors),
@@ -65,7 +68,7 @@ def _is_fixed(reader: ReportReader, error: Error) -> bool:
     """Whether the error has a fix to show. A mistyped path has none, nor have edits that were all taken back."""
     edits = [edit for edit in reader.works[error.session].edits if edit.ref in error.fixed_by]
     undone = bool(edits) and all(edit.reverted_by for edit in edits)
-    return error.fix is not None and not undone and not _WRONG_PATH.search(error.message)
+    return error.fix is not None and error.fix.direct and not undone and not _WRONG_PATH.search(error.message)
 
 
 def unchecked_claims(reader: ReportReader) -> Section:

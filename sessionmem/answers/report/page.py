@@ -49,13 +49,14 @@ class Arc(NamedTuple):
     reach: int
 
 
-def page(report: Report) -> str:
+def page(report: Report, *, every: bool = False) -> str:
     rows = sorted(report.decisions, key=lambda one: one.decision.project or "")
     return render(
         "report.html",
         title=wording.title(report),
         report=report,
         wording=wording,
+        every=every,
         panels=Panels(),
         stories={one.decision.id: one for one in report.decisions},
         rows=[(one, _cells(one)) for one in rows],

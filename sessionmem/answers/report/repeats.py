@@ -20,7 +20,10 @@ _TYPED = 300  # characters
 _ALIKE = 0.6
 _FORBIDS = re.compile(rf"(?i)\b(?:{words.NEGATION}|stop|always)\b")
 _POLITE = re.compile(r"(?i)(?:can|could|would|will) you\b")
-_VAGUE = prose.topic("always btw fyi go make need never said still stop sure thing think told use want")
+_VAGUE = prose.topic("always btw change fyi go make need never said still stop sure thing think told use want")
+_STATES = re.compile(r"(?i)(?:i(?! (?:do not|don'?t|never) want| said| told)|there|it|that|this|they|he|she|no need)\b")
+"""Opens a clause that tells how things are, and not what to do."""
+_CHORES = prose.topic("review check fix create open update")
 _FEWEST_LINES = 5
 _SHORTEST_LINE = 12
 _SEEN_BEFORE = 0.7
@@ -31,6 +34,7 @@ class _Remark(NamedTuple):
     ref: str
     about: frozenset[str]
     firm: bool  # a rule or a complaint
+    forbids: bool
     session: str
     episode: int
 
@@ -42,7 +46,7 @@ def repeated_corrections(reader: ReportReader) -> Section:
     holding: defaultdict[str, list[int]] = defaultdict(list)
     for remark in remarks:
         near = Counter(sorted(number for word in remark.about for number in holding[word]))  # Ties go to the earliest.
-        similar = next((n for n, _ in near.most_common(10) if _alike(groups[n][0].about, remark.about)), None)
+        similar = next((n for n, _ in near.most_common(10) if _alike(groups[n][0], remark)), None)
         if similar is None:
             for word in remark.about:
                 holding[word].append(len(groups))
@@ -66,7 +70,7 @@ def _remarks(reader: ReportReader) -> Iterator[_Remark]:
     """The clauses of what the user typed: rules and complaints, and short instructions given in passing."""
     for episode in reader.episodes.values():
         dialogue = episode.dialogue
-        firm = (*dialogue.constraints, *dialogue.corrections)
+        firm = (*(rule for rule in dialogue.constraints if _is_rule(rule.text)), *dialogue.corrections)
         said = [turn.said for turn in dialogue.turns if turn.said and len(turn.said.text) < _TYPED]
         for quote in (*firm, *said):
             if quote.by != "user" or not reader.event_filter.overlaps(reader.time(quote.ref)):
@@ -75,8 +79,11 @@ def _remarks(reader: ReportReader) -> Iterator[_Remark]:
                 for clause, is_firm in _clauses(sentence, quote in firm):
                     about = phrasing.substance(cues.CORRECT.without(clause)) - _VAGUE
                     fewest = 1 if is_firm and _FORBIDS.search(clause) else 2
-                    if fewest <= len(about) <= (_LONGEST_RULE if is_firm else _LONGEST_INSTRUCTION):
-                        yield _Remark(sentence, quote.ref, about, is_firm, episode.session, episode.id)
+                    fits = fewest <= len(about) <= (_LONGEST_RULE if is_firm else _LONGEST_INSTRUCTION)
+                    chore = not is_firm and not phrasing.substance(cues.WRAP_UP.without(clause)) - _VAGUE - _CHORES
+                    if fits and not chore and not _STATES.match(phrasing.after_filler(clause)):
+                        forbids = bool(cues.NEGATION.search(clause) or re.search(r"(?i)\bstop\b", clause))
+                        yield _Remark(sentence, quote.ref, about, is_firm, forbids, episode.session, episode.id)
 
 
 def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:
@@ -93,10 +100,11 @@ def _is_rule(text: str) -> bool:
     return bool(cues.RULE.search(text) or cues.NEGATION.search(text))
 
 
-def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    shared = len(one & other)
-    within = shared == min(len(one), len(other)) and len(one | other) <= shared + 2
-    return shared >= _ALIKE * len(one | other) or (within and shared >= 2)
+def _alike(one: _Remark, other: _Remark) -> bool:
+    """Whether they ask for the same. To forbid a thing is not to ask for it."""
+    shared, both = len(one.about & other.about), len(one.about | other.about)
+    within = shared == min(len(one.about), len(other.about)) and both <= shared + 2
+    return one.forbids == other.forbids and (shared >= _ALIKE * both or (within and shared >= 2))
 
 
 def _correction(reader: ReportReader, group: Sequence[_Remark]) -> Finding:
@@ -185,7 +193,7 @@ def _lines(output: str) -> set[str]:
 def _redone(reader: ReportReader, found: tuple[StoredEvent, Sequence[_Repeat]]) -> Finding:
     compaction, repeats = found
     things = {how: list(dict.fromkeys(r.what for r in repeats if r.how == how)) for how in ("wrote", "read", "ran")}
-    nouns = {"wrote": "change", "read": "unchanged file", "ran": "look-up"}
+    nouns = {"wrote": "change", "read": "file", "ran": "look-up"}
     parts = [f"{how} {count(len(names), nouns[how])}" for how, names in things.items() if names]
     cited: list[Cited] = [(ref, "") for repeat in repeats for ref in (repeat.ref, repeat.original)]
     return reader.finding(

@@ -9,11 +9,13 @@ KIND_NAMES = {"skill": "Skills", "tool": "Tools", "mcp_server": "MCP servers"}
 _SECTIONS = {
     "unchecked_claims": ("Claims with no check behind them", "of {} that checks pass", "claim"),
     "recurring_errors": ("Errors that recur across sessions", "of {}", "distinct error"),
-    "repeated_corrections": ("Corrections that you keep repeating", "in {}", "message"),
+    "repeated_corrections": ("What you keep telling the agent", "in {}", "message"),
     "unfinished": ("Unfinished directions", "", "decision"),
     "skipped_steps": ("Where a skill's steps were left out", "in {} whose steps can be seen", "use"),
     "redone_work": ("Work redone after a compaction", "of {}", "compaction"),
 }
+_OFTEN_WRONG = ("unfinished",)
+"""The sections of which more than one finding in ten is false on real sessions; see docs/report.md."""
 _TONES = {
     "bad": ("contradicted", "unbacked", "came back", "no fix seen", "rewritten"),
     "good": ("fix held",),
@@ -28,13 +30,21 @@ class Part(NamedTuple):
     section: Section
 
 
-def parts(report: Report) -> list[Part]:
+def parts(report: Report, *, every: bool) -> list[Part]:
+    """The sections, but for those that are often wrong unless `every` one is asked for."""
     found = []
     for name, (title, sample, noun) in _SECTIONS.items():
+        if name in _OFTEN_WRONG and not every:
+            continue
         section: Section = getattr(report, name)
         tally = f"{section.total:,} {sample.format(count(section.of, noun))}".rstrip()
-        found.append(Part(name, title, tally, section))
+        found.append(Part(name, title, f"{tally}; often wrong" if name in _OFTEN_WRONG else tally, section))
     return found
+
+
+def left_out() -> str:
+    titles = (_SECTIONS[name][0].lower() for name in _OFTEN_WRONG)
+    return f"With --all, also what is often wrong: {'; '.join(titles)}."
 
 
 def title(report: Report) -> str:

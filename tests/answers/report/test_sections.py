@@ -174,7 +174,7 @@ def test_work_redone_after_a_compaction(archive):
 
     session = read(read(on(1).user("Tidy up."), "tax"), "fee").patch("fee.py", "b = 2", "b = 1").compact()
     [found] = ingest(archive, read(read(read(session, "tax"), "fee"), "cart")).report().redone_work.findings
-    assert (found.text, found.detail) == ("After a compaction, the agent read 1 unchanged file again", "tax.py")
+    assert (found.text, found.detail) == ("After a compaction, the agent read 1 file again", "tax.py")
 
 
 def test_an_unfinished_direction_can_be_picked_up(demo, cli):
@@ -223,3 +223,42 @@ def test_it_fits_the_terminal(demo, cli):
 def test_an_empty_selection(demo, cli, tmp_path):
     assert "No session fits" in cli("report", "--since", "2027-01-01", "--archive", demo.path).out
     assert cli("report", "--since", "2027-01-01", "--html", tmp_path / "r.html", "--archive", demo.path).code == 0
+
+
+def test_what_is_often_wrong_is_shown_only_on_request(demo, cli, tmp_path):
+    for flags, shown in (([], False), (["--all"], True)):
+        cli("report", *flags, "--html", tmp_path / "r.html", "--archive", demo.path)
+        assert ("Unfinished directions" in (tmp_path / "r.html").read_text(encoding="utf-8")) == shown
+        text = cli("report", *flags, "--archive", demo.path).out
+        assert ("vault" in text, "With --all" in text) == (shown, not shown)
+    assert "vault" in cli("report", "--json", "--archive", demo.path).out
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ("Commit the changes.", "Please commit the changes.", "Now commit the changes."),
+        ("I don't like mocks much.", "Well, I don't like mocks.", "I don't like mocks."),
+        ("Never squash the fixups.", "Always squash the fixups."),
+    ],
+)
+def test_chores_opinions_and_opposites_are_no_repeated_instruction(archive, said):
+    sessions = [on(day).user(text).assistant("Understood.") for day, text in enumerate(said, 1)]
+    assert ingest(archive, *sessions).report().repeated_corrections.total == 0
+
+
+def test_a_refused_plan_is_no_failed_call(archive, tmp_path):
+    t = Transcript().user("Plan it.").use("ExitPlanMode", {"plan": "Ship."})
+    t.result("The user doesn't want to proceed with this tool use.", error=True)
+    archive.ingest([t.write(tmp_path)], embed=False)
+    assert [(one.state, one.failures) for one in archive.report().funnels[0].used] == [("selected", 0)]
+
+
+def test_changes_amid_other_failures_are_not_shown_as_the_fix(archive):
+    def session(day):
+        rollout = failing(day).patch("invoice.py", "b = 2", "b = 1")
+        rollout.command("pytest tests/test_invoice.py", f"E   OSError: disk{day}\n1 failed in 1s", 1)
+        return rollout.patch("disk.py", "c = 2", "c = 1").command("pytest tests/test_invoice.py", "1 passed in 1s")
+
+    [found] = ingest(archive, session(1), session(2)).report().recurring_errors.findings
+    assert (found.status, found.detail) == ("passed later", None)

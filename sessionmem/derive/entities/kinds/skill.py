@@ -208,13 +208,12 @@ class _Skill:
         return found
 
     def _start(self, turn: int, loads: list[SkillSign]) -> int | None:
-        """Where a turn's use begins: at the load, or else at the choice. The user's alone does not show a use."""
+        """Where a turn's use begins: at the load, or else at the agent's announcement."""
         if loaded := [sign.event for sign in loads if self._turn(sign.event) == turn]:
             return loaded[0]
-        known = bool(loads) and self._turn(loads[0].event) < turn
-        announced = self._choosers.get((turn, "assistant")) if known or not self._was_loaded else None
-        choice = announced or (self._choosers.get((turn, "user")) if known else None)
-        return choice.id if choice else None
+        known = not self._was_loaded or (bool(loads) and self._turn(loads[0].event) < turn)
+        announced = self._choosers.get((turn, "assistant"))
+        return announced.id if announced and known else None
 
     def _goes_on(self, start: int, turn: int) -> bool:
         """Whether the next turn only answers a form, or a question that was asked before any change."""
@@ -272,8 +271,8 @@ class _Skill:
                     if self._leads(use, done)
                 ]
             verdicts = (verdict([e for e in made if not e.reverted_by], after) for made, after in changes)
-            if found := next((found.check for found in verdicts if found.verified), None):
-                self._steps.add("verified", "a check verified the edits that were made under it", found)
+            if (found := next((found for found in verdicts if found.verified), None)) and found.check:
+                self._steps.add("verified", found.rule, found.check)
                 return
             own = [action for step, actions in done.items() if step.verifies for action in actions]
         if not own:
