@@ -23,7 +23,7 @@ _SCHEMA = """
 CREATE TABLE records (
     row INTEGER PRIMARY KEY AUTOINCREMENT, owner INT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL,
     agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, key INT NOT NULL, asked TEXT NOT NULL, tried TEXT NOT NULL,
-    signatures TEXT NOT NULL, settled INT NOT NULL, views TEXT NOT NULL, derived BLOB
+    signatures TEXT NOT NULL, settled INT NOT NULL, doubtful INT NOT NULL, views TEXT NOT NULL, derived BLOB
 );
 CREATE INDEX records_source ON records (owner, source);
 CREATE INDEX records_key ON records (key);
@@ -42,6 +42,7 @@ class IndexedExperience(NamedTuple):
     tried: str  # those of the attempts and the solution
     signatures: str
     settled: bool  # whether any attempt is known to have worked or failed
+    doubtful: bool
     key: int  # of its vector
 
 
@@ -49,7 +50,7 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 17
+    version = 18
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"
@@ -81,8 +82,8 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
         return super().verify(store)
 
     def unembedded(self, store: Store) -> dict[int, list[str]]:
-        sql = """SELECT key, views FROM records WHERE owner = ? AND key NOT IN (SELECT key FROM vectors)
-                 ORDER BY time DESC"""
+        sql = """SELECT key, views FROM records WHERE owner = ? AND NOT doubtful
+                 AND key NOT IN (SELECT key FROM vectors) ORDER BY time DESC"""
         return {key: json.loads(views) for key, views in self.database.execute(sql, (store.owner,))}
 
     def views(self, keys: Sequence[int]) -> dict[int, list[str]]:
@@ -134,6 +135,7 @@ def _row(scope: Scope, record: BaseExperience, kind: str, agent: str, signatures
         "tried": " ".join(dict.fromkeys(terms(tried))),
         "signatures": "\n".join(signatures),
         "settled": any(attempt.outcome != "unknown" for attempt in record.attempts),
+        "doubtful": isinstance(record, DerivedExperience) and record.doubtful,
         "views": json.dumps(views),
         "key": vector_key(views, scope),
     }

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem.answers.filters import Filters
-from sessionmem.answers.labels import Labels
+from sessionmem.answers.labels import Labelled, Labels
 from sessionmem.answers.provenance import read_provenance
 from sessionmem.derive import experience
 from sessionmem.derive.experience import IMPORTED, RECORDED, Citation, DerivedExperience, Experience, Overturn
@@ -29,7 +29,12 @@ class ExperienceReader:
 
     @cached_property
     def entries(self) -> list[IndexedExperience]:
-        """Oldest first. An imported copy of a record that is here anyway is left out."""
+        """Oldest first. A doubtful record is among them only if the user has reviewed it."""
+        return [entry for entry in self._indexed if not entry.doubtful or self.labels.of(entry.id) != Labelled()]
+
+    @cached_property
+    def _indexed(self) -> list[IndexedExperience]:
+        """An imported copy of a record that is here anyway is left out."""
         found = self.index.entries(self.store)
         native = {entry.id for entry in found if entry.kind != IMPORTED}
         return [entry for entry in found if entry.kind != IMPORTED or entry.id not in native]
@@ -47,7 +52,7 @@ class ExperienceReader:
                 yield record
 
     def get(self, name: str) -> Experience | None:
-        return next((self.open(entry) for entry in self.entries if entry.id == name), None)
+        return next((self.open(entry) for entry in self._indexed if entry.id == name), None)
 
     def open(self, entry: IndexedExperience) -> Experience | None:
         """The whole record, unless another process has just replaced it."""

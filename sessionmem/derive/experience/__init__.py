@@ -56,6 +56,7 @@ class DerivedExperience(BaseExperience, frozen=True, kw_only=True):
     session: str
     episode: str  # the ref of the episode in which it ended
     agent: str = ""
+    doubtful: bool = False  # its problem or its fix is not sure enough for it to be offered
     confidence: Confidence = "low"
     basis: str  # why it has that confidence
     check: Citation | None = None  # what verifies the solution

@@ -16,6 +16,7 @@ from sessionmem.derive.work import Edit, between, is_prose, is_test, topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
+PICKS = ("pick", "acceptance")
 _LONGEST = 560
 _SHARE = 0.5  # of a sentence's words that a large change must hold
 _NEARBY_RUNS = 6  # commands after the last edit. After more, the closing words may be about those
@@ -33,7 +34,7 @@ _CHANGES = cues.Cue(
 """Words with which a change is announced or reported, unlike a finding or an aside."""
 _UNDONE = re.compile(r"(?i)\b(?:(?:did|have|is|was)(?:n['’]t| not)|could|would|you['’]ll)\b")
 _CHANGE_WITHIN = 70  # characters from the sentence's start
-_OPTION = re.compile(r"^(?:[-*] )?\**\(?([1-9a-fA-F])[.)]\** +(.+)", re.MULTILINE)
+_OPTION = re.compile(r"^(?:[-*] )?\**\(?[1-9a-fA-F][.)]\** +(.+)", re.MULTILINE)
 
 
 def commits(task: Task, edits: Sequence[Edit]) -> list[Citation]:
@@ -56,8 +57,8 @@ class Approach:
 
     def __init__(self, task: Task, rounds: Sequence[Round], problem: str) -> None:
         self._task, self._first, self._problem = task, rounds[0], problem
-        self._edits = [edit for one in rounds for edit in one.edits]
-        code = [edit for edit in self._edits if not is_prose(edit.path)] or self._edits
+        edits = [edit for one in rounds for edit in one.edits]
+        code = [edit for edit in edits if not is_prose(edit.path)] or edits
         self._changes = [edit for edit in code if not is_test(edit.path)] or code
         self._end = code[-1]
         self._about = topic_of(replace(edit, path=PurePosixPath(edit.path).stem) for edit in self._changes)
@@ -65,23 +66,23 @@ class Approach:
 
     def given_up(self, report: StoredEvent | None) -> tuple[str, list[Citation]]:
         """The words for an attempt that was not the last, and their sources. The agent's `report` may name it."""
-        known = self._about | prose.topic(" ".join(plan.passage for plan in self.plan))
+        known = self._about | prose.topic(" ".join(plan.passage for plan in self._plan))
         for sentence in wording.content(report) if report and self._focused else ():
             about = prose.topic(cues.FAILED.without(sentence))
             if report and (about & known or len(about) >= 3):
                 named = [] if cues.COMMIT_TO.search(sentence) else [Citation(report.ref, sentence)]
-                return self._told([*self.plan, *named])
-        return self._told([*self.plan, *([] if self._first.error else self._closing())])
+                return self._told([*self._plan, *named])
+        return self._told([*self._plan, *([] if self._first.error else self._closing())])
 
     def last(self, spent: str) -> tuple[str, list[Citation]]:
         """The same for the attempt that the task ended with. `spent` is what was quoted for the others."""
         subjects = commits(self._task, self._changes)
         if self._focused and (self._task.is_repair or not subjects):
-            said = [*self.plan, *self._closing(), *subjects] if len(subjects) < 2 else subjects
+            said = [*self._plan, *self._closing(), *subjects] if len(subjects) < 2 else subjects
         else:
             named = prose.topic(subjects[0].passage) if len(subjects) == 1 else frozenset()
             more = [one for one in self._closing() if not subjects or len(named & prose.topic(one.passage)) > 1]
-            said = [*self._picked(), *subjects, *more] or self.plan
+            said = [*self._picked(), *subjects, *more] or self._plan
         return self._told([citation for citation in said if citation.passage not in spent])
 
     def _told(self, said: Sequence[Citation]) -> tuple[str, list[Citation]]:
@@ -105,7 +106,7 @@ class Approach:
         return next(reversed(self._task.said("user", self._first.after, self._first.start)), None)
 
     @cached_property
-    def plan(self) -> list[Citation]:
+    def _plan(self) -> list[Citation]:
         """What it set out to do: the option that was picked or the user's idea, and the agent's announcement."""
         if picked := self._picked():
             return [*picked, *(one for one in self._announcement() if self._describes(one.passage))]
@@ -119,13 +120,13 @@ class Approach:
         offer = next(reversed(task.said("assistant", before=asked.id)), None) if asked else None
         if not (asked and offer) or asked.ref == self._problem:
             return []
-        options = [prose.tidy(text) for _, text in _OPTION.findall(prose.without_code(offer.text))]
+        options = [prose.tidy(text) for text in _OPTION.findall(prose.without_code(offer.text))]
         places = phrasing.places_named(next(iter(prose.sentences(asked.text)), ""))
         brief = prose.length(asked.text) <= _BRIEF_IDEA and not phrasing.is_question(asked.text)
         option = options[places[0] - 1] if brief and len(places) == 1 and 1 < len(options) >= places[0] else ""
         if option and (self._focused or _holds(self._about, option)):
             return [Citation(offer.ref, option)]
-        picks = (c for c in task.dialogue.decisions if c.made.event == asked.id and c.rule in wording.PICKS)
+        picks = (c for c in task.dialogue.decisions if c.made.event == asked.id and c.rule in PICKS)
         return [Citation(c.what.ref, c.text) for c in picks if not c.deferred and self._names(c.text)][-1:]
 
     def _names(self, sentence: str) -> bool:
@@ -136,10 +137,9 @@ class Approach:
         asked = self._asked
         if not asked or asked.ref == self._problem or prose.length(asked.text) > _BRIEF_IDEA:
             return
-        if self._is_terse([]) and not (
-            self._task.objections(asked.id - 1, asked.id + 1) or cues.AGREE.opens(asked.text)
-        ):
-            said = prose.sentences(phrasing.own_words(asked.text))
+        answers = self._task.objections(asked.id - 1, asked.id + 1) or cues.AGREE.opens(asked.text)
+        said = prose.sentences(phrasing.own_words(asked.text))
+        if self._is_terse(said) and not answers:
             yield from (Citation(asked.ref, one) for one in said if self._names(one) and not cues.UNDO.search(one))
 
     def _describes(self, sentence: str) -> bool:

@@ -5,27 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience import Attempt, Citation, Confidence, DerivedExperience, Outcome, wording
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.experience import Attempt, Citation, Confidence, DerivedExperience, Outcome, problems, wording
 from sessionmem.derive.experience.approaches import Approach, commits
 from sessionmem.derive.experience.rounds import Round, is_focused, is_slip, only_prints, rounds
-from sessionmem.derive.experience.tasks import Task, tasks
+from sessionmem.derive.experience.tasks import Task, complains, tasks
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import COMPILED, Edit, Error, between, is_prose, is_test, topic_of
+from sessionmem.derive.work import COMPILED, Edit, Error, between, is_prose
 from sessionmem.derive.work.relevance import verdict
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
-_PROBLEM = 400
 _MOST_FAILURES = 6
 _MOST_ERRORS = 12
 _MOST_STEPS = 6  # edits or commands: after more, nobody can tell which of them cleared an error
-_FEWEST_TERMS = 3  # words that a request or an error needs to say what it is about
-_URGING = prose.topic("next now step thing else need rest going through recommended")
-_POINTERS = re.compile(r"^/[\w:-]+|https?://\S+")  # A slash command or a link does not say what is wanted.
 _MOSTLY = 0.75  # the share of its edits that makes a task one of writing documents
-_TYPED = 500  # characters: a longer message may hold pasted text
-_SHORT_RULE = 14  # words
 _CLEARED = "what failed before the fix passed after it"
 _CONFIRMED = "the user said that it worked"
 _WORKED = re.compile(
@@ -33,6 +27,7 @@ _WORKED = re.compile(
     r"|ya funciona|funcion(?:ó|ou)|ça marche|funktioniert jetzt)\b|可以了|解决了|直りました",
     re.IGNORECASE,
 )
+_ACCEPTS = re.compile(r"(?i)(?:y\w+,? )?that works(?! now)")  # a proposal, more often than a result
 _WISH = re.compile(r"\b(?:if|whether|how|sure|ensure|so|until|when|check|verify|test)\b", re.IGNORECASE)
 
 
@@ -46,10 +41,12 @@ def experiences(derived: DerivedSession, episodes: Sequence[Episode]) -> Iterato
 
 def _from_edits(task: Task) -> DerivedExperience | None:
     tried = rounds(task)
-    request = wording.request(task, tried[0]) if tried else None
+    request = problems.request(task, tried[0]) if tried else None
     over = [current for current in tried if current.is_over]
-    if request is None or sum(is_prose(edit.path) for edit in task.edits) > _MOSTLY * len(task.edits):
+    failed, documents = any(current.failed for current in over), sum(is_prose(edit.path) for edit in task.edits)
+    if request is None or (documents == len(task.edits) and not over):
         return None
+    doubtful = documents > _MOSTLY * len(task.edits) and not failed
     cited: list[Citation] = []
     attempts = [_given_up(task, current, request.ref, cited) for current in over[-_MOST_FAILURES:]]
     final = [current for current in tried if not over or current.start > over[-1].start]
@@ -61,26 +58,23 @@ def _from_edits(task: Task) -> DerivedExperience | None:
     if final:
         approach, sources = Approach(task, final, request.ref).last(" ".join(one.approach for one in attempts))
         solution = approach if proof.confidence != "low" else None
-        if not (solution or attempts or sources or "`" in approach):
-            return None  # That a file was edited, with no word on how and no outcome, teaches nothing.
+        doubtful |= not (solution or attempts or sources or "`" in approach)  # Only that a file was edited.
         refs = _refs([edit for last in final for edit in last.edits], sources)
         outcome: Outcome = "succeeded" if solution else "unknown"
         attempts.append(Attempt(approach=approach, outcome=outcome, files=wording.files(edits), refs=refs))
         cited += [*sources, *commits(task, edits)[-1:]]
-    rules = _rules(task, request)
-    problem = _problem(task, request, rules, attempts, shown=bool(errors) or any(one.failed for one in over))
-    if problem is None:
-        return None
-    diagnosis = _diagnosis(task, tried[0], request, cited)
-    cited = [problem, Citation(request.ref, prose.tidy(request.text)), *filter(None, [diagnosis]), *cited]
-    if problem.ref == request.ref:
-        del cited[0]
+    rules = problems.rules_of(task, request)
+    problem = problems.problem(task, request, rules, attempts, shown=bool(errors) or failed)
+    diagnosis = problems.diagnosis(task, tried[0], request, cited)
+    asked = Citation(request.ref, prose.tidy(request.text))
+    opening = [problem, asked] if problem and problem.ref != asked.ref else [asked]
     undone = bool(final) and all(edit.reverted_by for current in final for edit in current.changes)
     return DerivedExperience(
         **_origin(task),
         id=f"exp-{request.ref}",
         kind="task",
-        problem=problem.passage,
+        doubtful=doubtful or problem is None,
+        problem=(problem or asked).passage,
         context=diagnosis.passage if diagnosis else None,
         constraints=tuple(rules[:_MOST_FAILURES]),
         attempts=tuple(attempts),
@@ -88,7 +82,7 @@ def _from_edits(task: Task) -> DerivedExperience | None:
         confidence=proof.confidence,
         basis=proof.basis,
         check=proof.check,
-        evidence=_once([*cited, proof.check]),
+        evidence=_once([*opening, diagnosis, *cited, proof.check]),
         errors=tuple(dict.fromkeys(error.message for error in errors))[:_MOST_ERRORS],
         signatures=tuple(dict.fromkeys(error.signature for error in errors))[:_MOST_ERRORS],
         edits=tuple(dict.fromkeys(edit.ref for edit in edits)),
@@ -101,58 +95,6 @@ def _from_edits(task: Task) -> DerivedExperience | None:
 def _is_symptom(error: Error, task: Task) -> bool:
     """Whether an error from before the first change is what the task is about."""
     return not error.is_circumstance and any(edit.ref in error.fixed_by for edit in task.edits)
-
-
-def _rules(task: Task, request: Quote) -> list[str]:
-    """The request's constraints. The reader takes too much for one, so each must also be worded as a rule."""
-    event = task.derived.event(request.ref)
-    if event is None or len(event.text) > _TYPED:
-        return []
-    found = (quote.text for quote in task.quotes(task.dialogue.constraints) if quote.ref == request.ref)
-    return [rule for rule in found if _is_rule(rule) and not request.text.startswith(rule)]
-
-
-def _is_rule(text: str) -> bool:
-    opens = any(cues.RULE.opens(phrasing.after_filler(clause)) for clause in prose.clauses(text))
-    return opens or bool(cues.RULE.search(text) and (cues.NEGATION.search(text) or prose.length(text) <= _SHORT_RULE))
-
-
-def _problem(
-    task: Task, request: Quote, rules: Sequence[str], attempts: Sequence[Attempt], *, shown: bool
-) -> Citation | None:
-    """The request without its rules, if the work is about it or a failure has `shown` it. Else the commit's subject.
-
-    What comes before a change is often no problem: "what's next", a go-ahead, or a remark on something else.
-    """
-    subjects = commits(task, task.edits)
-    told = " ".join([*(one.passage for one in subjects), *(one.approach for one in attempts)])
-    changes = [edit for edit in task.edits if not (is_test(edit.path) or is_prose(edit.path))]
-    written = topic_of(changes or task.edits)
-    about = prose.topic(told) | (written if is_focused(changes) else frozenset())
-    text = " ".join(one for one in prose.sentences(request.text) if one not in rules) or request.text
-    event = task.derived.event(request.ref)
-    if event and event.kind == "user" and phrasing.is_review(event.text):  # Its first line names no problem.
-        points = ((one, prose.topic(one)) for one in prose.sentences(event.text))
-        text, words = max(points, key=lambda point: len(point[1] & prose.topic(told)), default=("", frozenset()))
-        text = text if len((words - wording.PROGRESS) & prose.topic(told)) >= _FEWEST_TERMS else ""
-    named = phrasing.substance(cues.WRAP_UP.without(_POINTERS.sub(" ", text))) - _URGING
-    answers = any(cue.opens(text) for cue in (cues.AGREE, cues.FILLER, cues.REFUSE))
-    enough = 1 if len(changes) == 1 and is_focused(changes) and not answers else min(2, len(named) / 2)
-    if not named or text.startswith("/compact") or not (shown or len((named - wording.PROGRESS) & about) >= enough):
-        fitting = len(subjects) == 1 and changes and len(prose.topic(subjects[0].passage) & written) > 1
-        return subjects[0] if fitting else None
-    text = prose.tidy(text, _PROBLEM)
-    return Citation(request.ref, f"{text} ({subjects[0].passage})" if subjects and len(named) < _FEWEST_TERMS else text)
-
-
-def _diagnosis(task: Task, first: Round, request: Quote, quoted: Sequence[Citation]) -> Citation | None:
-    """What the agent found out about the problem before it changed anything."""
-    about = prose.topic(request.text) | topic_of(first.edits)
-    found = [
-        gist for event in task.said("assistant", request.event, first.start) if (gist := wording.gist(event, quoted))
-    ]
-    best = max(reversed(found), key=lambda gist: len(prose.topic(gist.passage) & about), default=None)
-    return best if best and prose.length(best.passage) >= 8 and len(prose.topic(best.passage) & about) > 1 else None
 
 
 def _given_up(task: Task, current: Round, request: str, cited: list[Citation]) -> Attempt:
@@ -192,10 +134,11 @@ def _from_advice(task: Task) -> DerivedExperience | None:
         last = event and event.kind == "assistant" and not (following and following.kind == "assistant")
         if not (request and event and last and (advice := wording.gist(event))):
             continue
-        if following and (objections := task.quotes(task.dialogue.corrections, event.id, following.id + 1)):
+        if following and (objections := task.objections(event.id, following.id + 1)):
             why = Citation(following.ref, objections[0].text)
-            attempts.append(Attempt(approach=advice.passage, outcome="failed", why=why.passage, refs=(event.ref,)))
-            cited += [advice, why]
+            if complains(why.passage):
+                attempts.append(Attempt(approach=advice.passage, outcome="failed", why=why.passage, refs=(event.ref,)))
+                cited += [advice, why]
         elif thanks := _confirmation(task, event.id):
             attempts.append(Attempt(approach=advice.passage, outcome="succeeded", refs=(event.ref, thanks.ref)))
             asked = Citation(request.ref, prose.tidy(request.text))
@@ -203,7 +146,7 @@ def _from_advice(task: Task) -> DerivedExperience | None:
                 **_origin(task),
                 id=f"exp-{request.ref}",
                 kind="task",
-                problem=prose.tidy(request.text, _PROBLEM),
+                problem=prose.tidy(request.text, problems.LONGEST),
                 attempts=tuple(attempts[-_MOST_FAILURES:]),
                 solution=advice.passage,
                 talk=wording.talk(task, request),
@@ -219,14 +162,13 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
     for error in reversed(task.errors):
         if (
             error.signature in known
-            or not error.clear
-            or len(prose.topic(error.message)) < _FEWEST_TERMS
+            or len(prose.topic(error.message)) < problems.FEWEST_TERMS
             or error.resolved_by not in task.runs
         ):
             continue
         fix = error.fix
         success = task.derived.event(fix.success) if fix else None
-        if not (fix and success) or fix.how == "detour" or not fix.direct or len(fix.refs) > _MOST_STEPS:
+        if not (fix and success) or fix.how == "detour" or len(fix.refs) > _MOST_STEPS:
             continue
         known.add(error.signature)
         said = Citation(*fix.said) if fix.said else None
@@ -238,8 +180,9 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
             **_origin(task, success.time),
             id=f"exp-{error.ref}" + (f"-{error.step}" if error.step else ""),
             kind="error",
+            doubtful=not (error.clear and fix.direct),
             problem=f"`{prose.tidy(error.command, 120)}` failed: {error.message}",
-            context=prose.tidy(asked, 200) if len(phrasing.substance(asked)) >= _FEWEST_TERMS else None,
+            context=prose.tidy(asked, 200) if len(phrasing.substance(asked)) >= problems.FEWEST_TERMS else None,
             attempts=(*_in_vain(task, error), attempt),
             solution=attempt.approach,
             confidence="high" if attempt.files else "medium",
@@ -324,6 +267,7 @@ def _confirmation(task: Task, after: int) -> StoredEvent | None:
     answer = next((event for event in task.derived.messages if event.kind == "user" and event.id > after), None)
     for sentence in prose.sentences(phrasing.own_words(answer.text))[:2] if answer else ():
         doubtful = phrasing.is_question(sentence) or cues.NEGATION.search(sentence) or " but " in sentence
+        doubtful = doubtful or bool(_ACCEPTS.match(phrasing.after_filler(sentence)))
         if (match := _WORKED.search(sentence)) and not doubtful and not _WISH.search(sentence[: match.start()]):
             return answer
     return None

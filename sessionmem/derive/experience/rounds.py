@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience.tasks import STILL, Task
+from sessionmem.derive.dialogue import Quote, phrasing
+from sessionmem.derive.experience.tasks import Task, complains
 from sessionmem.derive.work import Action, Check, Edit, Error, between, is_prose, is_test, topic_of
 from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
 from sessionmem.text import prose
@@ -195,7 +195,7 @@ def _is_about(task: Task, error: Error, current: Round) -> bool:
     if _is_mended(task, error) or _names(task, error, current):
         return True
     if check.kind == "test" and (check.filters or any(map(is_test, check.targets))):
-        return error.clear or not check.failures
+        return True
     asked = " ".join(quote.text for quote in task.quotes(task.dialogue.requests, before=current.start))
     subject = prose.topic(" ".join([asked, *(posixpath.basename(e.path).partition(".")[0] for e in current.edits)]))
     return bool((prose.topic(" ".join([error.message, *check.failures])) - _ANY_TEST) & subject)
@@ -204,10 +204,8 @@ def _is_about(task: Task, error: Error, current: Round) -> bool:
 def _failed(task: Task, current: Round, following: Round | None, first: Round) -> bool:
     """Whether the round was an approach that did not work, and not a right one with a small mistake in it."""
     error, objection = current.error, current.objection
-    if objection and (
-        current.taken_back or any(cue.search(objection.text) for cue in (cues.CORRECT, cues.FAILED, STILL))
-    ):
-        return True  # "It still hangs." A mere "no" may be a change of mind.
+    if objection and (current.taken_back or complains(objection.text)):
+        return True  # The user said so.
     if current.only_tests and not (first.only_tests and error and _met_before(task, error, current)):
         return False  # A new test is no approach, and it may be meant to fail.
     reported = task.quotes(task.dialogue.failures, current.end, current.before)

@@ -1,5 +1,6 @@
 """Tasks: the turns from a request to the change that settles it."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,17 +8,18 @@ from functools import cached_property
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Dialogue, Quote, cues, phrasing
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import A, Check, Commit, Edit, Error, Work, between, is_outside, is_prose, is_test
+from sessionmem.derive.work import A, Check, Commit, Edit, Error, Work, between, by_place, is_outside, is_prose, is_test
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
-STILL = cues.Cue(
+_STILL = cues.Cue(
     r"""(?:it|it'?s|that|this|they|they'?re|is|are|am|i'?m) still(?! (?:need|want|have|mid|not sure|ok|fine|work|pass))
     (?:not|isn'?t) working|no (?:change|difference)|nothing changed""",
     "[還还]是(?:一[樣样]|[會会不沒没])|依[然舊旧]|沒有?(?:用|效|改善|解決)",
 )
 """A user's word that the problem has not gone."""
 _OPENING = 120  # characters
+_OPEN_EDITS = 200  # how far back uncommitted edits are looked for
 _END = 1 << 62
 _OWN_REQUEST = 4  # words of substance: more than a pick or a go-ahead has
 _BRIEF_REQUEST = 40  # words: a longer request sets out a task of its own
@@ -50,24 +52,28 @@ class Task:
         return [quote for quote in quotes if max(after, self.start - 1) < quote.event < min(before, self.stop)]
 
     def objections(self, after: int = 0, before: int = _END) -> list[Quote]:
-        """The user's refusals, and complaints that something is wrong or is so `STILL`."""
+        """The user's refusals, and complaints that something is wrong or still so."""
         return [quote for quote in self._objections if after < quote.event < before]
 
     @cached_property
     def _objections(self) -> list[Quote]:
         turns = (turn.said for turn in self.dialogue.turns if turn.said)
-        still = (said for said in self.quotes(turns) if STILL.search(said.text[:_OPENING]))
+        still = (said for said in self.quotes(turns) if _STILL.search(said.text[:_OPENING]))
         found = {quote.event: quote for quote in (*still, *self.quotes(self.dialogue.corrections))}
         return [found[event] for event in sorted(found)]
 
     def fills(self, commit: Commit) -> bool:
         """Whether all the code that the session's edits put into the commit is the task's."""
-        others = (edit for edit in self.work.edits if edit.committed_in == commit.ref and not is_prose(edit.path))
-        return all(self.start <= edit.event < self.stop for edit in others)
+        first = bisect_left(self.work.edits, (self.start, -1), key=by_place)
+        others = (
+            *self.work.edits[max(first - _OPEN_EDITS, 0) : first],
+            *between(self.work.edits, (self.stop, -1), commit.place),
+        )
+        return not any(edit.committed_in == commit.ref and not is_prose(edit.path) for edit in others)
 
     def said(self, kind: str, after: int = 0, before: int = _END) -> list[StoredEvent]:
         """The user's or the assistant's messages between two row numbers."""
-        return [event for event in self.messages if event.kind == kind and after < event.id < before]
+        return [event for event in _between(self.messages, after, before) if event.kind == kind]
 
     @cached_property
     def edits(self) -> list[Edit]:
@@ -107,7 +113,7 @@ class Task:
 
     @cached_property
     def messages(self) -> list[StoredEvent]:
-        return [event for event in self.derived.messages if self.start <= event.id < self.stop]
+        return [*_between(self.derived.messages, self.start - 1, self.stop)]
 
     @cached_property
     def runs(self) -> set[str]:
@@ -119,6 +125,15 @@ class Task:
         """The failures since its last edit that it did not clear."""
         last = self.edits[-1].event if self.edits else 0
         return [e for e in self.errors if e.event >= last and e.resolved_by not in self.runs and not e.is_circumstance]
+
+
+def _between(events: Sequence[StoredEvent], after: int, before: int) -> Sequence[StoredEvent]:
+    return events[bisect_right(events, after, key=lambda e: e.id) : bisect_left(events, before, key=lambda e: e.id)]
+
+
+def complains(objection: str) -> bool:
+    """Whether it says that something did not work. A mere "no" may be a change of mind."""
+    return any(cue.search(objection) for cue in (cues.CORRECT, cues.FAILED, _STILL))
 
 
 def tasks(derived: DerivedSession, episodes: Sequence[Episode]) -> list[Task]:

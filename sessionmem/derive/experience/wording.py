@@ -1,4 +1,4 @@
-"""Choosing the sentences that say what was asked and how it went."""
+"""Choosing the sentences of a message that are worth quoting, and words for an edit."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience import Citation
 from sessionmem.derive.experience.rounds import Round
 from sessionmem.derive.experience.tasks import Task
-from sessionmem.derive.work import Edit, is_test, topic_of
+from sessionmem.derive.work import Edit, is_test
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
@@ -15,11 +15,8 @@ PASSAGE = 300
 _MOST_FILES = 8
 _SMALL_CHANGE = 12  # lines
 _FEW_WORDS = 5
-_OWN_SUBJECT = 3  # words shared with the work, with which a request needs no earlier question to explain it
-PICKS = ("pick", "acceptance")
 _ENDINGS = tuple(".!?…。！？")
 _TAKEN_OUT = re.compile(r"\b(?:revert|restor|undid|undone|(?:backed|took|rolled) \w+ (?:out|back))", re.IGNORECASE)
-_WHY = re.compile(r"\b(?:why|wrong|how come|any idea|por qu[eé]|pourquoi|warum|wieso)\b|为什么|なぜ", re.IGNORECASE)
 _ORNAMENT = re.compile(r"^[^\w`]+")
 _THEN = re.compile(r"^(?:now|next|first|finally),? ", re.IGNORECASE)
 _CODE = re.compile(r"`[^`]*`")
@@ -113,35 +110,6 @@ def nearest(events: Iterable[StoredEvent], about: frozenset[str]) -> Citation | 
             if (shared := len(prose.topic(sentence) & about)) > best:
                 best, found = shared, Citation(event.ref, joined(said[place : place + 2]))
     return found
-
-
-def request(task: Task, first: Round) -> Quote | None:
-    """Of the requests before the first change, the earliest that is about the work which followed."""
-    asked = task.quotes(task.dialogue.requests, before=first.start)
-    earlier = [error.event for error in task.errors if error.event < first.start and error.resolved_by]
-    if asked and earlier:  # The problem was shown to exist, so what came after that was an idea for a fix.
-        asked = [quote for quote in asked if quote.event < earlier[-1]] or asked
-    if len(asked) < 2:
-        return next(iter(asked), None)
-    replies = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
-    about = prose.topic(" ".join([replies, *(error.message for error in task.errors)])) | topic_of(task.edits)
-    picks = {choice.ref for choice in task.dialogue.decisions if choice.rule in PICKS and not choice.deferred}
-    shared = [len(phrasing.substance(quote.text) & about) * (quote.ref not in picks) for quote in asked]
-    if max(shared) < 2:
-        return next((quote for quote in reversed(asked) if quote.ref not in picks), asked[0])
-    ranked = list(zip(asked, shared, strict=True))
-    stated = [(quote, count) for quote, count in ranked if not _only_asks(quote.text)]
-    best = max((count for _, count in stated), default=0)
-    if earlier:  # Where an error was seen, a plain question counts only if it fits better than every statement.
-        ranked = [pair for pair in ranked if pair[1] > best or pair in stated]
-    elif best >= _OWN_SUBJECT:
-        ranked = stated
-    return next(quote for quote, count in ranked if 2 * count >= max(count for _, count in ranked))
-
-
-def _only_asks(text: str) -> bool:
-    """Whether a request wants to be told something, and reports no trouble."""
-    return all(map(phrasing.is_question, prose.sentences(text))) and not _WHY.search(text)
 
 
 def report(task: Task, current: Round) -> StoredEvent | None:

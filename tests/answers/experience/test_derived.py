@@ -232,3 +232,17 @@ def test_an_error_is_credited_only_to_the_change_that_directly_cleared_it(learn)
         ("failed", "`a = 3`."),
         ("succeeded", "`a = 4`."),
     ]
+
+
+def test_a_doubtful_record_is_still_found_by_its_id_and_once_it_is_accepted(learn, archive):
+    script = f"U: ok, my laptop battery is swollen\n{CHANGE}\n{PASS}"
+    assert learn(script, "laptop battery swollen") == ()
+    name = f"exp-{archive.search('laptop battery').hits[0].ref}"
+    assert archive.experience(name).experiences[0].verified
+    archive.review(name, verdict="accepted")
+    assert [record.id for record in archive.experience("laptop battery swollen").experiences] == [name]
+
+
+def test_agreeing_to_advice_does_not_show_that_it_works(learn):
+    script = "U: the export runs out of memory\nA: Read the export rows in batches.\nU: yes, that works"
+    assert learn(script, "the export runs out of memory") == ()

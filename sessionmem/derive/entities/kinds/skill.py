@@ -93,7 +93,7 @@ class _Skill:
         refusal = self._refusal(loads[0]) if loads else None
         steps = max((sign.steps for sign in loads), key=len, default=())
         required = [step for step in steps if not step.optional]
-        uses = [] if refusal else self._uses(loads)
+        uses = self._uses(loads) if self._chosen_turns and not refusal else []
         done = self._done(steps, loads, refusal) if loads else {}
         shown = sorted((action for actions in done.values() for action in actions), key=by_place)
         if shown:
