@@ -16,6 +16,7 @@ from sessionmem.derive.fixes import with_fixes
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, Lookup, Reading
 from sessionmem.derive.work import Action, Transition, Work, observe
 from sessionmem.derive.work.checkouts import located
+from sessionmem.derive.work.delegation import Subagent, placed
 from sessionmem.derive.work.links import Amendments, link
 from sessionmem.model import Session, StoredEvent
 
@@ -26,9 +27,10 @@ def read_episode(session: Session, episode: int, events: Sequence[StoredEvent], 
     return Reading(episode, dialogue.analyse(events), Work.of(actions))
 
 
-def work_of(session: Session, readings: Iterable[Reading]) -> Work:
-    """The actions of all of a session's episodes, with paths from the repository's top."""
-    return located(Work.of(action for reading in readings for action in reading.work.actions()), session.cwd)
+def work_of(session: Session, readings: Iterable[Reading], subagents: Sequence[Subagent] = ()) -> Work:
+    """The actions of all of a session's episodes and subagents, with paths from the repository's top."""
+    own = Work.of(action for reading in readings for action in reading.work.actions())
+    return located(Work.of([*own.actions(), *placed(session, own, subagents)]) if subagents else own, session.cwd)
 
 
 def derive_session(
@@ -38,6 +40,7 @@ def derive_session(
     messages: Sequence[StoredEvent],
     event: Lookup,
     linked: Collection[int] | None = None,
+    subagents: Sequence[Subagent] = (),
 ) -> DerivedSession:
     """The episodes with their work linked across the session, and the corrections applied before any verdict.
 
@@ -47,9 +50,10 @@ def derive_session(
     def assembled(changes: Amendments | None = None) -> DerivedSession:
         work = with_fixes(link(actions, changes, session.branch), messages, event)
         episodes = list(_episodes(session, readings, work))
+        work = Work.of(action for action in work.actions() if not action.subagent) if subagents else work
         return DerivedSession(session=session, episodes=episodes, work=work, messages=messages, event=event)
 
-    actions = work_of(session, readings)
+    actions = work_of(session, readings, subagents)
     derived = assembled()
     uncorrected = list(lifecycles(derived, corrections.kinds))
     if changes := amendments(uncorrected, corrections):
@@ -74,11 +78,16 @@ def _episodes(session: Session, readings: Sequence[Reading], work: Work) -> Iter
     for action in work.actions():
         shares[homes[action.event]].append(action)
     for place, (reading, share) in enumerate(zip(readings, shares, strict=True)):
-        own = Work.of(share)
-        taking = {edit.committed_in for edit in own.edits}
+        own, delegated = (Work.of(one for one in share if bool(one.subagent) == theirs) for theirs in (False, True))
+        taking = {edit.committed_in for edit in (*own.edits, *delegated.edits)}
         later = tuple(commit for commit in work.commits if commit.ref in taking and homes[commit.event] != place)
         yield DerivedEpisode(
-            session=session.id, id=reading.episode, dialogue=reading.dialogue, work=own, later_commits=later
+            session=session.id,
+            id=reading.episode,
+            dialogue=reading.dialogue,
+            work=own,
+            delegated=delegated,
+            later_commits=later,
         )
 
 

@@ -198,6 +198,7 @@ class DerivedEpisode(Struct, frozen=True, kw_only=True):
     id: int
     dialogue: Dialogue
     work: Work
+    delegated: Work = Work()  # what its subagents did meanwhile, which counts for its decisions and claims alone
     later_commits: tuple[Commit, ...] = ()  # those of later episodes that took its edits
     decisions: tuple[LinkedDecision, ...] = ()
 

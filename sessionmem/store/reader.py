@@ -129,6 +129,13 @@ class Store:
     def session(self, name: str) -> Session | None:
         return next(iter(self._sessions("AND name = ?", name)), None)
 
+    def subagents(self, name: str) -> dict[int, Session]:
+        """Those that a session sent, by their row numbers."""
+        sql = """SELECT id, name FROM sessions INDEXED BY sessions_parent
+                 WHERE owner = ? AND parent = ? AND relation = 'subagent'"""
+        rows = self.database.execute(sql, (self.owner, name)).fetchall()
+        return {number: found for number, own in rows if (found := self.session(own))}
+
     def find_session(self, text: str) -> Session:
         """The session whose id is `text`, or else is the only one to begin or end with it."""
         if session := self.session(text):

@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 8
+VERSION = 9
 
 GROUPED = "grouped"
 """The key in `meta` of the aliases with which sessions were last grouped into projects. Empty if that is due."""
@@ -49,6 +49,7 @@ CREATE TABLE sessions (
     revision REAL NOT NULL DEFAULT 0, events INT NOT NULL DEFAULT 0, change INT NOT NULL DEFAULT 0,
     UNIQUE (owner, name)
 );
+CREATE INDEX sessions_parent ON sessions (owner, parent);
 CREATE INDEX sessions_change ON sessions (owner, change);
 -- What each session showed of its repository: see `store.marks`.
 CREATE TABLE marks (

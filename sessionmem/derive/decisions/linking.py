@@ -34,7 +34,7 @@ class Linker:
         self.dialogue = joined([episode.dialogue for episode in episodes])
         self._homes = [episode.id for episode in episodes for _ in episode.dialogue.turns]
         self._starts = [turn.start for turn in self.dialogue.turns]
-        actions = (action for episode in episodes for action in (*episode.work.actions(), *episode.later_commits))
+        actions = (action for e in episodes for action in (*e.work.actions(), *e.delegated.actions(), *e.later_commits))
         self.work = Work.of(dict.fromkeys(actions))
         self.owners = Owners(self.dialogue, self.work)
         self.turn = self.owners.turn
@@ -140,12 +140,18 @@ class Linker:
         return undone or [path for revert in reverts for path in revert.paths or () if "." in path[1:]]
 
     def _checked(self, decision: LinkedDecision) -> LinkedDecision:
-        """Add the checks and commits. A check counts until the episode ends or the change is undone or edited."""
+        """Add the checks and commits.
+
+        A check counts until the change is undone or edited, or its episode ends and its commit has been through its
+        hook and CI.
+        """
         code = [edit for edit in decision.edits if not is_prose(edit.path)] or list(decision.edits)
         first, last, paths = decision.core[0], code[-1], {edit.path for edit in decision.core}
         undoing = {edit.reverted_by for edit in decision.edits}
         home = self._homes[self.turn(last.event)]
         closing = (self._end(self._homes.index(home) + self._homes.count(home) - 1), -1)
+        gates = (c for c in between(self.work.checks, closing) if last.committed_in in (c.ref, *c.commits))
+        closing = max([closing, *((check.event + 1, -1) for check in gates)])
         again = [edit for edit in between(self._edits, last.place, closing) if edit.path in paths]
         ends = [closing, *(revert.place for revert in self.work.reverts if revert.ref in undoing)]
         ends += [e.place for e in again if e.event >= self._end(self.turn(last.event)) or self._gave_up(last, e)]

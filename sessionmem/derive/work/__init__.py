@@ -17,8 +17,10 @@ from sessionmem.derive.work.paths import is_prose as is_prose
 from sessionmem.derive.work.paths import is_test as is_test
 from sessionmem.text import prose
 
-CheckKind = Literal["test", "build", "lint", "types", "run"]
-"""`run`: a program that the session had edited was run."""
+CheckKind = Literal["test", "build", "lint", "types", "run", "ci"]
+"""`run`: a program that the session had edited was run. `ci`: a forge's result for a push was read."""
+Inner = CheckKind | Literal["docs"]
+"""What a check was seen to run. `docs`: a checker that reads documentation."""
 Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 """`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
 Rewriting = Literal["amend", "rebase", "squash", "cherry-pick", "merge", "reset"]
@@ -51,6 +53,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     event: int  # the event's row number, for order and `Store.events_by_id`; never show it
     step: int = 0
     time: str | None = None  # when it started
+    subagent: str = ""  # the session that really did it, if `session` only sent that one; see `delegation`
     checkout: str = ""  # the folder that its paths start from, if not the session's: a worktree, or a folder above
 
     @property
@@ -86,7 +89,6 @@ class Run(Action, frozen=True, kw_only=True, tag=True):
     words: tuple[str, ...] = ()
     ok: bool | None = None  # its own result, where the line's exit code shows it
     script: str | None = None  # the project's file that it runs
-    tasks: tuple[CheckKind, ...] = ()  # the checks that passed inside it, as in a git hook
 
 
 class Edit(Action, frozen=True, kw_only=True):
@@ -144,9 +146,13 @@ class Check(Action, frozen=True, kw_only=True):
     outcome: Outcome
     rule: str  # why it has that outcome, in a few words
     summary: str = ""  # the line of output that gives the result
+    inner: tuple[Inner, ...] = ()  # what it ran besides, as a git hook or a wider task does
+    log: str = ""  # the name of the file that its output went to, if its result was not seen at once
+    late: "Late | None" = None
+    commits: tuple[str, ...] = ()  # for CI: the refs of the commits that it ran on
     folder: str = ""  # where it ran, relative to the repository
     targets: tuple[str, ...] = ()  # the paths that it was confined to, relative to the repository
-    filters: tuple[str, ...] = ()  # the test names or packages that it was confined to
+    filters: tuple[str, ...] = ()  # the test names or packages that it was confined to; for CI, pull requests
     failures: tuple[str, ...] = ()  # the names of the tests that failed
     skips: int = 0  # how many tests its summary says were skipped
     skipped: tuple[str, ...] = ()  # the names of those that it shows
@@ -158,6 +164,27 @@ class Check(Action, frozen=True, kw_only=True):
     @property
     def passed(self) -> bool:
         return self.outcome == "passed"
+
+    @property
+    def is_hook(self) -> bool:
+        return self.runner.startswith("git ")
+
+
+class Late(Struct, frozen=True):
+    """The event that showed a check's result, and the outcome and rule that the check had until then."""
+
+    ref: str
+    outcome: Outcome
+    rule: str
+
+
+class LogRead(Action, frozen=True, kw_only=True):
+    """A look at a file that may hold a check's output, and what the text would say of a check of one kind."""
+
+    path: str  # only the file's name
+    kind: CheckKind
+    outcome: Outcome
+    summary: str
 
 
 class Fix(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -320,8 +347,9 @@ class Claim(Action, frozen=True, kw_only=True):
 
     text: str
     kind: CheckKind
-    status: Literal["backed", "stale", "contradicted", "unbacked"] = "unbacked"
-    """`stale`: the check passed, and code changed after it. `contradicted`: the last such check failed."""
+    status: Literal["backed", "stale", "contradicted", "unknown", "unbacked"] = "unbacked"
+    """`stale`: the check passed, and code changed after it. `contradicted`: the last such check failed.
+    `unknown`: something ran that may have been the check, and its result is not seen."""
     check: str | None = None  # the ref of the check that the status rests on
 
 
@@ -382,6 +410,7 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     edits: tuple[Edit, ...] = ()
     reads: tuple[Read, ...] = ()
     checks: tuple[Check, ...] = ()
+    logs: tuple[LogRead, ...] = ()
     errors: tuple[Error, ...] = ()
     commits: tuple[Commit, ...] = ()
     stages: tuple[Stage, ...] = ()

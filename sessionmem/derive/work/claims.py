@@ -1,9 +1,11 @@
-"""Finding an agent's statements that checks pass. `links` compares them with the checks that ran."""
+"""An agent's statements that checks pass, and how they compare with the checks that ran."""
 
 import re
 from collections.abc import Iterator
 
-from sessionmem.derive.work import CheckKind, Claim
+from msgspec.structs import replace
+
+from sessionmem.derive.work import Check, CheckKind, Claim, Position, Work, between, relevance
 from sessionmem.derive.work.shell import at
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
@@ -37,31 +39,20 @@ _NOT_ASSERTED = re.compile(
     r"|so (?:that|the)|doing|waiting|make sure|ensure|to (?:see|verify|check|confirm|make|get|keep)|needs?|before"
     r"|previously|fail(?:s|ed|ing)?|si|wenn)\b"
     r"|['’]ll\b|[?？]|未|没有|^\W*(?:\d+\W+|step \d+\W+)?(?:test|verify|check) that"
+    r"|^\W*(?:now )?(?:verify|confirm|run)\b"
 )
 _NO_FAILURES = re.compile(r"(?i)\b(?:no|0|zero) (?:\w+ )?(?:errors?|failures?|failed|warnings?|issues?|regressions?)")
 _LONGEST = 240
-_TASKS: dict[CheckKind, str] = {
-    "test": "tests?|pytest|jest|vitest",
-    "build": "build|compile",
-    "types": "type-?check|tsc|mypy|pyright",
-    "lint": "lint|eslint|ruff|clippy",
-}
-# How npm, mise, lefthook and pre-commit name a task that they run.
-_INNER = {
-    kind: re.compile(rf"(?m)^(?:> (?:\S+@\S+ )?|\[|[✔✓]\W*)(?:{names})\b|^(?:{names})\b.*\.{{4}}Passed")
-    for kind, names in _TASKS.items()
-}
+# Running tests builds the code, and a project's lint or build task often checks the types.
+_BACKING = {"build": ("build", "test", "types"), "types": ("types", "lint", "build")}
+_MAY_CHECK = re.compile(r"(?i)agent|^task|^mcp__|monitor|send_?message")  # tools that can run a check out of sight
+_PLAIN_PROGRAMS = re.compile(r"git (?!commit|push)|(?:mkdir|rm|mv|cp|touch|chmod|ln|perl|gofmt|apply_patch)$")
 _HEADING = re.compile(r"\s*(?:#+ [^\n]*|\*\*[^*\n]*\*\*:?)\s*")
 
 
 def _may_claim(text: str) -> bool:
     text = text.lower()
     return any(hint in text for hint in _HINTS)
-
-
-def tasks_in(output: str) -> tuple[CheckKind, ...]:
-    """The kinds of check that a git hook or a wider script says it ran."""
-    return tuple(kind for kind, pattern in _INNER.items() if pattern.search(output))
 
 
 def from_message(event: StoredEvent, following: StoredEvent | None) -> Iterator[Claim]:
@@ -78,3 +69,48 @@ def from_message(event: StoredEvent, following: StoredEvent | None) -> Iterator[
             if kind not in seen and (pattern.search(sentence) or (kind == "test" and _OTHER_WORDINGS.search(sentence))):
                 seen.add(kind)
                 yield Claim(**at(event), text=sentence.strip(" -*•")[:_LONGEST], kind=kind)
+
+
+def judged(claim: Claim, work: Work) -> Claim:
+    """The claim with its status, by the checks of its kind that last ran, all on the same code.
+
+    It is doubted only if nothing that could have proved it out of sight came after the cause for doubt.
+    """
+    latest, since = _latest(claim, work)
+    check = next((check for check in latest if check.passed), latest[0]) if latest else None
+    recent = [edit for edit in between(work.edits, since, claim.place) if relevance.is_code(edit)]
+    later = [e for e in recent if not e.reverted_by and (not check or check.precedes(e))]
+    if check and check.passed:
+        later = [edit for edit in later if check.kind == "ci" or relevance.bears_on(check, [edit])]
+    claim = replace(claim, check=check and check.ref)
+    if check and check.passed and not later:
+        bears = not recent or any(c.passed and (c.is_hook or relevance.bears_on(c, recent)) for c in latest)
+        return replace(claim, status="backed" if bears else "unknown")
+    cause = later[-1].place if later else check.place if check else None
+    unsettled = check and not later and check.outcome not in ("failed", "skipped")
+    if unsettled or _may_have_checked(work, cause or (0, 0), claim.place):
+        return replace(claim, status="unknown")
+    if check and check.passed:
+        return replace(claim, status="stale")
+    return replace(claim, status="contradicted" if check and check.outcome == "failed" and not later else "unbacked")
+
+
+def _latest(claim: Claim, work: Work) -> tuple[list[Check], Position]:
+    """Those checks, the last first, and where the one before them ran."""
+    kinds = {"ci", *_BACKING.get(claim.kind, (claim.kind,))}
+    latest: list[Check] = []
+    for check in reversed(between(work.checks, (0, 0), claim.place)):
+        if not kinds.isdisjoint((check.kind, *check.inner)):
+            if latest and check.tree != latest[0].tree:
+                return latest, check.place
+            latest.append(check)
+    return latest, (0, 0)
+
+
+def _may_have_checked(work: Work, start: Position, end: Position) -> bool:
+    """Whether a subagent, a server's tool, a git hook or a program of unknown purpose ran in between."""
+    known = {check.place for check in between(work.checks, start, end) if check.kind != "run"}
+    runs = (run for run in between(work.runs, start, end) if run.event > start[0] and run.place not in known)
+    return any(not _PLAIN_PROGRAMS.match(run.name) for run in runs) or any(
+        _MAY_CHECK.search(call.name) for call in between(work.tools, start, end)
+    )

@@ -5,7 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import A, Action, At, Check, Claim, Error, Run, Work, between, by_place, paths, relevance
+from sessionmem.derive.work import (
+    A,
+    Action,
+    At,
+    Check,
+    Error,
+    Inner,
+    Run,
+    Work,
+    between,
+    by_place,
+    ci,
+    claims,
+    logs,
+    paths,
+    relevance,
+)
 from sessionmem.derive.work.edits import imports as imports_of
 from sessionmem.derive.work.history import traced
 from sessionmem.derive.work.tree import Tree
@@ -14,8 +30,6 @@ Amendments = Mapping[tuple[object, ...], Mapping[str, object] | None]
 """What the user corrected, by `Action.identity`: new values for some fields, or None if there was no such action."""
 
 _LAUNCHERS = frozenset({"go run", "cargo run", "dotnet run", "swift run"})
-# Running tests builds the code, and a project's lint or build task often checks the types.
-_BACKING = {"build": ("build", "test", "types"), "types": ("types", "lint", "build")}
 _HEAD_LINES = 40
 _NEARBY_RUNS = 40  # A command that works again only much later was not fixed by all that lay between.
 
@@ -30,8 +44,10 @@ def link(work: Work, amendments: Amendments | None = None, branch: str | None = 
             elif (fields := amendments[action.identity]) is not None:
                 yield replace(action, **fields)
 
-    found = [*(check for check in work.checks if check.kind != "run"), *_trials(work)]
+    observed = work
     work = traced(Work.of(amended(work.actions())) if amendments else work, branch)
+    seen = logs.with_results([check for check in observed.checks if check.kind != "run"], work.logs)
+    found = [*(ci.with_commits(check, work) if check.kind == "ci" else check for check in seen), *_trials(observed)]
     tree, checks = Tree(work), _with_history(sorted(amended(found), key=by_place), work)
     work = replace(work, edits=tree.edits(), commits=tree.commits(), checks=checks)
     failed = {check.place for check in checks if check.outcome == "failed"}
@@ -39,7 +55,7 @@ def link(work: Work, amendments: Amendments | None = None, branch: str | None = 
     return replace(
         work,
         errors=tuple(_resolved(error, _success(error, work)) for error in errors),
-        claims=tuple(amended(_judge(claim, work) for claim in work.claims)),
+        claims=tuple(amended(claims.judged(claim, work) for claim in work.claims)),
     )
 
 
@@ -56,6 +72,7 @@ def _trials(work: Work) -> Iterator[Check]:
         if run.words in failed or (edit and edit.precedes(run)):
             yield Check(
                 **At(ref=run.ref, session=run.session, event=run.event, step=run.step, time=run.time),
+                subagent=run.subagent,
                 checkout=run.checkout,
                 command=" ".join(run.words),
                 runner=run.name,
@@ -102,12 +119,14 @@ def _with_history(checks: list[Check], work: Work) -> tuple[Check, ...]:
         if paths.is_test(edit.path):
             imported.setdefault(_module(edit.path), []).extend(imports_of(edit.added[:_HEAD_LINES]))
     failing: dict[tuple[object, ...], Check] = {}
+    known: dict[tuple[object, ...], tuple[Inner, ...]] = {}  # A cut output hides what an earlier run showed.
     found = []
     for check in checks:
+        inner = known[_scope(check)] = tuple(dict.fromkeys([*check.inner, *known.get(_scope(check), ())]))
         first = failing.get(_scope(check))
         imports = tuple(dict.fromkeys(word for target in check.targets for word in imported.get(_module(target), ())))
         tree = bisect_left(changes, check.place)
-        found.append(replace(check, failing_since=first and first.event, tree=tree, imports=imports))
+        found.append(replace(check, failing_since=first and first.event, tree=tree, imports=imports, inner=inner))
         if check.outcome == "failed":
             failing.setdefault(_scope(check), check)
         elif check.passed:
@@ -141,36 +160,3 @@ def _repeats(run: Run, failed: Run) -> bool:
     """Whether it is the failed command again, perhaps with other flags."""
     plain, earlier = ({word for word in each.words if not word.startswith("-")} for each in (run, failed))
     return run.name == failed.name and len(plain & earlier) * 2 > len(earlier)
-
-
-def _judge(claim: Claim, work: Work) -> Claim:
-    """The claim with its status. A check inside a git hook or a script counts if no change or failure followed it."""
-    claim = _by_checks(claim, work)
-    if claim.status == "backed":
-        return claim
-    setbacks = (*filter(relevance.is_code, work.edits), *(c for c in work.checks if c.ref == claim.check))
-    since = max((action.place for action in setbacks if action.place < claim.place), default=(0, 0))
-    inside = [run for run in between(work.runs, since, claim.place) if claim.kind in run.tasks]
-    return replace(claim, status="backed", check=inside[-1].ref) if inside else claim
-
-
-def _by_checks(claim: Claim, work: Work) -> Claim:
-    """The claim with its status, by the checks of its kind that last ran, all on the same code."""
-    kinds = _BACKING.get(claim.kind, (claim.kind,))
-    latest: list[Check] = []
-    since = (0, 0)  # where the check before those ran
-    for check in reversed(between(work.checks, since, claim.place)):
-        if check.kind in kinds:
-            if latest and check.tree != latest[0].tree:
-                since = check.place
-                break
-            latest.append(check)
-    if not latest:
-        return replace(claim, status="unbacked", check=None)
-    check = next((check for check in latest if check.passed), latest[0])
-    recent = [edit for edit in between(work.edits, since, claim.place) if relevance.is_code(edit)]
-    if any(check.precedes(edit) and edit.reverted_by is None for edit in recent):
-        return replace(claim, status="stale" if check.passed else "unbacked", check=check.ref)
-    if check.passed and (not recent or any(c.passed and relevance.bears_on(c, recent) for c in latest)):
-        return replace(claim, status="backed", check=check.ref)
-    return replace(claim, status="contradicted" if check.outcome == "failed" else "unbacked", check=check.ref)

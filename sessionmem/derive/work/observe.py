@@ -8,10 +8,12 @@ from sessionmem.derive import work
 from sessionmem.derive.work import (
     checkouts,
     checks,
+    ci,
     claims,
     edits,
     errors,
     git,
+    logs,
     paths,
     runners,
     shell,
@@ -28,7 +30,6 @@ _WITH_SUBCOMMANDS = wordset(
     "dotnet mvn gradle gradlew brew apt apt-get bundle rails rake composer mix swift flutter aws gcloud az "
     "systemctl ruff"
 )
-_HOOKED = ("git commit", "git push")
 _VERB = re.compile(r"[a-z][\w:-]*")
 _PROGRAM = re.compile(r"[\w.+-]+")
 _MOST_WORDS, _LONGEST_WORD = 24, 120
@@ -80,6 +81,7 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     reads = [edits.read(at(event), paths.relative(root, paths.under(cwd, name)), event.output) for name in event.files]
     if event.name == "read":
         yield from reads
+        yield from logs.from_file(at(event), event.files, event.output)
         yield from skills.from_reads(event, reads)
     elif event.name in ("Agent", "Task") or "worktree" in (event.name or "").lower():
         yield from checkouts.from_text(event, event.text, root)
@@ -97,35 +99,39 @@ def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
     commands = shell.parse(event.call)
     only_reads = all(command.program in READ_ONLY for command in commands) and line_result(event)
     output = "" if only_reads and len(commands) == 1 else plain(event.output)
-    steps = [ShellStep(event, number, command, root, cwd, output) for number, command in enumerate(commands)]
+    shares = zip(commands, shell.parts(commands, output), strict=True)
+    steps = [ShellStep(event, n, command, root, cwd, output, *part) for n, (command, part) in enumerate(shares)]
+    found, remote = checks.of_line(steps), list(ci.of_line(steps))
     reported: set[str] = set()
     reads: list[work.Read] = []
-    check_failed = False
+    check_failed = any(check.outcome in ("failed", "running") for check in remote)
     for step in steps:
         reads += edits.reads(step)
         name = step.command.program
-        check = None if name in READ_ONLY else checks.from_command(step, steps)
+        check = found.get(step.number)
         if check is None:
             yield from edits.from_command(step)
         if name not in READ_ONLY and _PROGRAM.fullmatch(name) and (step.ran or check or step.refused):
-            yield _run(step, passed=bool(check and check.passed))
+            yield _run(step)
         if check:
             yield check
             if check.outcome == "failed" and not check_failed:
                 check_failed = True
                 yield errors.from_check(step, check)
-        elif name == "git":
+        if name == "git":
             yield from git.actions(step, reported)
         elif name in ("gh", "glab"):
             yield from git.pull_request(step)
     yield from sightings.of_line(steps)
+    yield from remote
     yield from reads
+    yield from logs.from_command(steps)
     yield from skills.from_reads(event, reads)
     if steps and not check_failed and (error := errors.from_line(steps)):
         yield error
 
 
-def _run(step: ShellStep, *, passed: bool) -> work.Run:
+def _run(step: ShellStep) -> work.Run:
     words, name = step.command.words, step.command.program
     script = runners.script(words)
     if script and paths.is_literal(script):
@@ -137,5 +143,4 @@ def _run(step: ShellStep, *, passed: bool) -> work.Run:
         verbs = list(takewhile(_VERB.fullmatch, operands(words[1:], ("-C", "-f", "-R"))))
         name = " ".join([name, *verbs[: 2 if verbs[:1] == ["run"] or name == "gh" else 1]])
     shown = tuple(word[:_LONGEST_WORD] for word in words[:_MOST_WORDS])
-    tasks = claims.tasks_in(step.output) if passed or (step.ok and name in _HOOKED) else ()
-    return work.Run(**step.at, name=name.strip(), words=shown, ok=step.ok, script=script, tasks=tasks)
+    return work.Run(**step.at, name=name.strip(), words=shown, ok=step.ok, script=script)

@@ -108,9 +108,11 @@ def _exercises(check: Check, edits: Sequence[Edit]) -> bool:
     """
     if not bears_on(check, edits) or _skips_the_change(check, edits):
         return False
-    if check.kind in ("test", "run"):
-        return True
     changed = _edits_to_check(edits)
+    if check.kind in ("test", "run", "ci"):
+        return True
+    if "docs" in check.inner and not check.is_hook and not any(map(is_code, changed)):
+        return True
     if all(_repairs(check, [edit]) for edit in changed):
         return True
     return all(paths.language(edit.path) is None for edit in changed) and _is_validator(check, changed)
@@ -139,6 +141,8 @@ def _is_validator(check: Check, edits: Sequence[Edit]) -> bool:
 def bears_on(check: Check, edits: Sequence[Edit]) -> bool:
     """Whether what the check covers includes something that the edits changed."""
     changed = _edits_to_check(edits)
+    if check.kind == "ci":
+        return all(edit.committed_in in check.commits for edit in changed) and any(map(is_code, changed))
     if _repairs(check, [edit for edit in changed if is_code(edit)]):
         return True
     if check.kind == "run":
@@ -179,6 +183,8 @@ def _reaches(check: Check, edit: Edit) -> bool:
     if any(target and posixpath.splitext(edit.path)[0] == posixpath.splitext(target)[0] for target in check.targets):
         return True
     if not is_code(edit):
+        if "docs" in check.inner:
+            return paths.covers(check.targets or [check.folder], edit.path)
         return check.kind != "test" and not runners.language(check.runner) and paths.covers(check.targets, edit.path)
     ours, theirs = runners.language(check.runner), paths.language(edit.path)
     if (ours and theirs and ours != theirs) or (check.kind == "test" and _DEPLOYMENT.search(edit.path)):

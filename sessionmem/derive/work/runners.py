@@ -225,7 +225,11 @@ def _kind_of(name: str) -> CheckKind | None:
 
 def _task(name: str, arguments: Words) -> Runner | None:
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    tasks = [w for w in operands(own, _VALUED | {"-F"}) if w not in ("run", "run-script", "task") and "=" not in w]
+    tasks = [
+        w
+        for w in operands(own, _VALUED - {"-s", "-r"} | {"-F"})
+        if w not in ("run", "run-script", "task") and "=" not in w
+    ]
     if name == "yarn" and tasks[:1] == ["workspace"]:
         return _task(name, ("--filter", *arguments[1:]))
     if name == "npm" and own[:1] == ("t",):

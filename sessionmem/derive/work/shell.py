@@ -1,6 +1,7 @@
 """The simple commands of a command line, each with its event, and what the line's one exit code says about it."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
@@ -14,16 +15,22 @@ from sessionmem.text.refusals import is_refusal
 
 READ_ONLY = wordset(
     "ls cat head tail less more nl wc sed awk rg grep egrep ag find fd tree pwd cd pushd popd echo printf sort uniq "
-    "cut tr tee xargs which command type file stat du true false : test [ set export sleep date exit source . "
+    "cut tr tee xargs which command type file stat du true false : test [ set export sleep date exit source . read "
     "column Get-Content Get-ChildItem Select-Object Select-String Set-Location Test-Path Write-Output Write-Host"
 )
 """Programs that only look around or hold a line together."""
 _CHANGE_FOLDER = wordset("cd pushd Set-Location Push-Location")
 _RELIABLE = _CHANGE_FOLDER | {"echo", "printf", "export", "set", "true", ":", "sleep", "mkdir", "source", ".", "pwd"}
 _ROUTINE = _RELIABLE | {"cat", "sed", "tee", "touch", "cp", "mv", "rm", "chmod", "perl", "ls", "gofmt", "apply_patch"}
+_SHOWING = wordset("cat head tail less sed grep rg nl Get-Content Select-String")
+_FILE = re.compile(r"\w\.[a-z]+$|^[~/$]\S+\w$")
+_PRINTING = wordset("echo Write-Host Write-Output")
 _LONGEST_CACHED = 400
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _NOT_STARTED = re.compile(r"<tool_use_error>|\w+ failed for `|execution error: ")
+_LOG = re.compile(r"[^/\\]+\.(?:log|out|output|txt)$")
+_ANNOUNCED = re.compile(r"(?:being written|[Oo]utput saved) to: (\S+\w)")
+_NOTICE = 400
 _LONGEST_LINE = 400
 _HEAD, _TAIL = 12_000, 24_000
 
@@ -36,6 +43,7 @@ class _Position(Struct, frozen=True, kw_only=True):
     gated: bool = False  # it runs only if something that may well fail has worked
     optional: bool = False  # it may not have run, even if the line succeeded
     background: bool = False
+    chained: bool = False  # the next command runs only if this one worked
     piped_to: tuple[Words, ...] = ()  # the later commands of its pipeline, which may hide part of its output
 
 
@@ -51,6 +59,11 @@ class Command(_Position, frozen=True):
     @property
     def text(self) -> str:
         return " ".join(word if re.fullmatch(r"[^\s|&;]+", word) else f"'{word}'" for word in self.words)
+
+    @property
+    def shows_files(self) -> bool:
+        """Whether it prints from files, and not from a pipe."""
+        return self.program in _SHOWING and any(map(_FILE.search, operands(self.words[1:])))
 
 
 def parse(line: str) -> tuple[Command, ...]:
@@ -149,6 +162,7 @@ class _Walk:
                 sole=at.sole and all(_only(other, _RELIABLE) for other in others),
                 gated=at.gated or not all(_only(earlier, _ROUTINE) for earlier, _ in before),
                 optional=at.optional or fallback,
+                chained=after[0][1] == "&&" and not fallback and len(pipeline) == 1 and isinstance(pipeline[0], Simple),
             )
             self._pipeline(pipeline, here if others else at)
 
@@ -208,6 +222,25 @@ def plain(output: str) -> str:
     return "\n".join(line[:_LONGEST_LINE] for line in lines)
 
 
+def parts(commands: Sequence[Command], output: str) -> list[tuple[int, str]]:
+    """Each command's `part` and `own_output`. The headings are what the line's `echo`s are seen to have printed."""
+    numbers, texts, start, padded = [], [], 0, f"\n{output}\n"
+    for command in commands:
+        shown = command.program in _PRINTING and not (command.writes or command.piped_to)
+        heading = " ".join(command.words[1:]).removeprefix("-e ").replace("\\n", "").replace("`n", "") if shown else ""
+        if heading.strip() and (found := padded.find(f"\n{heading}\n", start)) >= 0:
+            texts.append(padded[start + 1 : found])
+            start = found + 1 + len(heading)
+        numbers.append(len(texts))
+    texts.append(padded[start + 1 : -1])
+    return [(number, texts[number]) for number in numbers]
+
+
+def log_names(names: Iterable[str]) -> list[str]:
+    """The file names of those paths that may hold a command's output."""
+    return [found[0] for name in names if (found := _LOG.search(name[-200:]))]
+
+
 def line_result(event: StoredEvent) -> bool | None:
     """Whether the whole call succeeded; None if it is still running or the transcript does not say."""
     if event.pending:
@@ -234,6 +267,8 @@ class ShellStep(Struct, frozen=True):
     root: str  # the folder that the session started in
     cwd: str  # where the line started
     output: str  # of the whole line
+    part: int = 0  # how many of the line's own headings were printed before its output
+    own_output: str = ""  # what lies between those headings and the next
 
     @property
     def at(self) -> At:
@@ -255,6 +290,12 @@ class ShellStep(Struct, frozen=True):
     def ran(self) -> bool:
         """Whether it can be taken to have started."""
         return not (self.refused or self.command.optional) and (not self.command.gated or self.ok is not None)
+
+    @property
+    def log(self) -> str:
+        """The name of the file that takes its output: by a redirect, in the background, or because it is too long."""
+        names = [*(name for name, _ in self.command.writes), *_ANNOUNCED.findall(self.event.output[:_NOTICE])]
+        return next(iter(log_names(names)), "")
 
     @property
     def complained(self) -> bool:

@@ -125,7 +125,17 @@ class _TreeReader:
                 name, value = assignment.child_by_field_name("name"), assignment.child_by_field_name("value")
                 if assignment.type == "variable_assignment" and name and value:
                     self._variables[_text(name)] = self._word(value)
+                    self._captured(value, items)
             self._add(Simple(("export",)), items)
+
+    def _captured(self, value: "Node", items: list[Item]) -> None:
+        """The commands of `name=$(…)`, as if they were piped to `read`."""
+        if value.type == "command_substitution":
+            inner: list[Item] = []
+            for child in value.named_children:
+                self.statement(child, inner)
+            if inner and not isinstance(inner[-1], str):
+                self._add(Group([*inner, "|", Simple(("read",))]), items)
 
     @staticmethod
     def _add(item: Item, items: list[Item]) -> None:

@@ -219,13 +219,24 @@ def _poll(at: Cursor, process: object, script: Call, result: Outcome, is_whole: 
     state = at.state
     if process is None:  # The id came from a variable, so the process is this script's latest.
         process = next((call.process for call in reversed(_actions(at, script)) if call.draft.pending), None)
-    if not process or not (call := open_calls.running(state, process)):
+    if not process or not (call := open_calls.running(state, process) or _announced(at, str(process))):
         return False
     if call.settled:
         at.extend(call.draft)
         return result.text in call.draft.output
     open_calls.answer(at, call, result if is_whole else Outcome(result.text, process=call.process))
     return True
+
+
+def _announced(at: Cursor, process: str) -> Call | None:
+    """The command with no result yet whose script printed this process id in a form of its own."""
+    for call in reversed(at.state.finished.values()):
+        is_open = call.guessed and not call.settled and call.draft.kind == "command" and call.draft.ok is None
+        if is_open and process in re.findall(r"\w+", call.draft.output[-200:] + " " + call.draft.output[:200]):
+            call.process = process
+            call.draft.output += "\n"
+            return call
+    return None
 
 
 def _guess(at: Cursor, place: int, script: Call, invocation: Invocation, result: Outcome) -> None:

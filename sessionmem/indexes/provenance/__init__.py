@@ -59,5 +59,12 @@ class ProvenanceIndex(OwnerProjection):
 
 
 def changed_sessions(store: Store, changes: OwnerChanges) -> list[str]:
-    """The sessions that changed, and those that a new correction is about."""
-    return list(dict.fromkeys([*changes.sessions, *corrected_sessions(store, changes.notes)]))
+    """The sessions that changed or that a new correction is about, and after them those that sent them as subagents."""
+    depths: dict[str, int] = {}
+    for name in dict.fromkeys([*changes.sessions, *corrected_sessions(store, changes.notes)]):
+        line, session = [name], store.session(name)
+        while session and session.relation == "subagent" and session.parent and session.parent not in line:
+            session = store.session(session.parent)
+            line += [session.id] if session else []
+        depths |= {own: depth for depth, own in enumerate(reversed(line))}
+    return sorted(depths, key=lambda name: -depths[name])

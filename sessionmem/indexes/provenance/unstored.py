@@ -15,6 +15,7 @@ from sessionmem.derive.dialogue import Choice
 from sessionmem.derive.graph import Link
 from sessionmem.derive.records import DerivedEpisode, DerivedSession, LinkedDecision, Lookup, Reading, SettledDecision
 from sessionmem.derive.work import Work
+from sessionmem.derive.work.delegation import Subagent
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_times, messages
 from sessionmem.model import Session, StoredEvent
 from sessionmem.store import Store
@@ -32,6 +33,15 @@ def readings_of(session: Session, store: Store, stored: StoredEpisodes) -> list[
         stored.reading(session, episode) or read_episode(session, episode.id, store.episode_events(episode.id))
         for episode in store.episodes(session.id)
     ]
+
+
+def subagents_of(session: Session, store: Store, stored: StoredEpisodes) -> list[Subagent]:
+    """Those that the session sent, each with its stored work and that of its own subagents."""
+    found = []
+    for number, one in store.subagents(session.id).items():
+        parts = (part for episode in stored.of_session(number) for part in (episode.work, episode.delegated))
+        found.append(Subagent(one, Work.of(action for part in parts for action in part.actions())))
+    return found
 
 
 def spoken(store: Store, session: str) -> list[StoredEvent]:

@@ -19,7 +19,7 @@ from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Reading
 from sessionmem.indexes.provenance import tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, number, pack
-from sessionmem.indexes.provenance.unstored import readings_of, spoken
+from sessionmem.indexes.provenance.unstored import readings_of, spoken, subagents_of
 from sessionmem.model import Session, StoredEvent
 from sessionmem.store import Database, Store
 from sessionmem.store.rows import digest
@@ -57,12 +57,13 @@ class Writer:
         """Replace the session's rows. Decisions that it may bear on are left unsettled."""
         session = self._store.session(name) or Session(id=name, producer="")
         episodes = self._store.episodes(name)
-        readings = readings_of(session, self._store, StoredEpisodes(self._database, self._owner))
+        stored = StoredEpisodes(self._database, self._owner)
+        readings, subagents = readings_of(session, self._store, stored), subagents_of(session, self._store, stored)
         project, own = number(f"{self._owner} {session.project or name}"), self._numbers[name]
         said = spoken(self._store, name)
         readings = with_findings(readings, self._read(session, said, readings), self._corrections)
         talk = [event for event in said if event.kind in ("user", "assistant") and event.is_evidence]
-        derived = derive_session(session, readings, self._corrections, talk, self._event)
+        derived = derive_session(session, readings, self._corrections, talk, self._event, subagents=subagents)
         sql = f"SELECT id, {', '.join(_Row._fields)} FROM episodes WHERE session = ?"
         old = {row[0]: row[1:] for row in self._execute(sql, (own,))}
         for gone in old.keys() - {episode.id for episode in episodes}:

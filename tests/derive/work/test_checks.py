@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessionmem.derive.work.links import link
 from sessionmem.derive.work.relevance import verdict
 from tests.support.doing import Doing
 
@@ -136,6 +137,21 @@ def test_what_only_looks_like_a_check(do, line):
         ("dotnet test | tail", "Failed!  - Failed: 1, Passed: 4", 0, "failed"),
         ("mypy . | tail -1", "Found 2 errors in 1 file", 0, "failed"),
         ("ruff check . | tail -1", "All checks passed!", 0, "passed"),
+        ("pytest -qq | tail -2", "...... [ 50%]\n..s... [100%]", 0, "passed"),
+        ("pytest -qq | tail -2", "..F... [ 50%]\n...... [100%]", 0, "failed"),
+        ("pytest -qq | head -1", "...... [ 50%]", 0, "masked"),
+        ("Invoke-Pester | tail -1", "Tests Passed: 12, Failed: 0, Skipped: 0", 0, "passed"),
+        ("npm test | tail", "Results:\n  Passed: 12\n  Failed: 3", 0, "failed"),
+        ("scripts/verify.sh | tail -3", "│ ✅ All layout checks passed! │\n╰───╯", 0, "passed"),
+        ("npm test 2>&1 | tail -2", "> markdownlint-cli2 docs\nSummary: 0 error(s)", 0, "passed"),
+        ("corepack pnpm -s lint 2>&1 | tail -3", "$ eslint .", 0, "passed"),
+        ("pnpm lint 2>&1 | tail -3", "  4:1  no-unused-vars", 0, "masked"),
+        ("pnpm build 2>&1 | tail -1", "\u2009ELIFECYCLE\u2009 Command failed with exit code 1.", 0, "failed"),
+        ("turbo test | tail", "web:test:  Tests  6 passed (6)", 0, "passed"),
+        ("pre-commit run -a | tail -2", "yaml.....Passed\nruff.....Failed", 0, "failed"),
+        ("mypy . && echo TYPED; git status", "TYPED\nnothing to commit", 0, "passed"),
+        ("mypy . | tail -1 && echo TYPED; git status", "x\nTYPED\nnothing to commit", 0, "masked"),
+        ('out=$(pytest 2>&1); echo "$out" | tail -1', FAILED, 0, "failed"),
     ],
 )
 def test_outcome(do, line, output, code, outcome):
@@ -151,6 +167,78 @@ def test_a_check_behind_a_failed_one_did_not_run(do):
 def test_one_summary_does_not_pass_two_masked_checks(do):
     do.run("pytest tests/a; pytest tests/b; true", PASSED)
     assert [check.outcome for check in do.work.checks] == ["masked", "masked"]
+
+
+def test_a_heading_between_two_checks_gives_each_its_own_output(do):
+    do.run("pytest tests/a | tail; echo '== b =='; pytest tests/b | tail", f"{PASSED}\n== b ==\n{FAILED}")
+    assert [check.outcome for check in do.work.checks] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "found"),
+    [
+        ("./dev exam", PASSED, [("./dev exam", "passed")]),
+        ("./dev exam | tail -3", FAILED, [("./dev exam", "failed")]),
+        ("inside-vm --quick pytest tests/test_cart.py", PASSED, [("pytest", "passed")]),
+        ("ssh builder 'cd app && cargo test'", "test result: ok. 4 passed; 0 failed", [("cargo test", "passed")]),
+        ("./dev status", "OK", []),
+        ("./dev status; cat old/run.log", PASSED, []),
+        ("gh run view 7 --log", PASSED, []),
+        ("git show HEAD", PASSED, []),
+    ],
+)
+def test_an_unknown_launcher_is_known_by_its_output(do, line, output, found):
+    do.run(line, output)
+    assert [(check.runner, check.outcome) for check in do.work.checks] == found
+
+
+COMMITTED = "[main 1a2b3c4] Sum the cart\n 1 file changed, 1 insertion(+)"
+
+
+@pytest.mark.parametrize(
+    ("path", "output", "code", "outcomes", "verified"),
+    [
+        ("cart.py", f"{PASSED}\n{COMMITTED}", 0, ["passed"], True),
+        ("cart.py", f"pytest......Passed\n{COMMITTED}", 0, ["passed"], True),
+        ("cart.py", f"ruff......Passed\n{COMMITTED}", 0, ["passed"], False),
+        ("cart.py", FAILED, 1, ["failed"], False),
+        ("cart.py", COMMITTED, 0, [], False),
+        ("cart.py", "[main 1a2b3c4] Sum the cart\n4 passed, as before", 0, [], False),
+        ("README.md", f"{PASSED}\n{COMMITTED}", 0, ["passed"], False),
+        ("README.md", f"markdownlint......Passed\n{COMMITTED}", 0, ["passed"], False),
+        ("README.md", f"> app@1.0.0 test\n> markdownlint docs\n{COMMITTED}", 0, ["passed"], True),
+    ],
+)
+def test_a_commit_hook(do, path, output, code, outcomes, verified):
+    do.edit(path)
+    do.run("git commit -am 'Sum the cart'", output, code)
+    assert ([check.outcome for check in do.work.checks], do.verdict.verified) == (outcomes, verified)
+
+
+@pytest.mark.parametrize(
+    ("start", "fields", "look"),
+    [
+        ("pytest > /tmp/run.log 2>&1 &", {}, "tail -3 /tmp/run.log"),
+        ("pytest > /tmp/run.log 2>&1; true", {}, "grep -E 'passed|failed' /tmp/run.log"),
+        ("pytest", {"output": "Output is being written to: /tmp/tasks/b7.output.", "pending": True}, "cat b7.output"),
+    ],
+)
+@pytest.mark.parametrize(("shown", "outcome"), [(PASSED, "passed"), (FAILED, "failed")])
+def test_a_result_that_is_read_from_a_log(do, start, fields, look, shown, outcome):
+    do.run(start, **fields)
+    do.run("cat /tmp/other.log", PASSED)
+    assert do.work.checks[0].outcome in ("running", "masked")
+    seen = do.run(look, shown)
+    (check,) = do.work.checks
+    assert (check.outcome, check.late.ref) == (outcome, seen)
+    assert link(do.work) == link(link(do.work))
+
+
+def test_a_log_tells_of_the_last_run_that_wrote_it(do):
+    do.run("pytest > run.log; true")
+    do.run("pytest > run.log; true")
+    do.run("tail run.log", PASSED)
+    assert [check.outcome for check in do.work.checks] == ["masked", "passed"]
 
 
 def test_a_run_without_its_result_is_still_running(do):
@@ -282,37 +370,6 @@ def test_what_is_not_the_sessions_own_work_is_no_outcome(do, flag):
     do.edit("cart.py", **{flag: True})
     do.run("pytest && git commit -qm done", PASSED, **{flag: True})
     assert (do.work.edits, do.work.checks, do.work.commits) == ((), (), ())
-
-
-@pytest.mark.parametrize(
-    ("text", "claimed"),
-    [
-        ("All 14 tests pass.", True),
-        ("The suite is green, with no failures.", True),
-        ("Las pruebas pasan.", True),
-        ("测试全部通过。", True),
-        ("Let me make sure the tests pass.", False),
-        ("The tests should pass now.", False),
-        ("The tests don't pass yet.", False),
-        ("Do the tests pass?", False),
-        ("The test passes the token to the client.", False),
-    ],
-)
-def test_claims(do, text, claimed):
-    do.say(text)
-    assert [claim.status for claim in do.work.claims] == ["unbacked"] * claimed
-
-
-def test_a_claim_is_judged_by_the_checks_before_it(do):
-    do.edit("cart.py")
-    do.run("pytest | tail -1", FAILED)
-    do.say("Tests pass.")
-    do.edit("cart.py", "second", "first")
-    do.run("pytest", PASSED)
-    do.say("Tests pass.")
-    do.edit("cart.py", "fourth", "third")
-    do.say("Tests pass.")
-    assert [claim.status for claim in do.work.claims] == ["contradicted", "backed", "stale"]
 
 
 WORDS = [

@@ -202,6 +202,13 @@ class TestScriptsWithoutEndEvents:
         script(rollout, "text(await tools.write_stdin({session_id: 5}))", {"exit_code": 3, "output": "b"})
         assert outcomes(events(rollout, "command")) == [("t\nab", 3)]
 
+    def test_a_poll_finds_a_process_that_the_script_named_in_its_own_words(self, events):
+        source = 'const r = await tools.exec_command({cmd: "t"}); text(r.output); text(`running as ${r.session_id}`)'
+        rollout = script(Rollout(), source, "a", "running as 51")
+        script(rollout, "text(await tools.write_stdin({session_id: 5}))", {"exit_code": 1, "output": "other"})
+        script(rollout, "text(await tools.write_stdin({session_id: 51}))", {"exit_code": 3, "output": "b"})
+        assert outcomes(events(rollout, "command")) == [("t\na\nrunning as 51\nb", 3)]
+
     def test_a_late_end_event_claims_its_command(self, events):
         rollout = script(Rollout(), 'text(await tools.exec_command({cmd: "t"}))', {"session_id": 5, "output": "a"})
         end = {"type": "CommandExecution", "id": "exec-1", "process_id": "5", "command": ["sh", "-c", "t"]}
