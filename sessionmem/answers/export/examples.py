@@ -129,6 +129,8 @@ def _case(job: Job, task: SolvedTask) -> EvalCase | str:
     edits = [edit for edit in work.edits if edit.ref in experience.edits]
     if check is None or not edits:
         return "no check verified it"
+    if check.is_hook or check.kind == "ci":
+        return "only a git hook or CI verified it"
     first = task.events[0].id
     if not (base := _base_commit(task, first)):
         return "the transcript does not show the starting commit"

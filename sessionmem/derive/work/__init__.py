@@ -25,6 +25,7 @@ Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 """`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
 Rewriting = Literal["amend", "rebase", "squash", "cherry-pick", "merge", "reset"]
 """`merge`: a forge squashed or rebased its pull request."""
+UNSETTLED: tuple[Outcome, ...] = ("masked", "running", "unknown")
 Position = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
 LADDER: tuple[Rung, ...] = get_args(Rung)
@@ -89,6 +90,7 @@ class Run(Action, frozen=True, kw_only=True, tag=True):
     words: tuple[str, ...] = ()
     ok: bool | None = None  # its own result, where the line's exit code shows it
     script: str | None = None  # the project's file that it runs
+    cut: bool = False  # some of its output may not be shown
 
 
 class Edit(Action, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import Check, CheckKind, Outcome, paths, runners, summaries
+from sessionmem.derive.work import UNSETTLED, Check, CheckKind, Inner, Outcome, paths, runners, summaries
 from sessionmem.derive.work.git import subcommand
 from sessionmem.derive.work.runners import Runner
 from sessionmem.derive.work.shell import READ_ONLY, ShellStep, line_result, parse
@@ -68,7 +68,7 @@ def _from_runner(
         step = replace(step, output=step.own_output)  # Otherwise the summary went to standard error, and comes last.
     said, inner = summary(kind, step.output), summaries.inner_kinds(step.output)
     if runner.general and said is None and "test" not in inner:
-        kind = next((one for one in inner if one != "docs"), "lint")
+        kind = _main(inner)
         said = summary(kind, step.output)
     if not step.ran and said is None:
         return None
@@ -80,17 +80,18 @@ def _from_runner(
     shown = said.line if said else aborted(step.output) if outcome == "failed" else None
     topics = [*runner.topics, *text_words(re.sub(r"\b\d+", "", step.output[-600:]))] if runner.topics else []
     skips, skipped = summaries.skipped_tests(step.output) if kind == "test" else (0, ())
-    reads_prose = re.search(summaries.PROSE_TOOLS, step.command.text) or {"md", "docs"} & set(text_words(runner.name))
+    if re.search(summaries.PROSE_TOOLS, step.command.text) or {"md", "docs"} & set(text_words(runner.name)):
+        inner = (*inner, "docs")
     return Check(
         **step.at,
         command=step.command.text[:300],
         runner=runner.name,
         kind=kind,
-        inner=tuple(dict.fromkeys([*inner, *(["docs"] if reads_prose else [])])),
+        inner=inner,
         outcome=outcome,
         rule=rule,
         summary=shown or "",
-        log=step.log if outcome in ("masked", "running", "unknown") else "",
+        log=step.log if outcome in UNSETTLED else "",
         folder=step.path(runner.folder),
         targets=tuple(step.path(posixpath.join(runner.folder, t)) for t in runner.targets if paths.is_literal(t)),
         filters=runner.filters,
@@ -110,12 +111,13 @@ def _from_hook(step: ShellStep) -> Check | None:
     output = output[: went_through.start()] if went_through else output
     kinds: tuple[CheckKind, ...] = ("test", "lint")
     said = {kind: found for kind in kinds if (found := summary(kind, output)) and found.says != "skipped"}
-    inner = tuple(dict.fromkeys([*["test" for _ in said.keys() & {"test"}], *summaries.inner_kinds(output), *said]))
+    shown = {*said, *summaries.inner_kinds(output)}
+    inner = tuple(kind for kind in summaries.INNER_KINDS if kind in shown)
     failure = next((kind for kind, found in said.items() if found.says == "failed"), None)
     passed = bool(went_through or step.ok)
     if not inner or not (passed or failure):
         return None
-    kind = failure or next((one for one in inner if one != "docs"), "lint")
+    kind = failure or _main(inner)
     return Check(
         **step.at,
         command=f"the hook of git {verb}",
@@ -128,6 +130,10 @@ def _from_hook(step: ShellStep) -> Check | None:
         folder=step.path() if step.is_elsewhere else "",
         failures=summaries.failed_tests(output) if failure else (),
     )
+
+
+def _main(inner: Sequence[Inner]) -> CheckKind:
+    return inner[0] if inner and inner[0] != "docs" else "lint"
 
 
 def _own_result(step: ShellStep, line: Sequence[ShellStep]) -> bool | None:

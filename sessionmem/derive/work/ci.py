@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import Check, Delivery, Outcome, Work, between, paths
+from sessionmem.derive.work import UNSETTLED, Check, Outcome, Work, between, paths
 from sessionmem.derive.work.shell import ShellStep
 from sessionmem.derive.work.summaries import Summary
 
@@ -39,7 +39,7 @@ def of_line(line: Sequence[ShellStep]) -> Iterator[Check]:
             outcome=outcome,
             rule=rule,
             summary=shown,
-            log=step.log if outcome not in ("passed", "failed") else "",
+            log=step.log if outcome in UNSETTLED else "",
             filters=tuple(dict.fromkeys(re.findall(r"(?<![\w.>&-])\d+\b", named))),
         )
 
@@ -106,16 +106,12 @@ def with_commits(check: Check, work: Work) -> Check:
     sent = [one for one in between(work.deliveries, (0, 0), check.place) if one.kind in ("push", "pull_request")]
     opened = {one.name.rpartition("/")[2]: place for place, one in enumerate(sent) if one.kind == "pull_request"}
     if named := [opened[number] for number in check.filters if number in opened]:
-        branch = _branch(sent[: max(named)])
+        pushed = next((one.name for one in reversed(sent[: max(named)]) if one.kind == "push"), "")
         sent = [
-            one for n, one in enumerate(sent) if n == max(named) or (one.kind == "push" and one.name in (branch, ""))
+            one for n, one in enumerate(sent) if n == max(named) or (one.kind == "push" and one.name in (pushed, ""))
         ]
     elif check.filters and opened:
         sent = []  # It is about someone else's request.
     commits = between(work.commits, (0, 0), sent[-1].place)[-_MOST_COMMITS:] if sent else ()
     branch = commits[-1].branch if commits else None
     return replace(check, commits=tuple(one.ref for one in commits if not branch or one.branch in (branch, None)))
-
-
-def _branch(sent: Sequence[Delivery]) -> str:
-    return next((one.name for one in reversed(sent) if one.kind == "push"), "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import Check, CheckKind, Claim, Position, Work, between, relevance
+from sessionmem.derive.work import UNSETTLED, Check, CheckKind, Claim, Position, Work, between, relevance
 from sessionmem.derive.work.shell import at
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
@@ -46,7 +46,8 @@ _LONGEST = 240
 # Running tests builds the code, and a project's lint or build task often checks the types.
 _BACKING = {"build": ("build", "test", "types"), "types": ("types", "lint", "build")}
 _MAY_CHECK = re.compile(r"(?i)agent|^task|^mcp__|monitor|send_?message")  # tools that can run a check out of sight
-_PLAIN_PROGRAMS = re.compile(r"git (?!commit|push)|(?:mkdir|rm|mv|cp|touch|chmod|ln|perl|gofmt|apply_patch)$")
+_PLAIN_PROGRAMS = re.compile(r"git |(?:mkdir|rm|mv|cp|touch|chmod|ln|perl|gofmt|apply_patch)$")
+_HOOKED = ("git commit", "git push")
 _HEADING = re.compile(r"\s*(?:#+ [^\n]*|\*\*[^*\n]*\*\*:?)\s*")
 
 
@@ -80,15 +81,18 @@ def judged(claim: Claim, work: Work) -> Claim:
     check = next((check for check in latest if check.passed), latest[0]) if latest else None
     recent = [edit for edit in between(work.edits, since, claim.place) if relevance.is_code(edit)]
     later = [e for e in recent if not e.reverted_by and (not check or check.precedes(e))]
-    if check and check.passed:
-        later = [edit for edit in later if check.kind == "ci" or relevance.bears_on(check, [edit])]
+    if check and check.passed and check.kind != "ci":
+        whole = replace(check, targets=(), filters=(), topics=())
+        later = [edit for edit in later if relevance.bears_on(whole, [edit])]
     claim = replace(claim, check=check and check.ref)
     if check and check.passed and not later:
-        bears = not recent or any(c.passed and (c.is_hook or relevance.bears_on(c, recent)) for c in latest)
-        return replace(claim, status="backed" if bears else "unknown")
-    cause = later[-1].place if later else check.place if check else None
-    unsettled = check and not later and check.outcome not in ("failed", "skipped")
-    if unsettled or _may_have_checked(work, cause or (0, 0), claim.place):
+        confined = [one for one in latest if one.targets or one.filters or not one.passed]
+        if not recent or len(confined) < len(latest) or any(c.passed and relevance.bears_on(c, recent) for c in latest):
+            return replace(claim, status="backed")
+        later, check = recent, None
+    cause = later[-1].place if later else check.place if check else (0, 0)
+    unsettled = any(one.outcome in UNSETTLED and one.place >= cause for one in latest)
+    if unsettled or _may_have_checked(work, cause, claim.place):
         return replace(claim, status="unknown")
     if check and check.passed:
         return replace(claim, status="stale")
@@ -111,6 +115,6 @@ def _may_have_checked(work: Work, start: Position, end: Position) -> bool:
     """Whether a subagent, a server's tool, a git hook or a program of unknown purpose ran in between."""
     known = {check.place for check in between(work.checks, start, end) if check.kind != "run"}
     runs = (run for run in between(work.runs, start, end) if run.event > start[0] and run.place not in known)
-    return any(not _PLAIN_PROGRAMS.match(run.name) for run in runs) or any(
+    return any(run.cut if run.name in _HOOKED else not _PLAIN_PROGRAMS.match(run.name) for run in runs) or any(
         _MAY_CHECK.search(call.name) for call in between(work.tools, start, end)
     )

@@ -143,4 +143,5 @@ def _run(step: ShellStep) -> work.Run:
         verbs = list(takewhile(_VERB.fullmatch, operands(words[1:], ("-C", "-f", "-R"))))
         name = " ".join([name, *verbs[: 2 if verbs[:1] == ["run"] or name == "gh" else 1]])
     shown = tuple(word[:_LONGEST_WORD] for word in words[:_MOST_WORDS])
-    return work.Run(**step.at, name=name.strip(), words=shown, ok=step.ok, script=script)
+    cut = bool(step.command.piped_to or step.command.writes or step.log)
+    return work.Run(**step.at, name=name.strip(), words=shown, ok=step.ok, script=script, cut=cut)

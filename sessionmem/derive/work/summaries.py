@@ -117,6 +117,8 @@ _TASKS: dict[Inner, str] = {
     "lint": "lint|eslint|ruff|clippy|biome",
     "docs": f"{PROSE_TOOLS}|lint:(?:md|docs)|docs:(?:build|check)",
 }
+INNER_KINDS = tuple(_TASKS)
+"""The most telling first."""
 # How npm, bun, mise, lefthook, lint-staged and pre-commit name a task that they run.
 _INNER = {
     kind: re.compile(
@@ -170,7 +172,7 @@ def ends_with_pass(output: str) -> str | None:
 
 
 def inner_kinds(output: str) -> tuple[Inner, ...]:
-    """The kinds of check that a git hook or a wider task shows that it ran, the most telling first."""
+    """The kinds of check that a git hook or a wider task shows that it ran."""
     return tuple(kind for kind, pattern in _INNER.items() if pattern.search(output))
 
 

@@ -97,7 +97,7 @@ def edited():
         (lambda s: s.command("pytest", FAILED.format("tax"), 1), "contradicted"),
         (lambda s: s.command("pytest", "3 passed in 1s").patch("tax.py", "b = 2", "b = 1"), "stale"),
         (lambda s: s.command("git push", "> app@1.0 build\ndone"), "unbacked"),
-        (lambda s: s.command("git push", "> app@1.0 test\n").patch("tax.py", "b = 2", "b = 1"), "unbacked"),
+        (lambda s: s.command("git push", "> app@1.0 test\n").patch("tax.py", "b = 2", "b = 1"), "stale"),
         (lambda s: s.command("pytest", "3 passed in 1s"), None),
         (lambda s: s.command("git push", "lefthook hook: pre-push\n✔️ test (2.1 seconds)"), None),
         (lambda s: s.command("git commit -am x", "pytest.............Passed\n[main 1234567] x"), None),

@@ -40,13 +40,13 @@ def test_a_claim_is_judged_by_the_checks_before_it(do):
     [
         lambda do: do.run("pytest | grep -c ok", "4"),
         lambda do: do.run("./dev exam", "fine"),
-        lambda do: do.run("git commit -qam done"),
+        lambda do: do.run("git commit -am done | tail -1"),
         lambda do: do.add("tool", "Agent run the suite", "It is green.", name="Agent", ok=True),
     ],
 )
 def test_a_claim_is_not_doubted_if_something_may_have_proved_it_out_of_sight(do, unseen):
     do.edit("cart.py")
-    do.run("git status && mkdir out")
+    do.run("git commit -qam first && mkdir out")
     do.say("Tests pass.")
     unseen(do)
     do.say("Tests pass.")

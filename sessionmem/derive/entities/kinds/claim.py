@@ -9,7 +9,7 @@ _RULES = {
     "backed": "a check of that kind had passed, and no code changed after it",
     "stale": "code changed after the check had passed",
     "contradicted": "the last check of that kind had failed",
-    "unbacked": "no such check was seen to pass, and nothing else ran",
+    "unbacked": "no check that bears on the change was seen to pass",
     "unknown": "something ran that may have been the check, and its result is not seen",
 }
 
