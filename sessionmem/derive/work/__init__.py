@@ -351,7 +351,8 @@ class Claim(Action, frozen=True, kw_only=True):
     kind: CheckKind
     status: Literal["backed", "stale", "contradicted", "unknown", "unbacked"] = "unbacked"
     """`stale`: the check passed, and code changed after it. `contradicted`: the last such check failed.
-    `unknown`: something ran that may have been the check, and its result is not seen."""
+    `unknown`: something may have proved it out of sight, or it may be about something else."""
+    qualified: bool = False  # its message goes on to speak of a failure
     check: str | None = None  # the ref of the check that the status rests on
 
 

@@ -76,7 +76,8 @@ def _from_runner(
         said = None
     elif said is None and len(known) == 1 and (last := summaries.ends_with_pass(step.output)):
         said = Summary("passed", last)
-    outcome, rule = _outcome(step, runner, said, _own_result(step, line))
+    outcome, rule = _outcome(step, runner, said, _own_result(step, line, known))
+    said = None if said and said.says == "failed" and outcome == "passed" else said
     shown = said.line if said else aborted(step.output) if outcome == "failed" else None
     topics = [*runner.topics, *text_words(re.sub(r"\b\d+", "", step.output[-600:]))] if runner.topics else []
     skips, skipped = summaries.skipped_tests(step.output) if kind == "test" else (0, ())
@@ -136,12 +137,14 @@ def _main(inner: Sequence[Inner]) -> CheckKind:
     return inner[0] if inner and inner[0] != "docs" else "lint"
 
 
-def _own_result(step: ShellStep, line: Sequence[ShellStep]) -> bool | None:
-    """The command's exit status: that of the line, or what it printed with `&& echo` or `echo $?`."""
+def _own_result(step: ShellStep, line: Sequence[ShellStep], known: Mapping[int, Runner]) -> bool | None:
+    """The command's exit status: that of the line, or as `&& echo`, `&& TESTS` or `echo $?` shows it."""
     if step.ok is not None:
         return step.ok
-    if step.command.chained and any(later.part > step.part for later in line[step.number + 1 :][:1]):
-        return True
+    for later in line[step.number + 1 :][:1] if step.command.chained else ():
+        kinds = [known[number].kind == "test" for number in (step.number, later.number) if number in known]
+        if later.part > step.part or (kinds == [False, True] and summary("test", later.own_output)):
+            return True
     after = step.event.call.rpartition(step.command.words[-1])[2]
     echo = _ECHOED_STATUS.search(after)
     if not echo or not re.fullmatch(r"[^;&|\n]*(?:&1)?\s*[;\n]\s*", after[: echo.start()]):

@@ -42,6 +42,7 @@ _NOT_ASSERTED = re.compile(
     r"|^\W*(?:now )?(?:verify|confirm|run)\b"
 )
 _NO_FAILURES = re.compile(r"(?i)\b(?:no|0|zero) (?:\w+ )?(?:errors?|failures?|failed|warnings?|issues?|regressions?)")
+_FAILURE = re.compile(r"(?i)\bfail")
 _LONGEST = 240
 # Running tests builds the code, and a project's lint or build task often checks the types.
 _BACKING = {"build": ("build", "test", "types"), "types": ("types", "lint", "build")}
@@ -69,7 +70,8 @@ def from_message(event: StoredEvent, following: StoredEvent | None) -> Iterator[
         for kind, pattern in _CLAIMS.items():
             if kind not in seen and (pattern.search(sentence) or (kind == "test" and _OTHER_WORDINGS.search(sentence))):
                 seen.add(kind)
-                yield Claim(**at(event), text=sentence.strip(" -*•")[:_LONGEST], kind=kind)
+                qualified = bool(_FAILURE.search(_NO_FAILURES.sub("", event.text.partition(sentence[:30])[2])))
+                yield Claim(**at(event), text=sentence.strip(" -*•")[:_LONGEST], kind=kind, qualified=qualified)
 
 
 def judged(claim: Claim, work: Work) -> Claim:
@@ -92,7 +94,8 @@ def judged(claim: Claim, work: Work) -> Claim:
         later, check = recent, None
     cause = later[-1].place if later else check.place if check else (0, 0)
     unsettled = any(one.outcome in UNSETTLED and one.place >= cause for one in latest)
-    if unsettled or _may_have_checked(work, cause, claim.place):
+    beside = claim.qualified if check and not check.passed else not (check or recent)  # It may be about something else.
+    if unsettled or beside or _may_have_checked(work, cause, claim.place):
         return replace(claim, status="unknown")
     if check and check.passed:
         return replace(claim, status="stale")

@@ -40,6 +40,7 @@ class _Position(Struct, frozen=True, kw_only=True):
 
     implied: bool = True  # if the line succeeded, so did this
     sole: bool = True  # if the line failed, it was this that failed
+    reached: bool = False  # if the line succeeded, this ran, although a pipe hides its result
     gated: bool = False  # it runs only if something that may well fail has worked
     optional: bool = False  # it may not have run, even if the line succeeded
     background: bool = False
@@ -175,7 +176,8 @@ class _Walk:
                 later = (each.words if isinstance(each, Simple) else ("(",) for each in stages[number:])
                 piped_to = tuple(words for words in later if words and words[0] not in ("tee", "cat"))
                 own = self._pipefail
-                here = replace(at, implied=at.implied and own, sole=at.sole and own and number == 1, piped_to=piped_to)
+                here = replace(at, implied=at.implied and own, sole=at.sole and own and number == 1)
+                here = replace(here, reached=at.implied, piped_to=piped_to)
             if isinstance(stage, Group):
                 self._group(stage, here)
                 piped = None
@@ -289,7 +291,8 @@ class ShellStep(Struct, frozen=True):
     @property
     def ran(self) -> bool:
         """Whether it can be taken to have started."""
-        return not (self.refused or self.command.optional) and (not self.command.gated or self.ok is not None)
+        shown = self.ok is not None or (self.command.reached and line_result(self.event))
+        return not (self.refused or self.command.optional) and bool(shown or not self.command.gated)
 
     @property
     def log(self) -> str:

@@ -164,6 +164,12 @@ def test_a_check_behind_a_failed_one_did_not_run(do):
     assert [(check.runner, check.outcome) for check in do.work.checks] == [("ruff check", "failed")]
 
 
+def test_what_follows_a_check_shows_that_it_ran_or_passed(do):
+    do.run("tsc && npm test", "Tests: 1 failed, 5 passed\nFailed:    web#test", 1)
+    do.run("go build ./... 2>&1 | head && echo built && go vet ./... 2>&1 | head && echo vetted", "built\nvetted")
+    assert [check.outcome for check in do.work.checks] == ["passed", "failed", "passed", "passed"]
+
+
 def test_one_summary_does_not_pass_two_masked_checks(do):
     do.run("pytest tests/a; pytest tests/b; true", PASSED)
     assert [check.outcome for check in do.work.checks] == ["masked", "masked"]

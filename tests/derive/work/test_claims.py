@@ -19,6 +19,7 @@ FAILED = "FAILED tests/test_cart.py::test_total - assert 3 == 4\n1 failed, 3 pas
     ],
 )
 def test_claims(do, text, claimed):
+    do.edit("cart.py")
     do.say(text)
     assert [claim.status for claim in do.work.claims] == ["unbacked"] * claimed
 
@@ -58,3 +59,11 @@ def test_what_a_wider_task_ran_backs_a_claim(do):
     do.run("npm test", "> app@1.0.0 lint\n> eslint .\nTests: 4 passed, 4 total")
     do.say("Lint is clean.")
     assert [claim.status for claim in do.work.claims] == ["backed"]
+
+
+def test_a_claim_that_may_be_about_something_else_is_not_doubted(do):
+    do.say("Acceptance: the old tests pass.")
+    do.edit("cart.py")
+    do.run("pytest", FAILED, 1)
+    do.say("The cart tests pass. The one failure is older than this change.")
+    assert [claim.status for claim in do.work.claims] == ["unknown", "unknown"]

@@ -10,7 +10,7 @@ _RULES = {
     "stale": "code changed after the check had passed",
     "contradicted": "the last check of that kind had failed",
     "unbacked": "no check that bears on the change was seen to pass",
-    "unknown": "something ran that may have been the check, and its result is not seen",
+    "unknown": "no result that settles it is seen",
 }
 
 
