@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sessionmem.derive.work import UNSETTLED, Check, CheckKind, Claim, Position, Work, between, relevance
-from sessionmem.derive.work.shell import at
+from sessionmem.derive.work.shell import at, log_names
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses
@@ -88,7 +88,7 @@ def judged(claim: Claim, work: Work) -> Claim:
         later = [edit for edit in later if relevance.bears_on(whole, [edit])]
     claim = replace(claim, check=check and check.ref)
     if check and check.passed and not later:
-        confined = [one for one in latest if one.targets or one.filters or not one.passed]
+        confined = [one for one in latest if not one.passed or (one.kind == "test" and (one.targets or one.filters))]
         if not recent or len(confined) < len(latest) or any(c.passed and relevance.bears_on(c, recent) for c in latest):
             return replace(claim, status="backed")
         later, check = recent, None
@@ -115,9 +115,11 @@ def _latest(claim: Claim, work: Work) -> tuple[list[Check], Position]:
 
 
 def _may_have_checked(work: Work, start: Position, end: Position) -> bool:
-    """Whether a subagent, a server's tool, a git hook or a program of unknown purpose ran in between."""
+    """Whether a subagent, a server's tool, a git hook or a program of unknown purpose ran, or a log was read."""
     known = {check.place for check in between(work.checks, start, end) if check.kind != "run"}
     runs = (run for run in between(work.runs, start, end) if run.event > start[0] and run.place not in known)
-    return any(run.cut if run.name in _HOOKED else not _PLAIN_PROGRAMS.match(run.name) for run in runs) or any(
-        _MAY_CHECK.search(call.name) for call in between(work.tools, start, end)
+    return (
+        any(run.cut if run.name in _HOOKED else not _PLAIN_PROGRAMS.match(run.name) for run in runs)
+        or any(_MAY_CHECK.search(call.name) for call in between(work.tools, start, end))
+        or bool(log_names(read.path for read in between(work.reads, start, end)))
     )

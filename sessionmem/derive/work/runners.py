@@ -110,6 +110,7 @@ _VALUED = _FILTERS | {
 }
 _INFORMATIVE = wordset("--help -h --version -V version help --init --dry-run --showConfig")
 _NOTHING_RUN = wordset("--no-run --collect-only --co --list -list --listTests -DskipTests")
+_PROJECT_FILE = re.compile(r"\.(?:[cfv]sproj|vbproj|slnx?|xcodeproj|xcworkspace)$")
 _SUBCOMMANDS = wordset("run discover test check watch related")
 
 
@@ -192,6 +193,8 @@ def _confined(runner: str, kind: CheckKind, arguments: Words) -> Runner:
     for word in operands(arguments, valued):
         file, _, test = word.partition("::")
         if word in _SUBCOMMANDS or word.isdigit() or word.startswith("+") or "=" in word:
+            continue
+        if _PROJECT_FILE.search(word):  # It stands for its folder and for all that it depends on.
             continue
         is_path = re.search(r"[./]", file) or paths.is_test(f"{file}/")
         if runner in ("unittest", "manage.py test") and "/" not in word and not word.endswith(".py"):

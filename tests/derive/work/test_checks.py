@@ -292,6 +292,7 @@ def test_a_run_without_its_result_is_still_running(do):
         ("web/src/cart.ts", "npm --prefix web test", True),
         ("web/src/cart.ts", "npm --prefix admin test", False),
         ("web/src/cart.ts", "npm run test:e2e", True),
+        ("Core/Cart.cs", "dotnet build Shop/Shop.csproj", True),
     ],
 )
 def test_a_check_must_bear_on_the_change(do, path, line, verified):

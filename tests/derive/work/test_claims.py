@@ -40,6 +40,7 @@ def test_a_claim_is_judged_by_the_checks_before_it(do):
     "unseen",
     [
         lambda do: do.run("pytest | grep -c ok", "4"),
+        lambda do: do.run("tail /tmp/watcher.log", "ready"),
         lambda do: do.run("./dev exam", "fine"),
         lambda do: do.run("git commit -am done | tail -1"),
         lambda do: do.add("tool", "Agent run the suite", "It is green.", name="Agent", ok=True),
