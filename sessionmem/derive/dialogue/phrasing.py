@@ -10,6 +10,7 @@ _MACHINE_LINE = re.compile(
     r"\s*(?:[>$❯⎿⏺]\s|at \S+[ (:]|File \"|Traceback|\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d[ T]|[{}\[\]|<]"
     r"|(?:[\d.]+ )?npm (?:error|ERR!|warn|WARN) |#\d+ [\d.]+ )"
 )
+_TAG = re.compile(r"\s*<([a-z]+[_-][\w-]+)>")
 _LAYOUT = re.compile(r"^\s*(?:#{1,4} |\*\*|\d+\. |[-*] )|\w\.\w{1,4}:\d+", re.M)
 _QUESTION_WORD = cues.Cue(
     r"(?:what|why|how|where|which|who)(?! i | we )|(?:is|are|does|do|did) (?:there|we|you|it|this)"
@@ -49,8 +50,16 @@ def is_machine_line(line: str) -> bool:
     return _MACHINE_LINE.match(line) is not None
 
 
+def unwrapped(message: str) -> str:
+    """A user's message without the tagged instructions that some front ends put before it."""
+    while (tag := _TAG.match(message)) and (rest := message.partition(f"</{tag[1]}>")[2].strip()):
+        message = rest
+    return message
+
+
 def own_words(message: str) -> str:
     """What the user wrote themselves: no fenced or quoted text, no logs, and of a review only its first line."""
+    message = unwrapped(message)
     lines = [line for line in without_code(message).strip().splitlines() if not is_machine_line(line)]
     return "\n".join(lines[:1] if is_review(message) else lines).strip()
 
