@@ -57,7 +57,7 @@ def _render(out: Printer, report: Report, limit: int, every: bool) -> None:
         _comparison(out, report.comparison)
     out.line()
     if not every:
-        out.wrap(wording.left_out(), style="dim")
+        out.wrap(wording.LEFT_OUT, style="dim")
     out.wrap("`sessionmem show REF` opens a ref. With --html, every figure opens onto its evidence.", style="dim")
 
 

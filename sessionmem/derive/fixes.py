@@ -88,11 +88,12 @@ class _Search:
         return not any(error.command.partition(" ")[0] == program and not error.is_circumstance for error in later)
 
     def _may_fix(self, run: Run, failure: StoredEvent, reverts: bool) -> bool:
-        """Whether a command can have cleared the error. Only git fixes git, and `rm` must name a file in the error."""
+        """Whether a command can have cleared the error. Git mends only git; `rm` must name a file in the error."""
         if run.words[0] in _FILE_TOOLS:
             names = (_FOLDERS.sub("", word.rstrip("/")) for word in run.words[1:] if not word.startswith(("-", "+")))
             return any(name and re.search(rf"{re.escape(name)}(?![\w/.-]*\w)", failure.output) for name in names)
-        apt = run.words[0] == "git" or not self._error.command.startswith("git ")
+        is_git, of_git = run.words[0] == "git", self._error.command.startswith("git ")
+        apt = is_git == of_git or (is_git and (reverts or "submodule" in run.words))
         return apt and not self._error.is_circumstance and (reverts or bool(_REMEDY.match(" ".join(run.words))))
 
     def _rerun(self, failure: StoredEvent, success: StoredEvent) -> Fix | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
 from sessionmem.derive import grouped
-from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.work import Work
 from sessionmem.model import StoredEvent
 from sessionmem.terminal import clip, count
@@ -70,7 +70,8 @@ def _remarks(reader: ReportReader) -> Iterator[_Remark]:
     """The clauses of what the user typed: rules and complaints, and short instructions given in passing."""
     for episode in reader.episodes.values():
         dialogue = episode.dialogue
-        firm = (*(rule for rule in dialogue.constraints if _is_rule(rule.text)), *dialogue.corrections)
+        rules = (rule for rule in dialogue.constraints if _is_rule(rule.text) and _is_typed(reader, rule))
+        firm = (*rules, *dialogue.corrections)
         said = [turn.said for turn in dialogue.turns if turn.said and len(turn.said.text) < _TYPED]
         for quote in (*firm, *said):
             if quote.by != "user" or not reader.event_filter.overlaps(reader.time(quote.ref)):
@@ -84,6 +85,13 @@ def _remarks(reader: ReportReader) -> Iterator[_Remark]:
                     if fits and not chore and not _STATES.match(phrasing.after_filler(clause)):
                         forbids = bool(cues.NEGATION.search(clause) or re.search(r"(?i)\bstop\b", clause))
                         yield _Remark(sentence, quote.ref, about, is_firm, forbids, episode.session, episode.id)
+
+
+def _is_typed(reader: ReportReader, quote: Quote) -> bool:
+    """Whether it stands in the user's own words, and not in what they pasted or their front end added."""
+    event = reader.store.event(quote.ref)
+    own = prose.sentences(phrasing.own_words(event.text)) if event and not phrasing.is_document(event.text) else ()
+    return any(sentence in quote.text or quote.text in sentence for sentence in own)
 
 
 def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:

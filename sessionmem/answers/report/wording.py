@@ -16,6 +16,7 @@ _SECTIONS = {
 }
 _OFTEN_WRONG = ("unfinished",)
 """The sections of which more than one finding in ten is false on real sessions; see docs/report.md."""
+LEFT_OUT = "With --all, also what is often wrong: unfinished directions and, in a page, the decision graph."
 _TONES = {
     "bad": ("contradicted", "unbacked", "came back", "no fix seen", "rewritten"),
     "good": ("fix held",),
@@ -40,11 +41,6 @@ def parts(report: Report, *, every: bool) -> list[Part]:
         tally = f"{section.total:,} {sample.format(count(section.of, noun))}".rstrip()
         found.append(Part(name, title, f"{tally}; often wrong" if name in _OFTEN_WRONG else tally, section))
     return found
-
-
-def left_out() -> str:
-    titles = (_SECTIONS[name][0].lower() for name in _OFTEN_WRONG)
-    return f"With --all, also what is often wrong: {'; '.join(titles)}."
 
 
 def title(report: Report) -> str:

@@ -24,15 +24,19 @@ _BRIEF_IDEA = 30  # words
 _BRIEF = 5  # words of a sentence that needs the one before it, or sentences of a message
 _SUMMARY = 8  # sentences of a closing message. Later ones are details
 _MOST_CLOSING = 2  # sentences
+_VERBS = (
+    "add|remov|replac|switch|mov|renam|bump|updat|pinn?|dropp?|delet|extract|wrapp?|guard|rais|lower|implement|creat"
+    "|refactor|restructur|convert|introduc|filter|exclud|rewrit|tighten|wir|revert|swapp?|mak|chang|simplif[iy]|fix"
+)
 _CHANGES = cues.Cue(
-    r"""(?:add|remov|replac|switch|mov|renam|bump|updat|pinn?|dropp?|delet|extract|wrapp?|guard|rais|lower|implement
-    creat|refactor|restructur|convert|introduc|filter|exclud|rewrit|tighten|wir|revert|swapp?|mak)(?:e|ed|ing)?
-    simplif\w+|split|changed|changing|made|rewrote|the fix is|fixed|(?<=\w )now|(?<=' )now|i'?ll (?:use|put|set)
+    rf"""(?:^|\S+ ?[—:-] |(?:i|i'?ll|i'?m|i'?ve|i have|me|we|to|and|also|then|now) )(?:{_VERBS})(?:e|ed|ing)?
+    split|made|rewrote|the fix is|(?<=\w )now|(?<=' )now|i'?ll (?:use|put|set)
     ahora|agora|maintenant|désormais|jetzt|теперь""",
     "现在|現在|改為|改为|改成|改用|新增|加入|加上|移除|修法|修正|ました",
 )
 """Words with which a change is announced or reported, unlike a finding or an aside."""
-_UNDONE = re.compile(r"(?i)\b(?:(?:did|have|is|was)(?:n['’]t| not)|could|would|you['’]ll)\b")
+_UNDONE = re.compile(r"(?i)\b(?:(?:did|have|is|was)(?:n['’]t| not)|(?:not|never) \w+ed|could|would|you['’]ll)\b")
+_INTRODUCTION = 200  # characters before a list
 _CHANGE_WITHIN = 70  # characters from the sentence's start
 _OPTION = re.compile(r"^(?:[-*] )?\**\(?[1-9a-fA-F][.)]\** +(.+)", re.MULTILINE)
 
@@ -82,7 +86,7 @@ class Approach:
         else:
             named = prose.topic(subjects[0].passage) if len(subjects) == 1 else frozenset()
             more = [one for one in self._closing() if not subjects or len(named & prose.topic(one.passage)) > 1]
-            said = [*self._picked(), *subjects, *more] or self._plan
+            said = [*subjects, *more] or self._plan
         return self._told([citation for citation in said if citation.passage not in spent])
 
     def _told(self, said: Sequence[Citation]) -> tuple[str, list[Citation]]:
@@ -120,11 +124,13 @@ class Approach:
         offer = next(reversed(task.said("assistant", before=asked.id)), None) if asked else None
         if not (asked and offer) or asked.ref == self._problem:
             return []
-        options = [prose.tidy(text) for text in _OPTION.findall(prose.without_code(offer.text))]
+        listed = [*_OPTION.finditer(text := prose.without_code(offer.text))]
+        offers = listed and cues.OPTIONS.search(text[: listed[0].start()][-_INTRODUCTION:] + text[listed[-1].end() :])
+        options = [prose.tidy(option[1]) for option in listed if offers or self._task.is_repair]
         places = phrasing.places_named(next(iter(prose.sentences(asked.text)), ""))
         brief = prose.length(asked.text) <= _BRIEF_IDEA and not phrasing.is_question(asked.text)
         option = options[places[0] - 1] if brief and len(places) == 1 and 1 < len(options) >= places[0] else ""
-        if option and (self._focused or _holds(self._about, option)):
+        if option and (self._is_terse([]) or _holds(self._new, option) or self._describes(option)):
             return [Citation(offer.ref, option)]
         picks = (c for c in task.dialogue.decisions if c.made.event == asked.id and c.rule in PICKS)
         return [Citation(c.what.ref, c.text) for c in picks if not c.deferred and self._names(c.text)][-1:]

@@ -9,6 +9,7 @@ from sessionmem.derive.experience.approaches import PICKS, commits
 from sessionmem.derive.experience.rounds import Round, is_focused
 from sessionmem.derive.experience.tasks import Task
 from sessionmem.derive.work import is_prose, is_test, topic_of
+from sessionmem.derive.work.errors import known_message
 from sessionmem.text import prose
 
 LONGEST = 400
@@ -22,12 +23,15 @@ _WHY = re.compile(r"\b(?:why|wrong|how come|any idea|por qu[eé]|pourquoi|warum|
 
 def request(task: Task, first: Round) -> Quote | None:
     """Of the requests before the first change, the earliest that is about the work which followed."""
-    asked = task.quotes(task.dialogue.requests, before=first.start)
+    asked = _requests(task, first.start)
     earlier = [error.event for error in task.errors if error.event < first.start and error.resolved_by]
     if asked and earlier:  # The problem was shown to exist, so what came after that was an idea for a fix.
         asked = [quote for quote in asked if quote.event < earlier[-1]] or asked
     if len(asked) < 2:
         return next(iter(asked), None)
+    last = phrasing.substance(asked[-1].text)
+    if not task.is_repair and len(last & topic_of(task.edits)) >= max(2, min(len(last) / 2, FEWEST_TERMS)):
+        return asked[-1]  # It spells out the change, so what came before may be about something else.
     replies = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
     about = prose.topic(" ".join([replies, *(error.message for error in task.errors)])) | topic_of(task.edits)
     picks = {choice.ref for choice in task.dialogue.decisions if choice.rule in PICKS and not choice.deferred}
@@ -42,6 +46,16 @@ def request(task: Task, first: Round) -> Quote | None:
     elif best >= FEWEST_TERMS:
         ranked = stated
     return next(quote for quote, count in ranked if 2 * count >= max(count for _, count in ranked))
+
+
+def _requests(task: Task, before: int) -> list[Quote]:
+    """The requests, and the error of each message that is only a pasted log."""
+    found = {quote.event: quote for quote in task.quotes(task.dialogue.requests, before=before)}
+    for event in task.said("user", before=before):
+        pasted = event.id not in found and any(map(phrasing.is_machine_line, event.text.splitlines()))
+        if pasted and (error := known_message(phrasing.unwrapped(event.text))):
+            found[event.id] = Quote(event.ref, error, "user", event.id)
+    return [found[number] for number in sorted(found)]
 
 
 def _only_asks(text: str) -> bool:
@@ -77,18 +91,30 @@ def problem(
     about = prose.topic(told) | (written if is_focused(changes) else frozenset())
     text = " ".join(one for one in prose.sentences(request.text) if one not in rules) or request.text
     event = task.derived.event(request.ref)
-    if event and event.kind == "user" and phrasing.is_review(event.text):  # Its first line names no problem.
+    if (
+        event and event.kind == "user" and phrasing.is_review(phrasing.unwrapped(event.text))
+    ):  # Its first line names no problem.
         points = ((one, prose.topic(one)) for one in prose.sentences(event.text))
         text, words = max(points, key=lambda point: len(point[1] & prose.topic(told)), default=("", frozenset()))
         text = text if len((words - wording.PROGRESS) & prose.topic(told)) >= FEWEST_TERMS else ""
     named = phrasing.substance(cues.WRAP_UP.without(_POINTERS.sub(" ", text))) - _URGING
+    shown = shown and not task.interjects(request)
     answers = any(cue.opens(text) for cue in (cues.AGREE, cues.FILLER, cues.REFUSE))
     enough = 1 if len(changes) == 1 and is_focused(changes) and not answers else min(2, len(named) / 2)
     if not named or text.startswith("/compact") or not (shown or len((named - wording.PROGRESS) & about) >= enough):
         fitting = len(subjects) == 1 and changes and len(prose.topic(subjects[0].passage) & written) > 1
-        return subjects[0] if fitting else None
+        return subjects[0] if fitting else _proposal(task, written)
     text = prose.tidy(text, LONGEST)
     return Citation(request.ref, f"{text} ({subjects[0].passage})" if subjects and len(named) < FEWEST_TERMS else text)
+
+
+def _proposal(task: Task, written: frozenset[str]) -> Citation | None:
+    """What the agent had briefly proposed, where the user only told it to go ahead."""
+    answer = next(reversed(task.said("user", before=task.edits[0].event)), None)
+    offer = next(reversed(task.said("assistant", before=answer.id)), None) if answer else None
+    if not (answer and offer) or phrasing.substance(answer.text) or len(said := wording.content(offer)) != 1:
+        return None
+    return Citation(offer.ref, said[0]) if len(prose.topic(said[0]) & written) > 1 else None
 
 
 def diagnosis(task: Task, first: Round, request: Quote, quoted: Sequence[Citation]) -> Citation | None:

@@ -11,6 +11,7 @@ from sessionmem.derive.dialogue import Quote, phrasing
 from sessionmem.derive.experience.tasks import Task, complains
 from sessionmem.derive.work import Action, Check, Edit, Error, between, is_prose, is_test, topic_of
 from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
+from sessionmem.derive.work.shell import plain
 from sessionmem.text import prose
 
 _REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach
@@ -21,6 +22,7 @@ _COMPILE_ERROR = re.compile(
     r"|cannot find symbol|\[build failed\]"
 )
 _AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.*\b(?:got|received|but was)\b", re.IGNORECASE)
+_PLACE = re.compile(r'(?<![\w./-])(?:\./)?([\w./-]+\.\w+)(?::|\(|", line )\d')
 _PRINTS = re.compile(r"(?i)(?:[\w.]+\.)?(?:f?e?print\w*|(?:ns|os_)?logf?|dbg|debug\w*|info|trace|WriteLine)!?\(")
 _ANY_TEST = prose.topic("test tests spec src fail failed failure error errors assert assertion expected")
 
@@ -182,9 +184,14 @@ def _is_mended(task: Task, error: Error) -> bool:
 
 
 def _names(task: Task, error: Error, current: Round) -> bool:
-    """Whether the failure's output names a file that the round changed."""
+    """Whether the failure's output points at a line of a file that the round changed."""
     event = task.derived.event(error.ref)
-    return event is not None and any(posixpath.basename(edit.path) in event.output for edit in current.edits)
+    places = set(_PLACE.findall(plain(event.output))) if event else set()
+    return any(
+        f"/{place}".endswith(f"/{e.path}") or f"/{e.path}".endswith(f"/{place}")
+        for place in places
+        for e in current.edits
+    )
 
 
 def _is_about(task: Task, error: Error, current: Round) -> bool:
@@ -196,6 +203,8 @@ def _is_about(task: Task, error: Error, current: Round) -> bool:
         return True
     if check.kind == "test" and (check.filters or any(map(is_test, check.targets))):
         return True
+    if not is_focused(current.changes):
+        return False
     asked = " ".join(quote.text for quote in task.quotes(task.dialogue.requests, before=current.start))
     subject = prose.topic(" ".join([asked, *(posixpath.basename(e.path).partition(".")[0] for e in current.edits)]))
     return bool((prose.topic(" ".join([error.message, *check.failures])) - _ANY_TEST) & subject)
@@ -222,8 +231,10 @@ def _failed(task: Task, current: Round, following: Round | None, first: Round) -
         return False  # Only the test was changed next, so the test was wrong.
     if is_slip(error):
         return replaced and _met_before(task, error, current)
-    if reported or (task.said("user", error.event, current.before) and _is_about(task, error, current)):
-        return True  # The agent said so, or left the error for the user to answer.
+    if reported and (is_focused(current.changes) or _is_about(task, error, current)):
+        return True  # The agent said so.
+    if task.said("user", error.event, current.before) and _is_about(task, error, current):
+        return True  # It left the error for the user to answer.
     in_vain = len(current.edits) <= _SMALL and _met_before(task, error, current) and _is_about(task, error, current)
     return replaced or in_vain
 

@@ -18,6 +18,7 @@ _STILL = cues.Cue(
     "[還还]是(?:一[樣样]|[會会不沒没])|依[然舊旧]|沒有?(?:用|效|改善|解決)",
 )
 """A user's word that the problem has not gone."""
+_FOREIGN = cues.Cue(r"pre-?existing|unrelated|not related|(?:there|fail\w+) before|fail\w* on '?(?:main|master)")
 _OPENING = 120  # characters
 _OPEN_EDITS = 200  # how far back uncommitted edits are looked for
 _END = 1 << 62
@@ -61,6 +62,11 @@ class Task:
         still = (said for said in self.quotes(turns) if _STILL.search(said.text[:_OPENING]))
         found = {quote.event: quote for quote in (*still, *self.quotes(self.dialogue.corrections))}
         return [found[event] for event in sorted(found)]
+
+    def interjects(self, request: Quote) -> bool:
+        """Whether it was sent while the agent was at work, which may have gone on with what it was doing."""
+        place = bisect_left(self.derived.messages, request.event, key=lambda event: event.id)
+        return place > 0 and self.derived.messages[place - 1].name == "commentary"
 
     def fills(self, commit: Commit) -> bool:
         """Whether all the code that the session's edits put into the commit is the task's."""
@@ -109,7 +115,11 @@ class Task:
 
     @cached_property
     def errors(self) -> list[Error]:
-        return [error for error in self.own(self.work.errors) if error.source in ("check", "command")]
+        """Its programs' failures, without those that stay and that the agent at once puts down to something else."""
+        failures = [error for error in self.own(self.work.errors) if error.source in ("check", "command")]
+        replies = ((e, _between(self.messages, e.event, self.stop)[:1]) for e in failures if not e.fixed_by)
+        foreign = {e.signature for e, said in replies if any(_FOREIGN.search(one.text[: 3 * _OPENING]) for one in said)}
+        return [error for error in failures if error.signature not in foreign]
 
     @cached_property
     def messages(self) -> list[StoredEvent]:
@@ -160,6 +170,8 @@ def _continues(task: Task, turn: Task) -> bool:
     rerun = any(error.resolved_by in turn.runs or error.command in again for error in task.open_errors)
     changes = [edit for edit in task.edits if not is_test(edit.path)]
     if not changes and (task.open_errors or not task.edits):
+        if task.own(task.work.commits):
+            return False
         return near or (related and rerun)  # So far there was only talk, or a test that shows the problem.
     changes = changes or task.edits
     same_files = not {edit.path for edit in changes}.isdisjoint(edit.path for edit in turn.edits)

@@ -98,7 +98,9 @@ def code(edits: Iterable[Edit]) -> str:
 
 def talk(task: Task, request: Quote) -> str:
     """The first words of the conversation, from the request on."""
-    return " ".join(event.text[: 2 * PASSAGE] for event in task.messages if event.id >= request.event)[: 3 * PASSAGE]
+    return " ".join(
+        phrasing.unwrapped(event.text)[: 2 * PASSAGE] for event in task.messages if event.id >= request.event
+    )[: 3 * PASSAGE]
 
 
 def nearest(events: Iterable[StoredEvent], about: frozenset[str]) -> Citation | None:

@@ -67,13 +67,14 @@ _LONGEST = 240
 
 def message(text: str) -> str:
     """The line that best names an error: one in a known form, or else the last that has several words."""
-    text = _NOISE.sub("", plain(text))
-    lines = [line.split() for line in text.split("\n") if line.strip()]
+    lines = [line.split() for line in _NOISE.sub("", plain(text)).split("\n") if line.strip()]
     wordy = [words for words in lines if len(words) > 1] or lines or [[]]
-    return _known(text) or " ".join(wordy[-1])[:_LONGEST]
+    return known_message(text) or " ".join(wordy[-1])[:_LONGEST]
 
 
-def _known(text: str) -> str:
+def known_message(text: str) -> str:
+    """The line that names an error in a known form, if there is one."""
+    text = _NOISE.sub("", plain(text))
     for rank, pattern in enumerate(_ERROR_LINES):
         if found := pattern.search(text):
             if rank == 0 and "Traceback (most" in text:
@@ -95,8 +96,7 @@ def _normalise(line: str) -> str:
 
 def from_check(step: ShellStep, check: Check) -> Error:
     """The last line of a check's output may be a pass, or another command's, so it stands in only if it is all."""
-    text = _NOISE.sub("", step.output).strip()
-    line = _known(text) or ("" if "\n" in text else message(text))
+    line = known_message(step.output) or ("" if "\n" in step.output.strip() else message(step.output))
     return _error(step, line or check.summary or f"{check.runner} failed", "check", clear=bool(line))
 
 
@@ -122,8 +122,8 @@ def from_line(steps: list[ShellStep]) -> Error | None:
         return None
     clear, culprit = culprit is not None, culprit or suspects[-1]
     complaint = re.search(rf"(?m)^{re.escape(culprit.command.program)}: .*", output)
-    line = message(complaint[0] if complaint else output) or f"{culprit.command.program} failed without a message"
-    return _error(culprit, line, clear=clear)
+    line = message(complaint[0] if complaint else output)
+    return _error(culprit, line or f"{culprit.command.program} failed without a message", clear=clear and bool(line))
 
 
 def _failure_is_an_answer(step: ShellStep) -> bool:

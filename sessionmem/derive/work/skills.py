@@ -117,8 +117,14 @@ def _step(text: str, *, optional: bool) -> SkillStep | None:
         tuple(commands),
         tuple(files),
         verifies=runs_tests or checks or (can_fail and bool(_VERIFIES.match(text))),
-        optional=optional or bool(_OPTIONAL.search(heading)),
+        optional=optional or bool(_OPTIONAL.search(heading)) or _is_elaborated(text),
     )
+
+
+def _is_elaborated(text: str) -> bool:
+    """Whether its commands stand only in the points under it, which give cases and other ways."""
+    head, *points = re.split(r"\n\s*[-*] ", text)
+    return bool(points) and "`" not in head
 
 
 def _is_written(source: str, before: str) -> bool:

@@ -246,3 +246,30 @@ def test_a_doubtful_record_is_still_found_by_its_id_and_once_it_is_accepted(lear
 def test_agreeing_to_advice_does_not_show_that_it_works(learn):
     script = "U: the export runs out of memory\nA: Read the export rows in batches.\nU: yes, that works"
     assert learn(script, "the export runs out of memory") == ()
+
+
+def test_a_failure_that_was_there_anyway_fails_no_attempt(learn):
+    after = f"{RED}A: Same failure on main, so it is unrelated.\nU: fine, go on\npatch billing/total.py\n  -a\n  +b\n"
+    records = learn(FIX + after, "invoice totals are off")
+    assert {attempt.outcome for record in records for attempt in record.attempts} == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    ("opening", "problem"),
+    [
+        (f"U: <app_notice>\n  You run inside a desktop app.\n  </app_notice>\n  {ASK[3:]}", ASK[3:]),
+        (
+            "U: commit billing/total.py\n$ git commit -am x => 0 [main 1a2b3c4] x\n"
+            "U: $ make invoice\n  > ValueError: the invoice total is no whole number of cents",
+            "ValueError: the invoice total is no whole number of cents",
+        ),
+    ],
+)
+def test_the_problem_is_what_the_user_brought(learn, opening, problem):
+    (record,) = learn(f"{opening}\n{CHANGE}\n{PASS}", "invoice total cents")
+    assert record.problem.endswith(problem) and "desktop" not in record.problem
+
+
+def test_a_fetch_does_not_mend_another_programs_error(learn):
+    error = "error: the saved login token is invalid"
+    assert learn(f"U: go on\n$ gh auth status => 1 {error}\n$ git fetch => 0\n$ gh auth status => 0 ok", error) == ()

@@ -23,7 +23,7 @@ PAGES = ("report", "trace", "show")
 def write_pages(folder, source, question, session):
     archive = ["--archive", str(folder / "archive")]
     assert main(["ingest", str(source), "--no-embed", *archive]) == 0
-    for command in (["report", "--compare", "2026-03-20"], ["trace", question], ["show", session]):
+    for command in (["report", "--all", "--compare", "2026-03-20"], ["trace", question], ["show", session]):
         assert main([*command, "--html", str(folder / f"{command[0]}.html"), *archive]) == 0
     return folder
 

@@ -228,7 +228,8 @@ def test_an_empty_selection(demo, cli, tmp_path):
 def test_what_is_often_wrong_is_shown_only_on_request(demo, cli, tmp_path):
     for flags, shown in (([], False), (["--all"], True)):
         cli("report", *flags, "--html", tmp_path / "r.html", "--archive", demo.path)
-        assert ("Unfinished directions" in (tmp_path / "r.html").read_text(encoding="utf-8")) == shown
+        page = (tmp_path / "r.html").read_text(encoding="utf-8")
+        assert ("Unfinished directions" in page, "Decision graph" in page) == (shown, shown)
         text = cli("report", *flags, "--archive", demo.path).out
         assert ("vault" in text, "With --all" in text) == (shown, not shown)
     assert "vault" in cli("report", "--json", "--archive", demo.path).out
@@ -239,6 +240,7 @@ def test_what_is_often_wrong_is_shown_only_on_request(demo, cli, tmp_path):
     [
         ("Commit the changes.", "Please commit the changes.", "Now commit the changes."),
         ("I don't like mocks much.", "Well, I don't like mocks.", "I don't like mocks."),
+        ("<app_notice>\nNever leave the workspace folder.\n</app_notice>\nHello.",) * 3,
         ("Never squash the fixups.", "Always squash the fixups."),
     ],
 )

@@ -271,3 +271,22 @@ def test_a_write_is_verified_by_reading_it_back(do, listing, state):
     call(do, "mcp__tickets__create", '{"title": "Cart loses items"}', "Created")
     call(do, "mcp__tickets__list", "{}", listing)
     assert do.usage("tickets").state == state
+
+
+@pytest.mark.parametrize(
+    ("said", "state"),
+    [("I'm using the tidying workflow for this.", "applied"), ("I'll look at what this repository holds.", "read")],
+)
+def test_a_skill_may_be_announced_by_a_description(do, said, state):
+    do.user("tidy this")
+    do.say(said)
+    do.run("cat r/review/SKILL.md", ADVICE)
+    do.edit("a.py")
+    assert do.usage("review").state == state
+
+
+def test_a_command_among_a_steps_cases_is_not_required(do):
+    do.user("ship it")
+    invoke(do, body="1. Pick a branch.\n   - On main, run `git switch -c <name>`.\n2. Run `git push`.")
+    do.run("git push")
+    assert (do.usage("review").completed, do.usage("review").left_out) == (True, ())

@@ -38,6 +38,10 @@ _CHOOSES = (
     r"(?i)\b(?:use|using|follow|following|apply|applying|run|running|invoke|invoking|go with|going with|per"
     r"|usa|usando|uso|sigo|siguiendo|nutze|verwende|utilise)\b(?: \S+){{0,3}}? [`*$/]*{}"
 )
+_ANNOUNCES = re.compile(
+    r"(?i)(?:^|\bI(?:['’]m|['’]ll| am| will)(?: \w+){0,2} )(?:us(?:e|ing)|follow(?:ing)?|apply(?:ing)?)(?: \S+){1,5}? "
+    r"(?:skill|workflow|flow|guidance|playbook)\b"
+)
 _NEGATED = re.compile(rf"(?i)\b(?:{NEGATION}|without|sin|skip\w*|instead of|rather than)\b")
 _TENTATIVE = re.compile(r"(?i)\b(?:could|might|would|should|maybe|perhaps|if|can|later|next time)\b|\?")
 _PURPOSE = re.compile(r" (?:because|since|so(?= (?:that|I|we) )|to (?:see|check)) ")
@@ -89,7 +93,9 @@ class _Skill:
         return bisect_right(self._requests, event)
 
     def lifecycle(self) -> Lifecycle:
-        loads = self._record_loads(self._record_mentions())
+        vetoed = self._record_mentions()
+        self._record_announcements()
+        loads = self._record_loads(vetoed)
         refusal = self._refusal(loads[0]) if loads else None
         steps = max((sign.steps for sign in loads), key=len, default=())
         required = [step for step in steps if not step.optional]
@@ -125,6 +131,19 @@ class _Skill:
                 if event.kind == "user" and f"${self._name}" in sentence:
                     vetoed.add(self._turn(event.id))
         return vetoed - self._chosen_turns
+
+    def _record_announcements(self) -> None:
+        """The agent may describe the skill that it then opens: "I'm using the publishing workflow"."""
+        for sign in (sign for sign in self._signs if sign.rung == "read"):
+            place = bisect_left(self._messages, sign.event, key=lambda event: event.id)
+            if not place or (said := self._messages[place - 1]).kind != "assistant":
+                continue
+            until = (self._messages[place].id, 0) if place < len(self._messages) else None
+            opened = {s.name for s in between(self._work.skills, (said.id, 0), until) if s.rung == "read"}
+            told = (match for one in main_clauses(said.text) if (match := _ANNOUNCES.search(one)))
+            if len(opened) == 1 and any(not _NEGATED.search(match[0]) for match in told):
+                self._chosen_turns.add(self._turn(sign.event))
+                self._steps.add("selected", "the agent announced it", said)
 
     def _record_loads(self, vetoed: set[int]) -> list[SkillSign]:
         """Record the signs, and return those that put the skill's text before the agent."""
