@@ -7,43 +7,8 @@ import pytest
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import RECALL_MARK
 from tests.conftest import FIXTURES
+from tests.support.restoring import RED, export_work, restore_fixture, section  # noqa: F401
 from tests.support.rollouts import Rollout
-
-RED = "FAILED tests/test_export.py::test_speed - TimeoutError\n1 failed, 3 passed in 9.1s"
-GREEN = "4 passed in 0.4s"
-
-
-@pytest.fixture
-def restore(archive, tmp_path):
-    def run(rollout, *others, **options):
-        archive.ingest([each.write(tmp_path / "sessions") for each in (*others, rollout)], embed=False)
-        return archive.restore(None if "project" in options else rollout.id, **options)
-
-    return run
-
-
-def section(packet, name):
-    return "\n".join(item.text for item in packet.items if item.section == name)
-
-
-def export_work():
-    return (
-        Rollout()
-        .user("The nightly export takes three hours, make it faster. Never touch the ledger tables.")
-        .commentary("I'll try a bigger page size first.")
-        .patch("export.py", "PAGE = 50_000", "PAGE = 500")
-        .command("TZ=UTC pytest tests/test_export.py", RED, 1)
-        .command("git checkout export.py")
-        .assistant(
-            "With pages of 50,000 rows the worker is killed for memory. Options:\n\n"
-            "1. Stream rows through a server-side cursor.\n2. Shard the export by customer."
-        )
-        .user("the first one")
-        .patch("export.py", "rows = db.cursor(name='export')", "rows = db.fetchall()")
-        .command("TZ=UTC pytest tests/test_export.py", GREEN)
-        .command("git commit -am 'Stream export rows'", "[main 1a2b3c4] Stream export rows\n 1 file changed")
-        .assistant("The export streams its rows and takes eleven minutes. Still to do: resuming after a crash.")
-    )
 
 
 def test_each_sort_of_fact_is_under_its_heading_and_every_ref_opens(restore, archive):
@@ -63,14 +28,14 @@ def test_each_sort_of_fact_is_under_its_heading_and_every_ref_opens(restore, arc
         "committed: 1a2b3c4 Stream export rows",
         "changed: export.py; upload/gz.py",
         "already read: upload/client.py",
-        "passed: `TZ=UTC pytest tests/test_export.py`",
+        "passed, before later edits: `TZ=UTC pytest tests/test_export.py`",
         "plan, done: Find the uploader",
     }
     assert set(section(packet, "open").splitlines()) == {
-        "Still to do: resuming after a crash.",
-        "edited, not checked since: upload/gz.py",
-        "not committed: upload/gz.py",
-        "started, no result yet: `npm run dev`",
+        "said earlier, not seen done: Still to do: resuming after a crash.",
+        "edited, no check seen since: upload/gz.py",
+        "edited, no commit seen: upload/gz.py",
+        "started, no end seen: `npm run dev`",
         "plan, in progress: Wrap the stream",
         "plan, to do: Document the flag",
     }

@@ -8,6 +8,7 @@ import pytest
 from sessionmem import Archive
 from sessionmem.model import RECALL_MARK
 from sessionmem.pipeline import hooklog
+from tests.hooks.codex_interrupt import GOAL
 from tests.hooks.codex_scenario import CONSTRAINT
 from tests.support import real_codex
 
@@ -57,3 +58,11 @@ def test_codex_resumes_a_fork_by_reference_that_export_raw_wrote_back(tmp_path, 
     assert seen["files_written"] == 2
     assert all(said in seen["request"] for said in ("The parent's walrus.", "The fork's narwhal.", "Go on."))
     assert "An unrelated session." not in seen["request"]
+
+
+def test_a_goals_turn_that_the_user_breaks_off_is_archived_at_once(tmp_path):
+    seen = real_codex.isolated(Path(__file__).with_name("codex_interrupt.py"), tmp_path)
+
+    assert f"Active goal:\n- {GOAL}" in seen["packet"]
+    assert "interrupted by the user" in seen["packet"]
+    assert "Interrupt" in {firing.event for firing in hooklog.read(tmp_path / "archive").fired}

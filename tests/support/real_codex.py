@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
@@ -154,14 +155,19 @@ class Codex:
 
     def ask(self, method, **params):
         """One request to Codex's app server."""
+        with self.server() as server:
+            return server.ask(method, **params)
+
+    @contextmanager
+    def server(self):
         hello = {"clientInfo": {"name": "test", "version": "0"}, "capabilities": {"experimentalApi": True}}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([self.binary, "app-server"], env=self.environment, cwd=self.project, **pipes) as server:
-            _ask(server, {"id": 1, "method": "initialize", "params": hello})
-            server.stdin.write(b'{"method": "initialized"}\n')
-            result = _ask(server, {"id": 2, "method": method, "params": params})
-            server.communicate(timeout=60)
-        return result
+        with subprocess.Popen([self.binary, "app-server"], env=self.environment, cwd=self.project, **pipes) as process:
+            server = AppServer(process)
+            server.ask("initialize", **hello)
+            process.stdin.write(b'{"method": "initialized"}\n')
+            yield server
+            process.communicate(timeout=60)
 
     def hooks(self):
         """The hooks that Codex knows, each with its key, hash and `trustStatus`."""
@@ -177,7 +183,14 @@ class Codex:
             config.writelines(tables)
 
 
-def _ask(server, request):
-    server.stdin.write(json.dumps(request).encode() + b"\n")
-    server.stdin.flush()
-    return next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == request["id"])["result"]
+class AppServer:
+    def __init__(self, process):
+        self._process = process
+
+    def ask(self, method, **params):
+        self._process.stdin.write(json.dumps({"id": method, "method": method, "params": params}).encode() + b"\n")
+        self._process.stdin.flush()
+        return self.until(lambda message: message.get("id") == method)["result"]
+
+    def until(self, is_awaited):
+        return next(filter(is_awaited, map(json.loads, self._process.stdout)))

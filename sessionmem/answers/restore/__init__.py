@@ -6,8 +6,11 @@ from functools import cache, partial
 from sessionmem.answers import recall
 from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
-from sessionmem.answers.restore import sections, work
-from sessionmem.answers.restore.packet import Line, Packer, Packet, Quoter, Section, fading
+from sessionmem.answers.restore import choices, constraints, deferred, failures, goals, results, work, worktree
+from sessionmem.answers.restore.history import PLAIN, History
+from sessionmem.answers.restore.packet import Heading, Line, Packer, Packet
+from sessionmem.answers.restore.plans import Plans
+from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import Lineage, PacketReader
 from sessionmem.answers.restore.requests import Requests, RequestStatus
 from sessionmem.errors import NotFoundError, UsageError
@@ -26,20 +29,23 @@ _RELATED = 8
 _RELATED_LENGTH = 240
 _QUERY_BOOST = 6
 _TOPIC_BOOST = 0.8
-_HEADINGS: dict[Section, str] = {
+_TITLES: dict[Heading, str] = {
+    "lead-up": "What led up to the request",
+    "plan": "Plan and criteria",
     "constraints": "Constraints",
-    "earlier": "Earlier requests, answered",
-    "decisions": "Decided",
-    "failed": "Failed or rejected",
+    "earlier": "History, oldest first",
+    "decisions": "Options that the user picked",
+    "failed": "Failed",
+    "progress": "The agent's latest words, oldest first",
     "work": "Work",
-    "progress": "Progress on the request, latest last",
     "related": "On the query",
     "open": "Open",
 }
-_STATUS_HEADINGS: dict[RequestStatus, dict[Section, str]] = {
-    "unfinished": {"request": "Current request, unfinished"},
-    "interrupted": {"request": "Last request, interrupted by the user"},
-    "answered": {"request": "Last request, answered", "progress": "Its answer"},
+_REQUEST_TITLES: dict[RequestStatus, str] = {
+    "unfinished": "Current request, unfinished",
+    "interrupted": "Last request, interrupted by the user",
+    "failed": "Last request, cut short by an error",
+    "answered": "Last request, answered",
 }
 
 
@@ -69,7 +75,7 @@ def restore(
         target = store.find_session(session) if session else _latest(store, ".")[0]
         lineage.add(target)
     provenance = read_provenance(workspace, Filters(as_of=lineage.moment))
-    return _pack(workspace, provenance, target, lineage, budget, query=query)
+    return _pack(workspace, provenance, target, lineage, budget, query=query, present=not at)
 
 
 def resume(workspace: Workspace, session: Session, tail: Sequence[StoredEvent], deadline: float) -> Packet:
@@ -112,36 +118,41 @@ def _pack(
     *,
     query: str | None = None,
     deadline: float | None = None,
+    present: bool = True,
 ) -> Packet:
     if not lineage.parts:
         return Packet(text="", tokens=0, budget=budget, session=session.id, warnings=("The session holds nothing.",))
     reader = PacketReader(provenance, lineage, deadline)
     quoter = Quoter(reader)
-    requests = Requests(reader, quoter)
-    lines = [*requests.lines(), *sections.lines(reader, quoter), *work.lines(reader, quoter)]
-    lines += work.late_results(reader, quoter, requests.topic)
-    lines = _constraints_first(lines, ("earlier", "request") if requests.finished else ("earlier",))
-    for line in (line for line in lines if line.section in ("earlier", "decisions")):
+    requests, goal = Requests(reader, quoter), goals.standing(reader)
+    folder = next(filter(None, (event.cwd for event in reversed(reader.recent))), session.cwd)
+    lines = _lines(History(reader, quoter, requests), goal, worktree.read(folder) if present else None)
+    for line in (line for line in lines if line.heading in ("earlier", "decisions")):
         line.value *= 1 + _TOPIC_BOOST * len(line.terms & requests.topic) / max(len(line.terms), 1)
     if query and (asked := prose.topic(query)):
         for line in lines:
             line.value *= 1 + _QUERY_BOOST * len(line.terms & asked) / len(asked)
         lines += _related(workspace, reader, quoter, query, {part.session.id for part in lineage.parts})
-    headings = _HEADINGS | _STATUS_HEADINGS[requests.status]
-    text, items = Packer(budget, headings, cache(partial(_short_ref, workspace.store))).pack(lines)
+    titles = dict(_TITLES)
+    titles["request"], titles["goal"] = _REQUEST_TITLES[requests.status], goal.title if goal else ""
+    text, items = Packer(budget, titles, cache(partial(_short_ref, workspace.store))).pack(lines)
     warnings = () if text else (f"Nothing of the session fits a budget of {budget} tokens.",)
     return Packet(
         text=text, tokens=recall.tokens(text), budget=budget, session=session.id, items=items, warnings=warnings
     )
 
 
-def _constraints_first(lines: list[Line], answered: tuple[Section, ...]) -> list[Line]:
-    """Move a rule out of an answered request to the constraints, so that it does not read as finished."""
-    rules = {line.identity: line for line in lines if line.section == "constraints"}
-    for line in lines:
-        if line.section in answered and (rule := rules.get(line.identity)):
-            rule.value, line.value = max(rule.value, line.value), 0
-    return [line for line in lines if line.value]
+def _lines(history: History, goal: goals.Goal | None, tree: worktree.Worktree | None) -> list[Line]:
+    reader, quoter, requests = history.reader, history.quoter, history.requests
+    plans = Plans(reader, quoter, requests)
+    lines = [*(goal.lines(quoter) if goal else ()), *plans.lines()]
+    lines += list(requests.lines(given={line.ref for line in lines}))
+    given = {line.ref for line in lines if line.heading != "plan"}
+    # The rules of an answered request are repeated, so that they do not read as finished.
+    repeated = PLAIN if requests.finished else (*PLAIN, "constraints")
+    findings = (line for part in (constraints, failures, choices, deferred) for line in part.lines(history))
+    lines += (line for line in history.merged(findings) if line.ref not in given or line.heading not in repeated)
+    return [*lines, *plans.steps, *work.lines(reader, quoter, tree), *results.lines(reader, quoter, requests.topic)]
 
 
 def _related(

@@ -1,9 +1,11 @@
 """What a packet is made from: the events that lead up to a moment. Only a bounded part of them is read in full."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import groupby, islice
 
@@ -13,13 +15,18 @@ from sessionmem.answers.provenance import Provenance
 from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues
 from sessionmem.derive.dialogue.turns import Turn, is_request, turns
 from sessionmem.derive.records import DerivedSession, Reading
-from sessionmem.derive.work import Edit, Work
+from sessionmem.derive.work import Action, Edit, Work, is_outside
 from sessionmem.model import Episode, Session, StoredEvent
 from sessionmem.store import Store
 from sessionmem.store.event_query import EventHeader, ref_number
 from sessionmem.text import prose
 
+GOAL_WORDS = {"": "", "edit": "", "status": "", "pause": "paused", "resume": "active"}
+GOAL_WORDS |= dict.fromkeys(("clear", "stop", "off", "reset", "none", "cancel"), "cleared")
+"""What can follow `/goal` and is no objective, with the status that it sets."""
+
 _UNARCHIVED = -1  # stands for the episode of events that the store has yet to see
+_DELEGATING = ("Agent", "Task", "spawn_agent", "wait_agent")
 _MESSAGES = 300  # the latest messages, which are quoted from directly
 _RECENT = 150  # the latest events of any kind, among which a command can still be running
 _WORK_EVENTS = 2000  # how far back edits, checks and commits are followed
@@ -150,11 +157,23 @@ class PacketReader:
     def __init__(self, provenance: Provenance, lineage: Lineage, deadline: float | None = None) -> None:
         self._provenance, self._lineage, self._deadline = provenance, lineage, deadline
         self.session = lineage.parts[-1].session
+        self._newest = list(self._without_client_commands())
         self._rows: dict[int, tuple[int, int, EventHeader]] = {}  # each event's order, age and header
         age = 0
-        for back, row in enumerate(lineage.newest()):
+        for back, row in enumerate(self._newest):
             self._rows[row.number] = (-back, age, row)
             age += row.is_request
+
+    def _without_client_commands(self) -> Iterator[EventHeader]:
+        """The rows, newest first. `/compact` or `/model` asks nothing of the agent: the client itself answers it."""
+        answered = False
+        for row in self._lineage.newest():
+            command = self._lineage.events([row])[0].text if row.name == "slash_command" else ""
+            if command.split()[:1] == ["/goal"]:
+                yield row._replace(is_request=command.removeprefix("/goal").strip().lower() not in GOAL_WORDS)
+            elif not command or not (answered or command.split()[0] in ("/compact", "/clear")):
+                yield row
+            answered = row.name == "notification"
 
     def order(self, ref: str) -> int:
         """A number that sorts events from the oldest to the newest."""
@@ -170,9 +189,42 @@ class PacketReader:
     def event(self, ref: str) -> StoredEvent:
         return self._lineage.events([self._rows[ref_number(ref)][2]])[0]
 
+    def after(self, ref: str) -> list[EventHeader]:
+        """All that came after the event, newest first."""
+        return self._newest[: -self.order(ref)]
+
+    def before(self, ref: str) -> StoredEvent | None:
+        """The event just before, if there is one."""
+        place = 1 - self.order(ref)
+        return next(iter(self._lineage.events(self._newest[place : place + 1])), None)
+
+    def seconds_since(self, event: StoredEvent) -> float:
+        now = next(filter(None, (last.time for last in reversed(self.recent))), None)
+        return (
+            (datetime.fromisoformat(now) - datetime.fromisoformat(event.time)).total_seconds()
+            if now and event.time
+            else 0
+        )
+
+    def position(self, action: Action) -> tuple[int, int]:
+        """Orders actions, also those of one command line."""
+        return self.order(action.ref), action.step
+
+    def delegated_after(self, ref: str) -> bool:
+        """Whether a subagent was at work since the event. What it did is not in this session."""
+        return self.order(ref) < self._last_delegation
+
+    @cached_property
+    def _last_delegation(self) -> float:
+        return next((-back for back, row in enumerate(self._newest) if row.name in _DELEGATING), -math.inf)
+
+    def in_last_episode(self, ref: str) -> bool:
+        stored = next((row.episode for row in self._newest if row.episode != _UNARCHIVED), _UNARCHIVED)
+        return self._rows[ref_number(ref)][2].episode in (stored, _UNARCHIVED)
+
     def latest(self, wanted: Callable[[EventHeader], bool], limit: int) -> list[StoredEvent]:
         """The last `limit` events that are wanted, oldest first."""
-        return self._lineage.events(reversed(list(islice(filter(wanted, self._lineage.newest()), limit))))
+        return self._lineage.events(reversed(list(islice(filter(wanted, self._newest), limit))))
 
     @cached_property
     def recent(self) -> list[StoredEvent]:
@@ -219,6 +271,12 @@ class PacketReader:
     @property
     def work(self) -> Work:
         return self._derived.work
+
+    @cached_property
+    def worked(self) -> frozenset[int]:
+        """The ages of the turns in which files were changed or committed."""
+        edits = (edit for edit in self.work.edits if not is_outside(edit.path))
+        return frozenset(self.age(action.ref) for action in (*edits, *self.work.commits))
 
     def standing(self, choice: Choice) -> str:
         """The stored standing, unless an episode that is not stored yet has ended the decision since."""

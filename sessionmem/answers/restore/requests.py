@@ -1,193 +1,227 @@
-"""What was asked: the request in hand, how far it has got, and the requests that are finished."""
+"""The request in hand: its words, what led up to it, and how far it has got."""
 
-from collections.abc import Iterator
-from functools import cached_property, partial
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Literal
 
-from sessionmem.answers.restore.packet import Line, Quoter, Statement, fading, informativeness
+from sessionmem.answers.restore.packet import Line
+from sessionmem.answers.restore.quoting import Quoter, fading, informativeness
 from sessionmem.answers.restore.reader import PacketReader
-from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.dialogue.turns import Turn, is_request, quote
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.dialogue.turns import Turn
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
-RequestStatus = Literal["unfinished", "interrupted", "answered"]
+RequestStatus = Literal["unfinished", "interrupted", "failed", "answered"]
 
-_MOST_STATEMENTS = 60
-_PROGRESS_MESSAGES = 40
-_EARLIER_REPLIES = 30
-_MOST_UNANSWERED = 2
-_PASTED = 500  # characters of the logs or code that came with a request
-_PICK = 3  # terms; a reply with fewer says nothing but which option it takes
+_CALLS = ("command", "edit", "tool")
+_FORMS = ("AskUserQuestion", "request_user_input")
+_MOST_UNANSWERED = 6
+_MOST_CLARIFIED = 2
 _BRIEF_REPLY = 25  # words; a message this short can lean on what the agent said before it
+_ERROR_LENGTH = 160
+_PLAN_ITEMS = 3
+_OPENING = 16  # characters
+_OPTION = re.compile(r"(?:Option )?\(?([1-9A-Fa-f])(?:[.):]| [—–-]) ")
+_LABEL = re.compile(r"\b(?:[1-9A-Fb-f]|a(?! \w))\b")
 
 
 class Requests:
+    """`turns[start:]` are those of the work in hand. Of them, `turns[current:]` have had no closing reply between."""
+
     def __init__(self, reader: PacketReader, quoter: Quoter) -> None:
         self._reader, self._quoter = reader, quoter
-        self._asking = {request.ref for request in reader.dialogue.requests}
-        self._settled = {c.ref: c for c in reader.dialogue.decisions if c.rule in ("pick", "acceptance")}
-        self._turns = reader.turns
-        self._start = self._current_start()
+        self.turns = reader.turns
+        self.current = self._unanswered_since(max(len(self.turns) - 1, 0))
+        self.start = self._start()
 
     @cached_property
     def status(self) -> RequestStatus:
-        """`answered` if the agent gave its closing reply and nothing was begun since."""
+        """`answered` if the agent gave its closing reply and has begun nothing since but turns for its goal."""
+        request = self.turns[-1].request if self.turns else None
+        since = self._reader.after(request.ref) if request else []
+        continued = next((place for place, row in enumerate(since) if row.name == "goal"), len(since))
+        if any(row.name == "final" for row in since[continued:]) and any(
+            r.kind != "context" for r in since[:continued]
+        ):
+            return "answered"
+        return self._ending
+
+    @cached_property
+    def _ending(self) -> RequestStatus:
         for event in reversed(self._reader.recent):
+            if self._reader.age(event.ref) or (event.kind in _CALLS and event.name != "user_shell"):
+                break
             if event.kind == "assistant":
                 return "unfinished" if event.name == "commentary" else "answered"
-            if event.kind == "context" and event.name == "interrupt":
-                return "interrupted"
-            if is_request(event) or (event.kind in ("command", "edit", "tool") and event.name != "user_shell"):
-                break
+            if event.name in ("interrupt", "error"):
+                return "interrupted" if event.name == "interrupt" else "failed"
         return "unfinished"
 
     @property
     def finished(self) -> bool:
-        return self.status == "answered"
+        """Whether the agent has stopped of its own accord."""
+        return self._ending == "answered"
 
     @cached_property
     def topic(self) -> frozenset[str]:
         """What the work in hand is about."""
-        turns = self._turns[self._start :]
+        turns = self.turns[self.start :]
         said = [turn.said for turn in turns] + [event.text for turn in turns for event in turn.messages][-3:]
         return frozenset().union(*(prose.topic(text[:2000]) for text in said))
 
-    def lines(self) -> Iterator[Line]:
-        if self._turns:
-            yield from self._current()
-            yield from self._proposal()
-            yield from self._progress()
-            yield from self._earlier()
+    def in_hand(self, ref: str) -> bool:
+        """Whether the event belongs to the turns of the work in hand."""
+        first = self.turns[self.start].request if self.turns else None
+        return first is None or self._reader.order(ref) >= self._reader.order(first.ref)
 
-    def _current_start(self) -> int:
-        """The turn that set the work in hand: back through every "keep going", and every message left unanswered."""
-        for start in range(len(self._turns) - 1, 0, -1):
-            turn = self._turns[start]
-            if self._asks(turn):
-                handed_on = turn.request is not None and turn.request.kind != "user"
-                if handed_on or self._closed(self._turns[start - 1]) or len(self._turns) - start > _MOST_UNANSWERED:
-                    return start
-        return 0
-
-    def _asks(self, turn: Turn) -> bool:
-        return turn.request is not None and turn.request.ref in self._asking
-
-    @staticmethod
-    def _closed(turn: Turn) -> bool:
-        return turn.reply is not None and turn.reply.name != "commentary"
-
-    def _current(self) -> Iterator[Line]:
-        last = self._turns[-1]
-        for turn in self._turns[self._start :]:
-            if not turn.request or not (turn is last or self._asks(turn)):
+    def lines(self, given: set[str]) -> Iterator[Line]:
+        """`given` has the refs of the messages that the packet holds under another heading."""
+        quoter, last = self._quoter, len(self.turns) - 1
+        for place, turn in enumerate(self.turns[self.start :], self.start):
+            if not turn.request or turn.request.ref in given:
                 continue
-            lead = _speaker(turn.request) if turn is last else f"{_speaker(turn.request)[:-1]}, before:"
-            top = 200 if turn is last or not self._asks(last) else 60
-            value = partial(_request_value, top)
-            yield from self._quoter.message("request", turn.request, value, _MOST_STATEMENTS, lead)
-            yield from self._pasted(turn.request, lead)
+            text, lead = self.words(turn.request), quoter.speaker(turn.request)
+            if place >= self.current:
+                lead = f"{lead[:-1]}, interrupted:" if place < last and self._was_interrupted(place) else lead
+                yield from quoter.whole("request", turn.request.ref, text, lead)
+            elif not _urges(turn.said):
+                yield from quoter.whole("lead-up", turn.request.ref, text, lead, 0.6)
+        asking = (place for place in range(min(self.current, last), 0, -1) if not _urges(self.turns[place].said))
+        if (place := next(asking, 0)) and place >= self.start and not self.finished:
+            yield from self._answered(place, given)
+        yield from self._breaking_off(given)
 
-    def _pasted(self, request: StoredEvent, lead: str) -> Iterator[Line]:
-        own = set(phrasing.own_words(request.text).splitlines())
-        pasted = [line for line in request.text[:20_000].strip().splitlines() if line not in own]
-        if text := prose.tidy(" ".join(line for line in pasted if not line.startswith("```")), _PASTED):
-            yield self._quoter.quote("request", Quote(request.ref, text, "user"), 14, lead, _MOST_STATEMENTS)
-
-    def _proposal(self) -> Iterator[Line]:
-        """What a short "yes, do that" answers: the option picked, or else the end of the agent's reply before it."""
-        last = self._turns[-1].request
-        for place in sorted({self._start, len(self._turns) - 1}):
-            turn, reply = self._turns[place], self._turns[place - 1].reply if place else None
-            if not last or not turn.request or not reply or not _answers(turn.said):
-                continue
-            after = self._reader.order(last.ref) + 1
-            if choice := self._settled.get(turn.request.ref):
-                line = self._quoter.quote("request", choice.what, 30 if self.finished else 120, "that is:")
-                line.order = (after, -1)
-                yield line
-            top, asked = (6 if self.finished else 22) * (0.5 if choice else 1), prose.topic(turn.said)
-            lines = self._quoter.message("request", reply, lambda _, s: _form(s), _MOST_STATEMENTS, "in reply to:")
-            for back, line in enumerate(reversed(lines)):
-                line.value *= top * fading(back, 5) * (1 + len(line.terms & asked) / 4)
-                part: Line | None = line
-                while part:
-                    part.order, part = (after, part.order[1]), part.needs
-            yield from lines
-
-    def _progress(self) -> Iterator[Line]:
-        messages = [event for turn in self._turns[self._start :] for event in turn.messages]
-        for back, event in enumerate(reversed(messages[-_PROGRESS_MESSAGES:])):
-            if back == 0:
-                value = partial(_last_words_value, 36 if self.finished else 80)
-            else:
-                top = 32 if event.name != "commentary" else 10 if self.finished else 28
-                value = partial(_reply_value, top * fading(back - 1, 5))
-            yield from self._quoter.message("progress", event, value, _MOST_STATEMENTS if back < 3 else 12)
-
-    def _earlier(self) -> Iterator[Line]:
-        """Finished requests, each with the gist of its answer. Those that led to work outlast mere talk."""
-        reader, opening = self._reader, self._reader.opening
-        acted = {reader.age(action.ref) for action in (*reader.work.edits, *reader.work.commits)}
-        asked = finished = 0
-        for back, turn in enumerate(reversed(self._turns[: self._start])):
-            worked = bool(turn.request and reader.age(turn.request.ref) in acted)
-            if turn.request and turn.request != opening and (self._asks(turn) or phrasing.substance(turn.said)):
-                talk = phrasing.is_question(turn.said) and not worked
-                yield from self._asked(turn.request, turn.said, (12 if talk else 27) * fading(asked, 8, 0.2))
-                asked += self._asks(turn)
-            if turn.reply and back < _EARLIER_REPLIES:
-                top = 52 * fading(finished, 2, 0.15) if worked else 18 * fading(back, 4)
-                value = partial(_reply_value, top)
-                yield from self._quoter.message("earlier", turn.reply, value, 40 if back < 6 else 10, "agent:")
-                finished += worked
-            if back < 3:
-                for event in turn.messages[-_PROGRESS_MESSAGES:-1]:
-                    value = partial(_reply_value, 6 * fading(back, 2))
-                    yield from self._quoter.message("earlier", event, value, 4, "agent:")
-        if opening and opening not in [turn.request for turn in self._turns[self._start :]]:
-            lines = self._quoter.message("earlier", opening, partial(_request_value, 110), 12, "first request:")
-            for line in lines:
-                line.value *= fading(reader.age(opening.ref), 20, 0.3)
-            yield from lines
-
-    def _asked(self, request: StoredEvent, said: str, value: float) -> Iterator[Line]:
-        """A finished request: whole if it is short, and not at all if it only picks an option or urges on."""
-        terms = len(phrasing.substance(said))
-        if said and terms < (_PICK if request.ref in self._settled else 2):
+    def _breaking_off(self, given: set[str]) -> Iterator[Line]:
+        """What ended the last turn, as far as the request's heading does not say it."""
+        if self._ending not in ("failed", "interrupted"):
             return
-        if 0 < len(said) <= prose.LONGEST_QUOTE:
-            yield self._quoter.quote("earlier", quote(request, said), value, _speaker(request))
-        else:
-            yield from self._quoter.message("earlier", request, partial(_request_value, value), 8, _speaker(request))
+        end = next(event for event in reversed(self._reader.recent) if event.name in ("error", "interrupt"))
+        request = self.turns[-1].request if self.turns else None
+        if self._ending == "failed":
+            yield self._quoter.fact(
+                "work", "the turn ended in an error:", prose.tidy(end.text, _ERROR_LENGTH), end.ref, 60
+            )
+        elif self.status != self._ending or not request or request.ref in given:
+            yield self._quoter.fact("work", "", "the last turn was interrupted by the user", end.ref, 60)
+
+    def words(self, request: StoredEvent) -> str:
+        """A request's text. The answers to a form come each with its question."""
+        if form := self.form(request):
+            with suppress(ValueError, KeyError, TypeError):
+                questions = [asked["question"] for asked in json.loads(form.call.partition(" ")[2])["questions"]]
+                pairs = zip(questions, request.text.splitlines(), strict=True)
+                return "\n".join(f"(asked: {prose.tidy(question)}) {answer}" for question, answer in pairs)
+        return request.text
+
+    def form(self, request: StoredEvent) -> StoredEvent | None:
+        """The call that asked the questions, if the request is the answer to a form."""
+        before = self._reader.before(request.ref)
+        return before if before and before.name in _FORMS and before.ok is not False else None
+
+    def _unanswered_since(self, place: int) -> int:
+        """The first of the turns that ran into this one: what is said in mid-turn adds to a request."""
+        count = 0
+        while place and count < _MOST_UNANSWERED and (request := self.turns[place].request):
+            is_form = bool(self.form(request))
+            if (
+                request.kind != "user"
+                or request.text.startswith("/goal ")
+                or (closed(self.turns[place - 1]) and not is_form)
+            ):
+                break
+            place, count = place - 1, count + (not is_form)
+        return place
+
+    def _start(self) -> int:
+        """Back through every "keep going", and through replies that only proposed or asked something."""
+        start, clarified = self.current, 0
+        while start and self.turns[start].request and self.turns[start - 1].reply:
+            earlier = self._unanswered_since(start - 1)
+            if not _urges(self.turns[start].said):
+                if clarified == _MOST_CLARIFIED or not self._clarifies(self.turns[earlier:start], self.turns[start]):
+                    break
+                clarified += 1
+            start = earlier
+        return start
+
+    def _clarifies(self, before: Sequence[Turn], turn: Turn) -> bool:
+        """Whether the turn agrees to, or answers a question about, a request on which no work was done yet."""
+        reader, first, reply = self._reader, before[0].request, before[-1].reply
+        if not first or not reply or self.finished or phrasing.is_question(before[0].said):
+            return False
+        if any(reader.age(first.ref) >= age >= reader.age(reply.ref) for age in reader.worked):
+            return False
+        asked = any(map(phrasing.is_question, prose.sentences(reply.text)[-1:])) and not phrasing.is_question(turn.said)
+        return _agrees(turn.said) or (asked and reader.in_last_episode(first.ref))
+
+    def _was_interrupted(self, place: int) -> bool:
+        following = self.turns[place + 1].request
+        before = self._reader.before(following.ref) if following else None
+        return before is not None and before.name == "interrupt"
+
+    def _answered(self, place: int, given: set[str]) -> Iterator[Line]:
+        """What a short "yes, do that" answers: a plan whole, and of another reply its end and what the answer names."""
+        turn, reply = self.turns[place], self.turns[place - 1].reply
+        if not turn.request or not reply or reply.ref in given or not leans(turn.said):
+            return
+        if phrasing.is_question(turn.said) and not _agrees(turn.said):
+            return
+        statements, asked = self._quoter.statements(reply), prose.topic(turn.said)
+        is_plan = sum(bool(_OPTION.match(one.text)) for one in statements) >= _PLAN_ITEMS
+        is_plan |= sum(one.depth == 1 for one in statements) >= _PLAN_ITEMS and "plan" in prose.topic(reply.text[:200])
+        taken = picked(turn.said, self._quoter, reply)
+        if is_plan and _agrees(turn.said) and not taken and self._reader.age(reply.ref) not in self._reader.worked:
+            yield from self._quoter.whole("lead-up", reply.ref, reply.text, self._quoter.speaker(reply), 0.4)
+            return
+        if place != self.current:
+            return
+        for line in self._quoter.message("lead-up", reply, lambda _, one: not (one.introduces or one.text[0] == "|")):
+            weight = 3 if line.order[1] in taken else fading(len(statements) - 1 - line.order[1], 3)
+            line.value = 40 * weight * informativeness(line.text) * (1 + len(line.terms & asked) / 4)
+            yield line
 
 
-def _speaker(request: StoredEvent) -> str:
-    return "user:" if request.kind == "user" else "task:"
+def closed(turn: Turn) -> bool:
+    return turn.reply is not None and turn.reply.name != "commentary"
 
 
-def _answers(said: str) -> bool:
+def leans(said: str) -> bool:
     """Whether a user's message can be understood only with the agent's reply before it."""
-    if prose.length(said) > _BRIEF_REPLY:
+    if not said or said.startswith("/") or prose.length(said) > _BRIEF_REPLY:
         return False
     agrees = cues.AGREE.search(said) or cues.GO_ON.search(said) or said != phrasing.after_filler(said)
-    says_little = not phrasing.is_question(said) and len(phrasing.substance(said)) < 3
-    return bool(agrees or cues.REFERS_BACK.search(said) or says_little)
+    says_little = not phrasing.is_question(said) and len(phrasing.substance(said)) < 3 - bool(
+        cues.NEW_TOPIC.opens(said)
+    )
+    return bool(agrees or cues.REFERS_BACK.search(said) or says_little or phrasing.places_named(said[:_OPENING]))
 
 
-def _form(statement: Statement) -> float:
-    return informativeness(statement.text) * (0.6 if statement.depth > 1 else 1)
+def picked(said: str, quoter: Quoter, reply: StoredEvent) -> list[int]:
+    """The places of the options in a reply that an answer opens by naming, if there is no doubt which they are."""
+    sentence = "".join(prose.sentences(phrasing.after_filler(said))[:1])
+    clause = re.split(r",(?! ?\d)|[;，]| - ", sentence)[0]
+    is_plain = not (phrasing.is_question(sentence) or cues.NEGATION.search(clause) or ":" in clause)
+    if not is_plain or len(phrasing.substance(clause)) > 2 or not (named := phrasing.places_named(clause)):
+        return []
+    labels = {place: m[1] for place, one in enumerate(quoter.statements(reply)) if (m := _OPTION.match(one.text))}
+    if spelt := _LABEL.search(clause):  # "B" takes no item of a numbered list.
+        labels = {place: label for place, label in labels.items() if label.isdigit() == spelt[0].isdigit()}
+    places = {phrasing.places_named(label)[0]: place for place, label in labels.items()}
+    if len(places) < max(len(labels), 2) or not set(named) <= {0, *places}:
+        return []
+    return [places[number or max(places)] for number in named]
 
 
-def _request_value(top: float, place: int, statement: Statement) -> float:
-    return top * fading(place, 3) * (0.6 if statement.depth else 1)
+def _urges(said: str) -> bool:
+    """Whether the message only tells the agent to go on."""
+    asks_more = cues.WRAP_UP.search(said) or cues.LATER.search(said) or len(phrasing.substance(said)) > 1
+    return bool(cues.GO_ON.search(said)) and not asks_more
 
 
-def _reply_value(top: float, place: int, statement: Statement) -> float:
-    """An agent's message leads with its conclusion, and ends with what is left."""
-    return top * _form(statement) * (1 if place == 0 else 0.65 if statement.closes else 0.55 * fading(place - 1, 6))
-
-
-def _last_words_value(top: float, place: int, statement: Statement) -> float:
-    """The last message says where the agent stands, also when it only narrates."""
-    return top * max(_form(statement), 0.6 * bool(phrasing.substance(statement.text))) * fading(place, 4)
+def _agrees(said: str) -> bool:
+    start = phrasing.after_filler(said)
+    return bool(said) and leans(said) and bool(cues.AGREE.opens(start) or not phrasing.substance(start))

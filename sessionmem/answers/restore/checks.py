@@ -1,0 +1,91 @@
+"""The last run of each check, and errors. A failure that later work may have mended is not given as the state."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from sessionmem.answers.restore.packet import Line
+from sessionmem.answers.restore.quoting import Quoter, fading
+from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.derive import grouped
+from sessionmem.derive.work import Check, is_outside, is_prose
+from sessionmem.text import prose
+
+_MOST_ERRORS = 30
+_CHECKS = 5
+_COMMAND_LENGTH = 200
+_DETAIL_LENGTH = 140
+_RECURRING = 3
+_OUTCOMES = {"passed": "passed", "failed": "FAILED", "skipped": "ran no test"}
+
+
+def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
+    """Each has its command line as it was typed: its variables may be why it works."""
+    code = (edit for edit in reader.work.edits if not is_outside(edit.path) and not is_prose(edit.path))
+    last_change = max((reader.position(action) for action in (*code, *reader.work.reverts)), default=None)
+    latest: dict[tuple[str, str], Check] = {}
+    for check in reversed(reader.work.checks):
+        latest.setdefault((check.folder, check.command), check)
+    seen: Counter[str] = Counter()
+    passes: list[Check] = []
+    for check in latest.values():
+        changed = last_change is not None and last_change > reader.position(check)
+        if check.outcome == "running" or (not check.passed and _overtaken(reader, check, passes, changed)):
+            continue
+        if changed and seen[check.runner] and any(target.strip("./") for target in (*check.targets, *check.filters)):
+            continue
+        back = seen.total()
+        value = (60 if check.outcome == "failed" and not back else 22) * fading(back, 5) * fading(seen[check.runner], 2)
+        if check.passed and (check.filters or check.kind == "run"):
+            value *= 0.1 if any(other.kind == "test" and not other.filters for other in passes) else 0.6
+        passes += [check] * check.passed
+        seen[check.runner] += 1
+        lead = _OUTCOMES.get(check.outcome, "result not seen") + ", before later edits" * changed
+        text = f"`{_typed(reader, quoter, check)}`{_detail(check)}"
+        yield quoter.fact("work", f"{lead}:", text, check.ref, value * fading(reader.age(check.ref), 8, 0.3))
+        if back + 1 == _CHECKS:
+            break
+
+
+def _overtaken(reader: PacketReader, check: Check, later_passes: list[Check], changed: bool) -> bool:
+    """Whether a run that did not pass says nothing of the present any more."""
+    if any(error.resolved_by for error in reader.work.errors if error.place == check.place):
+        return True
+    if any(later.kind == check.kind or (later.kind, check.kind) == ("test", "build") for later in later_passes):
+        return True
+    if (check.kind == "run" or check.outcome != "failed") and (changed or later_passes or reader.age(check.ref)):
+        return True
+    committed = any(reader.position(commit) > reader.position(check) for commit in reader.work.commits)
+    return reader.delegated_after(check.ref) or (changed and (committed or reader.age(check.ref) > 1))
+
+
+def _detail(check: Check) -> str:
+    if check.passed:
+        return f" ({check.skips} skipped)" if check.skips else ""
+    detail = prose.tidy(" ".join((check.summary, *check.failures[:3])), _DETAIL_LENGTH)
+    return detail and f" → {detail}"
+
+
+def _typed(reader: PacketReader, quoter: Quoter, check: Check) -> str:
+    """The whole line if it is short and runs no other check. Otherwise the command, its folder and its variables."""
+    event = reader.event(check.ref)
+    line = quoter.local(event.call.replace(f"cd {event.cwd} && ", "", 1))
+    alone = "\n" not in event.call.strip() and sum(other.ref == check.ref for other in reader.work.checks) == 1
+    if alone and len(line) <= _COMMAND_LENGTH:
+        return line
+    start = event.call.find(check.command)
+    before = re.split(r"&&|[;|\n]", event.call[: max(start, 0)])[-1]
+    folder = f"cd {check.folder} && " if check.folder not in ("", ".") else ""
+    return prose.tidy(folder + before * (len(before) < _DETAIL_LENGTH) + check.command, _COMMAND_LENGTH)
+
+
+def errors(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
+    """Errors that keep coming back. A look that found nothing is none."""
+    runs = {run.place for run in reader.work.runs}
+    found = (e for e in reader.work.errors if e.source == "tool" or (e.source == "command" and e.place in runs))
+    for same in list(grouped(found, lambda error: error.signature).values())[-_MOST_ERRORS:]:
+        if len(same) >= _RECURRING:
+            last, lead = same[-1], f"an error seen {len(same)} times, last in:"
+            text = f"`{prose.tidy(last.command, 80)}` → {prose.tidy(quoter.local(last.message), _DETAIL_LENGTH)}"
+            text += " (it worked later)" if last.resolved_by else ""
+            yield quoter.fact("failed", lead, text, last.ref, min(4 * len(same), 24) * fading(reader.age(last.ref), 4))

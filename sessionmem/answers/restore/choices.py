@@ -1,0 +1,74 @@
+"""What was chosen. Only an option that the user picked has a heading; the reader's decisions are plain quotations."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from sessionmem.answers.restore.history import History
+from sessionmem.answers.restore.packet import Line
+from sessionmem.answers.restore.quoting import fading
+from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.answers.restore.requests import picked
+from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
+from sessionmem.text import prose
+
+_MOST = 60  # the latest
+_PICK = 80
+_VALUES = {"pick": 50, "acceptance": 24, "instruction": 30, "announcement": 16, "veto": 30, "withdrawal": 30}
+_NEAR = 3  # requests
+
+
+def lines(history: History) -> Iterator[Line]:
+    yield from _picks(history)
+    yield from _decisions(history)
+
+
+def _picks(history: History) -> Iterator[Line]:
+    """The items of the agent's lists that the user took. "The second one" then need not be quoted."""
+    reader, quoter = history.reader, history.quoter
+    picks = (choice for choice in reader.dialogue.decisions[-_MOST:] if choice.rule == "pick")
+    ended = {choice.ref for choice in picks if choice.deferred or reader.standing(choice) != "current"}
+    for before, turn in pairwise(reader.turns):
+        if not turn.request or not before.reply or turn.request.ref in ended:
+            continue
+        if history.requests.form(turn.request) or not (places := picked(turn.said, quoter, before.reply)):
+            continue
+        value = _PICK * fading(reader.age(turn.request.ref), 8, 0.1)
+        options = quoter.message("decisions", before.reply, lambda *_: 1, "")
+        yield from (replace(line, value=value, needs=None) for line in options if line.order[1] in places)
+        opening = prose.sentences(turn.said)[0]
+        if len(phrasing.substance(opening)) < 3 and not cues.RULE.search(opening):
+            yield from history.plain(Quote(turn.request.ref, opening, "user"), 0)
+
+
+def _decisions(history: History) -> Iterator[Line]:
+    """The user's choices count for more than the agent's. What no longer stands is taken out of the history."""
+    reader, seen = history.reader, Counter[str]()
+    for choice in reversed([choice for choice in reader.dialogue.decisions if choice.rule in _VALUES][-_MOST:]):
+        standing = reader.standing(choice)
+        value = _VALUES[choice.rule] * fading(reader.age(choice.ref), 12, 0.2)
+        if choice.rule in ("withdrawal", "veto"):
+            yield from history.plain(choice.made, value)
+        elif standing != "current":
+            gone = (said for said in choice.stated if said.by == "agent" or standing == "superseded")
+            yield from (line for said in gone for line in history.plain(said, 0))
+            if standing == "reverted" and choice.made.by == "agent" and cues.COMMIT_TO.search(choice.made.text):
+                yield from history.quoter.quote("failed", choice.made, 1.5 * value, "undone:")
+        elif not reader.quotes_the_agent(choice.what) and not _is_idle(reader, choice):
+            if choice.rule == "announcement":
+                value *= 1.6 if choice.alternatives else 1.2 if choice.reason else 0.6
+            if choice.rule in ("announcement", "acceptance"):
+                value *= fading(seen[choice.rule], 6)
+            seen[choice.rule] += 1
+            spoken = (history.plain(said, value) for said in (choice.what, *choice.stated))
+            yield from (line for line in next(filter(None, spoken), []) if not history.is_overtaken(line))
+
+
+def _is_idle(reader: PacketReader, choice: Choice) -> bool:
+    """Whether the agent only said so: in a past turn that changed nothing, or long ago in passing, with no reason."""
+    age = reader.age(choice.ref)
+    if choice.made.by == "user" or not age:
+        return False
+    in_passing = reader.event(choice.what.ref).name == "commentary" and not (choice.reason or choice.alternatives)
+    return age not in reader.worked or (in_passing and age > _NEAR)

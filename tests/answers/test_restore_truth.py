@@ -1,0 +1,194 @@
+"""A packet labels only what is sure, and gives nothing as open that is over."""
+
+import os
+import subprocess
+
+import pytest
+
+from sessionmem.answers.restore import worktree
+from tests.support.restoring import GREEN, RED, export_work, restore_fixture, section  # noqa: F401
+from tests.support.rollouts import Rollout
+
+COMMIT = ("git commit -am Compress", "[main 5d6e7f8] Compress\n 1 file changed")
+
+
+def gzip_work():
+    return export_work().user("Add gzip compression.").patch("gz.py", "import gzip")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        COMMIT,
+        ("git push", "   1a2b3c4..5d6e7f8  main -> main"),
+        ("git status", "nothing to commit, working tree clean"),
+    ],
+)
+def test_an_edit_is_not_loose_once_it_is_committed_or_pushed_or_the_tree_is_clean(restore, command):
+    rollout = gzip_work()
+    assert "edited, no commit seen: gz.py" in section(restore(rollout), "open")
+
+    assert "gz.py" not in section(restore(rollout.command(*command)), "open")
+
+
+def test_steps_that_the_agent_forgot_to_tick_are_not_open(restore):
+    def planned():
+        return Rollout().user("Add gzip compression.").plan(in_progress=["Wrap the stream"], pending=["Document it"])
+
+    assert "Wrap the stream" not in restore(planned().patch("gz.py", "import gzip").command(*COMMIT)).text
+    assert "Document it" not in restore(planned().patch("gz.py", "import gzip").assistant("Done.")).text
+    packet = restore(planned().patch("gz.py", "import gzip").patch("README.md", "Use --gzip."))
+    assert "plan, to do before 2 more files were edited: Document it" in section(packet, "work")
+
+
+@pytest.mark.parametrize("words", ["yes, do that", "forget about resuming after a crash"])
+def test_an_open_item_goes_when_the_user_takes_it_up_or_drops_it(restore, words):
+    rollout = export_work().user(words)
+    if words.startswith("yes"):
+        rollout.patch("checkpoint.py", "def save(): ...")
+
+    assert "Still to do" not in restore(rollout.assistant("All right.").user("Now add a dark theme.")).text
+
+
+def test_a_mention_of_something_deferred_is_not_an_open_item(restore):
+    rollout = Rollout().user("Write the ADR.").patch("adr.md", "x")
+
+    assert not section(restore(rollout.assistant("The ADR explains why the loading of plugins is deferred.")), "open")
+
+
+def test_offers_and_passing_states_of_earlier_turns_are_left_out(restore):
+    rollout = Rollout().user("Stream the export.").patch("export.py", "rows = cursor()")
+    rollout.assistant("The export streams its rows. The uploader still buffers them. If you want, I can add gzip next.")
+
+    text = restore(rollout.user("Now stream the uploader too.").patch("upload.py", "send(rows)")).text
+
+    assert "The export streams its rows." in text
+    assert "buffers" not in text and "gzip" not in text
+
+
+def test_a_reply_goes_with_the_lines_that_it_wrote(restore):
+    rollout = Rollout().user("Add a banner.").patch("page.html", "<img src=a.gif>").assistant("The banner is a GIF.")
+    rollout.user("Now show a video in the banner.").patch("page.html", "<video src=a.webm>", "<img src=a.gif>")
+
+    assert "GIF" not in restore(rollout).text
+
+
+def test_a_rule_that_the_user_went_back_to_is_history_with_the_later_words(restore):
+    rollout = Rollout().user("Fix the export. Never push.").patch("export.py", "a = 1").assistant("Fixed.")
+    assert section(restore(rollout), "constraints") == "Never push."
+
+    packet = restore(rollout.user("You can push from now on.").assistant("Pushed.").user("Now add a dark theme."))
+
+    assert not section(packet, "constraints")
+    assert section(packet, "earlier").index("Never push.") < section(packet, "earlier").index("You can push")
+
+
+@pytest.mark.parametrize("words", ["Don't commit yet.", "I think we should never cache it.", "no latest is a bad idea"])
+def test_what_is_hedged_or_for_a_while_is_quoted_without_a_label(restore, words):
+    packet = restore(Rollout().user(f"Fix the export. {words}").assistant("Fixed.").user("Now add a dark theme."))
+
+    assert not section(packet, "constraints") and words in section(packet, "earlier")
+
+
+@pytest.mark.parametrize(
+    ("answer", "taken"),
+    [("2", "2. Shard it."), ("the last one", "2. Shard it."), ("B", ""), ("not 2", ""), ("why 2?", ""), ("3", "")],
+)
+def test_an_option_is_called_picked_only_if_the_answer_names_it(restore, answer, taken):
+    rollout = Rollout().user("Speed up the export.").assistant("Two ways:\n1. Stream it.\n2. Shard it.").user(answer)
+
+    assert section(restore(rollout.assistant("Fine.").user("Now add a dark theme.")), "decisions") == taken
+
+
+def test_a_setback_that_was_not_undone_is_no_failed_approach(restore):
+    rollout = gzip_work().commentary("The gzip level does not fix the timeout of the upload test by itself.")
+
+    packet = restore(rollout.patch("gz.py", "LEVEL = 1").command("pytest", GREEN).assistant("Done."))
+
+    assert "gzip level" not in section(packet, "failed") and "gzip level" in packet.text
+
+
+def test_a_failure_is_not_given_after_a_commit_of_later_edits_or_a_subagents_work(restore):
+    def failing():
+        return gzip_work().command("pytest", RED, 1)
+
+    assert "FAILED" in restore(failing().command(*COMMIT)).text
+    assert "FAILED" not in restore(failing().patch("gz.py", "LEVEL = 1").command(*COMMIT)).text
+    assert "FAILED" not in restore(failing().tool("wait_agent", {"id": "a1"}, "Fixed it.")).text
+
+
+def test_skipped_tests_and_hidden_results_are_said(restore):
+    assert "passed: `pytest` (2 skipped)" in restore(gzip_work().command("pytest", "3 passed, 2 skipped in 1s")).text
+    assert "result not seen: `pytest | head -1`" in restore(gzip_work().command("pytest | head -1", "collecting")).text
+
+
+def test_an_amended_commit_has_its_last_hash(restore):
+    rollout = gzip_work().command(*COMMIT).command("git commit --amend --no-edit", "[main 9a8b7c6] Compress")
+
+    assert "committed: 1a2b3c4 Stream export rows; 9a8b7c6 Compress\n" in restore(rollout).text
+
+
+def test_words_of_another_day_are_dated(restore):
+    text = restore(export_work().wait(days=3).user("Add gzip compression.")).text
+
+    assert "- user, 3 days earlier: The nightly export" in text
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.setattr(worktree, "_SECONDS", 60)  # however busy the machine is
+
+    def git(*words):
+        identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
+        return subprocess.run(
+            ["git", *identity, *words], cwd=git.top, check=True, capture_output=True, text=True
+        ).stdout
+
+    git.top = tmp_path / "app"
+    git.top.mkdir()
+    git("init", "-qb", "main")
+    for name in ("export.py", "gz.py"):
+        (git.top / name).write_text("pass\n")
+    git("add", ".")
+    git("commit", "-qm", "Start")
+    return git
+
+
+def test_git_has_the_last_word_on_the_present_and_is_named(restore, archive, repository):
+    repository("checkout", "-qb", "gzip", "--track", "main")
+    repository("commit", "-qm", "By hand", "--allow-empty")
+    (repository.top / "gz.py").write_text("import gzip\n")
+    (repository.top / "my notes.txt").touch()
+    rollout = Rollout(cwd=str(repository.top)).user("Add gzip.").command("pytest", GREEN).command(*COMMIT)
+
+    packet = restore(rollout.patch("export.py", "pass").patch("gz.py", "import gzip"))
+
+    assert [item.text for item in packet.items if not item.refs] == [
+        f"git says now: on gzip, at {repository('rev-parse', 'HEAD')[:7]}, 1 ahead of main as last fetched",
+        "git says now, not committed (1): gz.py",
+        "git says now, untracked (1): my notes.txt",
+    ]
+    assert section(packet, "open") == "edited, no check seen since: gz.py"
+    assert "git says" not in archive.restore(at=archive.show(rollout.id).events[-1].ref).text
+
+
+@pytest.mark.parametrize("key", ["filter.a=b.clean", "filter.a=b.process", "core.fsmonitor"])
+def test_asking_git_runs_no_configured_program_and_writes_nothing(restore, repository, tmp_path, key):
+    (repository.top / ".git/info/attributes").write_text("* filter=a=b\n")
+    repository("config", key, f"touch {(tmp_path / 'ran').as_posix()}; cat")
+    repository("config", "filter.a=b.required", "true")
+    os.utime(repository.top / "gz.py", (1, 1))
+    (repository.top / ".git/index.lock").touch()
+    before = {path: path.read_bytes() for path in (repository.top / ".git").rglob("*") if path.is_file()}
+
+    text = restore(Rollout(cwd=str(repository.top)).user("Add gzip.")).text
+
+    assert "nothing to commit" in text
+    assert not (tmp_path / "ran").exists()
+    assert {path: path.read_bytes() for path in (repository.top / ".git").rglob("*") if path.is_file()} == before
+
+
+def test_a_git_that_does_not_answer_in_time_is_left_out(restore, repository, monkeypatch):
+    monkeypatch.setattr(worktree, "_SECONDS", 0)
+
+    assert "git says" not in restore(Rollout(cwd=str(repository.top)).user("Add gzip.")).text
