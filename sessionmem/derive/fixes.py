@@ -82,10 +82,15 @@ class _Search:
         return Fix(how="edits", refs=refs, success=success.ref, done=done, files=files, said=said, direct=direct)
 
     def _is_direct(self, first: Action) -> bool:
-        """Whether the program failed no more between a change and the success."""
-        program = self._error.command.partition(" ")[0]
-        later = between(self._work.errors, first.place, self._error.resolved_at)
-        return not any(error.command.partition(" ")[0] == program and not error.is_circumstance for error in later)
+        """Whether the error stood until the first change, and its program failed no more after that."""
+        error, program = self._error, self._error.command.partition(" ")[0]
+        later = (one for one in between(self._work.errors, error.place, error.resolved_at) if not one.is_circumstance)
+        return not any(
+            one.command.partition(" ")[0] == program
+            if first.precedes(one)
+            else one.command == error.command and one.signature != error.signature
+            for one in later
+        )
 
     def _may_fix(self, run: Run, failure: StoredEvent, reverts: bool) -> bool:
         """Whether a command can have cleared the error. Git mends only git; `rm` must name a file in the error."""

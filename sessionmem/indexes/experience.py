@@ -50,7 +50,7 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 18
+    version = 19
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"

@@ -13,7 +13,8 @@ _OPENINGS = re.compile(
     r"|Tool execution was not approved|Tool call rejected|(?:exec_command failed .*|.{0,40}?)rejected by (?:the )?user"
     # A rule, a hook or the sandbox did.
     r"|Permission (?:to use|for this)|Claude requested permission|Blocked: |\S*PreToolUse|approval policy is"
-    r"|File is in a directory that is denied|patch rejected|failed in sandbox|\w+ failed for `.*(?:Denied|Rejected)"
+    r"|File is in a directory that is denied|This background session hasn't isolated"
+    r"|patch rejected|failed in sandbox|\w+ failed for `.*(?:Denied|Rejected)"
     r"|.*(?:requires? approval|blocked by (?:policy|\w+ hook)|` rejected: )"
     # The producer dropped it with the calls beside it.
     r"|Sibling tool call errored|Cancelled: parallel tool call|Streaming fallback)",

@@ -14,9 +14,9 @@ _SECTIONS = {
     "skipped_steps": ("Where a skill's steps were left out", "in {} whose steps can be seen", "use"),
     "redone_work": ("Work redone after a compaction", "of {}", "compaction"),
 }
-_OFTEN_WRONG = ("unfinished",)
+_OFTEN_WRONG = ("unfinished", "skipped_steps")
 """The sections of which more than one finding in ten is false on real sessions; see docs/report.md."""
-LEFT_OUT = "With --all, also what is often wrong: unfinished directions and, in a page, the decision graph."
+LEFT_OUT = "--all adds what is often wrong: unfinished directions, steps left out and a page's decision graph."
 _TONES = {
     "bad": ("contradicted", "unbacked", "came back", "no fix seen", "rewritten"),
     "good": ("fix held",),

@@ -1,18 +1,17 @@
 """Deriving experiences from tasks: the problem, the attempts, and what shows that the solution works."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
-from sessionmem.derive.dialogue import cues, phrasing
-from sessionmem.derive.experience import Attempt, Citation, Confidence, DerivedExperience, Outcome, problems, wording
+from sessionmem.derive.dialogue import phrasing
+from sessionmem.derive.experience import Attempt, Citation, DerivedExperience, Outcome, problems, wording
 from sessionmem.derive.experience.approaches import Approach, commits
+from sessionmem.derive.experience.proofs import CLEARED, CONFIRMED, confirmation, no_proof, prove
 from sessionmem.derive.experience.rounds import Round, is_focused, is_slip, only_prints, rounds
 from sessionmem.derive.experience.tasks import Task, complains, tasks
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import COMPILED, Edit, Error, between, is_prose
-from sessionmem.derive.work.relevance import verdict
+from sessionmem.derive.work import Edit, Error, between, is_prose
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
@@ -20,15 +19,6 @@ _MOST_FAILURES = 6
 _MOST_ERRORS = 12
 _MOST_STEPS = 6  # edits or commands: after more, nobody can tell which of them cleared an error
 _MOSTLY = 0.75  # the share of its edits that makes a task one of writing documents
-_CLEARED = "what failed before the fix passed after it"
-_CONFIRMED = "the user said that it worked"
-_WORKED = re.compile(
-    r"\b(?:(?:that|it|this) (?:now )?(?:work(?:s|ed)|fixed it|did (?:it|the trick)|solved it)|work(?:s|ing) now"
-    r"|ya funciona|funcion(?:ó|ou)|ça marche|funktioniert jetzt)\b|可以了|解决了|直りました",
-    re.IGNORECASE,
-)
-_ACCEPTS = re.compile(r"(?i)(?:y\w+,? )?that works(?! now)")  # a proposal, more often than a result
-_WISH = re.compile(r"\b(?:if|whether|how|sure|ensure|so|until|when|check|verify|test)\b", re.IGNORECASE)
 
 
 def experiences(derived: DerivedSession, episodes: Sequence[Episode]) -> Iterator[DerivedExperience]:
@@ -53,7 +43,7 @@ def _from_edits(task: Task) -> DerivedExperience | None:
     edits = [edit for current in tried if final and not current.taken_back for edit in current.edits]
     symptoms = [e for e in task.errors if request.event < e.event < tried[0].start and _is_symptom(e, task)]
     errors = [*symptoms, *(current.error for current in over if current.failed and current.error)]
-    proof = _prove(task, edits, errors) if final else _no_proof(attempts)
+    proof = prove(task, request, edits, errors) if final else no_proof(attempts)
     solution = None
     if final:
         approach, sources = Approach(task, final, request.ref).last(" ".join(one.approach for one in attempts))
@@ -139,7 +129,7 @@ def _from_advice(task: Task) -> DerivedExperience | None:
             if complains(why.passage):
                 attempts.append(Attempt(approach=advice.passage, outcome="failed", why=why.passage, refs=(event.ref,)))
                 cited += [advice, why]
-        elif thanks := _confirmation(task, event.id):
+        elif thanks := confirmation(task, event.id):
             attempts.append(Attempt(approach=advice.passage, outcome="succeeded", refs=(event.ref, thanks.ref)))
             asked = Citation(request.ref, prose.tidy(request.text))
             return DerivedExperience(
@@ -151,7 +141,7 @@ def _from_advice(task: Task) -> DerivedExperience | None:
                 solution=advice.passage,
                 talk=wording.talk(task, request),
                 confidence="medium",
-                basis=_CONFIRMED,
+                basis=CONFIRMED,
                 evidence=_once([asked, *cited, advice, Citation(thanks.ref, prose.tidy(thanks.text))]),
             )
     return None
@@ -186,7 +176,7 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
             attempts=(*_in_vain(task, error), attempt),
             solution=attempt.approach,
             confidence="high" if attempt.files else "medium",
-            basis=_CLEARED,
+            basis=CLEARED,
             check=check,
             evidence=_once([Citation(error.ref, error.message), said, check]),
             errors=(error.message,),
@@ -232,42 +222,3 @@ def _once(citations: Iterable[Citation | None]) -> tuple[Citation, ...]:
     for citation in filter(None, citations):
         first.setdefault(citation.ref, citation)
     return tuple(first.values())
-
-
-class _Proof(NamedTuple):
-    check: Citation | None
-    confidence: Confidence
-    basis: str
-
-
-def _no_proof(attempts: Sequence[Attempt]) -> _Proof:
-    return _Proof(None, "low", "no attempt worked" if attempts[-1].outcome == "failed" else "it was set aside")
-
-
-def _prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error]) -> _Proof:
-    """What shows that the task's final edits work, given the errors that they were meant to clear."""
-    work = task.work
-    horizon = min((edit.event for edit in work.edits if edit.event >= task.stop), default=None)
-    found = verdict(edits, [check for check in work.checks if horizon is None or check.event < horizon])
-    cleared = [error for error in errors if error.resolved_by]
-    if found.verified and found.check and found.rule != COMPILED:  # That it builds does not show that it works.
-        shown = Citation(found.check.ref, " → ".join(filter(None, (found.check.command, found.check.summary))))
-        return _Proof(shown, "high", _CLEARED if cleared else "a relevant check passed after the last edit")
-    reruns = {run.ref for run in task.own(work.runs) if edits[-1].precedes(run) and run.ok}
-    for error in cleared:
-        if error.source == "command" and error.resolved_by and error.resolved_by in reruns:
-            return _Proof(Citation(error.resolved_by, error.command), "high", _CLEARED)
-    if _confirmation(task, edits[-1].event):
-        return _Proof(None, "medium", _CONFIRMED)
-    return _Proof(None, "low", found.rule)
-
-
-def _confirmation(task: Task, after: int) -> StoredEvent | None:
-    """The user's next message, if it says that the change worked. It may open the next task."""
-    answer = next((event for event in task.derived.messages if event.kind == "user" and event.id > after), None)
-    for sentence in prose.sentences(phrasing.own_words(answer.text))[:2] if answer else ():
-        doubtful = phrasing.is_question(sentence) or cues.NEGATION.search(sentence) or " but " in sentence
-        doubtful = doubtful or bool(_ACCEPTS.match(phrasing.after_filler(sentence)))
-        if (match := _WORKED.search(sentence)) and not doubtful and not _WISH.search(sentence[: match.start()]):
-            return answer
-    return None

@@ -14,6 +14,7 @@ from sessionmem.text import prose
 
 LONGEST = 400
 FEWEST_TERMS = 3  # words that a request or an error needs to say what it is about
+_RECENT = 4  # messages of the user. An older request may have been settled without an edit of this session
 _TYPED = 500  # characters: a longer message may hold pasted text
 _SHORT_RULE = 14  # words
 _URGING = prose.topic("next now step thing else need rest going through recommended")
@@ -27,6 +28,8 @@ def request(task: Task, first: Round) -> Quote | None:
     earlier = [error.event for error in task.errors if error.event < first.start and error.resolved_by]
     if asked and earlier:  # The problem was shown to exist, so what came after that was an idea for a fix.
         asked = [quote for quote in asked if quote.event < earlier[-1]] or asked
+    if not task.is_repair and (said := task.said("user", before=first.start)[-_RECENT:]):
+        asked = [quote for quote in asked if quote.event >= said[0].id] or asked[-1:]
     if len(asked) < 2:
         return next(iter(asked), None)
     last = phrasing.substance(asked[-1].text)

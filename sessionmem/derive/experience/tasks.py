@@ -13,7 +13,7 @@ from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
 _STILL = cues.Cue(
-    r"""(?:it|it'?s|that|this|they|they'?re|is|are|am|i'?m) still(?! (?:need|want|have|mid|not sure|ok|fine|work|pass))
+    r"""(?:it(?:'?s)?|that|this|there|they(?:'?re)?|is|are|am|i'?m|but) still(?! (?:need|want|have|mid|ok|work|pass))
     (?:not|isn'?t) working|no (?:change|difference)|nothing changed""",
     "[還还]是(?:一[樣样]|[會会不沒没])|依[然舊旧]|沒有?(?:用|效|改善|解決)",
 )

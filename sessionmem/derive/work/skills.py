@@ -37,6 +37,7 @@ _COMMON_PROGRAMS = wordset(
 )
 _SCRIPT = re.compile(r".*\.sh$|(?!.*\.(?:jsonl?|md|txt|csv|log|ya?ml|toml)$)(?:\.|scripts|bin|tools)/\w")
 _ORDER = 60  # characters at the start of a step that say what to do
+_ONE_ORDER = 400  # characters
 _LONGEST_STEP = 160
 
 
@@ -122,9 +123,9 @@ def _step(text: str, *, optional: bool) -> SkillStep | None:
 
 
 def _is_elaborated(text: str) -> bool:
-    """Whether its commands stand only in the points under it, which give cases and other ways."""
+    """Whether it is a long text, or its commands stand only in the points under it. Those give cases and examples."""
     head, *points = re.split(r"\n\s*[-*] ", text)
-    return bool(points) and "`" not in head
+    return len(text) > _ONE_ORDER or (bool(points) and "`" not in head)
 
 
 def _is_written(source: str, before: str) -> bool:

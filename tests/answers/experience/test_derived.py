@@ -273,3 +273,24 @@ def test_the_problem_is_what_the_user_brought(learn, opening, problem):
 def test_a_fetch_does_not_mend_another_programs_error(learn):
     error = "error: the saved login token is invalid"
     assert learn(f"U: go on\n$ gh auth status => 1 {error}\n$ git fetch => 0\n$ gh auth status => 0 ok", error) == ()
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcomes"),
+    [
+        ("Better, but there is one thing left: invoice totals in yen", ["unknown"]),
+        ("Better, but there still is a cent missing", ["failed", "unknown"]),
+        ("Nice. Now show invoice totals in bold", ["succeeded"]),
+    ],
+)
+def test_a_passing_check_does_not_outweigh_the_user(learn, answer, outcomes):
+    records = learn(f"{FIX}{PASS}A: Done.\nU: {answer}\npatch billing/total.py\n  -a\n  +b", "invoice totals are off")
+    (record,) = [record for record in records if record.problem == ASK[3:]]
+    assert [attempt.outcome for attempt in record.attempts] == outcomes
+
+
+def test_an_error_that_gave_way_to_another_is_not_credited_with_that_ones_fix(learn):
+    first, second = "OSError: feed socket was reset by peer", "ValueError: feed entry lacks a published date"
+    runs = "".join(f"$ pytest => 1 E   {error}\n  1 failed in 0.1s\n" for error in (first, second))
+    script = f"U: go on\n{runs}patch feed.py\n  -a = 1\n  +a = 2\n$ pytest => 0 1 passed in 0.1s"
+    assert [record.errors for record in learn(script, f"{first}\n{second}")] == [(second,)]

@@ -231,7 +231,7 @@ def test_what_is_often_wrong_is_shown_only_on_request(demo, cli, tmp_path):
         page = (tmp_path / "r.html").read_text(encoding="utf-8")
         assert ("Unfinished directions" in page, "Decision graph" in page) == (shown, shown)
         text = cli("report", *flags, "--archive", demo.path).out
-        assert ("vault" in text, "With --all" in text) == (shown, not shown)
+        assert ("vault" in text, "--all adds" in text) == (shown, not shown)
     assert "vault" in cli("report", "--json", "--archive", demo.path).out
 
 
