@@ -20,11 +20,11 @@ _SETTINGS = (
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
 _REDIRECTING = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS"})
 _LOG = (
-    "log", "--format=%x00%H%x00%P%x00%an%x00%at%x00%ct%x00%s%x00", "--patch", "--unified=0", "--find-renames",
+    "log", "--format=%x00%H%x00%P%x00%an%x00%at%x00%ct%x00%s%x00%b%x00", "--patch", "--unified=0", "--find-renames",
     "--no-ext-diff", "--no-textconv", "--no-follow", "--submodule=short",
     "--src-prefix=a://", "--dst-prefix=b://",  # With `b/`, a folder called "plan b" would be taken for the second path.
 )  # fmt: skip
-_FIELDS = 7
+_FIELDS = 8
 _MOST_ANCESTORS = 2000
 _LARGEST_FILE = 8_000_000
 
@@ -37,6 +37,11 @@ class Change(Struct, frozen=True):
     status: Literal["added", "deleted", "changed"]
     hunks: tuple[tuple[str, ...], ...]  # the lines added in each place
     removed: tuple[str, ...]
+    starts: tuple[int, ...]  # how many lines of the new file lie before each hunk
+
+    @property
+    def places(self) -> list[range]:
+        return [range(start, start + len(hunk)) for start, hunk in zip(self.starts, self.hunks, strict=True)]
 
     @property
     def added(self) -> list[str]:
@@ -52,7 +57,13 @@ class Revision(Struct, frozen=True):
     authored: int
     committed: int
     subject: str
+    body: str
     changes: tuple[Change, ...]
+
+    @property
+    def subjects(self) -> list[str]:
+        """Its own, also without a pull request's number, and those that a squash lists."""
+        return [self.subject, re.sub(r" \(#\d+\)$", "", self.subject), *re.findall(r"(?m)^\* (.*\S)", self.body)]
 
     @property
     def stat(self) -> tuple[int, int, int]:
@@ -82,13 +93,34 @@ class Repository:
         answers = self._git("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in asked)).splitlines()
         return {name for name, answer in zip(asked, answers, strict=False) if " commit " in answer}
 
-    def revision(self, name: str) -> Revision | None:
-        """The commit that a hash, branch, tag or expression such as `HEAD~2` names."""
+    def revision(self, name: str, *, whole_merge: bool = False) -> Revision | None:
+        """The commit that a hash, branch, tag or expression such as `HEAD~2` names.
+
+        With `whole_merge`, a merge has all that it changes in its first parent.
+        """
         try:
             found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").strip()
         except _GitError:
             return None
-        return next(_revisions(self._git(*_LOG, "-1", found, "--")), None) if found.isalnum() else None
+        merges = ("-m", "--first-parent") if whole_merge else ()
+        return next(_revisions(self._git(*_LOG, *merges, "-1", found, "--")), None) if found.isalnum() else None
+
+    def history(self, start: str) -> list[tuple[str, str]]:
+        """The hashes and subjects of the latest commits at or behind `start`."""
+        log = self._if_there("log", "--format=%H %s", f"--max-count={_MOST_ANCESTORS}", start, "--")
+        return re.findall(r"(?m)^(\w+) (.*)", log)
+
+    def was_rebased(self, revision: Revision) -> bool:
+        """Whether it lies on a commit that did not exist when it was first made."""
+        time = self._if_there("log", "-1", "--format=%ct", revision.parents[0], "--") if revision.parents else ""
+        return int(time or 0) > revision.authored
+
+    def refs(self, pattern: str) -> list[str]:
+        return self._git("for-each-ref", "--format=%(refname)", pattern).split()
+
+    def files(self, tree: str) -> list[str]:
+        """The paths in a commit, or in a folder of one; none if there is no such thing."""
+        return self._if_there("ls-tree", "-r", "-z", "--name-only", tree).split("\0")[:-1]
 
     def ancestors(self, starts: Sequence[str], paths: Iterable[str], since: float) -> list[Revision]:
         """The commits since then, at or behind `starts`, with what they did to these files."""
@@ -106,12 +138,20 @@ class Repository:
             return False
         return True
 
-    def lines(self, revision: str, path: str) -> list[str] | None:
-        """A file as it was committed; None if the commit has no such file."""
+    def lines(self, place: str) -> list[str] | None:
+        """The file that `COMMIT:PATH` names; None if the commit has no such file."""
         try:
-            return _split(self._git("cat-file", "blob", f"{revision}:{path}"))
+            return _split(self._git("cat-file", "blob", place))
         except _GitError:
             return None
+
+    def text_after(self, revision: Revision, change: Change) -> list[str]:
+        """The file as the change left it. What is not committed is read from the disk."""
+        if change.status == "added":
+            return change.added
+        return (
+            (self.lines(f"{revision.hash}:{change.path}") or []) if revision.hash else self.working_lines(change.path)
+        )
 
     def working_lines(self, path: str) -> list[str]:
         """A file as it is on disk. Git is not asked, because it would run the file's filters."""
@@ -119,11 +159,18 @@ class Repository:
             raise NotFoundError(f"There is no readable file {path} in {self.top}. Give a path from there.")
         return _split(text)
 
-    def origin(self, path: str, line: int) -> tuple[str, str]:
-        """The commit that last changed more than the spacing of a line of HEAD, and the file's path at the time."""
-        answer = self._git("blame", "--porcelain", "-w", "--no-textconv", f"-L{line},{line}", "HEAD", "--", path)
-        name = re.search(r"(?m)^filename (.+)$", answer)
-        return answer.partition(" ")[0], patches.unquoted(name[1]) if name else path
+    def origin(self, start: str, path: str, line: int) -> tuple[str, str, int]:
+        """The commit at or behind `start` that last changed more than a line's spacing, with its path and line."""
+        answer = self._git("blame", "--porcelain", "-w", "--no-textconv", f"-L{line},{line}", start, "--", path)
+        name, (commit, number, _) = re.search(r"(?m)^filename (.+)$", answer), answer.split(" ", 2)
+        return commit, patches.unquoted(name[1]) if name else path, int(number)
+
+    def _if_there(self, *arguments: str) -> str:
+        """Nothing if git lacks what is asked for, as in a shallow clone or before the first commit."""
+        try:
+            return self._git(*arguments)
+        except _GitError:
+            return ""
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
         command, environment = git_line(str(self.top), *arguments)
@@ -168,9 +215,10 @@ def _read(path: Path) -> str | None:
 
 def _revisions(log: str) -> Iterator[Revision]:
     for entry in re.split(r"(?m)^\x00(?=[0-9a-f]{40,64}\x00)", log)[1:]:
-        name, parents, author, authored, committed, subject, patch = entry.split("\0", _FIELDS - 1)
+        name, parents, author, authored, committed, subject, body, patch = entry.split("\0", _FIELDS - 1)
         changes = tuple(map(_change, patches.parse_unified(patch)))
-        yield Revision(name, tuple(parents.split()), author, int(authored or 0), int(committed or 0), subject, changes)
+        times = int(authored or 0), int(committed or 0)
+        yield Revision(name, tuple(parents.split()), author, *times, subject, body, changes)
 
 
 def _change(file: patches.FilePatch) -> Change:
@@ -180,6 +228,7 @@ def _change(file: patches.FilePatch) -> Change:
         status="added" if file.action == "add" else "deleted" if file.action == "delete" else "changed",
         hunks=tuple(map(tuple, file.hunks("+"))),
         removed=tuple(file.lines("-")),
+        starts=tuple(int(start) - 1 for start in re.findall(r"(?m)^@@ \S+ \+(\d+)(?:,[1-9]\d*)? @@", file.body)),
     )
 
 
@@ -190,7 +239,7 @@ def squeezed(line: str) -> str:
 
 def weight(line: str) -> int:
     """How much a line says: `});` nothing, `return None` little."""
-    return sum(character.isalnum() for character in line)
+    return sum(map(str.isalnum, line))
 
 
 class ChangeStatus(Struct, frozen=True):

@@ -35,11 +35,14 @@ def _render(out: Printer, blame: Blame) -> None:
         row("", f"{commit.author}, {when(commit.time)}", "dim")
     else:
         row("Commit", "not committed yet")
-    row("Session", blame.session or "none", "green" if blame.session else "yellow")
-    row("", blame.rule, "dim")
     others = [session for session in blame.contributors if session != blame.session]
-    if others:
-        row("Also edits" if blame.session else "Edits by", "\n".join(others))
+    if others and not blame.session:
+        row("Written by", "\n".join(others), "green")
+    else:
+        row("Session", blame.session or "none", "green" if blame.session else "yellow")
+    row("", blame.rule, "dim")
+    if others and blame.session:
+        row("Also edits", "\n".join(others))
     if blame.request:
         row("Request", f"{clip(blame.request.text, 300)} [{blame.request.ref}]")
     if decision := blame.decision:

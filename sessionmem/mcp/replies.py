@@ -76,9 +76,10 @@ def shown_lines(shown: Shown, offset: int) -> list[str]:
 
 
 def blame_lines(result: Blame) -> list[str]:
-    lines = [f"Session: {result.session}" if result.session else "No archived session made this.", result.rule]
+    lines = [f"Session: {result.session}"] if result.session else []
     if result.contributors:
-        lines.append(f"Its edits come from: {', '.join(result.contributors)}")
+        lines.append(f"Written by: {', '.join(result.contributors)}")
+    lines = [*(lines or ["No archived session made this."]), result.rule]
     if result.request:
         lines.append(f"Asked for: {event_line(result.request)}")
     if decision := result.decision:

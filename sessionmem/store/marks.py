@@ -5,7 +5,7 @@ on one draft, so neither the order of the drafts nor their split into transactio
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from heapq import nlargest
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from zlib import crc32
 from sessionmem.importers.protocol import Draft, SessionDraft
 from sessionmem.masking import mask
 from sessionmem.store import projects, rows, schema
-from sessionmem.store.database import Database
+from sessionmem.store.database import LISTED, Database, listed
+from sessionmem.store.reader import Store
 from sessionmem.text import patches
 from sessionmem.text.decoding import well_formed
 
@@ -29,14 +30,14 @@ _TRANSFER = re.compile(r"\bgit\s+(?:-C\s+\S+\s+)?(?:push|pull|fetch)\b(?: +-\S+)
 _PEER = re.compile(r"^(?:To|From) (\S+)\r?$", re.MULTILINE)
 _ORIGIN = re.compile(r"^origin\s+(\S+) \(fetch\)", re.MULTILINE)
 _COMMIT = re.compile(
-    r"^(?:\[[^\]\n]+ (?=\w+\])|(?:[*|] )*|commit )([0-9a-f]{7,40})(?:\]? (?:\([^)\n]*\) )?(.{1,32})|\r?$)", re.MULTILINE
+    r"^(?:\[[^\]\n]+ (?=\w+\])|(?:[*|] )*|commit )([0-9a-f]{7,40})(?:\]? (?:\([^)\n]*\) )?(.+)|\r?$)", re.MULTILINE
 )
 _LISTED_WORKTREE = re.compile(r"^(\S.*?) +[0-9a-f]{7,40} [\[(]", re.MULTILINE)
 _ADDED_WORKTREE = re.compile(r"""\bworktree add(?: +-[bB] +\S+| +-\S+)* +["']?([^\s"';&|$]+)""")
 _SHARED_FILES = re.compile(r"(?i)(?:^|/)(?:[._][\w-]+/|node_modules/|vendor/|(?:agents|claude)\.md$|licen[cs]e)|lock")
 _LINE_START = " \t0123456789→+-"  # with a line's number, or its sign in a patch
 _MOST_COMMITS, _MOST_LINES = 20, 8
-_LONG_LINE = 40  # characters
+_LONG_LINE, _SUBJECT = 40, 32  # characters
 _MONTHS = 3  # for which a commit is taken to be one that a session may begin at
 
 
@@ -110,6 +111,14 @@ class Marks:
         return bool(own != given)
 
 
+def projects_showing(store: Store, commits: Iterable[tuple[str, str]]) -> set[str]:
+    """The projects whose sessions showed any of the commits, each given by its hash and subject."""
+    marks = (mark for name, subject in commits for mark in _commit(name, subject, None, 0))
+    sql = f"SELECT DISTINCT project FROM marks CROSS JOIN sessions ON id = session WHERE mark {LISTED} AND owner = ?"
+    found = store.database.execute(sql, (listed(rows.digest(_bytes(mark.text)) for mark in marks), store.owner))
+    return {project for (project,) in found if project}
+
+
 def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
@@ -157,7 +166,7 @@ def _commit(name: str, subject: str, time: str | None, months: int) -> Iterator[
     if len(name) >= 40:
         yield _Mark(Kind.COMMIT, name)
     if subject:
-        yield _Mark(Kind.COMMIT, f"{name[:7]} {subject.strip()}")
+        yield _Mark(Kind.COMMIT, f"{name[:7]} {subject[:_SUBJECT].strip()}")
     if time and (date := re.match(r"(\d+)-(\d+)", time)):
         yield from (_Mark(Kind.COMMIT, f"{name[:7]}@{int(date[1]) * 12 + int(date[2]) - ago}") for ago in range(months))
 

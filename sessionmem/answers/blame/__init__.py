@@ -2,23 +2,25 @@
 
 import os
 import re
-import time
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.answers.blame.credit import MatchedEdit, Writers, makers
-from sessionmem.answers.blame.sessions import seconds, sessions_for
+from sessionmem.answers.blame import commands, edits, trailers
+from sessionmem.answers.blame.credit import Credit
+from sessionmem.answers.blame.makers import Makers, request_number
+from sessionmem.answers.blame.places import Place, before_formatting, last_change
+from sessionmem.answers.blame.sessions import Kinship, seconds, sessions_for
+from sessionmem.answers.blame.text import ChangedFile
 from sessionmem.answers.provenance import read_provenance
-from sessionmem.answers.repository import Change, Repository, Revision, squeezed, weight
+from sessionmem.answers.repository import Repository, Revision, weight
 from sessionmem.answers.trace.answer import decision_for
 from sessionmem.answers.trace.story import Decision
 from sessionmem.derive.dialogue import Dialogue
-from sessionmem.derive.work import Action, Commit, between, is_prose, is_test, runners
+from sessionmem.derive.work import Action, Commit, is_prose, is_test
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.masking import mask
 from sessionmem.model import Event, Result
@@ -28,6 +30,9 @@ from sessionmem.times import iso
 
 _MOST_EVIDENCE = 8
 _MOST_LEADS = 3
+_MOST_LAYOUTS = 3  # that a line is followed back through
+_LONGEST_REVIEW = 30 * 86_400  # seconds
+_SINGULAR_SUBJECT = 30  # letters and digits; a shorter one, such as "Update dependencies", comes again and again
 
 
 class GitCommit(Struct, frozen=True):
@@ -75,9 +80,36 @@ class _Blamed:
 
     def __init__(self, workspace: Workspace, repository: Repository, revision: Revision) -> None:
         self.provenance, self.revision = read_provenance(workspace), revision
-        self.sessions = sessions_for(self.provenance, repository, revision)
-        self.writers = Writers(repository, revision, self.sessions)
-        self.maker = next(makers(self.sessions, self.writers), None) if revision.hash else None
+        self.named = trailers.named_sessions(repository, revision, self.provenance.sessions)
+        self.sessions = list(sessions_for(self.provenance, repository, revision, self.named))
+        self.named += [name for name in self._sharing_a_trailer() if name not in self.named]
+        self.files = {
+            change.path: ChangedFile(change, repository.text_after(revision, change))
+            for change in revision.changes
+            if any(session.edits({change.path, change.old_path}) for session in self.sessions)
+        }
+        matches = edits.matches(repository, revision, list(self.files.values()), self.sessions)
+        self.maker = next(iter(Makers(repository, revision, self.sessions, matches)), None) if revision.hash else None
+        self.credit = Credit(revision, matches, [*self.named, *([self.maker.session.id] if self.maker else [])])
+
+    def _sharing_a_trailer(self) -> list[str]:
+        """A link to a session on the web names no transcript, but the session that it stands for typed it."""
+        values = trailers.session_trailers(self.revision)
+        typed = ((one.id, commit.message) for one in self.sessions for commit in one.work.commits)
+        return list(dict.fromkeys(name for name, message in typed if any(value in message for value in values)))
+
+    def squashed(self) -> list[Commit]:
+        """The sessions' commits that a forge squashed into it, and whose changes no edit shows."""
+        revision, number = self.revision, request_number(self.revision)
+        return [
+            commit
+            for session in self.sessions
+            if number and revision.changes and session.kinship is Kinship.OURS
+            for commit in session.work.commits
+            if not commit.files and commit.subject in revision.subjects and commit.time
+            if 0 <= revision.committed - seconds(commit.time) < _LONGEST_REVIEW
+            if session.opened(number) or weight(commit.subject) >= _SINGULAR_SUBJECT
+        ]
 
     def answer(self, target: str, who: str | None, rule: str, shown: list[Action], line: str | None = None) -> Blame:
         """The result. The request and the decision are those behind the first action that is no commit."""
@@ -113,29 +145,34 @@ class _Blamed:
 
     def _leads(self) -> list[Action]:
         files = {change.path for change in self.revision.changes}
-        edits = [edit for session in self.sessions for edit in session.edits(files)]
-        earlier = [edit for edit in edits if edit.time and seconds(edit.time) <= self.revision.committed]
+        own = [edit for one in self.sessions if one.kinship is Kinship.OURS for edit in one.edits(files)]
+        earlier = [edit for edit in own if edit.time and seconds(edit.time) <= self.revision.committed]
         return [*sorted(earlier, key=lambda edit: edit.time or "", reverse=True)[:_MOST_LEADS]]
 
 
 def _commit(blamed: _Blamed, target: str) -> Blame:
-    matches = sorted(blamed.writers.matches, key=_share, reverse=True)
-    shares = Counter[str]()
-    for match in matches:
-        shares[match.edit.session] += _share(match)
+    by_edit, shares = blamed.credit.shares, Counter[str]()
+    for match, share in by_edit.items():
+        shares[match.session.id] += share
     # Tests and documentation come last, since the reason for a change is found at its code.
-    edits: list[Action] = [*sorted((m.edit for m in matches), key=lambda e: is_test(e.path) or is_prose(e.path))]
+    order = sorted(by_edit, key=lambda m: (is_test(m.edit.path) or is_prose(m.edit.path), -by_edit[m]))
+    squashed = blamed.squashed()
+    shown: list[Action] = [*(match.edit for match in order), *squashed]
     if made := blamed.maker:
-        result = blamed.answer(target, made.session.id, made.rule, [made.action, *edits])
-    elif matches:
-        result = blamed.answer(target, None, "no session ran the command that made it, but it holds their edits", edits)
+        who, rule, shown = made.session.id, made.rule, [made.action, *shown]
+    elif shown:
+        who, rule = (
+            None,
+            f"no session ran the command that made it, but it holds their {'edits' if order else 'commits'}",
+        )
+    elif blamed.named:
+        who, rule = None, "a trailer names the session, though none of its edits is seen in it"
+    elif len(blamed.revision.parents) > 1:
+        who, rule = None, "no session's command made this merge; blame the commits that it brings in"
     else:
-        result = blamed.answer(target, None, "no session's command made it, and no session's edit is in it", [])
-    return replace(result, contributors=tuple(session for session, _ in shares.most_common()))
-
-
-def _share(match: MatchedEdit) -> int:
-    return sum(map(weight, match.lines))
+        who, rule = None, "no session's command made it, and no session's edit is in it"
+    contributors = [*(name for name, _ in shares.most_common()), *(one.session for one in squashed), *blamed.named]
+    return replace(blamed.answer(target, who, rule, shown), contributors=tuple(dict.fromkeys(contributors)))
 
 
 def _inside(repository: Repository, start: Path, name: str) -> str:
@@ -154,73 +191,25 @@ def _line(workspace: Workspace, repository: Repository, target: str, path: str, 
     lines = repository.working_lines(path)
     if not 1 <= number <= len(lines):
         raise UsageError(f"{path} has {len(lines)} lines, so there is no line {number}.")
-    text = lines[number - 1]
-    revision, path = _last_change(repository, path, lines, number - 1)
-    blamed = _Blamed(workspace, repository, revision)
-    committing: list[Action] = [blamed.maker.action] if blamed.maker else []
-    change = next((change for change in revision.changes if change.path == path), None)
-    match = _writer(blamed.writers, change, text, lines[max(number - 2, 0) : number + 1]) if change else None
-    found = (match.edit, "the session's edit wrote this line") if match else change and _generator(blamed, change, text)
+    text, found = lines[number - 1], None
+    place: Place | None = last_change(repository, path, lines, number - 1)
+    tried: list[_Blamed] = []
+    while place and len(tried) < _MOST_LAYOUTS:
+        tried.append(blamed := _Blamed(workspace, repository, place.revision))
+        found = _writer(blamed, place, text)
+        place = None if found else before_formatting(repository, place)
     if not found:
-        rule = "no session's edit wrote this line" + (", though a session committed it" if blamed.maker else "")
-        return blamed.answer(target, None, rule, [], text)
+        rule = "no session's edit wrote this line" + (", though a session committed it" if tried[0].maker else "")
+        return tried[0].answer(target, None, rule, [], text)
     writer, rule = found
-    result = blamed.answer(target, writer.session, rule, [writer, *committing], text)
+    result = blamed.answer(
+        target, writer.session, rule, [writer, *([blamed.maker.action] if blamed.maker else [])], text
+    )
     return replace(result, contributors=(writer.session,))
 
 
-def _writer(writers: Writers, change: Change, text: str, around: list[str]) -> MatchedEdit | None:
-    """The edit that wrote the line. A blank one belongs to the edit that wrote the lines on both sides of it."""
-    if text.strip():
-        return writers.of_line(change.path, text)
-    sides = [writers.of_line(change.path, line) for line in around if line.strip()]
-    return sides[0] if sides and all(side and sides[0] and side.edit is sides[0].edit for side in sides) else None
-
-
-def _last_change(repository: Repository, path: str, lines: list[str], index: int) -> tuple[Revision, str]:
-    """The commit that last changed a line, and the file's path in it. What is not committed has an empty hash."""
-    head = repository.revision("HEAD")
-    committed = repository.lines(head.hash, path) if head else None
-    old = committed or []
-    blocks = SequenceMatcher(None, [*map(squeezed, old)], [*map(squeezed, lines)]).get_opcodes()
-    for tag, start, _, first, stop in blocks:
-        if tag == "equal" and first <= index < stop:
-            name, earlier_path = repository.origin(path, start + index - first + 1)
-            if revision := repository.revision(name):
-                return revision, earlier_path
-    changed = [block for block in blocks if block[0] != "equal"]
-    change = Change(
-        path,
-        path,
-        "added" if committed is None else "changed",
-        tuple(tuple(lines[first:stop]) for *_, first, stop in changed),
-        tuple(line for _, start, end, *_ in changed for line in old[start:end]),
-    )
-    now = int(time.time())
-    return Revision("", (head.hash,) if head else (), "", now, now, "", (change,)), path
-
-
-def _generator(blamed: _Blamed, change: Change, text: str) -> tuple[Action, str] | None:
-    """The command that wrote a line which no edit shows. It counts only if its session also made the commit."""
-    made = blamed.maker
-    if made is None or not isinstance(made.action, Commit):
-        return None
-    if made.action.via == "revert":
-        return made.action, "the session's `git revert` brought this line back"
-    for edit in reversed(made.session.edits({change.path})):
-        unseen = not edit.added and not edit.removed and edit.change in ("write", "update")
-        if unseen and edit.committed_in == made.action.ref:
-            return edit, "the session's command wrote the file, and the session committed it"
-    work = made.session.work
-    before = max((commit.place for commit in work.commits if commit.precedes(made.action)), default=(0, 0))
-    for run in reversed(between(work.runs, before, made.action.place)):
-        given = [word for word in run.words[1:] if weight(word) > 1 and not word.startswith("-")]
-        new = [word for word in given if _has(text, word) and not any(_has(old, word) for old in change.removed)]
-        may_write = run.ok is not False and not run.name.startswith(("git ", "gh "))
-        if new and may_write and not runners.recognise(run.words):
-            return run, "the session gave the line's new value to a command, and then committed the result"
-    return None
-
-
-def _has(line: str, word: str) -> bool:
-    return bool(re.search(rf"(?<![\w.]){re.escape(word)}(?![\w])", line))
+def _writer(blamed: _Blamed, place: Place, text: str) -> tuple[Action, str] | None:
+    file = blamed.files.get(place.path)
+    if file and place.offset < len(file.lines) and (match := blamed.credit.of_line(file, place.offset)):
+        return match.edit, "the session's edit wrote this line"
+    return commands.writing(blamed.maker, place.change, text) if blamed.maker and place.change else None

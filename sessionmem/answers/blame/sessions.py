@@ -1,27 +1,39 @@
-"""The sessions that worked on a repository, and which of their paths are its files."""
+"""The sessions that may have worked on a repository, and which of their paths are its files."""
 
 import posixpath
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
+from functools import cached_property
 
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.repository import Repository, Revision
-from sessionmem.derive import keys
-from sessionmem.derive.work import Action, Edit, Work, paths
-from sessionmem.model import Session
-from sessionmem.store import Store, projects
+from sessionmem.derive import grouped, keys
+from sessionmem.derive.work import Action, Delivery, Edit, Read, Work, paths
+from sessionmem.model import Session, StoredEvent
+from sessionmem.store import Store, marks, projects
 
 CLOCK_SLACK = 2  # seconds: git keeps whole ones
 _DAY = 86_400
 _LONGEST_COMMAND = 600  # seconds, for a command whose end was not recorded
+_LONGEST_WAIT = 90 * _DAY  # between a commit and a session that is not known to be of its repository
+_TELLING_FILES = 3
+
+
+class Kinship(IntEnum):
+    """How sure it is that a session worked on the repository."""
+
+    OTHER_REMOTE = 0
+    UNKNOWN = 1
+    OURS = 2
 
 
 def seconds(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SessionWork:
     """A session that may have worked on the repository."""
 
@@ -29,63 +41,119 @@ class SessionWork:
     cwd: str
     work: Work
     store: Store
-    top: str  # the repository's folder on this machine
+    kinship: Kinship
+    tracked: Collection[str]  # the repository's files
 
-    def names(self, path: str, file: str) -> bool:
-        """Whether a path of this session's is that file of the repository.
+    def event(self, number: int) -> StoredEvent:
+        return self.store.events_by_id([number])[number]
+
+    def names(self, edit: Edit, file: str) -> bool:
+        """Whether the edit's path can be that file of the repository.
 
         The session may have run in a subfolder, above the repository, in a worktree or on another machine.
         """
-        if path == file:
+        if edit.path == file or ("*" in edit.path and paths.covers([edit.path], file)):
             return True
-        cwd = paths.normal(self.cwd)
-        full = paths.under(cwd, path)
+        start = edit.checkout or self.cwd
+        full = paths.under(start, edit.path)
         if not full.endswith(f"/{file}"):
             return False
-        root = full[: -len(file) - 1]
-        is_checkout = posixpath.basename(root) == posixpath.basename(self.top) or "worktrees/" in root[len(cwd) :]
-        return cwd.startswith(f"{root}/") or is_checkout
+        return paths.holds(full[: -len(file) - 1], start) or edit.path not in self.tracked
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Edit]]:
+        return grouped(self.work.edits, lambda edit: "*" if "*" in edit.path else posixpath.basename(edit.path))
 
     def edits(self, files: Collection[str]) -> list[Edit]:
-        """The edits of a file that goes by these names, also from before the session moved it."""
-        earlier: set[str] = set()
-        found = []
-        for edit in reversed(self.work.edits):
-            if edit.path in earlier or any(self.names(edit.path, file) for file in files):
-                found.append(edit)
-                earlier.update([edit.source] if edit.change == "move" and edit.source else [])
-        return found[::-1]
+        """The edits of a file that goes by these names, also from before the session moved or copied it."""
+        alike = {edit: None for file in files for edit in self._alike(file) if self.names(edit, file)}
+        found = list(alike)
+        for edit in found:
+            earlier = (one for one in self._alike(edit.source or "") if one.path == edit.source and one.precedes(edit))
+            found += [one for one in earlier if one not in found]
+        return sorted(found, key=lambda edit: edit.place)
 
-    def was_running(self, action: Action, instant: int) -> bool:
+    def _alike(self, path: str) -> list[Edit]:
+        return [*self._by_name.get(posixpath.basename(path), ()), *self._by_name.get("*", ())]
+
+    def opened(self, number: str | None) -> Delivery | None:
+        """The session's opening of the pull request with this number."""
+        opened = (one for one in self.work.deliveries if one.kind == "pull_request")
+        return next((one for one in opened if number and one.name.endswith(f"/{number}")), None)
+
+    def was_running(self, action: Action, instant: int, slack: int = CLOCK_SLACK) -> bool:
         """Whether the action's command was running at a time that git recorded."""
-        if action.time is None or instant < seconds(action.time) - CLOCK_SLACK:
+        if action.time is None or not -slack <= instant - seconds(action.time) < _DAY:
             return False
-        event = self.store.events_by_id([action.event])[action.event]
-        ended = seconds(event.ended) if event.ended and not event.pending else seconds(action.time) + _LONGEST_COMMAND
-        return instant <= ended + CLOCK_SLACK
+        event = self.event(action.event)
+        ended = seconds(event.ended) if event.ended else seconds(action.time) + _LONGEST_COMMAND
+        return event.pending or instant <= ended + slack  # One without a result may have waited long for approval.
 
 
-def sessions_for(provenance: Provenance, repository: Repository, revision: Revision) -> list[SessionWork]:
-    """The sessions of this repository that committed anything, or touched a file named like one of the revision's."""
-    store, top, latest = provenance.store, paths.normal(str(repository.top)), revision.committed + _DAY
-    begun = [one for one in _of_repository(store, repository) if not one.started or seconds(one.started) < latest]
-    files = [keys.file_name(path) for change in revision.changes for path in (change.path, change.old_path)]
-    involved = {one.session for one in provenance.touching([*files, *(keys.committing(one.id) for one in begun)])}
-    return [SessionWork(s.id, s.cwd or "/", provenance.work(s.id), store, top) for s in begun if s.id in involved]
+def sessions_for(
+    provenance: Provenance, repository: Repository, revision: Revision, named: Collection[str]
+) -> Iterator[SessionWork]:
+    """The sessions that are named, were at work at the revision's times, or touched files or subjects like its own."""
+    store, ours = provenance.store, _projects(provenance.store, repository, revision)
+    changed = {path for change in revision.changes for path in (change.path, change.old_path)}
+    wanted = [*map(keys.file_name, changed), *map(keys.subject, revision.subjects), keys.commit(revision.hash)]
+    involved = {*named, *(episode.session for episode in provenance.touching(wanted))}
+    tracked = changed.union(repository.files(revision.hash or "HEAD"))
+    endings = set(map(_ending, tracked))
+    has_remote = any(projects.is_remote(projects.of_remote(url)) for url in repository.remotes())
+    for session in reversed(store.sessions()):
+        start, end = (seconds(time) if time else None for time in (session.started, session.ended))
+        times = (revision.authored, revision.committed)
+        at_work = start and end and any(start <= time <= end + _LONGEST_COMMAND for time in times)
+        if not (session.id in involved or at_work) or (start and start > revision.committed + _DAY):
+            continue
+        is_ours = session.id in named or session.project in ours or _is_nested(session, repository)
+        if not is_ours and end and end < min(times) - _LONGEST_WAIT:
+            continue
+        work = provenance.work(session.id)
+        if is_ours or _reached_into(session, work, repository, revision):
+            kinship: Kinship | None = Kinship.OURS
+        else:
+            elsewhere = has_remote and projects.is_remote(session.project or "")
+            kinship = _by_files(work, endings, Kinship.OTHER_REMOTE if elsewhere else Kinship.UNKNOWN)
+        if kinship is not None:
+            yield SessionWork(session.id, paths.normal(session.cwd or "/"), work, store, kinship, tracked)
 
 
-def _of_repository(store: Store, repository: Repository) -> Iterator[Session]:
-    """The sessions with one of its remotes or commits, or run in or above its folder or in one of the same name."""
-    top = paths.normal(str(repository.top))
-    ours = {projects.of_remote(url) for url in repository.remotes()}
-    ours |= projects.matching(store.projects(), str(repository.top))
-    sessions = store.sessions()
-    known = repository.known(session.commit for session in sessions if session.commit)
-    ours |= {session.project for session in sessions if session.commit in known and session.project}
-    for session in reversed(sessions):
-        cwd = paths.normal(session.cwd) if session.cwd else None
-        nested = cwd is not None and (f"{cwd}/".startswith(f"{top}/") or top.startswith(f"{cwd}/"))
-        has_remote = bool(session.project) and not paths.is_outside(paths.normal(session.project or ""))
-        same_name = cwd is not None and not has_remote and repository.top.name in cwd.split("/")
-        if session.project in ours or nested or same_name:
-            yield session
+def _projects(store: Store, repository: Repository, revision: Revision) -> set[str]:
+    """Those that have one of its remotes or its folder, or whose sessions showed one of its commits."""
+    known, sessions = store.projects(), store.sessions()
+    remotes = {projects.remote_key(projects.of_remote(url)) for url in repository.remotes()}
+    ours = {one.project for one in known if projects.remote_key(one.own) in remotes}
+    begun_at = repository.known(session.commit for session in sessions if session.commit)
+    ours |= {session.project for session in sessions if session.commit in begun_at and session.project}
+    shown = marks.projects_showing(store, repository.history(revision.hash or "HEAD"))
+    return ours | shown | projects.matching(known, str(repository.top))
+
+
+def _is_nested(session: Session, repository: Repository) -> bool:
+    return bool(session.cwd) and paths.holds(paths.normal(str(repository.top)), paths.normal(session.cwd or ""))
+
+
+def _reached_into(session: Session, work: Work, repository: Repository, revision: Revision) -> bool:
+    """Whether a session that ran elsewhere edited in the repository's folder, or made this very commit."""
+    top, cwd = paths.normal(str(repository.top)), paths.normal(session.cwd or "")
+    edited = (paths.under(edit.checkout or cwd, edit.path) for edit in work.edits)
+    return any(paths.holds(top, path) for path in edited) or any(one.is_named(revision.hash) for one in work.commits)
+
+
+def _by_files(work: Work, endings: set[str], presumed: Kinship) -> Kinship | None:
+    """One step surer if the repository has the files that the session found in folders, and one less if it has none."""
+    made = {edit.path for edit in work.edits if edit.change in ("add", "write")}
+    touched: list[Edit | Read] = [*work.reads, *work.edits]
+    own = (one.path for one in touched if "/" in one.path and one.path not in made and not paths.is_outside(one.path))
+    found = [ending in endings for ending in {_ending(path) for path in own if path[0] not in "._"}]
+    if sum(found) >= _TELLING_FILES and 2 * sum(found) >= len(found):
+        return Kinship(presumed + 1)
+    if len(found) >= _TELLING_FILES and not any(found):
+        return Kinship.OTHER_REMOTE if presumed else None
+    return presumed
+
+
+def _ending(path: str) -> str:
+    return "/".join(path.split("/")[-2:])

@@ -1,0 +1,97 @@
+"""Finding an edit's text in a commit's change to a file, whatever a formatter made of it."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
+
+from sessionmem.answers.repository import Change, weight
+from sessionmem.masking import MASK, mask
+
+DISTINCTIVE = 12  # letters and digits; a shorter line could have been typed by anyone
+_LAYOUT = re.compile(r"""[\s"'`,;()*_\\]+|(?<=--)-+""")
+_SHORTEST_START = 3  # characters of a line that is looked for in another layout
+
+
+def bare(line: str) -> str:
+    """A line without what formatters change: spacing, quotes, commas, semicolons, parentheses and emphasis."""
+    return _LAYOUT.sub("", line)
+
+
+def bared(lines: Iterable[str]) -> list[str]:
+    return list(filter(None, map(bare, lines)))
+
+
+def total(lines: Iterable[str]) -> int:
+    return sum(map(weight, lines))
+
+
+class ChangedFile:
+    """A change with the file's text after it. All lines here are `bare`."""
+
+    def __init__(self, change: Change, text: Sequence[str]) -> None:
+        self.change, self.lines = change, [*map(bare, text)]
+        self.added, self.removed = Counter(bared(change.added)), set(bared(change.removed))
+        self.present = set(self.lines)
+        self._text, self._starts = "".join(self.lines), [0, *accumulate(map(len, self.lines))]
+        self._lost = "".join(bared(change.removed))
+        anew = (line for _, found in self.laid_out(bared(change.removed)) for line in found)
+        self.old = {*(Counter(self.lines) - self.added), *self.removed, *anew}
+        """The lines that the file had before, also in another layout."""
+
+    def is_telling(self, line: str) -> bool:
+        """Whether an added line alone shows who wrote it: it says enough, and the file did not have it."""
+        return line not in self.old and weight(line) >= DISTINCTIVE
+
+    def taken(self, lines: Iterable[str]) -> set[str]:
+        """Those of the lines that the change removes, also if they had been wrapped."""
+        return {one for one in lines if one in self.removed or self._was_wrapped(one)}
+
+    def _was_wrapped(self, line: str) -> bool:
+        return weight(line) >= DISTINCTIVE and line in self._lost and not holding([line], self.removed)
+
+    def laid_out(self, own: Sequence[str]) -> Iterator[tuple[Sequence[str], list[str]]]:
+        """Runs of these lines that the file holds wrapped or joined, each with the file's lines for it."""
+        first = 0
+        while first < len(own):
+            stop, found = self._run(own, first) if own[first] not in self.present else (first + 1, [])
+            if found:
+                yield own[first:stop], found
+            first = stop
+
+    def _run(self, own: Sequence[str], first: int) -> tuple[int, list[str]]:
+        start = self._text.find(own[first]) if len(own[first]) >= _SHORTEST_START else -1
+        while start >= 0:
+            end, stop = start, first
+            while self._line_at(start) is not None and stop < len(own) and self._text.startswith(own[stop], end):
+                end, stop = end + len(own[stop]), stop + 1
+                if (last := self._line_at(end)) is not None:
+                    return stop, list(filter(None, self.lines[self._line_at(start) : last]))
+            start = self._text.find(own[first], start + 1)
+        return first + 1, []
+
+    def _line_at(self, offset: int) -> int | None:
+        """The line that begins there, if one does."""
+        line = bisect_left(self._starts, offset)
+        return line if self._starts[line] == offset else None
+
+    def unmasked(self, own: Collection[str]) -> set[str]:
+        """The added lines that are among these but for a secret, which the archive has masked."""
+        hidden = {line for line in own if MASK in line}
+        return {bare(line) for line in self.change.added if hidden and bare(mask(line)) in hidden}
+
+    def completing(self, pieces: Collection[str], replaced: Collection[str], before: Collection[str]) -> set[str]:
+        """The added lines that came from putting one of the pieces in the place of a part of an earlier line."""
+        hosts = [line for line in before if any(part in line and part != line for part in replaced)]
+        found = set()
+        for line in self.added.keys() - before if hosts else ():
+            for head, _, tail in (line.partition(piece) for piece in pieces if piece in line):
+                if any((head and host.startswith(head)) or (tail and host.endswith(tail)) for host in hosts):
+                    found.add(line)
+        return found
+
+
+def holding(pieces: Collection[str], lines: Iterable[str]) -> set[str]:
+    telling = [piece for piece in pieces if weight(piece)]
+    return {line for line in lines if any(piece in line for piece in telling)}
