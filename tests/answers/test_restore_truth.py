@@ -37,6 +37,8 @@ def test_steps_that_the_agent_forgot_to_tick_are_not_open(restore):
 
     assert "Wrap the stream" not in restore(planned().patch("gz.py", "import gzip").command(*COMMIT)).text
     assert "Document it" not in restore(planned().patch("gz.py", "import gzip").assistant("Done.")).text
+    broken_off = planned().context("<turn_aborted>\nThe user interrupted the previous turn.\n</turn_aborted>")
+    assert "Document it" not in restore(broken_off.user("No, use zstd.")).text
     packet = restore(planned().patch("gz.py", "import gzip").patch("README.md", "Use --gzip."))
     assert "plan, to do before 2 more files were edited: Document it" in section(packet, "work")
 
@@ -192,3 +194,10 @@ def test_a_git_that_does_not_answer_in_time_is_left_out(restore, repository, mon
     monkeypatch.setattr(worktree, "_SECONDS", 0)
 
     assert "git says" not in restore(Rollout(cwd=str(repository.top)).user("Add gzip.")).text
+
+
+def test_cis_result_is_named_and_goes_with_the_next_push(restore):
+    rollout = gzip_work().command(*COMMIT).command("git push").command("gh pr checks 7", "test\tfail\t1m2s\turl", 1)
+    assert "CI FAILED when last read: `gh pr checks 7`" in restore(rollout).text
+
+    assert "FAILED" not in restore(rollout.command("git push")).text

@@ -25,7 +25,8 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     last_change = max((reader.position(action) for action in (*code, *reader.work.reverts)), default=None)
     latest: dict[tuple[str, str], Check] = {}
     for check in reversed(reader.work.checks):
-        latest.setdefault((check.folder, check.command), check)
+        if check.kind != "ci":
+            latest.setdefault((check.folder, check.command), check)
     seen: Counter[str] = Counter()
     passes: list[Check] = []
     for check in latest.values():
@@ -41,10 +42,23 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
         passes += [check] * check.passed
         seen[check.runner] += 1
         lead = _OUTCOMES.get(check.outcome, "result not seen") + ", before later edits" * changed
-        text = f"`{_typed(reader, quoter, check)}`{_detail(check)}"
+        text = (check.command if check.is_hook else f"`{_typed(reader, quoter, check)}`") + _detail(check)
         yield quoter.fact("work", f"{lead}:", text, check.ref, value * fading(reader.age(check.ref), 8, 0.3))
         if back + 1 == _CHECKS:
             break
+
+
+def ci(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
+    """The forge's last result, unless something was pushed or merged since."""
+    work = reader.work
+    for check in [check for check in work.checks if check.kind == "ci"][-1:]:
+        moves = (*work.commits, *work.moves, *(one for one in work.deliveries if one.kind != "branch"))
+        if check.outcome in ("passed", "failed") and all(
+            reader.position(one) < reader.position(check) for one in moves
+        ):
+            text = f"`{prose.tidy(check.command, _DETAIL_LENGTH)}`{_detail(check)}"
+            value = (20 if check.passed else 50) * fading(reader.age(check.ref), 2)
+            yield quoter.fact("work", f"CI {_OUTCOMES[check.outcome]} when last read:", text, check.ref, value)
 
 
 def _overtaken(reader: PacketReader, check: Check, later_passes: list[Check], changed: bool) -> bool:
@@ -74,9 +88,10 @@ def _typed(reader: PacketReader, quoter: Quoter, check: Check) -> str:
     if alone and len(line) <= _COMMAND_LENGTH:
         return line
     start = event.call.find(check.command)
-    before = re.split(r"&&|[;|\n]", event.call[: max(start, 0)])[-1]
+    before = re.split(r"&&|[;|(\n]", event.call[: max(start, 0)])[-1]
     folder = f"cd {check.folder} && " if check.folder not in ("", ".") else ""
-    return prose.tidy(folder + before * (len(before) < _DETAIL_LENGTH) + check.command, _COMMAND_LENGTH)
+    line = quoter.local(folder + before * (len(before) < _DETAIL_LENGTH) + check.command)
+    return line[:_COMMAND_LENGTH] + "…" * (len(line) > _COMMAND_LENGTH)
 
 
 def errors(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:

@@ -68,7 +68,9 @@ def _decisions(history: History) -> Iterator[Line]:
 def _is_idle(reader: PacketReader, choice: Choice) -> bool:
     """Whether the agent only said so: in a past turn that changed nothing, or long ago in passing, with no reason."""
     age = reader.age(choice.ref)
-    if choice.made.by == "user" or not age:
+    if choice.what.by == "user" or choice.rule == "pick" or not age:
         return False
+    if choice.made.by == "user":
+        return age not in reader.worked
     in_passing = reader.event(choice.what.ref).name == "commentary" and not (choice.reason or choice.alternatives)
     return age not in reader.worked or (in_passing and age > _NEAR)

@@ -88,7 +88,7 @@ class History:
             for one in own[-1:]
         )
         in_passing = event.name == "commentary"
-        text = f"{line.needs.text} {line.text}" if line.needs else line.text
+        text = _with_context(line)
         if _WAITING.search(text) or ((changed or in_passing) and _FOR_THE_MOMENT.search(text)):
             return True
         checked = any(self.reader.order(check.ref) > order for check in work.checks[-1:])
@@ -123,7 +123,7 @@ class History:
                 value = partial(_reply_value, 30 * fading(back - 1, 5))
             for line in self.quoter.message("progress", event, value, ""):
                 line.narration = back > 0
-                is_slight = len(line.terms) < 3 or (back > _RECENT_WORDS and informativeness(line.text) <= 1)
+                is_slight = len(line.terms) < 4 or (back > _RECENT_WORDS and informativeness(line.text) <= 1)
                 if not back or not (is_slight or self.is_overtaken(line)):
                     yield line
 
@@ -171,7 +171,7 @@ class History:
                 continue
             if (age := reader.age(turn.reply.ref)) in reader.worked:
                 top, finished = 52 * fading(finished, 2, 0.1), finished + 1
-            elif back == 0:  # Later talk may have overturned any before.
+            elif back == 0 and self._last_talk_holds():
                 top = 24
             else:
                 continue
@@ -180,8 +180,13 @@ class History:
                 found = [line for line in found if line.order[1] < _BRIEF and len(line.terms) > 2][:1]
             for line in found if kept >= _GIST_HOLDS else ():
                 line.narration = True
-                if not self.is_overtaken(line):
+                if not self.is_overtaken(line) and not (line.needs and cues.OPTIONS.search(line.needs.text)):
                     yield line
+
+    def _last_talk_holds(self) -> bool:
+        """Whether no finished work and no other reply has come since the turn before the work in hand."""
+        later = self.requests.turns[self.requests.start : -1]
+        return not any(map(closed, later)) and not (self.requests.finished and 0 in self.reader.worked)
 
     @cached_property
     def _survival(self) -> dict[int, float]:
@@ -199,6 +204,10 @@ class History:
             else:
                 lines |= dict.fromkeys(new, age)
         return {age: 1 - removed[age] / count for age, count in written.items() if count}
+
+
+def _with_context(line: Line) -> str:
+    return f"{_with_context(line.needs)} {line.text}" if line.needs else line.text
 
 
 def _moves_on(text: str) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from sessionmem.answers.restore.packet import Heading, Line
 from sessionmem.answers.restore.quoting import CRITERIA, Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
-from sessionmem.answers.restore.requests import Requests, closed
+from sessionmem.answers.restore.requests import Requests, closed, urges
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
@@ -15,7 +15,8 @@ from sessionmem.text import prose
 _PROPOSED = re.compile(r"<proposed_plan>(.*?)(?:</proposed_plan>|\Z)", re.DOTALL)
 _AS_APPROVED = re.compile(r"^## Approved Plan.*\n", re.MULTILINE)
 _NEXT_PART = re.compile(r"\n#{1,6} |\n\s*\n(?!\s*(?:[-*•+]|\d+[.)]) )")
-_STEPS = {"[>]": ("in progress", 70), "[ ]": ("to do", 50), "[x]": ("done", 10)}
+_OPEN_STEPS = {"[>]": ("in progress", 70), "[ ]": ("to do", 50)}
+_DONE = "plan, done:"
 _MOST_STEPS = 30
 _REACH = 8  # requests, after which a plan or criteria are no longer taken to be in force
 _FRESH = 2  # requests, after which the list's open steps may have been overtaken
@@ -61,7 +62,7 @@ class Plans:
         delivered = any(min(replies, default=age + 1) <= worked <= age for worked in reader.worked)
         if any(turn.request and cues.GIVE_UP.opens(phrasing.after_filler(turn.said)) for turn in requests.turns[-age:]):
             return False
-        return age <= _REACH and (not delivered or any(line.heading == "open" for line in self.steps))
+        return age <= _REACH and (not delivered or any(line.lead != _DONE for line in self.steps))
 
     def _criteria(self, plan: StoredEvent | None) -> Iterator[Line]:
         """Those of an earlier request, until its work is committed or another episode begins."""
@@ -81,25 +82,35 @@ class Plans:
 
     @cached_property
     def steps(self) -> list[Line]:
-        """The agent's list. Agents forget to keep it up, so a step is open only if no work can have overtaken it."""
+        """The agent's list. Agents forget to keep it up, so a step is open only if nothing can have overtaken it."""
         reader, lines = self._reader, list[Line]()
         for plan in reader.latest(lambda row: row.kind == "tool" and row.name == "plan", 1):
-            order, age = reader.order(plan.ref), reader.age(plan.ref)
-            edits = [edit for edit in reader.work.edits if reader.order(edit.ref) > order]
-            since = reader.after(plan.ref)
-            stopped = next((place for place, row in enumerate(since) if row.name == "final"), len(since))
-            overtaken = age > _FRESH or any(row.kind in ("command", "edit") for row in since[stopped:])
-            overtaken |= any(reader.order(commit.ref) > order for commit in reader.work.commits)
-            files = len({edit.path for edit in edits})
+            since = self._since(plan)
             for place, step in enumerate(plan.call.splitlines()[-_MOST_STEPS:]):
-                if step[:3] not in _STEPS or (overtaken and not step.startswith("[x]")):
+                if step.startswith("[x]"):
+                    line = self._quoter.fact("work", _DONE, prose.tidy(step[3:]), plan.ref, 10)
+                elif step[:3] in _OPEN_STEPS and since is not None:
+                    state, value = _OPEN_STEPS[step[:3]]
+                    heading: Heading = "work" if since else "open"
+                    line = self._quoter.fact(heading, f"plan, {state}{since}:", prose.tidy(step[3:]), plan.ref, value)
+                else:
                     continue
-                state, value = _STEPS[step[:3]]
-                heading: Heading = "work" if state == "done" or files > 1 else "open"
-                lead = f"plan, {state}:"
-                if state != "done" and files > 1:
-                    lead = f"plan, {state} before {files} more files were edited:"
-                text, weight = prose.tidy(step[3:]), fading(age, 1 if state == "done" else 3) * fading(place, 10)
-                lines.append(self._quoter.fact(heading, lead, text, plan.ref, value * weight))
-                lines[-1].order, lines[-1].listed = (1, place), True
+                line.value *= fading(reader.age(plan.ref), 2) * fading(place, 10)
+                line.order, line.listed = (1, place), True
+                lines.append(line)
         return lines
+
+    def _since(self, plan: StoredEvent) -> str | None:
+        """What has happened since the list was written, as words for its lead. None if it is plainly out of date."""
+        reader, order, age = self._reader, self._reader.order(plan.ref), self._reader.age(plan.ref)
+        rows = reader.after(plan.ref)
+        stopped = next((place for place, row in enumerate(rows) if row.name == "final"), len(rows))
+        left_behind = any(row.kind in ("command", "edit") for row in rows[stopped:])
+        if left_behind or any(reader.order(commit.ref) > order for commit in reader.work.commits[-1:]):
+            return None
+        redirected = not all(urges(turn.said) for turn in reader.turns[len(reader.turns) - age :])
+        if redirected and (age > _FRESH or any(row.name == "interrupt" for row in rows)):
+            return None
+        if (files := len({edit.path for edit in reader.work.edits if reader.order(edit.ref) > order})) > 1:
+            return f" before {files} more files were edited"
+        return " before the user spoke again" * redirected

@@ -88,9 +88,9 @@ class Requests:
             if place >= self.current:
                 lead = f"{lead[:-1]}, interrupted:" if place < last and self._was_interrupted(place) else lead
                 yield from quoter.whole("request", turn.request.ref, text, lead)
-            elif not _urges(turn.said):
+            elif not urges(turn.said):
                 yield from quoter.whole("lead-up", turn.request.ref, text, lead, 0.6)
-        asking = (place for place in range(min(self.current, last), 0, -1) if not _urges(self.turns[place].said))
+        asking = (place for place in range(min(self.current, last), 0, -1) if not urges(self.turns[place].said))
         if (place := next(asking, 0)) and place >= self.start and not self.finished:
             yield from self._answered(place, given)
         yield from self._breaking_off(given)
@@ -141,7 +141,7 @@ class Requests:
         start, clarified = self.current, 0
         while start and self.turns[start].request and self.turns[start - 1].reply:
             earlier = self._unanswered_since(start - 1)
-            if not _urges(self.turns[start].said):
+            if not urges(self.turns[start].said):
                 if clarified == _MOST_CLARIFIED or not self._clarifies(self.turns[earlier:start], self.turns[start]):
                     break
                 clarified += 1
@@ -197,7 +197,8 @@ def leans(said: str) -> bool:
     says_little = not phrasing.is_question(said) and len(phrasing.substance(said)) < 3 - bool(
         cues.NEW_TOPIC.opens(said)
     )
-    return bool(agrees or cues.REFERS_BACK.search(said) or says_little or phrasing.places_named(said[:_OPENING]))
+    refers_back = prose.length(said) <= _BRIEF_REPLY // 2 and cues.REFERS_BACK.search(said)
+    return bool(agrees or refers_back or says_little or phrasing.places_named(said[:_OPENING]))
 
 
 def picked(said: str, quoter: Quoter, reply: StoredEvent) -> list[int]:
@@ -216,7 +217,7 @@ def picked(said: str, quoter: Quoter, reply: StoredEvent) -> list[int]:
     return [places[number or max(places)] for number in named]
 
 
-def _urges(said: str) -> bool:
+def urges(said: str) -> bool:
     """Whether the message only tells the agent to go on."""
     asks_more = cues.WRAP_UP.search(said) or cues.LATER.search(said) or len(phrasing.substance(said)) > 1
     return bool(cues.GO_ON.search(said)) and not asks_more

@@ -34,6 +34,7 @@ def lines(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterat
         _commits(reader, quoter),
         _files(reader, quoter),
         checks.checks(reader, quoter),
+        checks.ci(reader, quoter),
         checks.errors(reader, quoter),
         _loose_ends(reader, quoter, tree),
         _from_git(tree) if tree else (),
@@ -95,11 +96,13 @@ def _loose_ends(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> 
     if not tree and any(not is_outside(commit.folder) for commit in reader.work.commits):
         for back, edit in enumerate(reversed(loose[-_MOST:])):
             yield quoter.fact("open", "edited, no commit seen:", edit.path, edit.ref, 14 * fading(back, 4), listed=True)
-    tried = (*reader.work.checks[-1:], *reader.work.commits[-1:])
+    tried = (*[check for check in reader.work.checks if check.kind != "ci"][-1:], *reader.work.commits[-1:])
     unchecked = [
         edit
         for edit in loose
-        if not is_prose(edit.path) and all(reader.position(edit) > reader.position(action) for action in tried)
+        if edit.change != "delete"
+        and not is_prose(edit.path)
+        and all(reader.position(edit) > reader.position(action) for action in tried)
     ]
     for back, edit in enumerate(reversed(unchecked[-_MOST:] if reader.work.checks else [])):
         if not reader.delegated_after(edit.ref):
