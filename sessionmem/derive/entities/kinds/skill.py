@@ -8,14 +8,12 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from sessionmem.derive import grouped
-from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.entities.ladder import LISTED, Climb, ladder_kind, mentions
-from sessionmem.derive.reader.passages import SPEAKING_TOOLS
+from sessionmem.derive.entities.uses import END, FEWEST_CALLS, changes, goes_on, reported_calls, within
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import (
     LADDER,
-    A,
     Action,
     Edit,
     Run,
@@ -31,7 +29,7 @@ from sessionmem.derive.work.runners import recognise, script
 from sessionmem.derive.work.skills import bare
 from sessionmem.derive.work.wrappers import program
 from sessionmem.model import StoredEvent
-from sessionmem.text.prose import length, main_clauses, sentences
+from sessionmem.text.prose import main_clauses
 from sessionmem.text.words import NEGATION
 
 _CHOOSES = (
@@ -52,10 +50,6 @@ _DECLINES = re.compile(
     r"|\b(?:skip(?:ping|ped)?|declin\w+|set(?:ting)? (?:it )?aside|wrong (?:skill|tool|fit)|overkill)\b"
     r"|\bno (?:l[oa] )?(?:voy a|aplica|sirve|uso|usaré|encaja)|\bnicht (?:verwend|nutz|pass)|\bne s'applique pas"
 )
-_FEWEST_CALLS = 3  # for work that changes nothing, such as a review
-_DELEGATING = ("Task", "Agent", "spawn_agent")
-_BRIEF = 8  # words
-_END = 1 << 62
 _RULES = {
     "available": LISTED,
     "selected": "its text was loaded on request",
@@ -196,7 +190,7 @@ class _Skill:
         turns = {turn for turn in turns if turn > refused and not (refusal and turn not in self._chosen_turns)}
         specific = {self._turn(action.event) for action in every if _is_specific_to_skill(action)}
         if all(step.optional for step in steps):  # What an example shows may have been done anyway.
-            first = [run for sign in loads for run in between(self._work.runs, (sign.event, _END))[:_FEWEST_CALLS]]
+            first = [run for sign in loads for run in between(self._work.runs, (sign.event, END))[:FEWEST_CALLS]]
             specific = {self._turn(run.event) for run in first if run in every and _is_specific_to_skill(run)} & loaded
             turns &= self._chosen_turns
         turns |= specific
@@ -216,12 +210,14 @@ class _Skill:
             if start is None or (found and start < found[-1].stop):
                 continue
             by_user = (turn, "user") in self._choosers
-            while self._goes_on(start, turn):
+            while turn < len(self._requests) and goes_on(
+                self._work, self._messages, range(start, self._requests[turn])
+            ):
                 turn += 1
                 self._chosen_turns.add(turn)
-            stop = self._requests[turn] if turn < len(self._requests) else _END
+            stop = self._requests[turn] if turn < len(self._requests) else END
             for other in () if by_user else between(others, (start, 0), (stop, 0)):
-                if other.event in invoked and self._changes(range(start, other.event)):
+                if other.event in invoked and changes(self._work, range(start, other.event)):
                     stop = min(stop, other.event)
             found.append(range(start, stop))
         return found
@@ -234,44 +230,10 @@ class _Skill:
         announced = self._choosers.get((turn, "assistant"))
         return announced.id if announced and known else None
 
-    def _goes_on(self, start: int, turn: int) -> bool:
-        """Whether the next turn only answers a form, or a question that was asked before any change."""
-        if turn >= len(self._requests):
-            return False
-        place = bisect_left(self._messages, self._requests[turn], key=lambda event: event.id)
-        last, answer = self._messages[max(place - 1, 0)], self._messages[place]
-        if any(call.name in SPEAKING_TOOLS for call in between(self._work.tools, (last.id, 0), (answer.id, 0))):
-            return True
-        asks = last.kind == "assistant" and any(map(phrasing.is_question, sentences(last.text)[-3:]))
-        said = phrasing.after_filler(answer.text)
-        leaves = said.startswith(("/", "$")) or cues.REFUSE.opens(said) or cues.NEW_TOPIC.opens(said)
-        answers = (
-            cues.AGREE.opens(said) or length(said) <= _BRIEF or not _within(self._work.runs, range(start, answer.id))
-        )
-        return (
-            asks
-            and bool(answers)
-            and not (leaves or cues.GIVE_UP.search(said[:80]) or self._changes(range(start, answer.id)))
-        )
-
-    def _changes(self, use: range) -> list[Action]:
-        kinds: tuple[Sequence[Action], ...] = (self._work.edits, self._work.commits, self._work.deliveries)
-        return sorted((action for actions in kinds for action in _within(actions, use)), key=by_place)
-
     def _work_in(self, uses: Sequence[range]) -> list[Action]:
         """The changes that were made under the skill or, failing those, the calls on which the agent then reported."""
-        if changes := [action for use in uses for action in self._changes(use)]:
-            return changes
-        loading = {sign.ref for sign in self._work.skills}
-        kinds: tuple[Sequence[Action], ...] = (self._work.runs, self._work.reads, self._work.tools)
-        for use in uses if self._was_loaded else ():
-            calls = {a.event: a for actions in kinds for a in _within(actions, use) if a.ref not in loading}
-            made = sorted((a for a in calls.values() if getattr(a, "ok", None) is not False), key=by_place)
-            said = (e for e in self._messages if e.kind == "assistant" and e.name != "commentary" and e.id in use)
-            delegated = any(getattr(action, "name", "") in _DELEGATING for action in made)
-            if (delegated or len(made) >= _FEWEST_CALLS) and any(event.id > made[0].event for event in said):
-                return made
-        return []
+        calls = (reported_calls(self._work, self._messages, use) for use in uses if self._was_loaded)
+        return [action for use in uses for action in changes(self._work, use)] or next(filter(None, calls), [])
 
     def _verify(
         self, steps: Sequence[SkillStep], done: dict[SkillStep, list[Action]], shown: list[Action], uses: list[range]
@@ -282,14 +244,14 @@ class _Skill:
         checks = {check.place: check for check in self._work.checks if self._turn(check.event) in turns}
         own = [a for step, actions in done.items() if step.verifies and not step.optional for a in actions]
         if not any(step.verifies and not step.optional for step in steps):
-            changes = [(_since_own_edit(edits, done), [*checks.values()])]
+            spans = [(_since_own_edit(edits, done), [*checks.values()])]
             if all(step.optional for step in steps):
-                changes += [
-                    (_within(self._work.edits, use), _within(self._work.checks, use))
+                spans += [
+                    (within(self._work.edits, use), within(self._work.checks, use))
                     for use in uses
                     if self._leads(use, done)
                 ]
-            verdicts = (verdict([e for e in made if not e.reverted_by], after) for made, after in changes)
+            verdicts = (verdict([e for e in made if not e.reverted_by], after) for made, after in spans)
             if (found := next((found for found in verdicts if found.verified), None)) and found.check:
                 self._steps.add("verified", found.rule, found.check)
                 return
@@ -312,10 +274,6 @@ class _Skill:
         if (self._turn(use.start), "user") in self._choosers or not done:
             return True
         return any(step.verifies or step.paths for step in done)
-
-
-def _within(actions: Sequence[A], use: range) -> list[A]:
-    return [*between(actions, (use.start, _END), (use.stop, -1))]
 
 
 def _since_own_edit(edits: list[Edit], done: dict[SkillStep, list[Action]]) -> list[Edit]:
