@@ -61,6 +61,20 @@ def test_a_renamed_remote_is_known_by_a_commit(app):
     assert app.credit() == WROTE
 
 
+def test_a_renamed_remote_is_known_by_a_long_subject_at_its_time(app):
+    app.agent = Rollout(cwd="/srv/till", remote="https://example.com/ann/till.git", start=LATER).user("sum them")
+    app.edit()
+    app.run("commit", "-qam", "Add up the amounts of all prices in the cart")
+    assert app.credit() == BOTH
+
+
+def test_a_like_file_in_a_subfolder_is_another_file(app):
+    committed(app, "lib/other.py", START)
+    app.agent.patch("lib/cart.py", SUMMED, "    return 0")
+    committed(app, "cart.py", START.replace("    return 0", SUMMED))
+    assert app.credit() == NEITHER
+
+
 def test_a_commit_made_from_another_project(app):
     app.agent = Rollout(cwd="/srv/shop", remote="https://example.com/dev/shop.git", start=LATER).user("commit it")
     app.replace("cart.py", "    return 0", SUMMED)

@@ -13,7 +13,7 @@ from sessionmem.answers.blame import commands, edits, trailers
 from sessionmem.answers.blame.credit import Credit
 from sessionmem.answers.blame.makers import Makers, request_number
 from sessionmem.answers.blame.places import Place, before_formatting, last_change
-from sessionmem.answers.blame.sessions import Kinship, seconds, sessions_for
+from sessionmem.answers.blame.sessions import SINGULAR_SUBJECT, Kinship, seconds, sessions_for
 from sessionmem.answers.blame.text import ChangedFile
 from sessionmem.answers.provenance import read_provenance
 from sessionmem.answers.repository import Repository, Revision, weight
@@ -32,7 +32,6 @@ _MOST_EVIDENCE = 8
 _MOST_LEADS = 3
 _MOST_LAYOUTS = 3  # that a line is followed back through
 _LONGEST_REVIEW = 30 * 86_400  # seconds
-_SINGULAR_SUBJECT = 30  # letters and digits; a shorter one, such as "Update dependencies", comes again and again
 
 
 class GitCommit(Struct, frozen=True):
@@ -108,7 +107,7 @@ class _Blamed:
             for commit in session.work.commits
             if not commit.files and commit.subject in revision.subjects and commit.time
             if 0 <= revision.committed - seconds(commit.time) < _LONGEST_REVIEW
-            if session.opened(number) or weight(commit.subject) >= _SINGULAR_SUBJECT
+            if session.opened(number) or weight(commit.subject) >= SINGULAR_SUBJECT
         ]
 
     def answer(self, target: str, who: str | None, rule: str, shown: list[Action], line: str | None = None) -> Blame:

@@ -113,7 +113,8 @@ class Makers:
         begun_then = any(session.was_running(one, revision.authored) for one in family.values())
         if begun_then and repository.was_rebased(revision):  # A conflict may have changed it, but no squash.
             others = {one.ref for one in session.work.commits if one.ref not in family and not self._has_subject(one)}
-            return not any(match.telling and match.edit.committed_in in others for match in self._edits_of(session))
+            squashed = any(match.telling and match.edit.committed_in in others for match in self._edits_of(session))
+            return commit.stat == revision.stat or not squashed
         if commit.hash and (original := repository.revision(commit.hash)):
             # Git still has the original. If that is an ancestor, the revision is a later commit of the same change.
             return _patch(original) == _patch(revision) and not repository.is_ancestor(original.hash, revision.hash)

@@ -8,13 +8,14 @@ from enum import IntEnum
 from functools import cached_property
 
 from sessionmem.answers.provenance import Provenance
-from sessionmem.answers.repository import Repository, Revision
+from sessionmem.answers.repository import Repository, Revision, weight
 from sessionmem.derive import grouped, keys
-from sessionmem.derive.work import Action, Delivery, Edit, Read, Work, paths
+from sessionmem.derive.work import Action, Commit, Delivery, Edit, Read, Work, paths
 from sessionmem.model import Session, StoredEvent
 from sessionmem.store import Store, marks, projects
 
 CLOCK_SLACK = 2  # seconds: git keeps whole ones
+SINGULAR_SUBJECT = 30  # letters and digits; a shorter one, such as "Update dependencies", comes again and again
 _DAY = 86_400
 _LONGEST_COMMAND = 600  # seconds, for a command whose end was not recorded
 _LONGEST_WAIT = 90 * _DAY  # between a commit and a session that is not known to be of its repository
@@ -42,7 +43,7 @@ class SessionWork:
     work: Work
     store: Store
     kinship: Kinship
-    tracked: Collection[str]  # the repository's files
+    folders: Collection[str]  # those at the repository's top
 
     def event(self, number: int) -> StoredEvent:
         return self.store.events_by_id([number])[number]
@@ -58,7 +59,7 @@ class SessionWork:
         full = paths.under(start, edit.path)
         if not full.endswith(f"/{file}"):
             return False
-        return paths.holds(full[: -len(file) - 1], start) or edit.path not in self.tracked
+        return paths.holds(full[: -len(file) - 1], start) or edit.path.partition("/")[0] not in self.folders
 
     @cached_property
     def _by_name(self) -> dict[str, list[Edit]]:
@@ -99,7 +100,7 @@ def sessions_for(
     wanted = [*map(keys.file_name, changed), *map(keys.subject, revision.subjects), keys.commit(revision.hash)]
     involved = {*named, *(episode.session for episode in provenance.touching(wanted))}
     tracked = changed.union(repository.files(revision.hash or "HEAD"))
-    endings = set(map(_ending, tracked))
+    endings, folders = set(map(_ending, tracked)), {path.partition("/")[0] for path in tracked}
     has_remote = any(projects.is_remote(projects.of_remote(url)) for url in repository.remotes())
     for session in reversed(store.sessions()):
         start, end = (seconds(time) if time else None for time in (session.started, session.ended))
@@ -117,7 +118,7 @@ def sessions_for(
             elsewhere = has_remote and projects.is_remote(session.project or "")
             kinship = _by_files(work, endings, Kinship.OTHER_REMOTE if elsewhere else Kinship.UNKNOWN)
         if kinship is not None:
-            yield SessionWork(session.id, paths.normal(session.cwd or "/"), work, store, kinship, tracked)
+            yield SessionWork(session.id, paths.normal(session.cwd or "/"), work, store, kinship, folders)
 
 
 def _projects(store: Store, repository: Repository, revision: Revision) -> set[str]:
@@ -139,7 +140,14 @@ def _reached_into(session: Session, work: Work, repository: Repository, revision
     """Whether a session that ran elsewhere edited in the repository's folder, or made this very commit."""
     top, cwd = paths.normal(str(repository.top)), paths.normal(session.cwd or "")
     edited = (paths.under(edit.checkout or cwd, edit.path) for edit in work.edits)
-    return any(paths.holds(top, path) for path in edited) or any(one.is_named(revision.hash) for one in work.commits)
+    return any(paths.holds(top, path) for path in edited) or any(_is_it(commit, revision) for commit in work.commits)
+
+
+def _is_it(commit: Commit, revision: Revision) -> bool:
+    """By its hash, or by a subject that no other repository has at the same minute."""
+    singular = commit.subject == revision.subject and weight(commit.subject) >= SINGULAR_SUBJECT
+    then = commit.time and -CLOCK_SLACK <= revision.authored - seconds(commit.time) <= _LONGEST_COMMAND
+    return commit.is_named(revision.hash) or bool(singular and then)
 
 
 def _by_files(work: Work, endings: set[str], presumed: Kinship) -> Kinship | None:
