@@ -116,7 +116,7 @@ def test_a_question_that_was_answered_beside_a_goal_is_not_unfinished(restore):
 
     text = restore(rollout.assistant("It is 8099.").goal_turn().patch("berths.py", "import harbour")).text
 
-    assert "Active goal" in text and "Last request, answered:\n- user: Which port" in text
+    assert "Active goal" in text and "the agent replied, and has gone on working since:\n- user: Which port" in text
 
 
 @pytest.mark.parametrize(

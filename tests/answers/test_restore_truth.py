@@ -201,3 +201,51 @@ def test_cis_result_is_named_and_goes_with_the_next_push(restore):
     assert "CI FAILED when last read: `gh pr checks 7`" in restore(rollout).text
 
     assert "FAILED" not in restore(rollout.command("git push")).text
+
+
+def test_a_stash_that_came_back_is_no_edit_and_a_check_within_it_is_of_other_code(restore):
+    rollout = gzip_work().command("pytest", GREEN).command("git stash && pytest -q; git stash pop", RED)
+
+    work = section(restore(rollout), "work")
+
+    assert "passed: `pytest`" in work and "FAILED" not in work
+
+
+def test_files_go_with_their_folder_and_a_commit_with_a_reset_behind_it(restore):
+    rollout = (
+        gzip_work()
+        .command(*COMMIT)
+        .assistant("Compression is committed as 5d6e7f8.")
+        .user("Now separate the library change from the configuration.")
+    )
+
+    text = restore(rollout.command("git reset 5d6e7f8^").patch("tmp/a.py", "a = 1").command("rm -rf tmp")).text
+
+    assert "5d6e7f8" not in text and "tmp/a.py" not in text
+
+
+def test_an_edit_that_passed_before_it_was_moved_away_did_not_fail(restore):
+    rollout = (
+        gzip_work().command("pytest", RED, 1).commentary("The sandbox has no pytest plugin for timeouts on its path.")
+    )
+    rollout.command("pytest", GREEN).assistant("Added.").user("Now take gzip out again.").command("rm gz.py")
+
+    assert "sandbox" not in section(restore(rollout), "failed")
+
+
+def test_a_brief_that_was_carried_out_no_longer_describes_the_code(restore):
+    facts = "\n".join(f"- Limit {number} of the cache is hardcoded today." for number in range(10))
+    rollout = (
+        Rollout().user(f"Make the cache configurable.\n{facts}\nNever raise a default.").patch("cache.py", "a = 1")
+    )
+
+    text = restore(rollout.assistant("Done.").user("Now add a dark theme.")).text
+
+    assert "Make the cache configurable." in text and "Never raise a default." in text
+    assert "Limit 5" not in text
+
+
+def test_a_question_that_the_agent_has_moved_on_from_is_left_out(restore):
+    rollout = gzip_work().assistant("Compression works for every upload. Want me to remove the scratch folder too?")
+
+    assert "scratch" not in restore(rollout.command("rm -rf /tmp/s").assistant("Everything is tidy again.")).text

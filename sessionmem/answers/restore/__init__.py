@@ -46,6 +46,7 @@ _REQUEST_TITLES: dict[RequestStatus, str] = {
     "interrupted": "Last request, interrupted by the user",
     "failed": "Last request, cut short by an error",
     "answered": "Last request, answered",
+    "gone on": "Last request seen; the agent replied, and has gone on working since",
 }
 
 

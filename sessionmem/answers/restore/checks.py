@@ -21,11 +21,15 @@ _OUTCOMES = {"passed": "passed", "failed": "FAILED", "skipped": "ran no test"}
 
 def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     """Each has its command line as it was typed: its variables may be why it works."""
-    code = (edit for edit in reader.work.edits if not is_outside(edit.path) and not is_prose(edit.path))
-    last_change = max((reader.position(action) for action in (*code, *reader.work.reverts)), default=None)
+    code = [edit for edit in reader.work.edits if not is_outside(edit.path) and not is_prose(edit.path)]
+    taking = {edit.reverted_by for edit in code}
+    changes = (*code, *(revert for revert in reader.work.reverts if revert.ref in taking))
+    last_change = max(map(reader.position, changes), default=None)
+    stashed = {stretch for edit in code for stretch in edit.stashed}
     latest: dict[tuple[str, str], Check] = {}
     for check in reversed(reader.work.checks):
-        if check.kind != "ci":
+        is_aside = any(start < check.place < end for start, end in stashed)
+        if check.kind != "ci" and not is_aside and not (check.step and "stash pop" in reader.event(check.ref).call):
             latest.setdefault((check.folder, check.command), check)
     seen: Counter[str] = Counter()
     passes: list[Check] = []

@@ -10,13 +10,13 @@ from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.requests import picked
+from sessionmem.answers.restore.staleness import GIST_HOLDS
 from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
 from sessionmem.text import prose
 
 _MOST = 60  # the latest
 _PICK = 80
 _VALUES = {"pick": 50, "acceptance": 24, "instruction": 30, "announcement": 16, "veto": 30, "withdrawal": 30}
-_NEAR = 3  # requests
 
 
 def lines(history: History) -> Iterator[Line]:
@@ -53,24 +53,32 @@ def _decisions(history: History) -> Iterator[Line]:
         elif standing != "current":
             gone = (said for said in choice.stated if said.by == "agent" or standing == "superseded")
             yield from (line for said in gone for line in history.plain(said, 0))
-            if standing == "reverted" and choice.made.by == "agent" and cues.COMMIT_TO.search(choice.made.text):
+            if standing == "reverted" and _was_discarded(reader, choice.made):
                 yield from history.quoter.quote("failed", choice.made, 1.5 * value, "undone:")
-        elif not reader.quotes_the_agent(choice.what) and not _is_idle(reader, choice):
+        elif not reader.quotes_the_agent(choice.what) and not _is_idle(history, choice):
             if choice.rule == "announcement":
                 value *= 1.6 if choice.alternatives else 1.2 if choice.reason else 0.6
             if choice.rule in ("announcement", "acceptance"):
                 value *= fading(seen[choice.rule], 6)
             seen[choice.rule] += 1
             spoken = (history.plain(said, value) for said in (choice.what, *choice.stated))
-            yield from (line for line in next(filter(None, spoken), []) if not history.is_overtaken(line))
+            yield from (line for line in next(filter(None, spoken), []) if not history.staleness.is_overtaken(line))
 
 
-def _is_idle(reader: PacketReader, choice: Choice) -> bool:
-    """Whether the agent only said so: in a past turn that changed nothing, or long ago in passing, with no reason."""
-    age = reader.age(choice.ref)
+def _was_discarded(reader: PacketReader, said: Quote) -> bool:
+    """Whether the agent announced its next edit in these words, and git then threw that edit away for good."""
+    edits, order = reader.work.edits, reader.order(said.ref)
+    edit = next((edit for edit in edits if reader.order(edit.ref) > order), None)
+    if said.by != "agent" or not cues.COMMIT_TO.search(said.text) or not edit or not edit.added:
+        return False
+    discarding = {revert.ref for revert in reader.work.reverts if revert.via != "stash"}
+    again = any(not other.reverted_by and edit.added[0] in other.added for other in edits if other.path == edit.path)
+    return edit.reverted_by in discarding and reader.age(edit.ref) == reader.age(said.ref) and not again
+
+
+def _is_idle(history: History, choice: Choice) -> bool:
+    """Whether it is the agent's word from a past turn that changed nothing, or whose lines are mostly gone again."""
+    age = history.reader.age(choice.ref)
     if choice.what.by == "user" or choice.rule == "pick" or not age:
         return False
-    if choice.made.by == "user":
-        return age not in reader.worked
-    in_passing = reader.event(choice.what.ref).name == "commentary" and not (choice.reason or choice.alternatives)
-    return age not in reader.worked or (in_passing and age > _NEAR)
+    return age not in history.reader.worked or history.staleness.survival.get(age, 1) < GIST_HOLDS

@@ -1,5 +1,6 @@
 """Approaches that failed. The agent's word on one has the heading only if a check failed and the edit was undone."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -12,19 +13,21 @@ from sessionmem.derive.work import is_outside, is_test
 from sessionmem.text import prose
 
 _MOST = 60  # the latest
+_NEAR = 3  # events
 _NAMES_ITSELF = 5  # terms
 
 
 def lines(history: History) -> Iterator[Line]:
     reader, quoter = history.reader, history.quoter
     reports = {quote.ref: quote for quote in reader.dialogue.failures[-_MOST:]}
-    undone, closing = _after_failed_checks(reader, undone=True), _after_failed_checks(reader, undone=False)
-    latest_first = sorted((closing | undone | reports).values(), key=lambda quote: -reader.order(quote.ref))
+    setbacks = list(_setbacks(reader))
+    undone, closing = {q.ref for q, is_undone in setbacks if is_undone}, {quote.ref: quote for quote, _ in setbacks}
+    latest_first = sorted((closing | reports).values(), key=lambda quote: -reader.order(quote.ref))
     for rank, report in enumerate(latest_first):
         value = 85 * fading(reader.age(report.ref), 10, 0.2) * fading(rank, 8)
         if report.ref in undone:
             found = quoter.quote("failed", report, value, "")
-        elif report.ref in closing or len(prose.topic(report.text)) >= _NAMES_ITSELF:
+        elif report.ref in closing or (len(prose.topic(report.text)) >= _NAMES_ITSELF and _lasts(reader, report)):
             found = history.plain(report, value * (0.9 if report.ref in closing else 0.5))
         else:
             continue
@@ -37,20 +40,32 @@ def lines(history: History) -> Iterator[Line]:
                 yield following
 
 
-def _after_failed_checks(reader: PacketReader, *, undone: bool) -> dict[str, Quote]:
-    """How the agent's next message opens after an edit failed its check, if that was undone or else ended the turn."""
-    work, order, found = reader.work, reader.order, {}
+def _lasts(reader: PacketReader, report: Quote) -> bool:
+    """What was said in passing matters beyond its turn only if it is about a check that had just failed."""
+    if not reader.age(report.ref) or reader.event(report.ref).name != "commentary":
+        return True
+    order = reader.order(report.ref)
+    return any(0 < order - reader.order(check.ref) <= _NEAR for check in reader.work.checks if not check.passed)
+
+
+def _setbacks(reader: PacketReader) -> Iterator[tuple[Quote, bool]]:
+    """How the agent's next message opens when an edit failed its check, and was undone or ended the turn so."""
+    work, order = reader.work, reader.order
     messages = [event for turn in reader.turns for event in turn.messages]
-    edits = [e for e in work.edits if bool(e.reverted_at) == undone and not (is_outside(e.path) or is_test(e.path))]
+    edits = [edit for edit in work.edits if not (is_outside(edit.path) or is_test(edit.path))]
     said, edited = [order(event.ref) for event in messages], [order(edit.ref) for edit in edits]
     passes = [order(check.ref) for check in work.checks if check.passed]
     for check in (check for check in work.checks if check.outcome == "failed"):
-        before, after = bisect_right(edited, order(check.ref)), bisect_right(said, order(check.ref))
+        failed = order(check.ref)
+        before, after = bisect_right(edited, failed), bisect_right(said, failed)
         if not before or after == len(messages):
             continue
         edit, message = edits[before - 1], messages[after]
-        recovered = bisect_right(passes, order(check.ref)) < bisect_right(passes, said[after])
-        ended = check.place < edit.reverted_at if edit.reverted_at else message.name != "commentary"
-        if ended and not recovered and reader.age(edit.ref) == reader.age(message.ref):
-            found[message.ref] = Quote(message.ref, "".join(prose.sentences(message.text)[:1]), "agent")
-    return found
+        recovered = next(iter(passes[bisect_right(passes, failed) :][:1]), math.inf)
+        if recovered < said[after] or reader.age(edit.ref) != reader.age(message.ref):
+            continue
+        by, is_closing = edit.reverted_by or "", message.name != "commentary"
+        is_undone = reader.holds(by) and failed < order(by) < recovered
+        is_undone = is_undone and reader.age(by) >= reader.age(message.ref) - is_closing
+        if is_undone or is_closing:
+            yield Quote(message.ref, "".join(prose.sentences(message.text)[:1]), "agent"), is_undone

@@ -15,7 +15,7 @@ from sessionmem.derive.dialogue.turns import Turn
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
-RequestStatus = Literal["unfinished", "interrupted", "failed", "answered"]
+RequestStatus = Literal["unfinished", "interrupted", "failed", "answered", "gone on"]
 
 _CALLS = ("command", "edit", "tool")
 _FORMS = ("AskUserQuestion", "request_user_input")
@@ -24,6 +24,7 @@ _MOST_CLARIFIED = 2
 _BRIEF_REPLY = 25  # words; a message this short can lean on what the agent said before it
 _ERROR_LENGTH = 160
 _PLAN_ITEMS = 3
+_OKAY = cues.Cue(r"ok(?:ay)?|k|alright|fine|good|cool|great|perfect|vale|bueno|beleza|bon|gut|ок|хорошо", "好")
 _OPENING = 16  # characters
 _OPTION = re.compile(r"(?:Option )?\(?([1-9A-Fa-f])(?:[.):]| [—–-]) ")
 _LABEL = re.compile(r"\b(?:[1-9A-Fb-f]|a(?! \w))\b")
@@ -40,15 +41,10 @@ class Requests:
 
     @cached_property
     def status(self) -> RequestStatus:
-        """`answered` if the agent gave its closing reply and has begun nothing since but turns for its goal."""
+        """`gone on` if the agent gave a closing reply, and a goal or a notice then set it going again."""
         request = self.turns[-1].request if self.turns else None
-        since = self._reader.after(request.ref) if request else []
-        continued = next((place for place, row in enumerate(since) if row.name == "goal"), len(since))
-        if any(row.name == "final" for row in since[continued:]) and any(
-            r.kind != "context" for r in since[:continued]
-        ):
-            return "answered"
-        return self._ending
+        replied = request is not None and any(row.name == "final" for row in self._reader.after(request.ref))
+        return "gone on" if replied and not self.finished else self._ending
 
     @cached_property
     def _ending(self) -> RequestStatus:
@@ -86,7 +82,7 @@ class Requests:
                 continue
             text, lead = self.words(turn.request), quoter.speaker(turn.request)
             if place >= self.current:
-                lead = f"{lead[:-1]}, interrupted:" if place < last and self._was_interrupted(place) else lead
+                lead = f"{lead[:-1]}, interrupted:" if place < last and self._follows(place + 1, "interrupt") else lead
                 yield from quoter.whole("request", turn.request.ref, text, lead)
             elif not urges(turn.said):
                 yield from quoter.whole("lead-up", turn.request.ref, text, lead, 0.6)
@@ -127,11 +123,8 @@ class Requests:
         count = 0
         while place and count < _MOST_UNANSWERED and (request := self.turns[place].request):
             is_form = bool(self.form(request))
-            if (
-                request.kind != "user"
-                or request.text.startswith("/goal ")
-                or (closed(self.turns[place - 1]) and not is_form)
-            ):
+            is_new = request.kind != "user" or request.text.startswith("/goal ") or self._answers_plan(place)
+            if is_new or (closed(self.turns[place - 1]) and not is_form):
                 break
             place, count = place - 1, count + (not is_form)
         return place
@@ -139,9 +132,9 @@ class Requests:
     def _start(self) -> int:
         """Back through every "keep going", and through replies that only proposed or asked something."""
         start, clarified = self.current, 0
-        while start and self.turns[start].request and self.turns[start - 1].reply:
+        while start and self.turns[start].request:
             earlier = self._unanswered_since(start - 1)
-            if not urges(self.turns[start].said):
+            if not (urges(self.turns[start].said) or self._answers_plan(start)):
                 if clarified == _MOST_CLARIFIED or not self._clarifies(self.turns[earlier:start], self.turns[start]):
                     break
                 clarified += 1
@@ -158,10 +151,14 @@ class Requests:
         asked = any(map(phrasing.is_question, prose.sentences(reply.text)[-1:])) and not phrasing.is_question(turn.said)
         return _agrees(turn.said) or (asked and reader.in_last_episode(first.ref))
 
-    def _was_interrupted(self, place: int) -> bool:
-        following = self.turns[place + 1].request
-        before = self._reader.before(following.ref) if following else None
-        return before is not None and before.name == "interrupt"
+    def _answers_plan(self, place: int) -> bool:
+        return self._follows(place, "ExitPlanMode")
+
+    def _follows(self, place: int, name: str) -> bool:
+        """Whether the event just before a turn has that name."""
+        request = self.turns[place].request
+        before = self._reader.before(request.ref) if request else None
+        return before is not None and before.name == name
 
     def _answered(self, place: int, given: set[str]) -> Iterator[Line]:
         """What a short "yes, do that" answers: a plan whole, and of another reply its end and what the answer names."""
@@ -174,7 +171,8 @@ class Requests:
         is_plan = sum(bool(_OPTION.match(one.text)) for one in statements) >= _PLAN_ITEMS
         is_plan |= sum(one.depth == 1 for one in statements) >= _PLAN_ITEMS and "plan" in prose.topic(reply.text[:200])
         taken = picked(turn.said, self._quoter, reply)
-        if is_plan and _agrees(turn.said) and not taken and self._reader.age(reply.ref) not in self._reader.worked:
+        is_plan &= _agrees(turn.said) or bool(_OKAY.opens(turn.said) and cues.REFERS_BACK.search(turn.said))
+        if is_plan and not taken and self._reader.age(reply.ref) not in self._reader.worked:
             yield from self._quoter.whole("lead-up", reply.ref, reply.text, self._quoter.speaker(reply), 0.4)
             return
         if place != self.current:
@@ -191,12 +189,16 @@ def closed(turn: Turn) -> bool:
 
 def leans(said: str) -> bool:
     """Whether a user's message can be understood only with the agent's reply before it."""
-    if not said or said.startswith("/") or prose.length(said) > _BRIEF_REPLY:
+    if (
+        not said
+        or said.startswith("/")
+        or cues.WRAP_UP.opens(phrasing.after_filler(said))
+        or prose.length(said) > _BRIEF_REPLY
+    ):
         return False
-    agrees = cues.AGREE.search(said) or cues.GO_ON.search(said) or said != phrasing.after_filler(said)
-    says_little = not phrasing.is_question(said) and len(phrasing.substance(said)) < 3 - bool(
-        cues.NEW_TOPIC.opens(said)
-    )
+    agrees = cues.AGREE.search(said) or cues.GO_ON.search(said) or _OKAY.opens(said)
+    says_little = not (phrasing.is_question(said) or cues.WRAP_UP.search(said))
+    says_little &= len(phrasing.substance(said)) < 3 - bool(cues.NEW_TOPIC.opens(said))
     refers_back = prose.length(said) <= _BRIEF_REPLY // 2 and cues.REFERS_BACK.search(said)
     return bool(agrees or refers_back or says_little or phrasing.places_named(said[:_OPENING]))
 

@@ -49,7 +49,13 @@ def _last_edits(reader: PacketReader) -> list[Edit]:
     """The last edit of each of the repository's files that was not taken back, oldest first."""
     kept = [edit for edit in reader.work.edits if not edit.reverted_by and not is_outside(edit.path)]
     last = {edit.path: edit for edit in kept}
-    return [edit for edit in kept if edit is last[edit.path]]
+    deleted = {path: edit for path, edit in last.items() if edit.change == "delete"}
+
+    def went_with_folder(edit: Edit) -> bool:
+        folders = (edit.path[:end] for end, mark in enumerate(edit.path) if mark == "/")
+        return any(folder in deleted and edit.precedes(deleted[folder]) for folder in folders)
+
+    return [edit for edit in kept if edit is last[edit.path] and not went_with_folder(edit)]
 
 
 def _deliveries(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterator[Line]:

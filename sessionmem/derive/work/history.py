@@ -205,7 +205,7 @@ class History:
         if back := _BACK.fullmatch(revision):
             left = recent[max(len(recent) - min(len(back[2]) if back[2] else int(back[1] or 1), branch.on_top), 0) :]
         elif named:
-            left = recent[named[0] :]
+            left = recent[named[0] - revision.endswith(("^", "~", "~1")) :]
         elif revision.endswith(f"/{branch.name}") or not branch.name or is_lasting(branch.name):
             left = [made for made in recent if not made.commit.pushed_by]
         else:

@@ -1,0 +1,104 @@
+"""Which of the agent's words no longer hold. They describe the work as it then stood, and later events outdate them."""
+
+import re
+from collections import Counter
+from functools import cached_property
+
+from sessionmem.answers.restore.packet import Line
+from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.derive.dialogue import cues
+
+DETAILS_HOLD, GIST_HOLDS = 0.85, 0.4
+"""The `survival` from which what was said of a turn's work is given in full, and in brief."""
+VERDICT = cues.Cue(r"pass(?:es|ed|ing)?|fail\w*|green|red|errors?|compiles?", "通[过過]|失[败敗]")
+
+_NEXT_MOVE = re.compile(r"(?i)(?:\w+[,!.—-] +)?(?:now|next|first|let me|let['’]s|i need to)\b|.*(?:[讓让]我|^[现現]在)")
+_OFFER = cues.Cue(
+    r"""if you(?:'d)? (?:want|like|prefer)|want me to|shall i|should i|would you like|let me know|i'd|i would
+    i (?:can|could) (?:also|next|now)|next,? i can|(?:the )?next (?:\w+ )?steps?|ready (?:to|for)|say the word
+    you(?:'ll| can| could| may| should| need)|in progress|waiting|running|pending|current state""",
+    "要不要|下一步",
+)
+_FOR_THE_MOMENT = cues.Cue(
+    r"""still|yet|current(?:ly)?|remain\w*|so far|for now|at this point|un(?:committed|staged|pushed)|staged|should
+    working tree|(?:is|now) clean|(?:not|nothing|\w+n't)(?: \w+)? (?:commit|push|merg)\w*""",
+    "目前|[还還][没沒未]|尚未",
+)
+_OF_GIT = cues.Cue(r"pr|pull request|branch|base|head|draft")
+_HASH = re.compile(r"\b[0-9a-f]{7}")
+_NAMES_ITSELF = 5  # terms
+
+
+def moves_on(text: str) -> bool:
+    """Whether a sentence only says what the agent does next."""
+    return bool(_NEXT_MOVE.match(text) or cues.ROUTINE.search(text[:60]))
+
+
+class Staleness:
+    def __init__(self, reader: PacketReader) -> None:
+        self._reader = reader
+
+    def is_spent(self, line: Line) -> bool:
+        """Whether it is an offer, a question or a wait from before the last words, or names a hash that is gone."""
+        reader = self._reader
+        if reader.event(line.ref).kind != "assistant":
+            return False
+        if not self._rewritten.isdisjoint(_HASH.findall(line.text)):
+            return True
+        if not reader.age(line.ref) and line.ref == self._last_words:
+            return False
+        if _OFFER.search(line.text) or line.text.endswith(("?", "？")) or line.text.startswith("|"):
+            return True
+        return bool(reader.age(line.ref)) and moves_on(line.text)
+
+    def is_overtaken(self, line: Line) -> bool:
+        """Whether the agent tells of a passing state or a check's result, and work or a check has followed."""
+        order, event = self._reader.order(line.ref), self._reader.event(line.ref)
+        if event.kind != "assistant":
+            return False
+        edited, delivered, checked = (last is not None and last > order for last in self._last_actions)
+        text, in_passing = _with_context(line), event.name == "commentary"
+        if (edited or delivered or in_passing) and _FOR_THE_MOMENT.search(text):
+            return True
+        if delivered and line.order[1] and _OF_GIT.search(text):
+            return True
+        is_aside = line.order[1] > 0 or len(line.terms) <= _NAMES_ITSELF or in_passing
+        return checked and is_aside and bool(VERDICT.search(line.text))
+
+    @cached_property
+    def survival(self) -> dict[int, float]:
+        """By a turn's age, the share of the lines that it wrote which no later turn has removed."""
+        reader, writers = self._reader, dict[str, dict[str, int]]()  # by file and line
+        written, removed = Counter[int](), Counter[int]()
+        for edit in reader.work.edits:
+            age, lines = reader.age(edit.ref), writers.setdefault(edit.path, {})
+            gone = (lines.keys() if edit.change in ("write", "delete") else set(edit.removed)) - set(edit.added)
+            removed.update(writer for line in gone if (writer := lines.pop(line, age)) != age)
+            new = {line for line in edit.added if line not in lines}
+            written[age] += len(new)
+            if edit.reverted_by and reader.holds(edit.reverted_by) and reader.age(edit.reverted_by) < age:
+                removed[age] += len(new)
+            else:
+                lines |= dict.fromkeys(new, age)
+        return {age: 1 - removed[age] / count for age, count in written.items() if count}
+
+    @cached_property
+    def _last_actions(self) -> list[int | None]:
+        """The order of the last edit, of the last commit or delivery, and of the last check."""
+        work, order = self._reader.work, self._reader.order
+        lasts = (work.edits[-1:], (*work.commits[-1:], *work.deliveries[-1:]), work.checks[-1:])
+        return [max((order(action.ref) for action in own), default=None) for own in lasts]
+
+    @cached_property
+    def _last_words(self) -> str | None:
+        return next((event.ref for event in self._reader.latest(lambda row: row.kind == "assistant", 1)), None)
+
+    @cached_property
+    def _rewritten(self) -> set[str]:
+        commits = [commit.so_far(self._reader.holds) for commit in self._reader.work.commits]
+        old = {name[:7] for commit in commits if commit.rewrites for name in commit.hashes}
+        return old - {(commit.rewrites[-1].hash or "")[:7] for commit in commits if commit.rewrites}
+
+
+def _with_context(line: Line) -> str:
+    return f"{_with_context(line.needs)} {line.text}" if line.needs else line.text
