@@ -249,3 +249,12 @@ def test_a_question_that_the_agent_has_moved_on_from_is_left_out(restore):
     rollout = gzip_work().assistant("Compression works for every upload. Want me to remove the scratch folder too?")
 
     assert "scratch" not in restore(rollout.command("rm -rf /tmp/s").assistant("Everything is tidy again.")).text
+
+
+def test_a_sentence_goes_with_the_code_that_it_names(restore):
+    rollout = Rollout().user("Speed up the lookup.").patch("find.py", "\n".join([*"abcdefghij", "run('--short')"]))
+    rollout.assistant("The lookup is cached. It starts with a cheap `--short` query.").user("Now simplify the lookup.")
+
+    text = restore(rollout.patch("find.py", "run()", "run('--short')")).text
+
+    assert "The lookup is cached." in text and "--short" not in text

@@ -23,6 +23,7 @@ _PROGRESS_MESSAGES = 40
 _LAST_WORDS = 2  # messages that say where the agent stands, also if they only narrate
 _RECENT_WORDS = 8  # messages; further back, a sentence needs a name or a reason
 _EARLIER_REPLIES = 30
+_WORKING_REPLIES = 10
 _EARLIER_REQUESTS = 60
 _BRIEF = 5  # words
 _LONG_REQUEST = 8  # statements
@@ -145,7 +146,7 @@ class History:
         for back, turn in enumerate(reversed(self.requests.turns[: self.requests.start][-_EARLIER_REPLIES:])):
             if not turn.reply or not closed(turn):
                 continue
-            if reader.age(turn.reply.ref) in reader.worked:
+            if reader.age(turn.reply.ref) in reader.worked and finished < _WORKING_REPLIES:
                 yield from self._reply("earlier", turn.reply, 52 * fading(finished, 2, 0.1), is_last=not finished)
                 finished += 1
             elif back == 0 and self._last_talk_holds():

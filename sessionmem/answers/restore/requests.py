@@ -175,9 +175,10 @@ class Requests:
         if is_plan and not taken and self._reader.age(reply.ref) not in self._reader.worked:
             yield from self._quoter.whole("lead-up", reply.ref, reply.text, self._quoter.speaker(reply), 0.4)
             return
-        if place != self.current:
+        takes_it_up = _agrees(turn.said) or _OKAY.opens(turn.said) or taken or len(asked) < 3
+        if place != self.current or (len(turn.messages) > 1 and not takes_it_up):
             return
-        for line in self._quoter.message("lead-up", reply, lambda _, one: not (one.introduces or one.text[0] == "|")):
+        for line in self._quoter.message("lead-up", reply, lambda _, one: not (one.introduces or " | " in one.text)):
             weight = 3 if line.order[1] in taken else fading(len(statements) - 1 - line.order[1], 3)
             line.value = 40 * weight * informativeness(line.text) * (1 + len(line.terms & asked) / 4)
             yield line

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.reader import PacketReader
+from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import cues
 
 DETAILS_HOLD, GIST_HOLDS = 0.85, 0.4
@@ -26,12 +27,15 @@ _FOR_THE_MOMENT = cues.Cue(
 )
 _OF_GIT = cues.Cue(r"pr|pull request|branch|base|head|draft")
 _HASH = re.compile(r"\b[0-9a-f]{7}")
+_FUTURE = cues.Cue(r"will|won't|\w+'ll")
+_CODE = re.compile(r"`([^`]{4,})`")
 _NAMES_ITSELF = 5  # terms
+_MOVE_LASTS = 16  # events
 
 
 def moves_on(text: str) -> bool:
     """Whether a sentence only says what the agent does next."""
-    return bool(_NEXT_MOVE.match(text) or cues.ROUTINE.search(text[:60]))
+    return bool(_NEXT_MOVE.match(text) or cues.ROUTINE.search(text[:60])) and not cues.CHOOSE.search(text)
 
 
 class Staleness:
@@ -39,17 +43,37 @@ class Staleness:
         self._reader = reader
 
     def is_spent(self, line: Line) -> bool:
-        """Whether it is an offer, a question or a wait from before the last words, or names a hash that is gone."""
-        reader = self._reader
-        if reader.event(line.ref).kind != "assistant":
+        """Whether the agent's sentence was only for its moment, or names a hash or a piece of code that is gone."""
+        reader, text, event = self._reader, line.text, self._reader.event(line.ref)
+        if event.kind != "assistant":
             return False
-        if not self._rewritten.isdisjoint(_HASH.findall(line.text)):
+        age, order = reader.age(line.ref), reader.order(line.ref)
+        if not self._rewritten.isdisjoint(_HASH.findall(text)) or (age and self._names_what_is_gone(line)):
             return True
-        if not reader.age(line.ref) and line.ref == self._last_words:
+        if (moves_on(text) and order < -_MOVE_LASTS) or (age and (moves_on(text) or text.endswith(":"))):
+            return True
+        if not age and line.ref == self._last_words:
             return False
-        if _OFFER.search(line.text) or line.text.endswith(("?", "？")) or line.text.startswith("|"):
-            return True
-        return bool(reader.age(line.ref)) and moves_on(line.text)
+        foretells = event.name != "commentary" and _FUTURE.search(text)
+        return bool(foretells or _OFFER.search(text)) or text.endswith(("?", "？")) or " | " in text
+
+    def _names_what_is_gone(self, line: Line) -> bool:
+        """Whether the last later turn to touch something that the sentence has in backticks only took it out."""
+        age = self._reader.age(line.ref)
+        for name in _CODE.findall(line.text):
+            touching = (one for one in self._changes if one[0] < age and (name in one[1] or name in one[2]))
+            if (last := next(touching, None)) and name not in last[1]:
+                return True
+        return False
+
+    @cached_property
+    def _changes(self) -> list[tuple[int, str, str]]:
+        """For each turn, newest first: its age, the text that it added, and the text that it removed."""
+        turns = grouped(reversed(self._reader.work.edits), lambda edit: self._reader.age(edit.ref))
+        return [
+            (age, "\n".join(row for e in edits for row in e.added), "\n".join(row for e in edits for row in e.removed))
+            for age, edits in turns.items()
+        ]
 
     def is_overtaken(self, line: Line) -> bool:
         """Whether the agent tells of a passing state or a check's result, and work or a check has followed."""
