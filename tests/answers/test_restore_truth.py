@@ -219,9 +219,9 @@ def test_files_go_with_their_folder_and_a_commit_with_a_reset_behind_it(restore)
         .user("Now separate the library change from the configuration.")
     )
 
-    text = restore(rollout.command("git reset 5d6e7f8^").patch("tmp/a.py", "a = 1").command("rm -rf tmp")).text
+    text = restore(rollout.command("git reset 5d6e7f8^").patch("evals/a.py", "a = 1").command("rm -rf evals")).text
 
-    assert "5d6e7f8" not in text and "tmp/a.py" not in text
+    assert "5d6e7f8" not in text and "evals/a.py" not in text
 
 
 def test_an_edit_that_passed_before_it_was_moved_away_did_not_fail(restore):
@@ -258,3 +258,14 @@ def test_a_sentence_goes_with_the_code_that_it_names(restore):
     text = restore(rollout.patch("find.py", "run()", "run('--short')")).text
 
     assert "The lookup is cached." in text and "--short" not in text
+
+
+def test_commentary_keeps_what_the_agent_chose_and_loses_its_guesses_and_the_faults_that_it_mended(restore):
+    rollout = Rollout().user("Fix the upload.").commentary("The `upload_chunk` call is probably refused by the guard.")
+    rollout.commentary("The `IPFS_URL` setting points at a closed port. I'm switching `IPFS_URL` to the gateway host.")
+    rollout.patch("config.py", "IPFS_URL = GATEWAY", "IPFS_URL = LOCAL").commentary("The upload reaches the node.")
+
+    progress = section(restore(rollout.commentary("Downloads are next on my list.")), "progress")
+
+    assert "I'm switching" in progress and "Downloads are next" in progress
+    assert "guard" not in progress and "closed port" not in progress

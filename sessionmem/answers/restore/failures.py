@@ -19,16 +19,19 @@ _NAMES_ITSELF = 5  # terms
 
 def lines(history: History) -> Iterator[Line]:
     reader, quoter = history.reader, history.quoter
-    reports = {quote.ref: quote for quote in reader.dialogue.failures[-_MOST:]}
+    reports = {quote.ref: quote for quote in reader.dialogue.failures[-_MOST:] if " if " not in quote.text}
     setbacks = list(_setbacks(reader))
-    undone, closing = {q.ref for q, is_undone in setbacks if is_undone}, {quote.ref: quote for quote, _ in setbacks}
-    latest_first = sorted((closing | reports).values(), key=lambda quote: -reader.order(quote.ref))
+    after_checks = {quote.ref: quote for quote, _ in setbacks}
+    undone = {quote.ref for quote, is_undone in setbacks if is_undone}
+    latest_first = sorted((after_checks | reports).values(), key=lambda quote: -reader.order(quote.ref))
     for rank, report in enumerate(latest_first):
         value = 85 * fading(reader.age(report.ref), 10, 0.2) * fading(rank, 8)
-        if report.ref in undone:
+        names_itself = report.ref in reports and len(prose.topic(report.text)) >= _NAMES_ITSELF
+        is_closing = reader.event(report.ref).name != "commentary"
+        if report.ref in undone and (is_closing or names_itself):
             found = quoter.quote("failed", report, value, "")
-        elif report.ref in closing or (len(prose.topic(report.text)) >= _NAMES_ITSELF and _lasts(reader, report)):
-            found = history.plain(report, value * (0.9 if report.ref in closing else 0.5))
+        elif is_closing or (names_itself and _lasts(reader, report)):
+            found = history.plain(report, value * (0.9 if report.ref in after_checks else 0.5))
         else:
             continue
         yield from found
@@ -42,7 +45,7 @@ def lines(history: History) -> Iterator[Line]:
 
 def _lasts(reader: PacketReader, report: Quote) -> bool:
     """What was said in passing matters beyond its turn only if it is about a check that had just failed."""
-    if not reader.age(report.ref) or reader.event(report.ref).name != "commentary":
+    if not reader.age(report.ref):
         return True
     order = reader.order(report.ref)
     return any(0 < order - reader.order(check.ref) <= _NEAR for check in reader.work.checks if not check.passed)

@@ -10,7 +10,7 @@ from sessionmem.answers.restore.packet import Heading, Line
 from sessionmem.answers.restore.quoting import Quoter, Statement, fading, informativeness
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.requests import Requests, closed
-from sessionmem.answers.restore.staleness import DETAILS_HOLD, GIST_HOLDS, VERDICT, Staleness, moves_on
+from sessionmem.answers.restore.staleness import DETAILS_HOLD, GIST_HOLDS, LAST_WORDS, VERDICT, Staleness, moves_on
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn
@@ -20,7 +20,6 @@ from sessionmem.text import prose
 PLAIN = ("earlier", "progress")
 
 _PROGRESS_MESSAGES = 40
-_LAST_WORDS = 2  # messages that say where the agent stands, also if they only narrate
 _RECENT_WORDS = 8  # messages; further back, a sentence needs a name or a reason
 _EARLIER_REPLIES = 30
 _WORKING_REPLIES = 10
@@ -53,7 +52,8 @@ class History:
 
         for same in offers.values():
             line = min(same, key=lambda line: line.heading in PLAIN)
-            if line.heading not in PLAIN or not is_stale(line):
+            dangles = line.narration and line.text.endswith((":", "：")) and self.reader.age(line.ref)
+            if line.heading not in PLAIN or not (dangles or is_stale(line)):
                 yield replace(line, value=max(other.value for other in same))
 
     def plain(self, quote: Quote, value: float) -> list[Line]:
@@ -82,12 +82,12 @@ class History:
             is_over = not is_reply and reader.order(event.ref) < step_ended
             if back and is_reply:
                 yield from self._reply("progress", event, 30 * fading(back - 1, 5), is_last=not replies)
-            elif not (is_over and (back > _LAST_WORDS or finished)):
+            elif not (is_over and (back > LAST_WORDS or finished)):
                 yield from self._latest_words(event, back, is_over)
             replies += is_reply
 
     def _latest_words(self, event: StoredEvent, back: int, is_over: bool) -> Iterator[Line]:
-        if back >= _LAST_WORDS or is_over:
+        if back >= LAST_WORDS or is_over:
             value = partial(_reply_value, 30 * fading(back, 5))
         else:
             value = partial(_last_words_value, 28 if back else 40 if self.requests.finished else 80)

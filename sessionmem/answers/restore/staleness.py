@@ -9,6 +9,7 @@ from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import cues
 
+LAST_WORDS = 2  # messages that say where the agent stands, also if they only narrate
 DETAILS_HOLD, GIST_HOLDS = 0.85, 0.4
 """The `survival` from which what was said of a turn's work is given in full, and in brief."""
 VERDICT = cues.Cue(r"pass(?:es|ed|ing)?|fail\w*|green|red|errors?|compiles?", "通[过過]|失[败敗]")
@@ -16,15 +17,24 @@ VERDICT = cues.Cue(r"pass(?:es|ed|ing)?|fail\w*|green|red|errors?|compiles?", "�
 _NEXT_MOVE = re.compile(r"(?i)(?:\w+[,!.—-] +)?(?:now|next|first|let me|let['’]s|i need to)\b|.*(?:[讓让]我|^[现現]在)")
 _OFFER = cues.Cue(
     r"""if you(?:'d)? (?:want|like|prefer)|want me to|shall i|should i|would you like|let me know|i'd|i would
-    i (?:can|could) (?:also|next|now)|next,? i can|(?:the )?next (?:\w+ )?steps?|ready (?:to|for)|say the word
-    you(?:'ll| can| could| may| should| need)|in progress|waiting|running|pending|current state""",
-    "要不要|下一步",
+    i (?:can|could) (?:also|next|now)|next,? i can|ready (?:to|for)|say the word|please|^try""",
+    "要不要",
+)
+_WAITING = cues.Cue(
+    r"in progress|waiting|watching|polling|running|working on|it's \w+ing|pending|current state|temporar\w+"
 )
 _FOR_THE_MOMENT = cues.Cue(
     r"""still|yet|current(?:ly)?|remain\w*|so far|for now|at this point|un(?:committed|staged|pushed)|staged|should
-    working tree|(?:is|now) clean|(?:not|nothing|\w+n't)(?: \w+)? (?:commit|push|merg)\w*""",
-    "目前|[还還][没沒未]|尚未",
+    needs?|next(?: \w+)? steps?|you(?:'ll| can| could| may)|work(?:ing )?tree|(?:is|now) clean
+    (?:not|nothing|\w+n't)(?: \w+)? (?:commit|push|merg)\w*""",
+    "目前|[还還][没沒未]|尚未|下一步",
 )
+_GUESS = cues.Cue(
+    r"""likely|probably|might|may|maybe|perhaps|could be|seems?|appears?|suspect|looks like|i think|something
+    the (?:\w+ )?(?:issue|problem|cause) (?:is|was)""",
+    "可能",
+)
+_OWN_DEED = cues.Cue(r"i(?:'ll|'m|'ve| will| am| have| \w+ed)|let's|so (?:i|we)|改[用成]|[采採]用")
 _OF_GIT = cues.Cue(r"pr|pull request|branch|base|head|draft")
 _HASH = re.compile(r"\b[0-9a-f]{7}")
 _FUTURE = cues.Cue(r"will|won't|\w+'ll")
@@ -50,12 +60,12 @@ class Staleness:
         age, order = reader.age(line.ref), reader.order(line.ref)
         if not self._rewritten.isdisjoint(_HASH.findall(text)) or (age and self._names_what_is_gone(line)):
             return True
-        if (moves_on(text) and order < -_MOVE_LASTS) or (age and (moves_on(text) or text.endswith(":"))):
+        back = self._last_words.get(line.ref) if not age else None
+        if moves_on(text) and (back is None or order < -_MOVE_LASTS):
             return True
-        if not age and line.ref == self._last_words:
+        if back == 0:
             return False
-        foretells = event.name != "commentary" and _FUTURE.search(text)
-        return bool(foretells or _OFFER.search(text)) or text.endswith(("?", "？")) or " | " in text
+        return bool(_OFFER.search(text) or _WAITING.search(text)) or text.endswith(("?", "？")) or " | " in text
 
     def _names_what_is_gone(self, line: Line) -> bool:
         """Whether the last later turn to touch something that the sentence has in backticks only took it out."""
@@ -76,13 +86,19 @@ class Staleness:
         ]
 
     def is_overtaken(self, line: Line) -> bool:
-        """Whether the agent tells of a passing state or a check's result, and work or a check has followed."""
+        """Whether the agent tells how things stand, or guesses at it, and something has happened since."""
         order, event = self._reader.order(line.ref), self._reader.event(line.ref)
         if event.kind != "assistant":
             return False
         edited, delivered, checked = (last is not None and last > order for last in self._last_actions)
         text, in_passing = _with_context(line), event.name == "commentary"
+        if in_passing and self._last_words.get(line.ref) != 0:
+            is_deed = _OWN_DEED.search(line.text) or cues.THEREFORE.search(line.text)
+            if _GUESS.search(text) or (edited and not is_deed):
+                return True
         if (edited or delivered or in_passing) and _FOR_THE_MOMENT.search(text):
+            return True
+        if not in_passing and (edited or delivered or checked) and _FUTURE.search(text):
             return True
         if delivered and line.order[1] and _OF_GIT.search(text):
             return True
@@ -114,8 +130,11 @@ class Staleness:
         return [max((order(action.ref) for action in own), default=None) for own in lasts]
 
     @cached_property
-    def _last_words(self) -> str | None:
-        return next((event.ref for event in self._reader.latest(lambda row: row.kind == "assistant", 1)), None)
+    def _last_words(self) -> dict[str, int]:
+        """The refs of the messages that say where the agent stands, with how many came after each."""
+        latest = self._reader.latest(lambda row: row.kind == "assistant", LAST_WORDS)[::-1]
+        is_closed = bool(latest) and latest[0].name != "commentary"
+        return {event.ref: back for back, event in enumerate(latest[:1] if is_closed else latest)}
 
     @cached_property
     def _rewritten(self) -> set[str]:
