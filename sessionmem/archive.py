@@ -187,7 +187,7 @@ class Archive:
     def trace(
         self, target: str, *, project: str | None = None, session: str | None = None, as_of: When = None
     ) -> sessionmem.results.Trace:
-        """The decision behind a question, a ref, a file or a commit, and its story.
+        """The decision behind a question, a ref, a file or a commit, and its story; or the story of a pull request.
 
         With `as_of`, both the decision and its state and standing come from what had happened by then.
         """

@@ -31,7 +31,7 @@ from sessionmem.answers.restore.packet import Packet, PacketItem
 from sessionmem.answers.review import Review, ReviewCandidate
 from sessionmem.answers.search.results import Explanation, Hit, Moment, Search, Timeline
 from sessionmem.answers.sql import Rows
-from sessionmem.answers.trace.story import Alternative, Decision, Step, Trace
+from sessionmem.answers.trace.story import Alternative, Decision, PullRequest, Step, Trace
 from sessionmem.answers.trace.story import Candidate as TraceCandidate
 from sessionmem.derive.corrections import Correction, Judgement
 from sessionmem.derive.experience import Attempt, Experience, Overturn
@@ -52,7 +52,7 @@ __all__ = [
     "Erased", "Event", "EventRange", "Exchanged", "Experience", "Experiences", "Explanation", "Exported",
     "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph", "Hit", "HookFailure",
     "HookFiring", "HookStatus", "Ingested", "Judgement", "Labelled", "Measure", "Moment", "Node", "Overturn", "Packet",
-    "PacketItem", "Passage", "Problem", "ProjectionStatus", "Recall", "Receipt", "Remark", "Report", "Result", "Review",
-    "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions", "Shown", "Skipped", "Source", "SourceFile",
-    "Status", "Step", "Timeline", "Tokens", "Trace", "TraceCandidate", "Transition",
+    "PacketItem", "Passage", "Problem", "ProjectionStatus", "PullRequest", "Recall", "Receipt", "Remark", "Report",
+    "Result", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions", "Shown", "Skipped",
+    "Source", "SourceFile", "Status", "Step", "Timeline", "Tokens", "Trace", "TraceCandidate", "Transition",
 ]  # fmt: skip

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace.story import FACTS, Role, Step, Trace
-from sessionmem.terminal import clip, harmless, when
+from sessionmem.answers.trace.story import FACTS, PARTS, PullRequest, Role, Step, Trace
+from sessionmem.terminal import clip, folder_name, harmless, when
 
 LABELS: dict[Role, str] = {
     "problem": "Problem",
@@ -20,6 +20,12 @@ LABELS: dict[Role, str] = {
     "claim": "Only claimed",
     "commit": "Committed",
     "later": "Later",
+    "request": "Asked",
+    "opened": "Opened",
+    "review": "Review",
+    "ci": "CI",
+    "merge": "Merge",
+    "seen": "Last seen",
 }
 _SECTIONS: dict[str, tuple[Role, ...]] = {
     "Context": ("problem", "earlier"),
@@ -30,18 +36,33 @@ _SECTIONS: dict[str, tuple[Role, ...]] = {
     "Implementation": FACTS,
     "What happened later": ("later",),
 }
+NOT_SEEN = "not seen"
 _CHART_LABEL = 70
 _MARKDOWN = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>|&~])")
 
 
 def label(trace: Trace, step: Step) -> str:
     """What a line of the story is called. An idea that nobody took up was not chosen, and a guess is no claim."""
-    if step.role == "choice" and trace.decision:
+    if step.role == "choice" and trace.decision and not trace.pull_request:
         if trace.loose or trace.decision.rule == "remark":
             return "Best match"
         if trace.decision.state == "mentioned":
             return "Turned down" if trace.decision.rule == "veto" else "Discussed"
     return LABELS[step.role]
+
+
+def pull_heading(pull: PullRequest) -> tuple[str, str]:
+    """A pull request's name, and its state in words."""
+    name = f"{folder_name(pull.project) if pull.repository == pull.project else pull.repository}#{pull.number}"
+    return name, {"seen": "state not seen", "open": "open when last seen"}.get(pull.state, pull.state)
+
+
+def pull_lines(trace: Trace) -> list[tuple[str, Step | None]]:
+    """A pull request's story by label, with None in the place of each part that is not seen."""
+    lines: list[tuple[Role, Step | None]] = [(step.role, step) for step in trace.story]
+    lines += [(role, None) for role in trace.pull_request.not_seen] if trace.pull_request else []
+    order = [PARTS[0], "answer", *PARTS[1:], "seen"]
+    return [(LABELS[role], step) for role, step in sorted(lines, key=lambda line: order.index(line[0]))]
 
 
 def caution(trace: Trace) -> str:
@@ -52,6 +73,12 @@ def caution(trace: Trace) -> str:
 
 def markdown(trace: Trace) -> str:
     """A decision record. Transcript text in it cannot become a link, an image or HTML."""
+    if pull := trace.pull_request:
+        name, state = pull_heading(pull)
+        lines = [f"# {_escaped(' '.join([name, pull.title or '']))}", "", f"- Status: {state}"]
+        for lead, step in pull_lines(trace):
+            lines.append(f"- {lead}: " + (f"{_escaped(step.text)} (`{step.event.ref}`)" if step else NOT_SEEN))
+        return "\n".join([*lines, ""])
     decision = trace.decision
     if decision is None:
         leads = [f"- {_escaped(lead.text)} (`{lead.ref}`)" for lead in trace.leads]
@@ -140,6 +167,13 @@ def page(trace: Trace) -> str:
     from sessionmem.answers import html
 
     tones = {True: "good", False: "bad", None: ""}
+    if pull := trace.pull_request:
+        rows = [
+            html.Row(lead, step.text, [step.event], tones[step.ok]) if step else html.Row(lead, NOT_SEEN)
+            for lead, step in pull_lines(trace)
+        ]
+        name, state = pull_heading(pull)
+        return html.story_page(name, rows, subtitle=pull.title or "", badges=[state])
     steps = [
         html.Row(label(trace, step), step.text, [step.event], "accent" if step.role == "choice" else tones[step.ok])
         for step in trace.story

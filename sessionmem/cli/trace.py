@@ -5,10 +5,10 @@ from typing import Annotated
 
 from sessionmem.answers import formats
 from sessionmem.answers.graph import Graph
-from sessionmem.answers.trace.story import FACTS, Decision, Step, Trace
+from sessionmem.answers.trace.story import FACTS, Decision, PullRequest, Step, Trace
 from sessionmem.cli.command import Argument, DecisionFilters, FreeText, Invocation, Option, warn
 from sessionmem.derive.graph import Node
-from sessionmem.terminal import Printer, cells, clip, folder_name, when
+from sessionmem.terminal import Printer, cells, clip, count, folder_name, when
 
 _MARGIN = 13
 _FACT_LINES = 2  # how many lines a fact may take; a passage is shown whole
@@ -17,7 +17,7 @@ _STATES = {"verified": "green", "applied": "cyan"}
 
 def trace(
     cli: Invocation,
-    target: Annotated[list[str], FreeText("a question, a ref, a file or a commit", "TARGET")],
+    target: Annotated[list[str], FreeText("a question, a ref, a file, a commit or a pull request", "TARGET")],
     format: Annotated[str, Option("a story, a record or a chart", "FORMAT", ("text", "markdown", "mermaid"))] = "text",
     html: Annotated[str | None, Option("also write the story as a self-contained page", "FILE")] = None,
     **filters: DecisionFilters,
@@ -25,6 +25,7 @@ def trace(
     """Tell why something was done, with evidence.
 
     sessionmem trace "why is the token refresh under a lock"
+    sessionmem trace "#123"
     sessionmem trace parcelwatch/cache.py --as-of 2026-03-31 --format markdown
     """
     result = cli.archive.trace(" ".join(target), **filters)
@@ -52,6 +53,9 @@ def graph(
 
 
 def _render_trace(out: Printer, result: Trace) -> None:
+    if result.pull_request:
+        _render_pull_request(out, result, result.pull_request)
+        return
     if result.decision is None:
         _not_found(out, result)
         return
@@ -73,6 +77,29 @@ def _render_trace(out: Printer, result: Trace) -> None:
     if result.repository:
         out.line()
         out.wrap(("In the repository today: ", "bold"), result.repository.summary)
+    _others(out, result)
+
+
+def _render_pull_request(out: Printer, result: Trace, pull: PullRequest) -> None:
+    name, state = formats.pull_heading(pull)
+    out.wrap((f"Pull request {name}: ", "bold"), (state, "green" if pull.state == "merged" else "yellow"))
+    if pull.title:
+        out.wrap(pull.title)
+    times = sorted(filter(None, (step.event.time for step in result.story)))
+    period = " to ".join(dict.fromkeys(map(when, times[:1] + times[-1:])))
+    out.wrap(" · ".join(filter(None, (period, pull.branch, count(len(pull.sessions), "session")))), style="dim")
+    out.line()
+    previous = ""
+    for label, step in formats.pull_lines(result):
+        if step:
+            _step(out, step, "" if label == previous else label)
+        else:
+            out.wrap((formats.NOT_SEEN, "dim"), indent=_MARGIN, lead=(label, "dim"))
+        previous = label
+    _others(out, result)
+
+
+def _others(out: Printer, result: Trace) -> None:
     if result.others:
         out.line()
         out.line(("Other candidates", "bold"))

@@ -5,6 +5,10 @@ path = "path:{}".format
 commit = "commit:{:.7}".format  # by its hash
 cited = "ref:{}".format  # One of its decisions rests on this event.
 subject = "subject:{}".format
+subject_on = "subject:{}:{}".format  # a commit by its branch and its subject
+branch = "branch:{}".format
+pull = "pull:{}".format  # by its number
+passing = "passing:{}".format  # A list or a log shows this pull request.
 committing = "commits:{}".format  # It makes a commit in this session.
 
 

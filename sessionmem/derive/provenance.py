@@ -18,6 +18,7 @@ from sessionmem.derive.work import Action, Transition, Work, observe
 from sessionmem.derive.work.checkouts import located
 from sessionmem.derive.work.delegation import Subagent, placed
 from sessionmem.derive.work.links import Amendments, link
+from sessionmem.derive.work.pulls import Project, joined
 from sessionmem.model import Session, StoredEvent
 
 
@@ -41,6 +42,7 @@ def derive_session(
     event: Lookup,
     linked: Collection[int] | None = None,
     subagents: Sequence[Subagent] = (),
+    project: Project | None = None,
 ) -> DerivedSession:
     """The episodes with their work linked across the session, and the corrections applied before any verdict.
 
@@ -48,7 +50,7 @@ def derive_session(
     """
 
     def assembled(changes: Amendments | None = None) -> DerivedSession:
-        work = with_fixes(link(actions, changes, session.branch), messages, event)
+        work = with_fixes(joined(link(actions, changes, session.branch), session, project), messages, event)
         episodes = list(_episodes(session, readings, work))
         work = Work.of(action for action in work.actions() if not action.subagent) if subagents else work
         return DerivedSession(session=session, episodes=episodes, work=work, messages=messages, event=event)
@@ -99,7 +101,9 @@ def keys_of(episode: DerivedEpisode) -> set[str]:
     found.update(keys.file_name(path) for decision in episode.decisions for path in decision.files)
     found.update(keys.cited(ref) for decision in episode.decisions for ref in decision.refs)
     found.update(keys.REVERT for revert in work.reverts if revert.via == "revert")
-    for commit in (*work.commits, *episode.later_commits):
+    found.update(keys.pull(step.number) for step in work.pulls)
+    for commit in (*work.commits, *episode.delegated.commits, *episode.later_commits):
+        found.update([keys.pull(commit.pull.rpartition("#")[2])] if commit.pull else [])
         found.add(keys.committing(episode.session))
         found.update(map(keys.commit, commit.hashes))
         found.update([keys.subject(commit.subject)] if commit.subject else [])

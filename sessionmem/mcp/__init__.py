@@ -81,14 +81,20 @@ class _Tools:
     def trace(
         self,
         ctx: Context,
-        target: Annotated[str, Field(description="A why-question, a ref, a file or a commit.")],
+        target: Annotated[
+            str, Field(description="A why-question, a ref, a file, a commit, or #123 for a pull request.")
+        ],
         project: Project = ".",
     ) -> str:
         """Tell why something was done: the decision, its alternatives, edits and checks, and whether it still holds."""
         with self._open() as (archive, store):
             current, scope = _Caller(ctx).current_turn(store), _scope(store, project)
             result = archive.trace(target, project=scope)
-            own = result.decision and any(event.ref in current for event in result.decision.evidence[:1])
+            own = (
+                result.decision
+                and not result.pull_request
+                and any(event.ref in current for event in result.decision.evidence[:1])
+            )
             if own and (started := min(filter(None, current.values()), default=None)):
                 before = datetime.fromisoformat(started) - timedelta(milliseconds=1)
                 result = archive.trace(target, project=scope, as_of=before)

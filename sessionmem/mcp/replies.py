@@ -15,6 +15,7 @@ MOST_TOKENS = 2200
 """The longest reply, with its frame. Codex cuts the middle out of a tool's output beyond about 10 KB."""
 
 _LINE_TOKENS = 110
+_PULL_TOKENS = 45  # so that the longest story of a pull request fits
 _NOTE_TOKENS = 200
 _PAGE_TOKENS = 1400
 _SESSION_PAGE = 20
@@ -38,6 +39,13 @@ def _head(event: Event) -> str:
 
 
 def trace_lines(result: Trace, leads: Iterable[Event]) -> list[str]:
+    if pull := result.pull_request:
+        name, state = formats.pull_heading(pull)
+        lines = [f"Pull request {name} ({state}): {pull.title or 'title not seen'}"]
+        for label, told in formats.pull_lines(result):
+            text = f"{recall.shorten(told.text, _PULL_TOKENS)} [{told.event.ref}]" if told else formats.NOT_SEEN
+            lines.append(f"{label}: {text}")
+        return lines + [f"Also with this number: {other.id} {other.summary}" for other in result.others]
     decision = result.decision
     if decision is None:
         similar = [event_line(lead) for lead in leads]

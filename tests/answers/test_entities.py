@@ -32,7 +32,7 @@ def test_a_skill_has_its_highest_state_across_sessions(stories):
 
 def test_every_entity_has_a_known_state_and_evidence_that_opens(stories):
     found = stories.entities()
-    assert set(found.total) == set(KINDS) - {"mcp_server"}
+    assert set(found.total) == set(KINDS) - {"mcp_server", "pull_request"}
     for entity in found.entities:
         assert entity.state in KINDS[entity.kind].states
         assert all(move.rule and move.refs for move in entity.transitions)

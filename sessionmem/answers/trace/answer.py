@@ -17,6 +17,7 @@ from sessionmem.derive.work import Commit
 from sessionmem.errors import UsageError
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.text import pull_requests
 
 _MOST_OTHERS = 5
 _ID = re.compile(r"([0-9a-z]{6,})(?:\.(s?\d+))?")
@@ -31,6 +32,10 @@ def trace(workspace: Workspace, target: str, filters: Filters | None = None) -> 
     """The decision that the target asks about or names; or leads, if the archive only holds something similar."""
     filters = filters or Filters()
     provenance = read_provenance(workspace, filters)
+    if name := pull_requests.named(target.strip()):
+        from sessionmem.answers.trace import pull_request
+
+        return pull_request.trace(workspace, filters, provenance, target, name)
     found = find(workspace, filters, provenance, target)
     if not found.decisions:
         return Trace(

@@ -33,9 +33,17 @@ Role = Literal[
     "claim",
     "commit",
     "later",
+    "request",
+    "opened",
+    "review",
+    "ci",
+    "merge",
+    "seen",
 ]
 FACTS: tuple[Role, ...] = ("edit", "check", "claim", "commit")
 """The roles of the steps that tell what was done. The others quote what was said."""
+PARTS: tuple[Role, ...] = ("request", "choice", "commit", "opened", "review", "ci", "merge")
+"""The roles of a pull request's story, in order."""
 
 _MOST_ATTEMPTS = 3
 _MOST_ANSWERS = 2
@@ -91,12 +99,29 @@ class Step(Struct, frozen=True):
 
 
 class Candidate(Struct, frozen=True):
-    """Another decision that the target may mean."""
+    """Another decision or pull request that the target may mean."""
 
     id: str
     session: str
     time: str | None
     summary: str
+
+
+class PullRequest(Struct, frozen=True, kw_only=True):
+    """A pull request as the transcripts last show it. `seen` is the state of one whose state they never show."""
+
+    number: int
+    repository: str  # `owner/name` if a transcript shows it, else the project
+    project: str
+    url: str | None
+    title: str | None
+    branch: str | None
+    state: Literal["seen", "open", "merged", "closed"]
+    sessions: tuple[str, ...]
+    decisions: tuple[str, ...]  # the ids of those that went into its commits
+    commits: tuple[str, ...]  # their last hashes on its branch, where those are seen
+    merge_commit: str | None
+    not_seen: tuple[Role, ...]  # the parts of its story of which nothing is known
 
 
 class Findings(Struct, frozen=True, kw_only=True):
@@ -124,6 +149,7 @@ class Trace(Result, frozen=True, kw_only=True):
     leads: tuple[Event, ...] = ()
     unmatched: tuple[str, ...] = ()  # the question's words that the evidence lacks, if it was not found or fits loosely
     repository: ChangeStatus | None = None  # read from the working tree today, not from the transcript
+    pull_request: PullRequest | None = None  # if one was asked for; `story` is then its, and `decision` its first
 
 
 def decision(provenance: Provenance, settled: SettledDecision, matches: Sequence[Quote] = ()) -> Decision:
@@ -232,10 +258,13 @@ def _work(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
 
 def commit_step(provenance: Provenance, commit: Commit, note: str = "") -> Step:
     """The commit by its last hash, with the event that shows that."""
-    shown = next((rewrite.ref for rewrite in reversed(commit.rewrites) if rewrite.hash), commit.shown_by or commit.ref)
+    shown = next(
+        (rewrite.ref for rewrite in commit.rewrites if rewrite.hash == commit.last_hash != commit.hash),
+        commit.shown_by or commit.ref,
+    )
     rewritten = [_REWRITTEN[rewrite.how] for rewrite in commit.rewrites[-1:]]
     first = [f"was {commit.hash[:7]}"] if commit.hash and commit.hash != commit.last_hash else []
-    unseen = ["new hash not seen" for one in commit.rewrites[-1:] if not one.hash and one.how != "reset"]
+    unseen = ["no later hash seen" for one in commit.rewrites[-1:] if not one.hash and one.how != "reset"]
     notes = ", ".join(filter(None, [*rewritten, *first, *unseen, "" if commit.certain else "unconfirmed", note]))
     text = describe(commit) + (f" ({notes})" if notes else "")
     return Step("commit", text, provenance.cite(shown, text))

@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, get_args, get_type_hints
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar, get_args, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,9 +23,10 @@ Inner = CheckKind | Literal["docs"]
 """What a check was seen to run. `docs`: a checker that reads documentation."""
 Outcome = Literal["passed", "failed", "masked", "skipped", "running", "unknown"]
 """`masked`: the exit code is another command's and no summary shows. `skipped`: it ran no test."""
-Rewriting = Literal["amend", "rebase", "squash", "cherry-pick", "merge", "reset"]
-"""`merge`: a forge squashed or rebased its pull request."""
 UNSETTLED: tuple[Outcome, ...] = ("masked", "running", "unknown")
+Rewriting = Literal["amend", "rebase", "squash", "cherry-pick", "merge", "reset"]
+"""`merge`: its pull request was merged, which gives it a new hash if that squashes."""
+PullState = Literal["open", "merged", "closed"]
 Position = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
 LADDER: tuple[Rung, ...] = get_args(Rung)
@@ -44,6 +45,7 @@ class At(TypedDict):
     event: int
     step: int
     time: str | None
+    subagent: NotRequired[str]
 
 
 class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -61,6 +63,12 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def place(self) -> Position:
         """Orders the actions of one session."""
         return self.event, self.step
+
+    @property
+    def at(self) -> At:
+        """For another action that rests on this one."""
+        at = At(ref=self.ref, session=self.session, event=self.event, step=self.step, time=self.time)
+        return at | {"subagent": self.subagent} if self.subagent else at
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -251,6 +259,9 @@ class Commit(Action, frozen=True, kw_only=True):
     shown_by: str | None = None  # the ref of the command that showed `hash`, if git's report did not
     on_branch: str | None = None  # as the whole session shows it
     pushed_by: str | None = None  # the ref of its first push
+    reset_at: Position | None = None  # the `place` of the reset that took it off its branch
+    pull: str | None = None  # the `PullStep.name` of the request that holds it
+    proposed: "Transition | None" = None  # when it came into that request
     rewrites: tuple[Rewrite, ...] = ()
     replaced: bool = False  # another of the session's commits took its place
     shown_subject: str = ""  # from a log or the commit that it amends, if `message` is empty
@@ -271,7 +282,11 @@ class Commit(Action, frozen=True, kw_only=True):
     @property
     def stands(self) -> bool:
         """Whether it is still a commit of its own: none took its place, and no reset dropped it."""
-        return not (self.replaced or (self.rewrites and self.rewrites[-1].how == "reset"))
+        return not (self.replaced or self.is_dropped)
+
+    @property
+    def is_dropped(self) -> bool:
+        return bool(self.rewrites) and self.rewrites[-1].how == "reset"
 
     @property
     def last_subject(self) -> str:
@@ -306,11 +321,12 @@ class Sighting(Action, frozen=True, kw_only=True):
 class Move(Action, frozen=True, kw_only=True):
     """A command that changed the current branch or what it holds, other than a commit or a reset."""
 
-    how: Literal["switch", "fork", "merge", "squash", "cherry-pick", "rebase", "edit"]
+    how: Literal["switch", "fork", "rename", "merge", "squash", "cherry-pick", "rebase", "edit"]
     """`fork` starts a branch from the current commit, `squash` is `merge --squash`, `edit` an interactive rebase."""
     folder: str = ""
     branch: str = ""
     commits: tuple[Logged, ...] = ()  # those that it reported to have made
+    picked: tuple[str, ...] = ()  # the revisions that a cherry-pick named
     squashes: bool = False
 
 
@@ -342,6 +358,61 @@ class Delivery(Action, frozen=True, kw_only=True):
     folder: str = ""
     name: str = ""  # the branch, the tag, or the pull request's URL (else its title)
     text: str = ""  # a pull request's title and description
+
+
+class PullSign(Action, frozen=True, kw_only=True):
+    """What one command, tool call or message did with a pull request, or showed of it."""
+
+    kind: Literal["opened", "seen", "merge", "closed", "ci", "linked", "named", "listed", "logged"]
+    """`merge` is an attempt, and `state` its result. `linked` by Claude Code, `named` by the user, `logged` by git."""
+    number: int | None = None
+    repository: str = ""  # `owner/name`, in lower case
+    given: bool = False  # the command named the repository, which may then be another than the session's
+    on_current: bool = False  # it is about the branch that is checked out
+    folder: str = ""
+    url: str = ""
+    title: str = ""
+    branch: str = ""
+    state: PullState | None = None
+    ended: str | None = None  # the forge's time of its merge or closing
+    hash: str = ""  # of the commit that merged it
+    method: str = ""  # of the merge: `squash`, `rebase` or `merge`
+    text: str = ""  # the user's words, the reason for closing, or what an attempt to merge came to
+    comments: tuple[str, ...] = ()  # reviews and comments that were read or posted
+
+
+class PullStep(PullSign, frozen=True, kw_only=True, tag=True):
+    """A sign with all that its session and its project show of which pull request it means."""
+
+    elsewhere: bool = False  # it is of another repository than the session's
+    subjects: tuple[str, ...] = ()  # those of its last commits, one of which a squash merge may take
+
+    @property
+    def name(self) -> str:
+        return f"{self.repository * self.elsewhere}#{self.number}"
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether it only came by. Such a step counts only for a pull request that is known otherwise."""
+        return self.kind in ("listed", "logged") or (self.kind == "named" and not self.url)
+
+
+def pull_state(states: Iterable[str | None]) -> Literal["seen", "open", "merged", "closed"]:
+    """What the states that were shown, in order, come to. A forge calls a merged request closed too."""
+    found: Literal["seen", "open", "merged", "closed"] = "seen"
+    for state in states:
+        if state in ("open", "merged") or (state == "closed" and found != "merged"):
+            found = "open" if state == "open" else "merged" if state == "merged" else "closed"
+    return found
+
+
+class Replacement(Action, frozen=True, kw_only=True, tag=True):
+    """A rewrite of commits that the session did not make. `key`, one of `derive.keys`, says of which."""
+
+    key: str
+    how: Rewriting
+    hash: str
+    subject: str = ""
 
 
 class Claim(Action, frozen=True, kw_only=True):
@@ -428,6 +499,9 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hints: tuple[TopHint, ...] = ()
     sightings: tuple[Sighting, ...] = ()
     moves: tuple[Move, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+    signs: tuple[PullSign, ...] = ()
+    pulls: tuple[PullStep, ...] = ()
 
     @classmethod
     def of(cls, actions: Iterable[Action]) -> "Work":

@@ -1,4 +1,4 @@
-"""What git and the forges' tools did: commits, staging, reverts, pushes, branches, tags and pull requests."""
+"""What git did: commits, staging, reverts, rebases, pushes, branches and tags."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -29,7 +29,6 @@ _STAT = re.compile(r"^ (\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\
 _MODE = re.compile(r"^ (create|delete) mode \d+ (.+)$", re.MULTILINE)
 _TROUBLE = re.compile(r"^(?:fatal|error|ParserError): |^CONFLICT |^ ! \[(?:remote )?rejected", re.MULTILINE)
 _NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit|Aborting commit|hook .{0,30}failed")
-_PULL_REQUEST = re.compile(r"https?://\S+/(?:pull|merge_requests|pull-requests)/\d+")
 _REBASED = re.compile(r"Successfully rebased and updated refs/heads/(\S+)\.")
 _PUSHED_ANEW = re.compile(r"^remote: .*/(?:pull/new/|merge_requests/new)|set up to track", re.MULTILINE)
 _IGNORED = "ignored by one of your .gitignore files:"
@@ -69,23 +68,13 @@ def actions(step: ShellStep, reported: set[str]) -> Iterator[Action]:
         yield replace(action, folder=checkouts.folder_of(step)) if hasattr(action, "folder") else action
 
 
-def pull_request(step: ShellStep) -> Iterator[Delivery]:
-    """The request that `gh pr create` or `glab mr create` opened."""
-    if step.command.words[1:3] in (("pr", "create"), ("mr", "create")) and step.ok is not False:
-        link = _PULL_REQUEST.search(step.output)
-        if (link and "already exists" not in step.output) or step.ok:
-            title = next(iter(values(step.command.words, ("--title", "-t"))), "")
-            body = next(iter(values(step.command.words, ("--body", "-b", "--description"))), step.command.stdin or "")
-            yield Delivery(**step.at, kind="pull_request", name=link[0] if link else title, text=f"{title}\n\n{body}")
-
-
 def _moves(step: ShellStep, verb: str, arguments: Words) -> Iterator[Move]:
     if verb not in ("rebase", "pull", "merge", "cherry-pick") or not step.ran:
         return
     reports = tuple(Logged(report[2], report[3]) for report in REPORT.finditer(step.output))
     rebased = _REBASED.search(step.output)
     if verb == "cherry-pick":
-        yield Move(**step.at, how="cherry-pick", commits=reports)
+        yield Move(**step.at, how="cherry-pick", commits=reports, picked=tuple(operands(arguments, ["-m"])))
     elif verb == "rebase" or (verb == "pull" and (rebased or {"--rebase", "-r"} & set(arguments))):
         edited = bool({"-i", "--interactive", "--autosquash"} & set(arguments))
         if rebased or not re.search(r"(?i)up.to.date", step.output):
@@ -127,7 +116,8 @@ def _committing(step: ShellStep, verb: str, arguments: Words, reported: set[str]
     message = "\n\n".join(values(arguments, ("-m", "--message"))) if verb in ("commit", "merge") else ""
     if step.command.stdin and any(word == "-F" or word.startswith("--file") for word in arguments):
         message = step.command.stdin
-    report = _own_report(step, message, reported) if "-q" not in arguments else None
+    silent = "-q" in arguments or verb == "merge" or _only_stages(verb, arguments)
+    report = None if silent else _own_report(step, message, reported)
     if verb == "revert" and (report or _worked(step)):
         yield from _reverted(step, arguments, report)
     if not report and not _made_silently(step, verb, arguments):
@@ -160,10 +150,13 @@ def _own_report(step: ShellStep, message: str, reported: set[str]) -> re.Match[s
     return next(iter(fitting or others), None)
 
 
+def _only_stages(verb: str, arguments: Words) -> bool:
+    return verb != "commit" and not {"-n", "--no-commit", "--squash"}.isdisjoint(arguments)
+
+
 def _made_silently(step: ShellStep, verb: str, arguments: Words) -> bool:
     """Whether a commit may have been made although git's report of it is not to be seen."""
-    only_stages = verb != "commit" and not {"-n", "--no-commit", "--squash"}.isdisjoint(arguments)
-    if step.ok is False or step.command.optional or only_stages:
+    if step.ok is False or step.command.optional or _only_stages(verb, arguments):
         return False
     if verb == "merge":
         return "Merge made by" in step.output or ("--no-ff" in arguments and _merged_unseen(step))
@@ -276,6 +269,8 @@ def _push(step: ShellStep, arguments: Words) -> Iterator[Action]:
 def _created(step: ShellStep, arguments: Words, kind: Literal["branch", "tag"]) -> Iterator[Action]:
     names = operands(arguments, ("-m", "-F") if kind == "tag" else ())
     creating = ("-a", "-s", "-f", "-m", "-F", "-am") if kind == "tag" else ("-f", "--track")
+    if kind == "branch" and len(names) == 1 and {"-m", "-M", "--move"} & set(arguments):
+        yield Move(**step.at, how="rename", branch=names[0] * paths.is_literal(names[0]))
     if names and all(word in creating for word in arguments if word.startswith("-")):
         yield Delivery(**step.at, kind=kind, name=names[0])
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from sessionmem.derive import grouped
+from sessionmem.derive import grouped, keys
 from sessionmem.derive.work import (
     Action,
     Commit,
@@ -15,6 +15,9 @@ from sessionmem.derive.work import (
     Logged,
     Move,
     Position,
+    PullSign,
+    PullStep,
+    Replacement,
     Revert,
     Rewrite,
     Rewriting,
@@ -25,11 +28,15 @@ from sessionmem.derive.work import (
     paths,
 )
 
-Step: TypeAlias = Commit | Delivery | Move | Revert | Sighting | Stage
+Step: TypeAlias = Commit | Delivery | Move | PullSign | Revert | Sighting | Stage
 
 _LASTING = frozenset({"main", "master", "trunk", "dev", "develop", "development", "next", "staging", "production"})
 _FIXUP = re.compile(r"(?:(?:fixup|squash|amend)! )+")
-_BACK = re.compile(r"(?:HEAD|@)(?:~(\d*)|(\^+))")
+_HASH = re.compile(r"[0-9a-f]{7,64}")
+_DERIVED: dict[str, Any] = dict.fromkeys(("shown_by", "pushed_by", "reset_at", "pull", "proposed")) | {
+    "shown_subject": ""
+}
+"""The fields of a commit that an earlier linking may have filled."""
 _MOST_REWRITES = 6  # of one commit: its first, and the last ones
 _REACH = 200  # commits back on a branch that a rebase or a reset is followed for
 
@@ -41,6 +48,9 @@ class Branch:
     on_top: int = 0  # how many of them are the branch's newest commits, with no other's known between
     reopened: "list[Made]" = field(default_factory=list)  # those whose changes its next commit takes again
     unpushed: "list[Made]" = field(default_factory=list)
+    shown: Sequence[str] = ()  # the hashes at its top, newest first, if the session has not committed since
+    reopened_keys: Sequence[str] = ()  # like `reopened`, for the commits of other sessions
+    rebased: bool = False
 
     @property
     def tip(self) -> "Made | None":
@@ -83,6 +93,10 @@ class Made:
         self.successor, self.rebase = (successor, len(successor.rewrites)), None
 
 
+def _replacement(by: Action, key: str, how: Rewriting, new: Logged) -> Replacement:
+    return Replacement(**by.at, key=key, how=how, hash=new.hash, subject=new.subject)
+
+
 def is_lasting(branch: str) -> bool:
     """Whether the branch is named like one that outlives any piece of work."""
     return branch in _LASTING
@@ -90,10 +104,16 @@ def is_lasting(branch: str) -> bool:
 
 def traced(work: Work, branch: str | None) -> Work:
     """One session's work with what became of its commits. `branch` is the one that it started on."""
-    steps: list[Step] = [*work.commits, *work.deliveries, *work.moves, *work.reverts, *work.stages, *work.sightings]
+    steps: list[Step] = [*work.commits, *work.signs, *work.deliveries, *work.moves]
+    steps += [*work.reverts, *work.stages, *work.sightings]
     repositories = grouped(sorted(steps, key=by_place), lambda step: step.folder * paths.is_outside(step.folder))
-    histories = (History(own, None if elsewhere else branch) for elsewhere, own in repositories.items())
-    return replace(work, commits=tuple(sorted((c for one in histories for c in one.commits()), key=by_place)))
+    histories = {folder: History(own, None if folder else branch) for folder, own in repositories.items()}
+    return replace(
+        work,
+        commits=tuple(sorted((commit for one in histories.values() for commit in one.commits()), key=by_place)),
+        pulls=tuple(sorted((step for one in histories.values() for step in one.pulls()), key=by_place)),
+        replacements=tuple(histories[""].replacements()) if "" in histories else (),
+    )
 
 
 class History:
@@ -105,8 +125,13 @@ class History:
         self._current = {"": self._named(branch)}  # by checkout
         self._by_subject: dict[str, list[Made]] = {}
         self._seen: dict[str, Position] = {}  # where each hash was first shown. One from before is no new commit's
+        self._signs: list[tuple[PullSign, Branch]] = []
+        self._replacing: list[tuple[str, Rewriting, Made]] = []  # commits that took the place of other sessions'
+        self._replacements: list[Replacement] = []
         for step in steps:
-            if isinstance(step, Commit):
+            if isinstance(step, PullSign):
+                self._sign(step)
+            elif isinstance(step, Commit):
                 self._commit(step)
             elif isinstance(step, Sighting):
                 self._sighting(step)
@@ -123,8 +148,21 @@ class History:
         whole: dict[Made, list[Rewrite]] = {}
         for made in reversed(self.made):  # Most successors come later, and are then known already.
             rewrites = self._whole(made, whole)
+            if made.successor and not made.commit.reset_at:
+                made.commit = replace(made.commit, reset_at=made.successor[0].commit.reset_at)
             kept = (*rewrites[:1], *rewrites[1:][1 - _MOST_REWRITES :])
             yield replace(made.commit, on_branch=made.branch.name, rewrites=kept, replaced=bool(made.successor))
+
+    def pulls(self) -> Iterator[PullStep]:
+        for sign, current in self._signs:
+            yield PullStep(**asdict(replace(sign, branch=sign.branch or (current.name or "") * sign.on_current)))
+
+    def replacements(self) -> list[Replacement]:
+        found = list(self._replacements)
+        for key, how, made in self._replacing:
+            if hash := replace(made.commit, rewrites=tuple(self._whole(made, {}))).last_hash:
+                found.append(_replacement(made.commit, key, how, Logged(hash, made.commit.subject)))
+        return sorted(found, key=by_place)
 
     def _whole(self, made: Made, known: dict[Made, list[Rewrite]]) -> list[Rewrite]:
         """Its own rewrites, and then those of the commit that took its place."""
@@ -152,7 +190,8 @@ class History:
         if assumed is not shown:
             self._carry([m for m in assumed.commits if not assumed.name or m.commit.event == step.event], shown)
             if not assumed.name:
-                shown.reopened = assumed.reopened
+                assumed.name = name  # for the signs that were about it
+                shown.reopened, shown.shown, shown.rebased = assumed.reopened, assumed.shown, assumed.rebased
             self._current[step.checkout] = shown
 
     @staticmethod
@@ -174,47 +213,60 @@ class History:
 
     # Commands
 
+    def _sign(self, sign: PullSign) -> None:
+        if sign.on_current and sign.branch:
+            self._learn(sign, sign.branch)
+        self._signs.append((sign, self._here(sign)))
+
     def _commit(self, commit: Commit) -> None:
         if commit.branch:
             self._learn(commit, commit.branch)
         branch = self._here(commit)
         own_hash = None if commit.shown_by else commit.hash
-        made = Made(replace(commit, hash=own_hash, shown_by=None, shown_subject="", pushed_by=None), branch)
+        made = Made(replace(commit, hash=own_hash, **_DERIVED), branch)
         same = (one for one in reversed(self._standing(made.commit.subject)) if one in branch.commits[-1:])
         if commit.via == "amend" and (amended := branch.tip or next(same, None)):
             branch.remove(amended)
             amended.give_way("amend", commit, made)
             made.commit = replace(made.commit, shown_subject=amended.commit.subject)
+        elif commit.via == "amend":
+            named = [keys.subject_on(branch.name, commit.subject), *map(keys.commit, branch.shown[:1])]
+            self._replacing += [(key, "amend", made) for key in named]
+        self._replacing += [(key, "squash", made) for key in branch.reopened_keys if commit.via == "commit"]
         for earlier in branch.reopened if commit.via == "commit" else ():
             earlier.rewrites = [one for one in earlier.rewrites if one.how != "reset"]
             earlier.give_way("squash", commit, made)
         self.made.append(made)
         branch.add(made)
-        branch.reopened = []
+        branch.reopened, branch.reopened_keys, branch.shown = [], (), ()
         if commit.via != "cherry-pick":
             self._by_subject.setdefault(made.commit.subject, []).append(made)
         self._see(commit, *filter(None, [own_hash]))
 
     def _reset(self, reset: Revert | Stage, revision: str) -> None:
-        branch = self._here(reset)
-        if "ORIG_HEAD" in revision or "@{" in revision:  # It undoes something, and which is not known.
-            branch.on_top = 0
-            return
-        recent = branch.commits[-_REACH:]
-        named = [n + 1 for n, made in enumerate(recent) if made.hash and made.hash[:7] == revision[:7]]
-        if back := _BACK.fullmatch(revision):
-            left = recent[max(len(recent) - min(len(back[2]) if back[2] else int(back[1] or 1), branch.on_top), 0) :]
-        elif named:
-            left = recent[named[0] - revision.endswith(("^", "~", "~1")) :]
-        elif revision.endswith(f"/{branch.name}") or not branch.name or is_lasting(branch.name):
+        branch, keeps_changes = self._here(reset), isinstance(reset, Stage)
+        base, *steps = re.split(r"(?=[~^])", revision)
+        back = sum(int(step[1:]) if step[1:].isdecimal() and len(step) < 9 else 1 for step in steps)
+        recent, others = branch.commits[-_REACH:], []
+        own = next((n + 1 for n, made in enumerate(recent) if made.hash and made.hash[:7] == base[:7]), None)
+        if own:
+            left = recent[max(own - back, 0) :]
+        elif base in ("HEAD", "@"):
+            left = recent[max(len(recent) - min(back, branch.on_top), 0) :]
+            others = [keys.commit(hash) for hash in branch.shown[:back]]
+        elif not keeps_changes or "ORIG_HEAD" in base or "@{" in base:  # The commits may well live on elsewhere.
+            left = []
+        elif base.endswith(f"/{branch.name}") or not branch.name or is_lasting(branch.name):
             left = [made for made in recent if not made.commit.pushed_by]
         else:
-            left = recent
+            left, others = recent, [] if _HASH.fullmatch(base) else [keys.branch(branch.name)]
         for made in left:
+            made.commit = replace(made.commit, reset_at=reset.place)
             made.rewrite("reset", reset)
             branch.remove(made)
-        branch.reopened = [*left, *branch.reopened] if isinstance(reset, Stage) else []
-        branch.on_top = max(branch.on_top, 1) if named else branch.on_top * bool(back)
+        branch.reopened = [*left, *branch.reopened] if keeps_changes else []
+        branch.reopened_keys, branch.shown = others if keeps_changes else (), ()
+        branch.on_top = branch.on_top * (base in ("HEAD", "@")) if not own else max(branch.on_top, own > back)
 
     def _move(self, move: Move) -> None:
         here = self._here(move)
@@ -222,21 +274,28 @@ class History:
             target = self._current[move.checkout] = self._named(move.branch)
             if move.how == "fork" and (not here.name or is_lasting(here.name)):
                 self._carry(list(here.unpushed), target)
+        elif move.how == "rename" and move.branch:
+            self._branches.pop(here.name or "", None)
+            here.name, self._branches[move.branch] = move.branch, here
         elif move.how == "squash":
-            here.reopened = list(self._named(move.branch.removeprefix("origin/")).commits)
+            merged = self._named(move.branch.removeprefix("origin/"))
+            here.reopened, here.reopened_keys = list(merged.commits), [keys.branch(merged.name)]
         elif move.how == "cherry-pick":
             for copy in move.commits:
                 for made in self._standing(copy.subject)[-1:]:
                     made.rewrite("cherry-pick", move, copy.hash)
+            pairs = zip(move.picked, move.commits, strict=False) if len(move.picked) == len(move.commits) else ()
+            self._replacements += (_replacement(move, keys.commit(name), "cherry-pick", copy) for name, copy in pairs)
         elif move.how == "merge":
-            here.on_top = 0
-        else:
+            here.on_top, here.shown = 0, ()
+        elif move.how in ("rebase", "edit"):
             self._rebase(move)
 
     def _rebase(self, move: Move) -> None:
         if move.branch:
             self._learn(move, move.branch)
         branch = self._here(move)
+        branch.rebased, branch.shown = True, ()
         for made in branch.commits[-_REACH:]:
             made.rebase = move
             fixup = _FIXUP.match(made.commit.subject) if move.how == "edit" else None
@@ -268,6 +327,7 @@ class History:
         made = branch.tip
         if made and not (subject and made.commit.message) and self._show(made, sighting.tip, sighting) and subject:
             made.commit = replace(made.commit, shown_subject=subject)
+        branch.shown = [logged.hash for logged in sighting.commits] or [tip]
         since = self._seen.get(tip, sighting.place)
         while branch.commits and since < branch.commits[-1].commit.place:
             branch.remove(branch.commits[-1])
@@ -280,9 +340,13 @@ class History:
     def _log(self, by: Action, commits: Sequence[Logged]) -> None:
         """A log has the newest first, so of several commits with one subject the last takes the first hash."""
         waiting = {logged.subject: self._standing(logged.subject) for logged in commits}
-        shown, rebased = set(), []
+        shown, rebased, here = set(), [], self._here(by)
         for logged in commits:
-            if waiting[logged.subject]:
+            is_news = here.rebased and logged.hash[:7] not in self._seen and len(waiting) == len(commits)
+            if is_news and not waiting[logged.subject]:
+                key = keys.subject_on(here.name, logged.subject)
+                self._replacements.append(_replacement(by, key, "rebase", logged))
+            elif waiting[logged.subject]:
                 shown.add(made := waiting[logged.subject].pop())
                 rebase = made.rebase
                 if self._show(made, logged.hash, by) and rebase and rebase.how == "edit":

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from sessionmem.derive.work import (
     A,
     Action,
-    At,
     Check,
     Error,
     Inner,
@@ -71,8 +70,7 @@ def _trials(work: Work) -> Iterator[Check]:
         edit = first_edit.get(run.script or "")
         if run.words in failed or (edit and edit.precedes(run)):
             yield Check(
-                **At(ref=run.ref, session=run.session, event=run.event, step=run.step, time=run.time),
-                subagent=run.subagent,
+                **run.at,
                 checkout=run.checkout,
                 command=" ".join(run.words),
                 runner=run.name,

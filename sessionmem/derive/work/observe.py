@@ -12,6 +12,8 @@ from sessionmem.derive.work import (
     claims,
     edits,
     errors,
+    forge,
+    forge_tools,
     git,
     logs,
     paths,
@@ -44,6 +46,8 @@ def actions(session: Session, events: Sequence[StoredEvent]) -> Iterator[work.Ac
         if not event.is_evidence:
             continue
         cwd = paths.normal(event.cwd) if event.cwd else root
+        if event.kind == "user" or (event.kind == "context" and event.name == "pull_request"):
+            yield from forge.from_text(event)
         if event.kind == "user" or (event.kind == "context" and event.name == "task"):
             yield from checkouts.from_text(event, event.call, root)
         elif event.kind == "command":
@@ -79,6 +83,7 @@ def _tool(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
             yield error
         return
     reads = [edits.read(at(event), paths.relative(root, paths.under(cwd, name)), event.output) for name in event.files]
+    yield from forge_tools.from_tool(event)
     if event.name == "read":
         yield from reads
         yield from logs.from_file(at(event), event.files, event.output)
@@ -120,10 +125,9 @@ def _command(event: StoredEvent, root: str, cwd: str) -> Iterator[work.Action]:
                 yield errors.from_check(step, check)
         if name == "git":
             yield from git.actions(step, reported)
-        elif name in ("gh", "glab"):
-            yield from git.pull_request(step)
     yield from sightings.of_line(steps)
     yield from remote
+    yield from forge.of_line(steps)
     yield from reads
     yield from logs.from_command(steps)
     yield from skills.from_reads(event, reads)

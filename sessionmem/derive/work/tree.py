@@ -1,11 +1,11 @@
 """The working tree as a transcript shows it: which edits were taken back, and which went into which commit."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import Action, Commit, Edit, Position, Revert, Stage, Work, paths
+from sessionmem.derive import grouped
+from sessionmem.derive.work import Action, Commit, Edit, Move, Position, Revert, Stage, Work, paths
 
 
 def undone_commit(revert: Revert, commits: Sequence[Commit]) -> Commit | None:
@@ -30,9 +30,10 @@ class Tree:
         self._stashed: dict[int, list[tuple[Position, Position]]] = {}
         self._reverted: dict[int, Action] = {}
         self._contents: dict[Commit, list[int]] = {}
+        self._reset = grouped(work.commits, lambda commit: commit.reset_at)
         self._by_path: dict[str, list[int]] = {}
         numbered: list[tuple[Action, int]] = [(edit, number) for number, edit in enumerate(work.edits)]
-        numbered += [(action, -1) for action in (*work.stages, *work.reverts, *work.commits)]
+        numbered += [(action, -1) for action in (*work.stages, *work.reverts, *work.commits, *work.moves)]
         for action, number in sorted(numbered, key=lambda pair: pair[0].place):
             if isinstance(action, Edit):
                 self._edit(action, number)
@@ -42,6 +43,8 @@ class Tree:
                 self._revert(action)
             elif isinstance(action, Commit):
                 self._commit(action)
+            elif isinstance(action, Move) and action.how == "rebase" and action.commits:
+                self._open = [number for number in self._open if number not in self._staged]  # They solved a conflict.
 
     def edits(self) -> tuple[Edit, ...]:
         committed: dict[int, str | None] = {
@@ -81,7 +84,7 @@ class Tree:
         return {edits[n].path for n in self._open if edits[n].change == "add" and n not in self._staged}
 
     def _stage(self, stage: Stage) -> None:
-        reopened = [n for n in self._dropped(stage.back_to, stage.checkout) if n not in self._reverted]
+        reopened = [n for n in self._dropped(stage) if n not in self._reverted]
         self._open = sorted({*self._open, *reopened})
         numbers = [*reopened, *self._within(stage, untracked=True)]
         (self._staged.update if stage.staged else self._staged.difference_update)(numbers)
@@ -127,20 +130,11 @@ class Tree:
             numbers = [number for number in numbers if revert.staged or number not in self._staged]
             if revert.via == "stash":
                 self._stashes.append(numbers)
-            self._take_back([*numbers, *self._dropped(revert.commit, revert.checkout)], revert)
+            self._take_back([*numbers, *self._dropped(revert)], revert)
 
-    def _dropped(self, revision: str | None, checkout: str) -> list[int]:
-        """The edits in the session's commits that a reset to this revision leaves behind."""
-        if revision is None:
-            return []
-        here = [commit for commit in self._contents if commit.checkout == checkout]
-        commits = [commit for commit in here if commit.via != "amend"]
-        if back := re.fullmatch(r"HEAD(?:~(\d*)|(\^+))", revision):
-            kept = max(len(commits) - (len(back[2]) if back[2] else int(back[1] or 1)), 0)
-        else:
-            kept = next((n + 1 for n, commit in enumerate(commits) if commit.is_named(revision)), len(commits))
-        first = commits[kept] if kept < len(commits) else None
-        return [n for commit in here if first and first.place <= commit.place for n in self._contents[commit]]
+    def _dropped(self, reset: Revert | Stage) -> list[int]:
+        """The edits in the session's commits that a reset leaves behind."""
+        return [number for commit in self._reset.get(reset.place, ()) for number in self._contents[commit]]
 
     def _commit(self, commit: Commit) -> None:
         if commit.via in ("commit", "amend"):

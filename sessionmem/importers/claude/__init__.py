@@ -32,7 +32,7 @@ OPENING = re.compile(r'\{"(?:parentUuid"|type":"(?:user|assistant|summary|file-h
 _DETAILS = "originalFile originalFileContents backgroundTaskId interrupted returnCodeInterpretation task answers"
 _FIELDS = """type subtype uuid parentUuid sessionId agentId isSidechain timestamp cwd gitBranch forkedFrom message
     attachment content isMeta isCompactSummary isApiErrorMessage planContent origin promptSource summary leafUuid
-    aiTitle agentName customTitle"""
+    aiTitle agentName customTitle prUrl"""
 _shape: Any = TypedDict
 _Details = _shape("_Details", dict.fromkeys(_DETAILS.split(), Any), total=False)
 _Fields = _shape("_Fields", dict.fromkeys(_FIELDS.split(), Any) | {"toolUseResult": _Details | str | list}, total=False)
@@ -41,7 +41,7 @@ _decode = msgspec.json.Decoder(_Fields).decode
 
 class ClaudeImporter:
     name = PRODUCER
-    version = 2
+    version = 3
     renamed_tools = tools.RENAMED
     """Their calls become events with a shared name, such as `shell`, so `report` must not list them as unused."""
 
@@ -287,9 +287,17 @@ def _goal_status(attachment: Json) -> str:
     return f"{status}: {as_str(attachment.get('condition'))}"
 
 
+def _pull_request(at: Cursor, value: Json) -> None:
+    """The record is written again and again while the link lasts."""
+    if (url := as_str(value.get("prUrl"))) and url != at.state.pull_request:
+        at.state.pull_request = url
+        at.draft("context", url, "pull_request")
+
+
 HANDLERS: dict[str, Callable[[Cursor, Json], None]] = {
     "user": _user,
     "assistant": _assistant,
     "system": _system,
     "attachment": _attachment,
+    "pr-link": _pull_request,
 }

@@ -52,6 +52,7 @@ class State(Struct, omit_defaults=True):
     has_parent: bool = False
     title: str = ""
     title_rank: int = 0
+    pull_request: str = ""  # the last that the session was linked to
     titles: dict[str, str] = {}  # by the uuid of the last record that each describes
     recent: dict[str, str] = {}  # the session of each recent uuid
     prompts: dict[str, tuple[str, int]] = {}  # the uuid and ordinal of each recent prompt, by its parent

@@ -27,7 +27,7 @@ class ProvenanceIndex(OwnerProjection):
     activity = "Deriving provenance"
     parts = {  # noqa: RUF012
         "temporal": ("episodes", "keys", "decisions", "concerns", "entities", "transitions", "stretches"),
-        "graph": ("edges",),
+        "graph": ("edges", "shared", "asked"),
     }
 
     def apply(self, store: Store, changes: OwnerChanges) -> None:

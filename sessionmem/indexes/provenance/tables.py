@@ -56,6 +56,16 @@ CREATE TABLE concerns (
 CREATE INDEX concerns_decision ON concerns (decision);
 CREATE TABLE changed_projects (owner INT NOT NULL, project INT NOT NULL, PRIMARY KEY (owner, project));
 
+-- What each session tells its project of commits and pull requests, and the keys by which it asks what others tell.
+CREATE TABLE shared (owner INT NOT NULL, session INT NOT NULL, key INT NOT NULL, body BLOB NOT NULL);
+CREATE INDEX shared_key ON shared (key);
+CREATE INDEX shared_session ON shared (session);
+CREATE TABLE asked (
+    owner INT NOT NULL, session INT NOT NULL, key INT NOT NULL, outdated INT NOT NULL, PRIMARY KEY (session, key)
+) WITHOUT ROWID;
+CREATE INDEX asked_key ON asked (key);
+CREATE INDEX asked_outdated ON asked (owner) WHERE outdated;
+
 -- One row for each thing in each session. `author` names what derived the row: a session, a decision or a project.
 CREATE TABLE entities (
     id INTEGER PRIMARY KEY, owner INT NOT NULL, author TEXT NOT NULL, session INT NOT NULL, rank INT NOT NULL,

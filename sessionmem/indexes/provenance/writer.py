@@ -17,7 +17,7 @@ from sessionmem.derive.reader import Stretch, findings, passages
 from sessionmem.derive.reader.naming import with_findings
 from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Reading
-from sessionmem.indexes.provenance import tables
+from sessionmem.indexes.provenance import sharing, tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, number, pack
 from sessionmem.indexes.provenance.unstored import readings_of, spoken, subagents_of
 from sessionmem.model import Session, StoredEvent
@@ -63,7 +63,8 @@ class Writer:
         said = spoken(self._store, name)
         readings = with_findings(readings, self._read(session, said, readings), self._corrections)
         talk = [event for event in said if event.kind in ("user", "assistant") and event.is_evidence]
-        derived = derive_session(session, readings, self._corrections, talk, self._event, subagents=subagents)
+        others = sharing.Sharing(self._database, self._owner, project, own)
+        derived = derive_session(session, readings, self._corrections, talk, self._event, None, subagents, others)
         sql = f"SELECT id, {', '.join(_Row._fields)} FROM episodes WHERE session = ?"
         old = {row[0]: row[1:] for row in self._execute(sql, (own,))}
         for gone in old.keys() - {episode.id for episode in episodes}:
@@ -128,6 +129,9 @@ class Writer:
 
     def settle(self) -> None:
         """Settle the decisions that wait, and derive what only several sessions together show."""
+        names = {own: name for name, own in self._numbers.items()}
+        for session in sharing.outdated(self._database, self._owner):
+            self.derive(names[session])
         episodes = StoredEpisodes(self._database, self._owner)
         sql = """SELECT row, episode, decisions.position, project, episodes.position FROM decisions CROSS JOIN episodes
                  ON episodes.id = episode WHERE decisions.owner = ? AND NOT settled ORDER BY project, place"""

@@ -124,6 +124,8 @@ def test_a_rebase_that_squashes(do, second, rebase):
     [
         ("git reset --soft HEAD~1", ["aaaaaaa", "ccccccc"]),
         ("git reset aaaaaaa", ["aaaaaaa", "ccccccc"]),
+        ("git reset bbbbbbb^", ["aaaaaaa", "ccccccc"]),
+        ("git reset --soft bbbbbbb~2", ["ccccccc", "ccccccc"]),
         ("git reset --soft main", ["ccccccc", "ccccccc"]),
         ("git reset --soft $(git merge-base main HEAD)", ["ccccccc", "ccccccc"]),
         ("git switch main && git merge --squash export", ["ccccccc", "ccccccc"]),
@@ -143,6 +145,19 @@ def test_a_reset_drops_a_commit_and_opens_its_edits(do):
     commit(do, "One", "aaaaaaa")
     do.run("git reset HEAD~1")
     assert (entities(do), do.work.edits[0].committed_in) == ([("aaaaaaa One", "dropped")], None)
+
+
+def test_a_hard_reset_to_another_branch_takes_nothing_back(do):
+    do.edit("a.py")
+    commit(do, "One", "aaaaaaa")
+    do.run("git reset --hard origin/main")
+    assert (entities(do), do.work.files) == ([("aaaaaaa One", "made")], ("a.py",))
+
+
+def test_a_renamed_branch_keeps_its_commits(do):
+    commit(do, "One", "aaaaaaa")
+    do.run("git branch -m stream && git push -u origin stream")
+    assert [(one.on_branch, one.pushed_by) for one in do.work.commits] == [("stream", "e2")]
 
 
 def test_cherry_picks(do):

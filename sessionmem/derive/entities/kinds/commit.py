@@ -1,19 +1,19 @@
 """Commits: made, rewritten, pushed, proposed in a pull request, merged, or reverted in any later session."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from sessionmem.derive import keys
 from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession, Touching
-from sessionmem.derive.work import Commit, Delivery, Rewriting, Transition, Work, between
+from sessionmem.derive.work import Commit, Delivery, Rewriting, Transition
 from sessionmem.derive.work.tree import undone_commit
 
 _REWRITTEN: dict[Rewriting, tuple[str, str]] = {
     "amend": ("amended", "`git commit --amend` replaced it"),
     "squash": ("squashed", "it was squashed into another commit"),
-    "merge": ("merged", "the merge of its pull request gave it a new hash"),
+    "merge": ("merged", "its pull request was merged"),
     "reset": ("dropped", "`git reset` took it off its branch"),
     "rebase": ("", "a rebase gave it a new hash"),
     "cherry-pick": ("", "it was copied by `git cherry-pick`"),
@@ -31,7 +31,7 @@ def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
             made.move("made", "git showed its hash", commit, commit.shown_by)
         else:
             made.move("made", "git reported it" if commit.hash else "the command exited with 0", commit)
-        later = list(_delivered(commit, pushes.get(commit.pushed_by or ""), session.work))
+        later = list(_delivered(commit, pushes))
         for rewrite in commit.rewrites[: 1 if commit.replaced else None]:
             state, rule = _REWRITTEN[rewrite.how]
             rule += f": {rewrite.hash[:7]}" if rewrite.hash else ""
@@ -67,17 +67,11 @@ def _named(commit: Commit) -> Lifecycle:
     )
 
 
-def _delivered(commit: Commit, push: Delivery | None, work: Work) -> Iterator[Transition]:
-    if push is None:
-        return
-    yield Transition("pushed", "the session pushed its branch", (push.ref,), push.time)
-    for delivery in between(work.deliveries, push.place):
-        if delivery.kind == "branch" and delivery.name != commit.on_branch:
-            return
-        if delivery.kind == "pull_request":
-            rule = f"the session opened {delivery.name or 'a pull request'}"
-            yield Transition("proposed", rule, (delivery.ref,), delivery.time)
-            return
+def _delivered(commit: Commit, pushes: Mapping[str, Delivery]) -> Iterator[Transition]:
+    if push := pushes.get(commit.pushed_by or ""):
+        yield Transition("pushed", "the session pushed its branch", (push.ref,), push.time)
+    if commit.proposed:
+        yield commit.proposed
 
 
 COMMIT = EntityKind(
