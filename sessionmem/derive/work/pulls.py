@@ -19,7 +19,7 @@ Shared = PullStep | Replacement
 _SQUASHED = re.compile(r"(.+) \(#([0-9]{1,9})\)")
 _MERGED = re.compile(r"Merge pull request #([0-9]{1,9}) from [^\s/]+/(\S+)")
 _DEFAULT = ("main", "master", "trunk")
-_IDLE = timedelta(days=14)  # after which a request whose end is not seen takes no more commits
+_IDLE = timedelta(days=21)  # after which a branch of the same name is taken for another
 _MOST_SUBJECTS = 5
 
 
@@ -172,6 +172,9 @@ class _Pull:
 
     def takes(self, time: str, session: str) -> bool:
         """Whether it holds what came onto its branch at this time, given that no earlier one does."""
+        first = self.steps[0]
+        if first.kind == "opened" and first.session != session and _is_long(time, first.time):
+            return False
         if time <= self.open_until:
             return True
         lasting = self.head and is_lasting(self.head.branch)
@@ -180,8 +183,11 @@ class _Pull:
             return time < ended and not lasting and self.end.kind not in ("merge", "closed")
         if any(step.session == session and step.state == "open" for step in self.steps):
             return True
-        last = self.steps[-1].time
-        return not lasting and bool(last) and datetime.fromisoformat(time) < datetime.fromisoformat(last or "") + _IDLE
+        return not lasting and not _is_long(self.steps[-1].time, time)
+
+
+def _is_long(start: str | None, end: str | None) -> bool:
+    return not (start and end) or datetime.fromisoformat(end) - datetime.fromisoformat(start) > _IDLE
 
 
 class _Pulls:

@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 from itertools import permutations
 
 import pytest
@@ -146,6 +147,24 @@ def test_a_message_that_does_not_ask_for_the_work_was_only_said(archive, ingest,
     ingest(session.command(f"git add . && git commit -qm '{TITLE}' && gh pr create -f", URL))
     trace = archive.trace("#12")
     assert "request" in trace.pull_request.not_seen and trace.story[0].role == "answer"
+
+
+def test_a_branchs_name_can_be_used_again(archive, ingest):
+    later = on(30).user("Open it.").command("git switch -c export && gh pr create --fill", URL)
+    ingest(written(), later)
+    assert archive.trace("#12").pull_request.commits == ()
+
+
+def test_a_subagents_commit_in_a_worktree(archive, ingest):
+    parent = Transcript().user("Stream the ledger export, in a worktree.").bash("git worktree add /srv/tree -b export")
+    agent = Transcript(parent.id, isSidechain=True, agentId="a" * 17)
+    agent.clock, parent.clock = parent.clock, parent.clock + timedelta(minutes=1)
+    agent.user("Stream the rows.").bash("cd /srv/tree && echo 'yield row' >> export.py")
+    agent.bash(f"git -C /srv/tree commit -am '{TITLE}'", f"[export abc1234] {TITLE}")
+    agent.id = "agent-" + "a" * 17
+    ingest(agent, parent.bash("git push origin export && gh pr create --head export --fill", URL))
+    trace = archive.trace("#12")
+    assert (trace.pull_request.commits, trace.story[0].role) == (("abc1234",), "request")
 
 
 def test_what_is_not_seen(archive, merged, cli):
