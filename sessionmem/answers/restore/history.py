@@ -81,7 +81,9 @@ class History:
             is_reply = event.name != "commentary"
             is_over = not is_reply and reader.order(event.ref) < step_ended
             if back and is_reply:
-                yield from self._reply("progress", event, 30 * fading(back - 1, 5), is_last=not replies)
+                found = self._reply("progress", event, 30 * fading(back - 1, 5), is_last=not replies)
+                is_interim = not reader.age(event.ref)  # A notice or a goal has set the agent going again since.
+                yield from (line for line in found if not is_interim or _REPORTS.search(line.text))
             elif not (is_over and (back > LAST_WORDS or finished)):
                 yield from self._latest_words(event, back, is_over)
             replies += is_reply

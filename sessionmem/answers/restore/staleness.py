@@ -39,6 +39,7 @@ _OF_GIT = cues.Cue(r"pr|pull request|branch|base|head|draft")
 _HASH = re.compile(r"\b[0-9a-f]{7}")
 _FUTURE = cues.Cue(r"will|won't|\w+'ll")
 _CODE = re.compile(r"`([^`]{4,})`")
+_SUBJECT = 60  # characters, within which a sentence says whom it is about
 _NAMES_ITSELF = 5  # terms
 _MOVE_LASTS = 16  # events
 
@@ -78,12 +79,13 @@ class Staleness:
 
     @cached_property
     def _changes(self) -> list[tuple[int, str, str]]:
-        """For each turn, newest first: its age, the text that it added, and the text that it removed."""
-        turns = grouped(reversed(self._reader.work.edits), lambda edit: self._reader.age(edit.ref))
-        return [
-            (age, "\n".join(row for e in edits for row in e.added), "\n".join(row for e in edits for row in e.removed))
-            for age, edits in turns.items()
-        ]
+        """For each turn, newest first: its age, and the lines and paths that it wrote and that it removed."""
+        found = []
+        for age, edits in grouped(reversed(self._reader.work.edits), lambda edit: self._reader.age(edit.ref)).items():
+            added = (row for edit in edits for row in (*edit.added, edit.path * (edit.change != "delete")))
+            removed = (row for edit in edits for row in (*edit.removed, edit.path * (edit.change == "delete")))
+            found.append((age, "\n".join(added), "\n".join(removed)))
+        return found
 
     def is_overtaken(self, line: Line) -> bool:
         """Whether the agent tells how things stand, or guesses at it, and something has happened since."""
@@ -93,7 +95,7 @@ class Staleness:
         edited, delivered, checked = (last is not None and last > order for last in self._last_actions)
         text, in_passing = _with_context(line), event.name == "commentary"
         if in_passing and self._last_words.get(line.ref) != 0:
-            is_deed = _OWN_DEED.search(line.text) or cues.THEREFORE.search(line.text)
+            is_deed = _OWN_DEED.search(line.text[:_SUBJECT]) or cues.THEREFORE.search(line.text)
             if _GUESS.search(text) or (edited and not is_deed):
                 return True
         if (edited or delivered or in_passing) and _FOR_THE_MOMENT.search(text):
