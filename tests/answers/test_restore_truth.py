@@ -269,3 +269,11 @@ def test_commentary_keeps_what_the_agent_chose_and_loses_its_guesses_and_the_fau
 
     assert "I'm switching" in progress and "Downloads are next" in progress
     assert "guard" not in progress and "closed port" not in progress
+
+
+def test_an_intention_that_the_user_stopped_is_left_out(restore):
+    rollout = Rollout().user("Post the screenshot to the issue.")
+    rollout.commentary("I'll host the screenshot on a dedicated `evidence` branch, apart from the code.")
+    rollout.user("No, stay here and attach it to a comment.").commentary("I'm attaching the picture to a comment.")
+
+    assert "evidence" not in restore(rollout).text

@@ -61,12 +61,19 @@ class Staleness:
         age, order = reader.age(line.ref), reader.order(line.ref)
         if not self._rewritten.isdisjoint(_HASH.findall(text)) or (age and self._names_what_is_gone(line)):
             return True
+        if event.name == "commentary" and _FUTURE.search(text) and self._was_stopped(age):
+            return True
         back = self._last_words.get(line.ref) if not age else None
         if moves_on(text) and (back is None or order < -_MOVE_LASTS):
             return True
         if back == 0:
             return False
         return bool(_OFFER.search(text) or _WAITING.search(text)) or text.endswith(("?", "？")) or " | " in text
+
+    def _was_stopped(self, age: int) -> bool:
+        """Whether the user answered that turn with a no."""
+        turns = self._reader.turns
+        return 0 < age < len(turns) and bool(cues.REFUSE.opens(turns[-age].said))
 
     def _names_what_is_gone(self, line: Line) -> bool:
         """Whether the last later turn to touch something that the sentence has in backticks only took it out."""
