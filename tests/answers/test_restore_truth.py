@@ -277,3 +277,13 @@ def test_an_intention_that_the_user_stopped_is_left_out(restore):
     rollout.user("No, stay here and attach it to a comment.").commentary("I'm attaching the picture to a comment.")
 
     assert "evidence" not in restore(rollout).text
+
+
+def test_the_fix_that_the_agent_is_making_outlasts_its_edits_and_replaces_an_earlier_one(restore):
+    rollout = Rollout().user("Fix the upload.").commentary("The fix is to raise `UPLOAD_TIMEOUT` for large files.")
+    rollout.patch("config.py", "UPLOAD_TIMEOUT = 90").commentary("The fix: send each file in `CHUNK_SIZE` pieces.")
+    rollout.patch("upload.py", "CHUNK_SIZE = 4096").commentary("Downloads are next on my list.")
+
+    progress = section(restore(rollout), "progress")
+
+    assert "pieces" in progress and "large files" not in progress

@@ -35,6 +35,7 @@ _GUESS = cues.Cue(
     "可能",
 )
 _OWN_DEED = cues.Cue(r"i(?:'ll|'m|'ve| will| am| have| \w+ed)|let's|so (?:i|we)|改[用成]|[采採]用")
+_REMEDY = cues.Cue(r"(?:the|my) (?:\w+ )?(?:fix|approach|solution|plan)(?: is|(?=:))")
 _OF_GIT = cues.Cue(r"pr|pull request|branch|base|head|draft")
 _HASH = re.compile(r"\b[0-9a-f]{7}")
 _FUTURE = cues.Cue(r"will|won't|\w+'ll")
@@ -103,7 +104,8 @@ class Staleness:
         text, in_passing = _with_context(line), event.name == "commentary"
         if in_passing and self._last_words.get(line.ref) != 0:
             is_deed = _OWN_DEED.search(line.text[:_SUBJECT]) or cues.THEREFORE.search(line.text)
-            if _GUESS.search(text) or (edited and not is_deed):
+            is_remedy = _REMEDY.opens(text) and line.ref == self._last_remedy
+            if _GUESS.search(text) or (edited and not (is_deed or is_remedy)):
                 return True
         if (edited or delivered or in_passing) and _FOR_THE_MOMENT.search(text):
             return True
@@ -144,6 +146,12 @@ class Staleness:
         latest = self._reader.latest(lambda row: row.kind == "assistant", LAST_WORDS)[::-1]
         is_closed = bool(latest) and latest[0].name != "commentary"
         return {event.ref: back for back, event in enumerate(latest[:1] if is_closed else latest)}
+
+    @cached_property
+    def _last_remedy(self) -> str | None:
+        """The ref of the last message of this turn in which the agent says how it will go about the request."""
+        messages = (event for turn in self._reader.turns[-1:] for event in reversed(turn.messages))
+        return next((event.ref for event in messages if _REMEDY.search(event.text)), None)
 
     @cached_property
     def _rewritten(self) -> set[str]:
