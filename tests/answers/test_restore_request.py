@@ -190,3 +190,18 @@ def test_criteria_outlast_a_correction_but_not_the_commit(restore):
 
     rollout.patch("export.py", "resume(last)", "resume()").command("git commit -am Resume", "[main 1a2b3c4] Resume")
     assert "200 MB" not in section(restore(rollout.assistant("Committed.").user("Now add a dark theme.")), "request")
+
+
+@pytest.mark.parametrize(
+    ("said", "is_whole"),
+    [
+        ("Fix all issues in the suggested order", True),
+        ("yes, make a branch and do it as above", True),
+        ("Don't fix these, add a dark theme", False),
+    ],
+)
+def test_a_report_that_the_request_points_to_is_whole(restore, said, is_whole):
+    report = "Two faults.\n\n| File | Fault |\n| auth.py | aborts at start |\n| pool.py | leaks a socket |"
+    rollout = Rollout().user("Review the startup.").assistant(report).user(said).patch("auth.py", "start()")
+
+    assert (flat(report) in section(restore(narrate(rollout)), "request")) == is_whole

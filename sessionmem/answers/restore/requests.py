@@ -25,6 +25,12 @@ _BRIEF_REPLY = 25  # words; a message this short can lean on what the agent said
 _ERROR_LENGTH = 160
 _PLAN_ITEMS = 3
 _OKAY = cues.Cue(r"ok(?:ay)?|k|alright|fine|good|cool|great|perfect|vale|bueno|beleza|bon|gut|ок|хорошо", "好")
+_AS_SAID = cues.Cue(
+    r"""above|as (?:you )?(?:suggested|proposed|planned|described|outlined|recommended)
+    (?:suggested|proposed|recommended|your) (?:plan|order|approach|changes|fixes)|(?:the|this|that) plan
+    (?:fix|address|implement|apply|do) (?:all|everything|these|those|them)"""
+)
+"""Makes the agent's last reply the description of the task."""
 _OPENING = 16  # characters
 _OPTION = re.compile(r"(?:Option )?\(?([1-9A-Fa-f])(?:[.):]| [—–-]) ")
 _LABEL = re.compile(r"\b(?:[1-9A-Fb-f]|a(?! \w))\b")
@@ -163,7 +169,8 @@ class Requests:
     def _answered(self, place: int, given: set[str]) -> Iterator[Line]:
         """What a short "yes, do that" answers: a plan whole, and of another reply its end and what the answer names."""
         turn, reply = self.turns[place], self.turns[place - 1].reply
-        if not turn.request or not reply or reply.ref in given or not leans(turn.said):
+        adopts = _adopts(turn.said)
+        if not turn.request or not reply or reply.ref in given or not (adopts or leans(turn.said)):
             return
         if phrasing.is_question(turn.said) and not _agrees(turn.said):
             return
@@ -172,7 +179,7 @@ class Requests:
         is_plan |= sum(one.depth == 1 for one in statements) >= _PLAN_ITEMS and "plan" in prose.topic(reply.text[:200])
         taken = picked(turn.said, self._quoter, reply)
         is_plan &= _agrees(turn.said) or bool(_OKAY.opens(turn.said) and cues.REFERS_BACK.search(turn.said))
-        if is_plan and not taken and self._reader.age(reply.ref) not in self._reader.worked:
+        if (is_plan or adopts) and not taken and self._reader.age(reply.ref) not in self._reader.worked:
             yield from self._quoter.whole("lead-up", reply.ref, reply.text, self._quoter.speaker(reply), 0.4)
             return
         takes_it_up = _agrees(turn.said) or _OKAY.opens(turn.said) or taken or len(asked) < 3
@@ -224,6 +231,12 @@ def urges(said: str) -> bool:
     """Whether the message only tells the agent to go on."""
     asks_more = cues.WRAP_UP.search(said) or cues.LATER.search(said) or len(phrasing.substance(said)) > 1
     return bool(cues.GO_ON.search(said)) and not asks_more
+
+
+def _adopts(said: str) -> bool:
+    """Whether a short message tells the agent to do what it has just described."""
+    refuses = cues.NEGATION.search(said) or cues.REFUSE.opens(said) or cues.LATER.search(said)
+    return prose.length(said) <= _BRIEF_REPLY and bool(_AS_SAID.search(said)) and not refuses
 
 
 def _agrees(said: str) -> bool:

@@ -22,6 +22,7 @@ PROSE = {"Task": "prompt", "Agent": "prompt", "ExitPlanMode": "plan"}
 
 STOPPED = ("The user doesn't want to", "[Request interrupted", "Claude requested permissions", "Permission to use")
 FEEDBACK = "the user said:\n"
+STOCK_FEEDBACK = "The user wants to clarify these questions."  # Claude Code's words for a button of its form
 
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b\n?")
 _REMINDER = "<system-reminder>"
@@ -126,7 +127,8 @@ def result(at: Cursor, block: Json, details: Json) -> str:
         state.early[call_id] = found
         trim(state.early, MAX_EARLY)
     if found.failed and found.text.startswith(STOPPED):
-        return found.text.partition(FEEDBACK)[2].strip()
+        said = found.text.partition(FEEDBACK)[2].strip()
+        return "" if said.startswith(STOCK_FEEDBACK) else said
     return "\n".join(map(readable, as_dict(details.get("answers")).values()))
 
 
