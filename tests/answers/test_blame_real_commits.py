@@ -126,6 +126,14 @@ def test_a_line_that_a_person_changed_is_theirs(app, change):
     assert (app.credit("cart.py:5"), app.credit("cart.py:6")) == (NEITHER, BOTH)
 
 
+def test_an_edit_that_the_agent_stashed_and_a_person_brought_back(app):
+    app.edit()
+    app.run("stash")
+    app.person("stash", "pop")
+    app.person("commit", "-am", "Sum the prices")
+    assert (app.credit(), app.credit("cart.py:5")) == (WROTE, BOTH)
+
+
 def test_a_line_with_a_masked_secret(app):
     app.edit(new='    return connect("postgres://till:Zq8vR2mXw7Lp@db.internal/till")')
     app.person("commit", "-am", "Connect")

@@ -42,10 +42,11 @@ def matches(
 
 
 def _was_in_place(session: SessionWork, edit: Edit, revision: Revision) -> bool:
-    """Whether the edit had been made, and not taken back, when the revision was."""
+    """Whether the edit had been made, and not taken back, when the revision was. Anyone can pop a stash."""
     if edit.time and seconds(edit.time) > revision.committed + CLOCK_SLACK:
         return False
-    if edit.reverted_at is None or edit.committed_in:
+    stashes = (revert.place for revert in session.work.reverts if revert.via == "stash")
+    if edit.reverted_at is None or edit.committed_in or edit.reverted_at in stashes:
         return True
     undoing = session.event(edit.reverted_at[0])
     return bool(undoing.time and seconds(undoing.time) > revision.authored + CLOCK_SLACK)
