@@ -117,6 +117,14 @@ def test_a_formatter_takes_no_line_away(app, afterwards):
     assert app.credit() == (False, not afterwards)
 
 
+def test_a_joined_line_whose_start_the_file_has_elsewhere(app):
+    wrapped = "    database.execute(\n        'create table {}'\n    )"
+    app.edit(new=f"{wrapped.format('prices')}\n{wrapped.format('taxes')}")
+    app.replace("cart.py", wrapped.format("taxes"), "    database.execute('create table taxes')")
+    app.person("commit", "-am", "Tables")
+    assert app.credit("cart.py:8") == BOTH
+
+
 @pytest.mark.parametrize(
     "change", [("amount", "amount * 2"), ("prices)", "prices) or 0"), (" for price in prices", "")]
 )

@@ -65,7 +65,7 @@ def _matches(session: SessionWork, file: ChangedFile, edits: Sequence[Edit]) -> 
         before = file.removed | written
         if edit.partial:
             lines = Counter(_substituted(session, edit, file, before))
-            gone, fits = holding(took, file.removed), bool(lines)
+            gone, fits, new = holding(took, file.removed), bool(lines), 0
             telling = bool(took) or total(own) >= DISTINCTIVE or not own
         else:
             lines, kept = _written(file, own, took, before)
@@ -78,7 +78,7 @@ def _matches(session: SessionWork, file: ChangedFile, edits: Sequence[Edit]) -> 
             fits = bool(lines or (gone and not own)) and (is_there or new >= _UNMISTAKABLE)
             whole = set(own) <= kept and (total(gone) > 0 or change.status == "added") and total(lines) > 0
             telling = new + total(gone - file.present) >= DISTINCTIVE or whole
-        if fits and (is_ours or _is_anchored(session, edit, file, before)):
+        if fits and (is_ours or new >= _UNMISTAKABLE or _is_anchored(session, edit, file, before)):
             yield MatchedEdit(session, edit, file, lines, frozenset(gone), telling)
         written.update(own)
 

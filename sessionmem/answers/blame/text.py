@@ -55,7 +55,7 @@ class ChangedFile:
         """Runs of these lines that the file holds wrapped or joined, each with the file's lines for it."""
         first = 0
         while first < len(own):
-            stop, found = self._run(own, first) if own[first] not in self.present else (first + 1, [])
+            stop, found = (first + 1, []) if self.present.issuperset(own[first : first + 2]) else self._run(own, first)
             if found:
                 yield own[first:stop], found
             first = stop
@@ -67,6 +67,8 @@ class ChangedFile:
             while self._line_at(start) is not None and stop < len(own) and self._text.startswith(own[stop], end):
                 end, stop = end + len(own[stop]), stop + 1
                 if (last := self._line_at(end)) is not None:
+                    if self.present.issuperset(own[first:stop]):
+                        break
                     return stop, list(filter(None, self.lines[self._line_at(start) : last]))
             start = self._text.find(own[first], start + 1)
         return first + 1, []
