@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, groupby
+from itertools import chain, combinations, groupby
 from operator import itemgetter
 
 from sessionmem.store import outline, projects
@@ -17,6 +17,7 @@ from sessionmem.store.marks import Kind
 Aliases = Mapping[str, Sequence[str]]
 
 _FORGE = re.compile(r"(?:[\w-]+\.)+[a-z]+/")  # not an alias in ssh's settings, or a proxy's address
+_TOOLS_WORKTREE = re.compile(r"/(?:conductor/workspaces|\.cursor/worktrees|\.codex/worktrees/[^/]+)/([^/]+)")
 _MOST_HOLDERS = 12  # A line that more places have is boilerplate.
 _FILES_IF_ALIKE, _FILES_ALONE = 2, 4
 
@@ -117,7 +118,7 @@ def _groups(places: Mapping[str, _Place], shared: Mapping[tuple[str, str], _Shar
         alias = _alias(place, aliases)
         groups[key] = named.setdefault(alias, _Group({}, alias)) if alias else _Group({}, None)
         groups[key].places[key] = place
-    for *_, first, second in sorted(_ties(places, shared)):
+    for first, second in chain((tie[2:] for tie in sorted(_ties(places, shared))), _adopted(places, groups)):
         kept, other = sorted((groups[first], groups[second]), key=lambda group: -len(group.places))
         are_remotes = places[first].is_remote and places[second].is_remote
         if kept is other or (kept.alias and other.alias) or (kept.has_remote and other.has_remote and not are_remotes):
@@ -156,6 +157,19 @@ def _ties(
     for _, found in groupby(remotes, itemgetter(0)):
         keys = [key for _, key in found]
         yield from ((0, 0, *pair) for pair in combinations(keys, 2) if not all(map(_FORGE.match, pair)))
+
+
+def _adopted(places: Mapping[str, _Place], groups: Mapping[str, _Group]) -> Iterator[tuple[str, str]]:
+    """Each worktree that a tool keeps under its repository's name, with that repository if only one has the name."""
+    worktrees = {key: _name(found[1]) for key in sorted(places) if (found := _TOOLS_WORKTREE.search(key))}
+    called: defaultdict[str, list[str]] = defaultdict(list)
+    for key in sorted(places.keys() - worktrees) if worktrees else ():
+        for name in {*map(_name, (key, *places[key].folders))}:
+            called[name].append(key)
+    for key, name in worktrees.items():
+        called[name] = called[name] or [key]
+        if len({id(groups[other]) for other in called[name]}) == 1:
+            yield key, called[name][0]
 
 
 def _name(key: str) -> str:

@@ -100,6 +100,11 @@ ONE = {
         claude("/a/ferry.worktrees/day"),
         codex("/a/ferry", "https://example.org/acme/ferry"),
     ),
+    "worktrees that tools keep elsewhere": lambda: (
+        claude("/home/dev/conductor/workspaces/ferry/oslo"),
+        claude("/home/dev/.codex/worktrees/7c1e/ferry"),
+        codex("/a/ferry", "https://example.org/acme/boats"),
+    ),
     "a worktree that a session added": lambda: (
         claude("/a/ferry").bash("git worktree add -b night ../timetable"),
         claude("/a/timetable"),
