@@ -7,6 +7,7 @@ on one draft, so neither the order of the drafts nor their split into transactio
 import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 from heapq import nlargest
 from typing import NamedTuple
 from zlib import crc32
@@ -39,6 +40,13 @@ _LINE_START = " \t0123456789→+-"  # with a line's number, or its sign in a pat
 _MOST_COMMITS, _MOST_LINES = 20, 8
 _LONG_LINE, _SUBJECT = 40, 32  # characters
 _MONTHS = 3  # for which a commit is taken to be one that a session may begin at
+
+_HOLDERS = "FROM marks m CROSS JOIN sessions a ON a.id = m.session JOIN sessions b ON b.id = ?2 WHERE m.mark = ?1"
+_IS_NEWLY_SHARED = f"""
+SELECT NOT EXISTS (SELECT 1 {_HOLDERS} AND kind = ?3 AND a.id != ?2 AND a.own_project = b.own_project)
+   AND EXISTS (SELECT 1 {_HOLDERS} AND a.own_project IS NOT b.own_project)"""
+_HAS_TWIN = """SELECT 1 FROM sessions a JOIN sessions b USING (owner, cwd, own_project, project)
+               WHERE a.id = ?1 AND b.id != ?1"""
 
 
 class Kind(IntEnum):
@@ -86,12 +94,10 @@ class Marks:
     def save(self) -> None:
         """Store the marks, and say whether the sessions must be grouped again."""
         is_due = sum(map(self._name, self._described)) > 0
-        other = """SELECT 1 FROM marks m JOIN sessions a ON a.id = m.session JOIN sessions b ON b.id = ?2
-                   WHERE m.mark = ?1 AND a.own_project IS NOT b.own_project"""
         for session, mark in self._found:
             row = (rows.digest(_bytes(mark.text)), session, mark.kind, crc32(_bytes(mark.file)))
             is_new = self._execute("INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?)", row).rowcount
-            is_due = is_due or bool(is_new and self._execute(other, row[:2]).fetchone())
+            is_due = is_due or bool(is_new and self._database.number(_IS_NEWLY_SHARED, *row[:3]))
         if is_due:
             self._database.set(schema.GROUPED, "")
 
@@ -102,13 +108,16 @@ class Marks:
         return self._folders[session]
 
     def _name(self, session: int) -> bool:
-        """Give the session its own project, which stands until it is grouped. Returns whether it can be grouped."""
-        sql = "SELECT repository, shown_remote, given_project, cwd FROM sessions WHERE id = ?"
-        repository, shown, given, cwd = self._execute(sql, (session,)).fetchone()
+        """Give the session its own project, which stands until it is grouped. Returns whether that is due.
+
+        It is not for one more session in a known folder, if its project is called as the session would call it.
+        """
+        sql = "SELECT repository, shown_remote, given_project, cwd, own_project FROM sessions WHERE id = ?"
+        repository, shown, given, cwd, before = self._execute(sql, (session,)).fetchone()
         remote = repository if repository and projects.is_remote(repository) else shown
         own = remote or repository or given or (cwd and projects.of_folder(cwd))
         self._execute("UPDATE sessions SET own_project = ?1, project = ?1 WHERE id = ?2", (own, session))
-        return bool(own != given)
+        return own != given and (before not in (None, own) or not self._database.number(_HAS_TWIN, session))
 
 
 def projects_showing(store: Store, commits: Iterable[tuple[str, str]]) -> set[str]:
@@ -123,6 +132,7 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
+@lru_cache(maxsize=256)
 def _checkout(folder: str) -> str:
     return projects.folder_key(projects.of_folder(folder))
 

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from sessionmem.errors import NotFoundError
@@ -57,6 +58,7 @@ def of_folder(cwd: str) -> str:
     return checkout.rstrip("/\\") or cwd
 
 
+@lru_cache(maxsize=4096)
 def folder_key(path: str) -> str:
     """The same for each way to spell a folder, as Windows, Git Bash and WSL do."""
     path = path.replace("\\", "/")

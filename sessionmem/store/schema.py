@@ -51,6 +51,7 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_parent ON sessions (owner, parent);
 CREATE INDEX sessions_change ON sessions (owner, change);
+CREATE INDEX sessions_cwd ON sessions (owner, cwd, own_project);
 -- What each session showed of its repository: see `store.marks`.
 CREATE TABLE marks (
     mark INT NOT NULL, session INT NOT NULL, kind INT NOT NULL, file INT NOT NULL, PRIMARY KEY (mark, session, kind)
