@@ -246,6 +246,15 @@ def test_a_squash_that_lists_the_agents_commit(app, subject, credit):
     assert app.credit() == credit
 
 
+def test_a_squash_of_the_pull_request_that_the_agent_opened(app):
+    app.run("checkout", "-qb", "fix")
+    app.replace("cart.py", "import os", "import generated_client")
+    app.run("commit", "-am", "Fix")
+    app.agent.command("gh pr create --fill", "https://example.com/dev/app/pull/7").wait(hours=2)
+    squash(app, "Fix (#7)")
+    assert app.credit() == WROTE
+
+
 @pytest.mark.parametrize(
     ("trailer", "credit"),
     [
@@ -263,14 +272,17 @@ def test_a_trailer_names_the_session_but_not_who_committed(app, trailer, credit)
     assert (app.credit(), app.credit("cart.py:1")) == (credit, NEITHER)
 
 
-def test_a_link_that_the_session_typed_names_it_in_a_squash(app):
-    link = "Claude-Session: https://claude.ai/code/session_01AbCdEfGh"
+@pytest.mark.parametrize(
+    ("link", "credit"),
+    [("Claude-Session: https://claude.ai/code/session_01AbCdEfGh", WROTE), ("Thread-Safety: unchanged", NEITHER)],
+)
+def test_a_link_that_the_session_typed_names_it_in_a_squash(app, link, credit):
     app.run("checkout", "-qb", "fix")
     app.replace("cart.py", "import os", "import sys")
     app.run("commit", "-am", f"Use sys\n\n{link}")
     app.agent.wait(hours=2)
     squash(app, f"Use sys (#7)\n\n{link}")
-    assert app.credit() == WROTE
+    assert app.credit() == credit
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class Blame(Result, frozen=True, kw_only=True):
 
     target: str
     session: str | None
-    contributors: tuple[str, ...] = ()  # the sessions whose edits are in it, the largest share first
+    contributors: tuple[str, ...] = ()  # whose edits are in it, the largest share first; then whom its message names
     evidence: tuple[Event, ...] = ()
     rule: str  # what the answer rests on
     commit: GitCommit | None = None  # null for a line that is not committed
@@ -81,7 +81,7 @@ class _Blamed:
         self.provenance, self.revision = read_provenance(workspace), revision
         self.named = trailers.named_sessions(repository, revision, self.provenance.sessions)
         self.sessions = list(sessions_for(self.provenance, repository, revision, self.named))
-        self.named += [name for name in self._sharing_a_trailer() if name not in self.named]
+        self.named += self._sharing_a_trailer()
         self.files = {
             change.path: ChangedFile(change, repository.text_after(revision, change))
             for change in revision.changes
@@ -93,9 +93,11 @@ class _Blamed:
 
     def _sharing_a_trailer(self) -> list[str]:
         """A link to a session on the web names no transcript, but the session that it stands for typed it."""
-        values = trailers.session_trailers(self.revision)
-        typed = ((one.id, commit.message) for one in self.sessions for commit in one.work.commits)
-        return list(dict.fromkeys(name for name, message in typed if any(value in message for value in values)))
+        typists = (
+            {one.id for one in self.sessions for commit in one.work.commits if value in commit.message}
+            for value in trailers.session_trailers(self.revision)
+        )
+        return [name for names in typists if len(names) == 1 for name in names]
 
     def squashed(self) -> list[Commit]:
         """The sessions' commits that a forge squashed into it, and whose changes no edit shows."""
@@ -107,7 +109,7 @@ class _Blamed:
             for commit in session.work.commits
             if not commit.files and commit.subject in revision.subjects and commit.time
             if 0 <= revision.committed - seconds(commit.time) < _LONGEST_REVIEW
-            if session.opened(number) or weight(commit.subject) >= SINGULAR_SUBJECT
+            if commit.pull == f"#{number}" or weight(commit.subject) >= SINGULAR_SUBJECT
         ]
 
     def answer(self, target: str, who: str | None, rule: str, shown: list[Action], line: str | None = None) -> Blame:
@@ -160,10 +162,8 @@ def _commit(blamed: _Blamed, target: str) -> Blame:
     if made := blamed.maker:
         who, rule, shown = made.session.id, made.rule, [made.action, *shown]
     elif shown:
-        who, rule = (
-            None,
-            f"no session ran the command that made it, but it holds their {'edits' if order else 'commits'}",
-        )
+        held = "edits" if order else "commits"
+        who, rule = None, f"no session ran the command that made it, but it holds their {held}"
     elif blamed.named:
         who, rule = None, "a trailer names the session, though none of its edits is seen in it"
     elif len(blamed.revision.parents) > 1:
@@ -201,9 +201,8 @@ def _line(workspace: Workspace, repository: Repository, target: str, path: str, 
         rule = "no session's edit wrote this line" + (", though a session committed it" if tried[0].maker else "")
         return tried[0].answer(target, None, rule, [], text)
     writer, rule = found
-    result = blamed.answer(
-        target, writer.session, rule, [writer, *([blamed.maker.action] if blamed.maker else [])], text
-    )
+    committing = [blamed.maker.action] if blamed.maker else []
+    result = blamed.answer(target, writer.session, rule, [writer, *committing], text)
     return replace(result, contributors=(writer.session,))
 
 

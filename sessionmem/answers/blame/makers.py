@@ -8,13 +8,12 @@ from sessionmem.answers.blame.edits import MatchedEdit
 from sessionmem.answers.blame.sessions import CLOCK_SLACK, Kinship, SessionWork, seconds
 from sessionmem.answers.blame.text import DISTINCTIVE, bare, bared
 from sessionmem.answers.repository import Repository, Revision, weight
-from sessionmem.derive.work import Action, Commit, Run
+from sessionmem.derive.work import Action, Commit, PullStep, Run
 
 _REBASING = ("git rebase", "git pull")
-_MERGING = ("gh pr merge", "glab")
 _FORGE_SLACK = 60  # seconds by which a forge's clock may differ
 _GENERATED = re.compile(r"(?i)[.-]lock\b|\.(?:sum|snap)$")
-_REQUEST_NUMBER = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)$")
+_REQUEST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})|\(#(\d{1,9})\)$")
 
 
 class Maker(NamedTuple):
@@ -23,10 +22,10 @@ class Maker(NamedTuple):
     rule: str
 
 
-def request_number(revision: Revision) -> str | None:
+def request_number(revision: Revision) -> int | None:
     """The pull request that a forge made the revision from."""
     found = _REQUEST_NUMBER.search(revision.subject)
-    return found and (found[1] or found[2])
+    return int(found[1] or found[2]) if found else None
 
 
 class Makers:
@@ -127,10 +126,11 @@ class Makers:
     def _by_other_commands(self, session: SessionWork) -> Iterator[Maker]:
         revision, work = self._revision, session.work
         committing = {run.event for run in work.runs if run.name == "git commit"}
-        for run in (run for run in work.runs if run.ok is not False or run.name in _MERGING):
-            if run.name in _MERGING and self._merged(session, run):
-                yield Maker(session, run, "the session's merge of a pull request made it")
-            elif run.name in _REBASING and session.was_running(run, revision.committed):
+        for step in work.pulls:
+            if step.kind == "merge" and self._merged(session, step):
+                yield Maker(session, step, "the session's merge of a pull request made it")
+        for run in work.runs:
+            if run.name in _REBASING and run.ok is not False and session.was_running(run, revision.committed):
                 originals = (commit for commit in work.commits if commit.precedes(run) and self._has_subject(commit))
                 if any(session.was_running(commit, revision.authored) for commit in originals):
                     yield Maker(session, run, "the session's rebase made it from the session's own commits")
@@ -142,17 +142,14 @@ class Makers:
                 if re.search(printed, event.output) or self._spells_subject(session, action):
                     yield Maker(session, action, "a script or a tool of the session ran at its time, and names it")
 
-    def _merged(self, session: SessionWork, run: Run) -> bool:
-        """`gh` can fail after the merge, when it tidies the branches, so its exit code does not count."""
-        if "merge" not in run.words or not session.was_running(run, self._revision.committed, _FORGE_SLACK):
+    def _merged(self, session: SessionWork, step: PullStep) -> bool:
+        """`gh` can fail after the merge, when it tidies the branches. So an attempt at that very time counts too."""
+        is_done, number = step.state == "merged", request_number(self._revision)
+        if not session.was_running(step, self._revision.committed, _FORGE_SLACK if is_done else CLOCK_SLACK):
             return False
-        number = request_number(self._revision)
-        named = [found[1] for word in run.words if (found := re.fullmatch(r"(?:.*/pull/|#)?(\d+)", word))]
-        if not session.was_running(run, self._revision.committed) and (run.ok is False or "--auto" in run.words):
-            return False
-        if number and named:
-            return number in named
-        return session.opened(number) is not None or (run.ok is not False and self._explains(self._edits_of(session)))
+        if number and step.number:
+            return number == step.number
+        return is_done and self._explains(self._edits_of(session))
 
 
 def _family(session: SessionWork, commit: Commit) -> dict[str, Commit]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from sessionmem.answers.provenance import Provenance
 from sessionmem.answers.repository import Repository, Revision, weight
 from sessionmem.derive import grouped, keys
-from sessionmem.derive.work import Action, Commit, Delivery, Edit, Read, Work, paths
+from sessionmem.derive.work import Action, Commit, Edit, Read, Work, paths
 from sessionmem.model import Session, StoredEvent
 from sessionmem.store import Store, marks, projects
 
@@ -76,11 +76,6 @@ class SessionWork:
 
     def _alike(self, path: str) -> list[Edit]:
         return [*self._by_name.get(posixpath.basename(path), ()), *self._by_name.get("*", ())]
-
-    def opened(self, number: str | None) -> Delivery | None:
-        """The session's opening of the pull request with this number."""
-        opened = (one for one in self.work.deliveries if one.kind == "pull_request")
-        return next((one for one in opened if number and one.name.endswith(f"/{number}")), None)
 
     def was_running(self, action: Action, instant: int, slack: int = CLOCK_SLACK) -> bool:
         """Whether the action's command was running at a time that git recorded."""

@@ -9,14 +9,14 @@ _TRAILER = re.compile(r"^[ \t]*([A-Za-z][\w-]*): *(\S.*?)\s*$", re.MULTILINE)
 _SESSION_KEY = re.compile(r"(?i)session|thread|conversation|transcript|rollout")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SESSION_ID = re.compile(r'"session_id": *"([^"]+)"')
-_SHORTEST_ID = 8
+_ID = re.compile(r"(?=\S*\d)\S{8,}")  # not a word, as in `Thread-Safety: unchanged`
 _MOST_CHECKPOINTS = 50
 
 
 def session_trailers(revision: Revision) -> list[str]:
     """The values of the trailers that speak of a session. A squash has those of its commits all through its message."""
     found = _TRAILER.findall(revision.body)
-    return [value for key, value in found if _SESSION_KEY.search(key) and len(value) >= _SHORTEST_ID]
+    return [value for key, value in found if _SESSION_KEY.search(key) and _ID.match(value)]
 
 
 def named_sessions(repository: Repository, revision: Revision, known: Collection[str]) -> list[str]:
