@@ -73,7 +73,7 @@ def _render_trace(out: Printer, result: Trace) -> None:
         if step.role not in FACTS and following and following.role in FACTS:
             out.line()
         if step.role == "edit" and (following is None or following.role not in ("edit", "check")):
-            out.wrap(("no check ran after the change", "yellow"), indent=_MARGIN, lead=("Checked", "dim"))
+            out.wrap(("no check is seen after the change", "yellow"), indent=_MARGIN, lead=("Checked", "dim"))
     if result.repository:
         out.line()
         out.wrap(("In the repository today: ", "bold"), result.repository.summary)

@@ -1,5 +1,6 @@
 """The nodes and edges of the provenance graph. An edge is drawn only by a rule: occurring together is none."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from sessionmem.model import Event, Session
 
 _BACKWARD = ("chosen_over", "forked_from")
 """The kinds of edge that are not causal. Every other runs forward in time."""
+
+_SAYS_SKIPS = re.compile("(?i)skip|ignored|pending")
 
 
 class Node(Struct, frozen=True, kw_only=True):
@@ -81,7 +84,10 @@ def fork_link(fork: Session, parent: Session, *refs: str) -> Iterator[Link]:
 
 def describe(action: Check | Commit | Revert | Run) -> str:
     if isinstance(action, Check):
-        return f"{action.outcome}: {action.command}" + (f" → {action.summary}" if action.summary else "")
+        notes = [f"{action.skips} skipped"] if action.skips and not _SAYS_SKIPS.search(action.summary) else []
+        notes += [f"shown in {action.late.ref}"] if action.late else []
+        result = f"{action.outcome}: {action.command}" + (f" → {action.summary}" if action.summary else "")
+        return f"{result} ({', '.join(notes)})" if notes else result
     if isinstance(action, Commit):
         return " ".join(filter(None, ((action.last_hash or "")[:10], action.last_subject))) or "a commit"
     if isinstance(action, Revert):

@@ -102,7 +102,7 @@ def _cases(reader: ReportReader, sessions: Collection[str], skill: str | None) -
     for check in reader.work.checks:
         if check.session in sessions and check.outcome in ("passed", "failed"):
             yield _Case("checks that failed", check.time, not check.passed, (check.ref, check.summary))
-    for claim in (claim for claim in reader.work.claims if claim.session in sessions):
+    for claim in (claim for claim in reader.work.claims if claim.session in sessions and claim.status != "unknown"):
         yield _Case("claims that no check backed", claim.time, claim.status != "backed", (claim.ref, claim.text))
     for edit in (edit for edit in reader.work.edits if edit.session in sessions):
         yield _Case("edits that were taken back", edit.time, bool(edit.reverted_by), (edit.reverted_by or "", ""))

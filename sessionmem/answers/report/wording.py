@@ -7,16 +7,16 @@ from sessionmem.terminal import count, folder_name
 
 KIND_NAMES = {"skill": "Skills", "tool": "Tools", "mcp_server": "MCP servers"}
 _SECTIONS = {
-    "unchecked_claims": ("Claims with no check behind them", "of {} that checks pass", "claim"),
+    "unchecked_claims": ("Claims with no check seen behind them", "of {} that checks pass", "claim"),
     "recurring_errors": ("Errors that recur across sessions", "of {}", "distinct error"),
     "repeated_corrections": ("What you keep telling the agent", "in {}", "message"),
     "unfinished": ("Unfinished directions", "", "decision"),
     "skipped_steps": ("Where a skill's steps were left out", "in {} whose steps can be seen", "use"),
     "redone_work": ("Work redone after a compaction", "of {}", "compaction"),
 }
-_OFTEN_WRONG = ("unfinished", "skipped_steps")
+_OFTEN_WRONG = ("unchecked_claims", "unfinished", "skipped_steps")
 """The sections of which more than one finding in ten is false on real sessions; see docs/report.md."""
-LEFT_OUT = "--all adds what is often wrong: unfinished directions, steps left out and a page's decision graph."
+LEFT_OUT = "--all adds what is often wrong: claims, unfinished directions, steps left out and a page's decision graph."
 _TONES = {
     "bad": ("contradicted", "unbacked", "came back", "no fix seen", "rewritten"),
     "good": ("fix held",),

@@ -30,7 +30,7 @@ PullState = Literal["open", "merged", "closed"]
 Position = tuple[int, int]
 Rung = Literal["available", "mentioned", "selected", "read", "applied", "verified"]
 LADDER: tuple[Rung, ...] = get_args(Rung)
-COMPILED = "a build or type check of the change passed, and no test ran"
+COMPILED = "a build or type check of the change passed, and no test is seen"
 """The rule of the weakest `Verdict` that verifies."""
 _SURROUNDINGS = re.compile(
     r"operation not permitted|could not resolve host|network is unreachable|index\.lock", re.IGNORECASE

@@ -19,7 +19,11 @@ _STATES: dict[Outcome, re.Pattern[str]] = {
     "running": re.compile(r"(?im)^\* |\b(?:pending|in_progress|queued|waiting|running)\b"),
     "passed": re.compile(r"(?im)^✓ |\b(?:pass(?:ed|ing)?|success(?:ful)?)\b"),
 }
-_NONE_OF = re.compile(r"(?i)\b(?:0|no|none|any) \w+|\w+\W?[=:] ?0\b|https?://\S+|^ANNOTATIONS\n(?:.+\n)*", re.MULTILINE)
+_NONE_OF = re.compile(
+    r"(?im)\b(?:0|no|none|any) \w+|\w+\W?[=:] ?0\b|https?://\S+|^Command running in .*|auto-merge \w+"
+    r"|^ANNOTATIONS\n(?:.+\n)*"
+)
+"""What has the word of a state and is none: `0 failing`, `pending=0`, a link, a notice."""
 _EXIT_CODES: dict[int | None, Outcome] = {0: "passed", 1: "failed", 8: "running"}
 _MOST_COMMITS = 30
 

@@ -67,7 +67,8 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
             return Verdict(True, "a check that bears on the change passed after its last edit", check)
     if relevant:
         last = next((check for check in relevant if check.outcome == "failed"), relevant[0])
-        return Verdict(False, _no_pass(last), last)
+        is_old = last.outcome == "failed" and _repairs(last, _edits_to_check(edits)[:1])
+        return Verdict(False, "the check failed, as it did before the change" if is_old else _no_pass(last), last)
     bearing = [check for check in later if bears_on(check, edits)]
     if bearing and not any(check.kind == "test" for check in bearing):
         compiled = [check for check in bearing if check.kind in ("build", "types") and check.runner not in _SYNTAX_ONLY]
@@ -83,7 +84,7 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
         return Verdict(False, shortfall if weak.passed else _no_pass(weak), weak)
     if later:
         return Verdict(False, "the check does not bear on the change", later[0])
-    return Verdict(False, "no check ran after the change")
+    return Verdict(False, "no check is seen after the change")
 
 
 def _no_pass(check: Check) -> str:

@@ -25,6 +25,7 @@ FEEDBACK = "the user said:\n"
 STOCK_FEEDBACK = "The user wants to clarify these questions."  # Claude Code's words for a button of its form
 
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b\n?")
+_ADVICE = "\n\nNote: The user's next message"  # Claude Code's own, after the feedback
 _REMINDER = "<system-reminder>"
 _SPILL = re.compile(r"<persisted-output>\n.{0,80}?saved to: (?:[^\n]*[\\/])?([^\n\\/]+)\n")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually) background\w* (?:by user )?with ID: ([\w-]+)")
@@ -127,7 +128,7 @@ def result(at: Cursor, block: Json, details: Json) -> str:
         state.early[call_id] = found
         trim(state.early, MAX_EARLY)
     if found.failed and found.text.startswith(STOPPED):
-        said = found.text.partition(FEEDBACK)[2].strip()
+        said = found.text.partition(FEEDBACK)[2].partition(_ADVICE)[0].strip()
         return "" if said.startswith(STOCK_FEEDBACK) else said
     return "\n".join(map(readable, as_dict(details.get("answers")).values()))
 

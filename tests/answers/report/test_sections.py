@@ -214,7 +214,7 @@ def test_before_and_after_a_skills_change(archive):
 
 
 def test_it_fits_the_terminal(demo, cli):
-    ran = cli("report", "--compare", "2026-03-20", "--archive", demo.path)
+    ran = cli("report", "--all", "--compare", "2026-03-20", "--archive", demo.path)
     assert ran.code == 0 and max(map(len, ran.out.splitlines())) <= 80
     for expected in ("4 of 8 checks passed", "Never used: load-test", "All tests pass.", "Before and after 2026-03-20"):
         assert expected in ran.out

@@ -23,7 +23,7 @@ def test_the_story_fits_one_screen(in_shop):
 
 def test_an_unchecked_change_says_so(in_shop):
     out = in_shop("trace", "shop/prices.py").out
-    assert "no check ran after the change" in out
+    assert "no check is seen after the change" in out
     assert "Only claimed All tests pass." in out
     assert "Other candidates" in out
 

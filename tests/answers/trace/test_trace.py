@@ -209,7 +209,10 @@ def test_a_passage_that_is_not_listed_can_be_traced_and_corrected(told):
     ("question", "answer"),
     [
         ("was the idempotency key on every charge tested?", "Yes. After the last edit, passed: pytest → 5 passed"),
-        ("was valkey for the price list tested?", "Not as far as the transcript shows: no check ran after the change."),
+        (
+            "was valkey for the price list tested?",
+            "Not as far as the transcript shows: no check is seen after the change.",
+        ),
         ("did we ever put a CDN in front of the thumbnails?", "It came up, and was turned down."),
         ("did we ever use banker's rounding for invoices?", "It was done. Later it was reverted."),
         ("what were the options besides an idempotency key with every charge?", "| Lock the order row while charging."),

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessionmem.derive.graph import describe
 from sessionmem.derive.work.links import link
 from sessionmem.derive.work.relevance import verdict
 from tests.support.doing import Doing
@@ -305,7 +306,7 @@ def test_a_check_must_bear_on_the_change(do, path, line, verified):
 def test_a_build_does_not_stand_in_for_tests_that_proved_nothing(do, output, code):
     do.edit("cart/sum.go", "total := sum(prices)")
     do.run("go build ./...")
-    assert do.verdict.rule == "a build or type check of the change passed, and no test ran"
+    assert do.verdict.rule == "a build or type check of the change passed, and no test is seen"
     do.run("go test ./cart", output, code)
     assert not do.verdict.verified
 
@@ -353,6 +354,22 @@ def test_what_failed_before_the_change_and_passes_after_it_bears_on_it(do, line)
     do.edit("cart.py")
     do.run(line)
     assert do.verdict.verified
+
+
+def test_a_failure_that_is_older_than_the_change_is_called_so(do):
+    do.run("pytest", FAILED, 1)
+    do.edit("cart.py")
+    do.run("pytest", FAILED, 1)
+    assert do.verdict.rule == "the check failed, as it did before the change"
+
+
+def test_skipped_tests_are_said_once(do):
+    do.run("go test -v ./cart", "--- PASS: TestSum (0.00s)\n--- SKIP: TestLive (0.00s)\nok  \tshop/cart\t0.2s")
+    do.run("pytest", "4 passed, 2 skipped in 0.1s")
+    assert [describe(check).partition(" → ")[2] for check in do.work.checks] == [
+        "ok shop/cart 0.2s (1 skipped)",
+        "4 passed, 2 skipped in 0.1s",
+    ]
 
 
 def test_a_test_file_bears_on_what_it_imports(do):

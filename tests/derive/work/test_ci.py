@@ -26,6 +26,7 @@ def run_row(conclusion, title, workflow):
         ("gh pr view 7 --json statusCheckRollup", '[{"conclusion":"SUCCESS"}]', 0, "passed"),
         (POLL, '["IN_PROGRESS","SUCCESS"]\n["SUCCESS","SUCCESS"]', 0, "passed"),
         (POLL, '["IN_PROGRESS","SUCCESS"]\n["IN_PROGRESS","SUCCESS"]', 0, "running"),
+        ("gh run watch 5", "Command running in background with ID: b7.", 0, "unknown"),
         ("gh run watch 5 --exit-status", "", 0, "passed"),
         ("gh run watch 5", "* fix CI\n* test\nX fix CI\n✓ lint\nX test in 2m", 0, "failed"),
         ("gh run view 5 --json conclusion -q .conclusion", "success", 0, "passed"),

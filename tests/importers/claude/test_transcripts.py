@@ -88,7 +88,10 @@ def test_prompts_typed_during_a_tool_call_are_kept(events):
     t.attachment(
         "queued_command", prompt="<task-notification>done</task-notification>", commandMode="task-notification"
     )
-    t.result(f"{REFUSAL} To tell you how to proceed, the user said:\nTry ninja.", error=True)
+    t.result(
+        f"{REFUSAL} To tell you how to proceed, the user said:\nTry ninja.\n\nNote: The user's next message may…",
+        error=True,
+    )
     t.use("AskUserQuestion", {"questions": []})
     t.result(
         f"{REFUSAL} To tell you how to proceed, the user said:\nThe user wants to clarify these questions.", error=True
