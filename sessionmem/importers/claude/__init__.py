@@ -259,8 +259,8 @@ def _attachment(at: Cursor, value: Json) -> None:
             return
         origin = as_str(as_dict(attachment.get("origin")).get("kind"))
         is_machine = at.sidechain or attachment.get("isMeta") or origin not in ("", "human", "user")
-        if attachment.get("commandMode", "prompt") == "prompt" and not is_machine and "<task-notif" not in text[:12]:
-            prompts.prompt(at, text)
+        if attachment.get("commandMode", "prompt") == "prompt" and not is_machine:
+            prompts.queued(at, text)
         else:
             prompts.notice(at, "notification", text)
         return

@@ -22,6 +22,7 @@ OPENINGS = {
     "<bash-notification>": "notification",
     "<agent-notification>": "notification",
     "<teammate-message": "notification",
+    "<github-webhook-activity>": "notification",
     "<user-prompt-submit-hook>": "hook",
     "<session-start-hook>": "hook",
     "Stop hook feedback:": "hook",
@@ -53,6 +54,14 @@ def user_record(at: Cursor, value: Json) -> None:
                 typed.append(text)
     if typed:
         _text(at, value, "\n".join(text for text in typed if text != "[image]") or "[image]")
+
+
+def queued(at: Cursor, text: str) -> None:
+    """What arrived in mid-turn as a prompt. The client sends its own notices that way too."""
+    if opening := _OPENING.match(text):
+        notice(at, OPENINGS[opening[0]], text)
+    else:
+        prompt(at, text)
 
 
 def _unwrapped(at: Cursor, text: str) -> str:

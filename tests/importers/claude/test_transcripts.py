@@ -85,6 +85,8 @@ def test_only_what_a_person_sent_is_user(events):
 def test_prompts_typed_during_a_tool_call_are_kept(events):
     t = Transcript().user("Build.").use("Bash", {"command": "make"})
     t.attachment("queued_command", prompt="Use clang.", commandMode="prompt")
+    for notice in ("<github-webhook-activity>A review came in.", "<teammate-message>Done.", "<task-notification>"):
+        t.attachment("queued_command", prompt=notice, commandMode="prompt").user(notice)
     t.attachment(
         "queued_command", prompt="<task-notification>done</task-notification>", commandMode="task-notification"
     )
