@@ -223,6 +223,12 @@ class DerivedSession:
     def dialogue(self) -> Dialogue:
         return joined([episode.dialogue for episode in self.episodes])
 
+    @cached_property
+    def changes(self) -> dict[str, Action]:
+        """By ref, all that can commit an edit or take it back, also where a subagent did so."""
+        works = (self.work, *(episode.delegated for episode in self.episodes))
+        return {action.ref: action for work in works for action in (*work.edits, *work.reverts, *work.commits)}
+
     def said(self, state: str, rule: str, quote: Quote) -> Transition:
         """A transition that rests on a message."""
         return Transition(state, rule, (quote.ref,), time_of(quote.ref, self.event))

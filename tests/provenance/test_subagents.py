@@ -59,3 +59,20 @@ def test_forgetting_the_subagent_leaves_nothing_of_it_in_the_parent(archive, fil
     archive.forget(session=f"agent-{'a' * 17}")
     assert not archive.trace(QUESTION).decision.files
     assert b"quokka" not in everything(archive.path)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "state"),
+    [("git commit -am Stream", "[main 1a2b3c4] Stream", "committed"), ("git checkout .", "", "reverted")],
+)
+def test_a_subagent_can_commit_or_discard_its_parents_edit(archive, tmp_path, command, output, state):
+    parent = Transcript().user("Exports time out on big ledgers. Fix it.").use("Edit", EDIT).result("Updated.")
+    parent.bash("pytest", "1 failed in 0.2s").use("Agent", {"description": "Finish", "prompt": "Finish the work."})
+    child = Transcript(parent.id, isSidechain=True, agentId="a" * 17)
+    child.clock = parent.clock
+    child.user("Finish the work.").bash(command, output).bash("pytest", "1 passed in 0.2s")
+    parent.clock += timedelta(minutes=1)
+    parent.result("Done.").assistant("It is finished.")
+    folder = tmp_path / "in"
+    archive.ingest([parent.write(folder), child.write(folder / "subagents", f"agent-{'a' * 17}.jsonl")], embed=False)
+    assert [file.state for file in archive.entities(kind="file").entities] == [state]

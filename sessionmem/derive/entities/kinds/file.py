@@ -23,7 +23,6 @@ _EDIT_RULES = {
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
     work = session.work
-    by_ref = {action.ref: action for action in (*work.edits, *work.reverts, *work.commits)}
     edits, reads = grouped(work.edits, lambda edit: edit.path), grouped(work.reads, lambda read: read.path)
     for path in {**reads, **edits}:
         own = edits.get(path, [])
@@ -33,7 +32,7 @@ def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
         if path in reads and (not own or reads[path][0].precedes(own[0])):
             moves.append((reads[path][0], "read", "its text was shown"))
         for edit, following in zip(own, [*own[1:], None], strict=False):
-            moves += _moves(edit, following, work, by_ref)
+            moves += _moves(edit, following, work, session.changes)
         file = Lifecycle(path, count=len(own), actions=[*own] or [*reads[path]])
         folder = paths.normal(session.session.cwd or "")
         file.aliases = tuple({paths.relative(folder, paths.under(e.checkout, path)) for e in own if e.checkout})

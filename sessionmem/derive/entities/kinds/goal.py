@@ -26,7 +26,7 @@ def _follow(goal: Lifecycle, episode: DerivedEpisode, session: DerivedSession) -
         if found.verified and found.check:
             goal.move("verified", found.rule, found.check)
         elif not kept:
-            undoing = next(a for a in (*session.work.reverts, *session.work.edits) if a.ref == edits[-1].reverted_by)
+            undoing = session.changes[edits[-1].reverted_by or ""]
             goal.move("reverted", "every edit for it was taken back", undoing)
     elif episode.work.commits:
         goal.move("applied", "a commit was made for it", episode.work.commits[0])
