@@ -107,7 +107,7 @@ def test_a_setback_that_was_not_undone_is_no_failed_approach(restore):
 
     packet = restore(rollout.patch("gz.py", "LEVEL = 1").command("pytest", GREEN).assistant("Done."))
 
-    assert "gzip level" not in section(packet, "failed") and "gzip level" in packet.text
+    assert "gzip level" not in packet.text
 
 
 def test_a_failure_is_not_given_after_a_commit_of_later_edits_or_a_subagents_work(restore):
@@ -254,10 +254,9 @@ def test_a_question_that_the_agent_has_moved_on_from_is_left_out(restore):
 def test_a_sentence_goes_with_the_code_that_it_names(restore):
     rollout = Rollout().user("Speed up the lookup.").patch("find.py", "\n".join([*"abcdefghij", "run('--short')"]))
     rollout.assistant("The lookup is cached. It starts with a cheap `--short` query.").user("Now simplify the lookup.")
+    assert "--short" in restore(rollout).text
 
-    text = restore(rollout.patch("find.py", "run()", "run('--short')")).text
-
-    assert "The lookup is cached." in text and "--short" not in text
+    assert "--short" not in restore(rollout.patch("find.py", "run()", "run('--short')")).text
 
 
 def test_commentary_keeps_what_the_agent_chose_and_loses_its_guesses_and_the_faults_that_it_mended(restore):
@@ -276,14 +275,65 @@ def test_an_intention_that_the_user_stopped_is_left_out(restore):
     rollout.commentary("I'll host the screenshot on a dedicated `evidence` branch, apart from the code.")
     rollout.user("No, stay here and attach it to a comment.").commentary("I'm attaching the picture to a comment.")
 
-    assert "evidence" not in restore(rollout).text
+    assert "host the screenshot" not in restore(rollout).text
 
 
-def test_the_fix_that_the_agent_is_making_outlasts_its_edits_and_replaces_an_earlier_one(restore):
+def test_the_fix_that_the_agent_is_making_lasts_as_long_as_its_lines(restore):
     rollout = Rollout().user("Fix the upload.").commentary("The fix is to raise `UPLOAD_TIMEOUT` for large files.")
-    rollout.patch("config.py", "UPLOAD_TIMEOUT = 90").commentary("The fix: send each file in `CHUNK_SIZE` pieces.")
-    rollout.patch("upload.py", "CHUNK_SIZE = 4096").commentary("Downloads are next on my list.")
+    rollout.patch("config.py", "UPLOAD_TIMEOUT = 90").commentary("Downloads are next on my list.")
+    assert "before later edits: The fix is to raise" in section(restore(rollout), "progress")
 
-    progress = section(restore(rollout), "progress")
+    assert "large files" not in restore(rollout.patch("config.py", "CHUNK = 4096", "UPLOAD_TIMEOUT = 90")).text
 
-    assert "pieces" in progress and "large files" not in progress
+
+def test_findings_are_quoted_until_something_is_done_and_their_names_stay(restore):
+    rollout = Rollout().user("Fix the upload.").commentary("The `send_part` helper drops the last block of a file.")
+    rollout.command("cat upload.py", "def send_part(): ...").commentary("Its loop ends one round early on odd sizes.")
+    assert "drops the last block" in section(restore(rollout), "progress")
+
+    packet = restore(rollout.patch("upload.py", "rounds += 1"))
+
+    assert section(packet, "progress") == "before later edits: Its loop ends one round early on odd sizes."
+    assert "mentioned lately: send_part" in section(packet, "work")
+
+
+def test_an_old_reply_says_nothing_of_checks_or_git(restore):
+    rollout = Rollout().user("Stream the export.").patch("export.py", "rows = cursor()")
+    rollout.assistant("Added a named cursor to the export query. The slow test now fails. Staged all changed files.")
+
+    text = restore(rollout.user("Now stream the uploader too.").patch("upload.py", "send(rows)")).text
+
+    assert "agent, before later edits: Added a named cursor to the export query. [" in text
+
+
+def test_striking_out_a_step_does_not_renew_a_list_that_the_user_broke_off(restore):
+    rollout = Rollout().user("Add a plugin.").plan(pending=["Design the plugin", "Write the plugin"])
+    rollout.context("<turn_aborted>\nThe user interrupted the previous turn.\n</turn_aborted>")
+
+    assert not section(restore(rollout.user("No, only list it.").plan(pending=["Write the plugin"])), "open")
+
+
+def test_a_branch_that_was_left_is_not_given(restore):
+    rollout = gzip_work().command("git checkout -b gzip", "Switched to a new branch 'gzip'")
+    assert "branch: gzip" in restore(rollout).text
+
+    assert "branch: gzip" not in restore(rollout.command("git checkout -q main")).text
+
+
+def test_a_constraint_that_the_user_reworded_is_given_in_the_new_words(restore, archive):
+    rollout = export_work()
+    (rule,) = (item for item in restore(rollout).items if item.section == "constraints")
+
+    archive.correct(rule.refs[0], kind="constraint", summary="Leave the ledger schema alone.")
+
+    assert section(restore(rollout), "constraints") == "as corrected by the user: Leave the ledger schema alone."
+
+
+def test_a_pull_request_that_was_merged_is_said_to_be(restore):
+    url = "https://github.com/dev/app/pull/7"
+    rollout = Rollout(remote="https://github.com/dev/app.git").user("Open it.").command("gh pr create --fill", url)
+    assert f"pull request: {url}" in restore(rollout).text
+
+    rollout.command("gh pr merge 7 --squash", "✓ Squashed and merged pull request #7 (Compress)")
+
+    assert f"pull request, merged: {url}" in restore(rollout).text

@@ -8,10 +8,11 @@ from sessionmem.answers.filters import Filters
 from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.restore import choices, constraints, deferred, failures, goals, results, work, worktree
 from sessionmem.answers.restore.history import PLAIN, History
+from sessionmem.answers.restore.lineage import Lineage
 from sessionmem.answers.restore.packet import Heading, Line, Packer, Packet
 from sessionmem.answers.restore.plans import Plans
 from sessionmem.answers.restore.quoting import Quoter, fading
-from sessionmem.answers.restore.reader import Lineage, PacketReader
+from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.requests import Requests, RequestStatus
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.provenance import ProvenanceIndex
@@ -152,7 +153,8 @@ def _lines(history: History, goal: goals.Goal | None, tree: worktree.Worktree | 
     # The rules of an answered request are repeated, so that they do not read as finished.
     repeated = PLAIN if requests.finished else (*PLAIN, "constraints")
     findings = (line for part in (constraints, failures, choices, deferred) for line in part.lines(history))
-    lines += (line for line in history.merged(findings) if line.ref not in given or line.heading not in repeated)
+    merged = history.merged(findings)
+    lines += (line for line in merged if not (line.quoted and line.ref in given and line.heading in repeated))
     return [*lines, *plans.steps, *work.lines(reader, quoter, tree), *results.lines(reader, quoter, requests.topic)]
 
 

@@ -25,6 +25,7 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     taking = {edit.reverted_by for edit in code}
     changes = (*code, *(revert for revert in reader.work.reverts if revert.ref in taking))
     last_change = max(map(reader.position, changes), default=None)
+    last_edit = max(map(reader.position, reader.work.edits), default=None)
     stashed = {stretch for edit in code for stretch in edit.stashed}
     latest: dict[tuple[str, str], Check] = {}
     for check in reversed(reader.work.checks):
@@ -34,7 +35,8 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     seen: Counter[str] = Counter()
     passes: list[Check] = []
     for check in latest.values():
-        changed = last_change is not None and last_change > reader.position(check)
+        last = last_change if check.passed else max(filter(None, (last_change, last_edit)), default=None)
+        changed = last is not None and last > reader.position(check)  # Any file may be what made it fail.
         if check.outcome == "running" or (not check.passed and _overtaken(reader, check, passes, changed)):
             continue
         if changed and seen[check.runner] and any(target.strip("./") for target in (*check.targets, *check.filters)):

@@ -1,21 +1,26 @@
 """What was chosen. Only an option that the user picked has a heading; the reader's decisions are plain quotations."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from sessionmem.answers.restore.history import History
+from sessionmem.answers.restore.history import History, is_lasting
 from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.requests import picked
-from sessionmem.answers.restore.staleness import GIST_HOLDS
-from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
+from sessionmem.derive.dialogue import Quote, cues, phrasing
+from sessionmem.derive.work import Edit
 from sessionmem.text import prose
 
 _MOST = 60  # the latest
 _PICK = 80
+_SUBJECT = 60  # characters, within which a sentence says whom it is about
+_OWN_CHOICE = cues.Cue(
+    r"i(?:'ll|'m|'ve| will| am| have)|let's|(?:the|my) (?:\w+ )?(?:fix|approach|solution)(?: is|(?=:))",
+    "改[用成]|[采採]用",
+)
 _VALUES = {"pick": 50, "acceptance": 24, "instruction": 30, "announcement": 16, "veto": 30, "withdrawal": 30}
 
 
@@ -28,7 +33,7 @@ def _picks(history: History) -> Iterator[Line]:
     """The items of the agent's lists that the user took. "The second one" then need not be quoted."""
     reader, quoter = history.reader, history.quoter
     picks = (choice for choice in reader.dialogue.decisions[-_MOST:] if choice.rule == "pick")
-    ended = {choice.ref for choice in picks if choice.deferred or reader.standing(choice) != "current"}
+    ended = {choice.ref for choice in picks if choice.deferred or reader.standing(choice)[0] != "current"}
     for before, turn in pairwise(reader.turns):
         if not turn.request or not before.reply or turn.request.ref in ended:
             continue
@@ -43,10 +48,10 @@ def _picks(history: History) -> Iterator[Line]:
 
 
 def _decisions(history: History) -> Iterator[Line]:
-    """The user's choices count for more than the agent's. What no longer stands is taken out of the history."""
+    """The user's choices count for more than the agent's. The agent's words need edits that stand."""
     reader, seen = history.reader, Counter[str]()
     for choice in reversed([choice for choice in reader.dialogue.decisions if choice.rule in _VALUES][-_MOST:]):
-        standing = reader.standing(choice)
+        standing, edits = reader.standing(choice)
         value = _VALUES[choice.rule] * fading(reader.age(choice.ref), 12, 0.2)
         if choice.rule in ("withdrawal", "veto"):
             yield from history.plain(choice.made, value)
@@ -55,14 +60,24 @@ def _decisions(history: History) -> Iterator[Line]:
             yield from (line for said in gone for line in history.plain(said, 0))
             if standing == "reverted" and _was_discarded(reader, choice.made):
                 yield from history.quoter.quote("failed", choice.made, 1.5 * value, "undone:")
-        elif not reader.quotes_the_agent(choice.what) and not _is_idle(history, choice):
+        elif not reader.quotes_the_agent(choice.what):
             if choice.rule == "announcement":
                 value *= 1.6 if choice.alternatives else 1.2 if choice.reason else 0.6
             if choice.rule in ("announcement", "acceptance"):
                 value *= fading(seen[choice.rule], 6)
             seen[choice.rule] += 1
-            spoken = (history.plain(said, value) for said in (choice.what, *choice.stated))
-            yield from (line for line in next(filter(None, spoken), []) if not history.staleness.is_overtaken(line))
+            stated = (said for said in (choice.what, *choice.stated) if _holds(history, said, edits))
+            spoken = next(filter(None, (history.plain(said, value) for said in stated)), [])
+            yield from (line for line in spoken if not (line.narration and line.quoted) or _chooses(line.text))
+
+
+def _holds(history: History, said: Quote, edits: Sequence[Edit]) -> bool:
+    return said.by == "user" or history.aftermath.stands(edits, said.ref)
+
+
+def _chooses(sentence: str) -> bool:
+    """Whether the agent says what it does. The sentences around that one describe the code before the change."""
+    return bool(_OWN_CHOICE.search(sentence[:_SUBJECT]) or cues.THEREFORE.search(sentence)) and is_lasting(sentence)
 
 
 def _was_discarded(reader: PacketReader, said: Quote) -> bool:
@@ -74,11 +89,3 @@ def _was_discarded(reader: PacketReader, said: Quote) -> bool:
     discarding = {revert.ref for revert in reader.work.reverts if revert.via != "stash"}
     again = any(not other.reverted_by and edit.added[0] in other.added for other in edits if other.path == edit.path)
     return edit.reverted_by in discarding and reader.age(edit.ref) == reader.age(said.ref) and not again
-
-
-def _is_idle(history: History, choice: Choice) -> bool:
-    """Whether it is the agent's word from a past turn that changed nothing, or whose lines are mostly gone again."""
-    age = history.reader.age(choice.ref)
-    if choice.what.by == "user" or choice.rule == "pick" or not age:
-        return False
-    return age not in history.reader.worked or history.staleness.survival.get(age, 1) < GIST_HOLDS

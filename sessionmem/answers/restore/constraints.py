@@ -19,6 +19,7 @@ _INSTRUCTION_FILES = 3
 _WRITTEN_RULES = 12
 _LONGEST = 30  # words
 _UNLABELLED = 0.7
+_UPHELD = 120
 _EMPHATIC = re.compile(r"\b(?:NEVER|ALWAYS|MUST|NOT|DON'T|IMPORTANT|CRITICAL)\b")
 _ABSOLUTE = cues.Cue(
     r"never|always|ever|must(?:n'?t)?|do not|don'?t|nunca|siempre|jamais|toujours|niemals", "必须|禁止|不要"
@@ -55,6 +56,9 @@ def _stated(history: History) -> Iterator[Line]:
         age = reader.age(rule.ref)
         value = (90.0 if _ABSOLUTE.search(rule.text) else 70.0) * fading(seen[rule.ref], 4) * fading(age, 20, 0.5)
         seen[rule.ref] += 1
+        if reader.is_upheld("constraint", rule):
+            yield from history.quoter.quote("constraints", rule, _UPHELD, "")
+            continue
         if _FOR_ONE_TURN.search(rule.text) and min(reader.worked, default=age) < age:
             yield from history.plain(rule, 0)
             continue

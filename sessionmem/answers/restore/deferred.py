@@ -45,7 +45,8 @@ def lines(history: History) -> Iterator[Line]:
                 if any(_LEFT.opens(part.text) for part in (line, line.needs) if part):
                     line.heading, line.value, line.needs = "open", value, None
                     line.lead, line.narration = "said earlier, not seen done:" if work else "", False
-                yield line
+                if line.heading == "open" or not history.aftermath.since(reader.event(item.ref)):
+                    yield line
     if (question := reader.dialogue.question) and history.requests.finished and not reader.age(question.ref):
         yield from (replace(line, needs=None) for line in history.quoter.quote("open", question, 40, "agent asked:"))
 

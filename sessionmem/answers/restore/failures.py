@@ -15,6 +15,7 @@ from sessionmem.text import prose
 _MOST = 60  # the latest
 _NEAR = 3  # events
 _NAMES_ITSELF = 5  # terms
+_FAILED_CHECK = "after a failed check"
 
 
 def lines(history: History) -> Iterator[Line]:
@@ -30,8 +31,12 @@ def lines(history: History) -> Iterator[Line]:
         is_closing = reader.event(report.ref).name != "commentary"
         if report.ref in undone and (is_closing or names_itself):
             found = quoter.quote("failed", report, value, "")
-        elif is_closing or (names_itself and _lasts(reader, report)):
-            found = history.plain(report, value * (0.9 if report.ref in after_checks else 0.5))
+        elif not (is_closing or names_itself) or _is_passing(history, report):
+            continue
+        elif report.ref in after_checks:
+            found = history.plain(report, 0.9 * value, _FAILED_CHECK)
+        elif occasion := _occasion(reader, report):
+            found = history.plain(report, 0.5 * value, occasion)
         else:
             continue
         yield from found
@@ -43,12 +48,20 @@ def lines(history: History) -> Iterator[Line]:
                 yield following
 
 
-def _lasts(reader: PacketReader, report: Quote) -> bool:
-    """What was said in passing matters beyond its turn only if it is about a check that had just failed."""
-    if not reader.age(report.ref):
-        return True
-    order = reader.order(report.ref)
-    return any(0 < order - reader.order(check.ref) <= _NEAR for check in reader.work.checks if not check.passed)
+def _is_passing(history: History, report: Quote) -> bool:
+    """Whether the work went on from there, and kept the edits that came before. Then no approach was given up."""
+    aftermath, message = history.aftermath, history.reader.event(report.ref)
+    tried = aftermath.edits_before(message)
+    return bool(aftermath.since(message)) and (not tried or aftermath.stands(tried, report.ref))
+
+
+def _occasion(reader: PacketReader, report: Quote) -> str:
+    """What the record shows of a reported failure. Empty if it shows nothing."""
+    order, age = reader.order(report.ref), reader.age(report.ref)
+    if any(0 < order - reader.order(check.ref) <= _NEAR for check in reader.work.checks if check.outcome == "failed"):
+        return _FAILED_CHECK
+    undone = (edit.ref for edit in reader.work.edits if edit.reverted_by)
+    return "after an edit that was undone" * any(reader.age(ref) == age and reader.order(ref) < order for ref in undone)
 
 
 def _setbacks(reader: PacketReader) -> Iterator[tuple[Quote, bool]]:
@@ -57,6 +70,7 @@ def _setbacks(reader: PacketReader) -> Iterator[tuple[Quote, bool]]:
     messages = [event for turn in reader.turns for event in turn.messages]
     edits = [edit for edit in work.edits if not (is_outside(edit.path) or is_test(edit.path))]
     said, edited = [order(event.ref) for event in messages], [order(edit.ref) for edit in edits]
+    claiming = {claim.ref for claim in work.claims}
     passes = [order(check.ref) for check in work.checks if check.passed]
     for check in (check for check in work.checks if check.outcome == "failed"):
         failed = order(check.ref)
@@ -70,5 +84,5 @@ def _setbacks(reader: PacketReader) -> Iterator[tuple[Quote, bool]]:
         by, is_closing = edit.reverted_by or "", message.name != "commentary"
         is_undone = reader.holds(by) and failed < order(by) < recovered
         is_undone = is_undone and reader.age(by) >= reader.age(message.ref) - is_closing
-        if is_undone or is_closing:
+        if is_undone or (is_closing and message.ref not in claiming):
             yield Quote(message.ref, "".join(prose.sentences(message.text)[:1]), "agent"), is_undone

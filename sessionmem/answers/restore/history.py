@@ -1,103 +1,111 @@
-"""The conversation as plain quotations in their order: the agent's latest words, and the turns before."""
+"""The conversation as plain quotations in their order.
+
+The agent's words describe the work as it then stood. So they are quoted only if nothing was done since, if they are its
+very last, or if they tell of a change whose lines are still there.
+"""
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
+from sessionmem.answers.restore.aftermath import Aftermath
 from sessionmem.answers.restore.packet import Heading, Line
 from sessionmem.answers.restore.quoting import Quoter, Statement, fading, informativeness
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.requests import Requests, closed
-from sessionmem.answers.restore.staleness import DETAILS_HOLD, GIST_HOLDS, LAST_WORDS, VERDICT, Staleness, moves_on
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn
+from sessionmem.derive.work import topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 PLAIN = ("earlier", "progress")
 
-_PROGRESS_MESSAGES = 40
-_RECENT_WORDS = 8  # messages; further back, a sentence needs a name or a reason
-_EARLIER_REPLIES = 30
+_LATEST_WORDS = 6  # messages
 _WORKING_REPLIES = 10
+_TOPIC_EDITS = 30
 _EARLIER_REQUESTS = 60
 _BRIEF = 5  # words
 _LONG_REQUEST = 8  # statements
 _OPENING = 3  # statements
-_REPORTS = re.compile(
-    r"\bnow\b|^(?:.{0,80}?(?: [—–-]|:) )?(?:I(?:['’]ve)? )?(?:also )?(?:[A-Za-z]+ed|Made|Kept|Wrote|Split|Built)\b"
+_NEXT_MOVE = re.compile(r"(?i)(?:\w+[,!.—-] +)?(?:now|next|first|let me|let['’]s|i need to)\b|.*(?:[讓让]我|^[现現]在)")
+_DEED = re.compile(r"\bnow\b|^(?:I(?:['’]ve)? (?:also )?[a-z]+ed|[A-Z][a-z]+ed|Made|Kept|Wrote|Split|Built) ")
+_ON_RECORD = cues.Cue(
+    r"""pass(?:es|ed|ing)?|fail\w*|green|red|clean|(?:un)?(?:commit|push|merg|stag)\w*|pr|pull request|branch
+    (?=[a-f]*\d)[0-9a-f]{7,40}""",
+    "通[过過]|失[败敗]|提交",
 )
+"""Checks and git, whose state the packet takes from the record."""
 
 
 class History:
     def __init__(self, reader: PacketReader, quoter: Quoter, requests: Requests) -> None:
         self.reader, self.quoter, self.requests = reader, quoter, requests
-        self.staleness = Staleness(reader)
+        self.aftermath = Aftermath(reader)
 
     def merged(self, findings: Iterable[Line]) -> Iterator[Line]:
         """The history with the findings: each sentence once, with its highest value, and under a heading if it has one.
 
         A finding with the value 0 takes its sentence out of the history.
         """
-        lines = (*findings, *self._progress(), *self._earlier_requests(), *self._earlier_replies())
+        lines = (*findings, *self._progress(), *self._earlier_requests(), *self._replies())
         offers = grouped(lines, lambda line: line.identity)
 
-        def is_stale(line: Line) -> bool:
-            if not all(other.value for other in offers.get(line.identity, ())) or self.staleness.is_spent(line):
+        def is_out(line: Line) -> bool:
+            if not all(other.value for other in offers.get(line.identity, ())):
                 return True
-            return line.needs is not None and line.needs.ref == line.ref and is_stale(line.needs)
+            return line.needs is not None and line.needs.ref == line.ref and is_out(line.needs)
 
         for same in offers.values():
             line = min(same, key=lambda line: line.heading in PLAIN)
-            dangles = line.narration and line.text.endswith((":", "：")) and self.reader.age(line.ref)
-            if line.heading not in PLAIN or not (dangles or is_stale(line)):
+            if line.heading not in PLAIN or not is_out(line):
                 yield replace(line, value=max(other.value for other in same))
 
-    def plain(self, quote: Quote, value: float) -> list[Line]:
-        """A quote as lines of the history, where its value keeps it longer."""
+    def plain(self, quote: Quote, value: float, occasion: str = "") -> list[Line]:
+        """A quote as lines of the history, where its value keeps it longer. The agent's say what has happened since."""
         event = self.reader.event(quote.ref)
         if event.kind == "user" and self.requests.form(event):
             return []
-        if event.kind == "assistant" and self.requests.in_hand(quote.ref):
-            lines = self.quoter.quote("progress", quote, 1, "")
-        else:
-            lines = self.quoter.quote("earlier", quote, 1)
+        heading, lead = self._placing(event, occasion)
+        lines = self.quoter.quote(heading, quote, 1, lead)
         for line in lines:
             line.value, line.narration = value, event.kind == "assistant"
         return lines
 
-    def _progress(self) -> Iterator[Line]:
-        """Commentary is of the step that it stands in, which a commit, a plan or a closing reply ends."""
-        reader, finished = self.reader, self.requests.finished
-        messages = [event for turn in self.requests.turns[self.requests.start :] for event in turn.messages]
-        ends = [event.ref for event in reader.latest(lambda row: row.name in ("final", "ExitPlanMode"), 1)]
-        ends += [commit.ref for commit in reader.work.commits[-1:]]
-        step_ended = max(map(reader.order, ends), default=-math.inf)
-        replies = 0
-        for back, event in enumerate(reversed(messages[-_PROGRESS_MESSAGES:])):
-            is_reply = event.name != "commentary"
-            is_over = not is_reply and reader.order(event.ref) < step_ended
-            if back and is_reply:
-                found = self._reply("progress", event, 30 * fading(back - 1, 5), is_last=not replies)
-                is_interim = not reader.age(event.ref)  # A notice or a goal has set the agent going again since.
-                yield from (line for line in found if not is_interim or _REPORTS.search(line.text))
-            elif not (is_over and (back > LAST_WORDS or finished)):
-                yield from self._latest_words(event, back, is_over)
-            replies += is_reply
+    def _placing(self, message: StoredEvent, occasion: str = "") -> tuple[Heading, str]:
+        """The heading and the lead for a message's words."""
+        if message.kind != "assistant":
+            return "earlier", self.quoter.speaker(message)
+        if self.requests.in_hand(message.ref):
+            return "progress", self.aftermath.lead(message, occasion)
+        return "earlier", self.aftermath.lead(message, self.quoter.speaker(message)[:-1], occasion)
 
-    def _latest_words(self, event: StoredEvent, back: int, is_over: bool) -> Iterator[Line]:
-        if back >= LAST_WORDS or is_over:
-            value = partial(_reply_value, 30 * fading(back, 5))
-        else:
-            value = partial(_last_words_value, 28 if back else 40 if self.requests.finished else 80)
-        for line in self.quoter.message("progress", event, value, ""):
-            line.narration = back > 0
-            is_slight = len(line.terms) < 4 or (back > _RECENT_WORDS and informativeness(line.text) <= 1)
-            if not (back or is_over) or not (is_slight or self.staleness.is_overtaken(line)):
-                yield line
+    def _said(self, message: StoredEvent, value: Callable[[int, Statement], float]) -> list[Line]:
+        heading, lead = self._placing(message)
+        lines = self.quoter.message(heading, message, value, lead)
+        for line in lines:
+            line.narration = message != self._last
+        return lines
+
+    @cached_property
+    def _last(self) -> StoredEvent | None:
+        """The agent's last message, if it is about the work in hand."""
+        return next((turn.reply for turn in self.requests.turns[self.requests.start :][::-1] if turn.reply), None)
+
+    def _progress(self) -> Iterator[Line]:
+        """The last message, and the commentary that leads up to it with nothing done in between."""
+        if not (last := self._last):
+            return
+        said = self._said(last, partial(_last_words_value, 40 if self.requests.finished else 80))
+        yield from (line for line in said if not (line.lead and _moves_on(line.text)))
+        before = self.requests.turns[-1].messages[-_LATEST_WORDS:-1] if last.name == "commentary" else []
+        for back, event in enumerate(reversed(before)):
+            if event.name != "commentary" or self.aftermath.since(event):
+                break
+            yield from self._said(event, partial(_reply_value, 30 * fading(back, 5)))
 
     def _earlier_requests(self) -> Iterator[Line]:
         """The user's words are few, and any of them may be a rule. Those that led to work outlast mere talk."""
@@ -143,41 +151,33 @@ class History:
             return lines[:_OPENING] + [line for line in lines[_OPENING:] if cues.RULE.opens(line.text)]
         return lines
 
-    def _earlier_replies(self) -> Iterator[Line]:
-        reader, finished = self.reader, 0
-        for back, turn in enumerate(reversed(self.requests.turns[: self.requests.start][-_EARLIER_REPLIES:])):
-            if not turn.reply or not closed(turn):
+    def _replies(self) -> Iterator[Line]:
+        """A reply on the present state, if nothing was done since. Of others, what they report of edits that stand."""
+        told = 0
+        replies = [turn.reply for turn in reversed(self.requests.turns) if turn.reply and closed(turn)]
+        for back, reply in enumerate(replies):
+            own = [edit for edit in self.aftermath.edits_before(reply) if not edit.reverted_by]
+            if reply == self._last or told == _WORKING_REPLIES:
                 continue
-            if reader.age(turn.reply.ref) in reader.worked and finished < _WORKING_REPLIES:
-                yield from self._reply("earlier", turn.reply, 52 * fading(finished, 2, 0.1), is_last=not finished)
-                finished += 1
-            elif back == 0 and self._last_talk_holds():
-                yield from self._reply("earlier", turn.reply, 24, is_last=True)
-
-    def _reply(self, heading: Heading, reply: StoredEvent, top: float, *, is_last: bool) -> Iterator[Line]:
-        """A closing reply holds as far as the lines written in its turn do. Of an older one, only what was done."""
-        found = self.quoter.message(heading, reply, partial(_reply_value, top), "" if heading == "progress" else None)
-        found = [
-            line
-            for line in found
-            if not self.staleness.is_overtaken(line) and not (line.needs and cues.OPTIONS.search(line.needs.text))
-        ]
-        gist = [line for line in found if line.order[1] < _OPENING and len(line.terms) > 2][:1]
-        kept = self.staleness.survival.get(self.reader.age(reply.ref), 1)
-        for line in found if kept >= GIST_HOLDS else ():
-            if line in gist or (kept >= DETAILS_HOLD and (is_last or _lasts(line.text))):
-                line.narration = True
-                yield line
-
-    def _last_talk_holds(self) -> bool:
-        """Whether no finished work and no other reply has come since the turn before the work in hand."""
-        later = self.requests.turns[self.requests.start : -1]
-        return not any(map(closed, later)) and not (self.requests.finished and 0 in self.reader.worked)
+            found = partial(self._said, reply, partial(_reply_value, 52 * fading(told, 2, 0.1) if own else 24))
+            if (own or not back) and not self.aftermath.since(reply):
+                yield from (line for line in found() if not phrasing.is_question(line.text))
+            elif self.aftermath.stands(own, reply.ref):
+                topic = topic_of(own[-_TOPIC_EDITS:])
+                yield from (replace(line, needs=None) for line in found() if _reports(line, topic))
+            told += bool(own)
 
 
-def _lasts(sentence: str) -> bool:
-    """Whether it tells of something done, of how the code works since, or why."""
-    return bool(_REPORTS.search(sentence) or cues.BECAUSE.search(sentence) or cues.INSTEAD_OF.search(sentence))
+def _reports(line: Line, topic: frozenset[str]) -> bool:
+    """Whether it opens a reply or tells what was done, in words that the edits have too."""
+    is_report = not line.order[1] or bool(_DEED.search(line.text))
+    return is_report and len(line.terms & topic) > 1 and is_lasting(line.text)
+
+
+def is_lasting(sentence: str) -> bool:
+    """Whether it can hold for as long as the code does."""
+    is_passing = _ON_RECORD.search(sentence) or _moves_on(sentence)
+    return not (is_passing or phrasing.is_question(sentence) or sentence.endswith((":", "：")))
 
 
 def _request_value(top: float, place: int, statement: Statement) -> float:
@@ -198,14 +198,19 @@ def _reply_value(top: float, place: int, statement: Statement) -> float:
         statement.introduces
         or text.startswith("|")
         or text.endswith(":")
-        or moves_on(text)
+        or _moves_on(text)
         or len(prose.topic(text)) < 2
     ):
         return 0
-    if place and VERDICT.search(text) and not cues.NEGATION.search(text):
-        top *= 0.4  # The checks have lines of their own.
+    if place and _ON_RECORD.search(text) and not cues.NEGATION.search(text):
+        top *= 0.4  # Checks and commits have lines of their own.
     top *= informativeness(text) * (0.6 if statement.depth > 1 else 1)
     return top * (1 if place == 0 else 0.8 if statement.closes else 0.55 * fading(place - 1, 6))
+
+
+def _moves_on(text: str) -> bool:
+    """Whether a sentence only says what the agent does next."""
+    return bool(_NEXT_MOVE.match(text) or cues.ROUTINE.search(text[:60])) and not cues.CHOOSE.search(text)
 
 
 def _last_words_value(top: float, place: int, statement: Statement) -> float:

@@ -82,6 +82,8 @@ class Line:
     """Part of a text that is given word for word, before all else."""
     narration: bool = False
     """Has no place in a packet whose essentials had to be cut."""
+    spare: bool = False
+    """A name that is not needed if another line holds it."""
 
     @property
     def terms(self) -> frozenset[str]:
@@ -169,7 +171,7 @@ class Packer:
         return group
 
     def _worth(self, line: Line) -> float:
-        if line.identity in self._placed:
+        if line.identity in self._placed or (line.spare and any(line.text in one.text for one in self._chosen)):
             return 0
         if line.essential or not line.quoted or not line.terms:
             return line.value

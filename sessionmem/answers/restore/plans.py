@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from sessionmem.answers.restore.packet import Heading, Line
 from sessionmem.answers.restore.quoting import CRITERIA, Quoter, fading
@@ -84,8 +85,11 @@ class Plans:
     def steps(self) -> list[Line]:
         """The agent's list. Agents forget to keep it up, so a step is open only if nothing can have overtaken it."""
         reader, lines = self._reader, list[Line]()
-        for plan in reader.latest(lambda row: row.kind == "tool" and row.name == "plan", 1):
-            since = self._since(plan)
+        lists = reader.latest(lambda row: row.kind == "tool" and row.name == "plan", _MOST_STEPS)
+        # Striking steps out does not renew the others.
+        written = [new for old, new in pairwise(lists) if not set(new.call.splitlines()) < set(old.call.splitlines())]
+        for plan in lists[-1:]:
+            since = self._since(written[-1] if written else lists[0])
             for place, step in enumerate(plan.call.splitlines()[-_MOST_STEPS:]):
                 if step.startswith("[x]"):
                     line = self._quoter.fact("work", _DONE, prose.tidy(step[3:]), plan.ref, 10)

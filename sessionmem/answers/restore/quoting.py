@@ -133,6 +133,8 @@ class Quoter:
         event, words = self._reader.event(quote.ref), quote.text.removesuffix("…")
         if event.kind not in ("user", "assistant") or not words:
             return []
+        if self._reader.is_reworded(quote):
+            return [self.fact(heading, "as corrected by the user:", quote.text, quote.ref, value)]
 
         def covered(_: int, statement: Statement) -> float:
             text = prose.tidy(statement.text, _WHOLE)

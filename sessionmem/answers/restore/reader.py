@@ -3,21 +3,21 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import islice
 
 from msgspec.structs import replace
 
 from sessionmem.answers.provenance import Provenance
+from sessionmem.answers.restore.lineage import UNARCHIVED, EpisodePart, Lineage
 from sessionmem.derive.dialogue import Choice, Dialogue, Quote, cues
-from sessionmem.derive.dialogue.turns import Turn, is_request, turns
+from sessionmem.derive.dialogue.turns import Turn, turns
 from sessionmem.derive.records import DerivedSession, Reading
 from sessionmem.derive.work import Action, Edit, Work, is_outside
-from sessionmem.model import Episode, Session, StoredEvent
-from sessionmem.store import Store
+from sessionmem.derive.work.delegation import Subagent
+from sessionmem.model import StoredEvent
 from sessionmem.store.event_query import EventHeader, ref_number
 from sessionmem.text import prose
 
@@ -25,130 +25,16 @@ GOAL_WORDS = {"": "", "edit": "", "status": "", "pause": "paused", "resume": "ac
 GOAL_WORDS |= dict.fromkeys(("clear", "stop", "off", "reset", "none", "cancel"), "cleared")
 """What can follow `/goal` and is no objective, with the status that it sets."""
 
-_UNARCHIVED = -1  # stands for the episode of events that the store has yet to see
 _DELEGATING = ("Agent", "Task", "spawn_agent", "wait_agent")
 _MESSAGES = 300  # the latest messages, which are quoted from directly
 _RECENT = 150  # the latest events of any kind, among which a command can still be running
 _WORK_EVENTS = 2000  # how far back edits, checks and commits are followed
+_SUBAGENTS = 40  # the latest of a session
 _PASTED_START = 40  # characters
 _LONG_EPISODE = 600  # events; of a longer episode that is not stored, only this many and its requests are read
 _HURRIED_EPISODE = 250  # the same for the last episode, when time has run out; of others, then, only the requests
 _NEAR = 20  # further back than this many, a skimmed request counts only if it may lay down a rule
 _RULE_REACH = 4000  # characters
-
-
-@dataclass(frozen=True, eq=False)
-class EpisodePart:
-    """An episode's events up to the moment that is restored."""
-
-    session: Session
-    rows: list[EventHeader]
-    episode: Episode | None
-    """Set if the rows are the whole episode as the store has it, so that what is stored for it holds."""
-
-
-class Lineage:
-    """Parts of episodes, oldest first, without undone turns and without sessionmem's own output."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._loaded: dict[int, StoredEvent] = {}
-        self.moment: str | None = None
-        self.parts: list[EpisodePart] = []
-        self.last_start = 0  # the part with which the session that was added last begins, ancestors included
-
-    def add(
-        self,
-        session: Session,
-        *,
-        at: StoredEvent | None = None,
-        tail: Sequence[StoredEvent] = (),
-        inherit: bool = True,
-    ) -> None:
-        """Append a session, up to and including the event `at`. `tail` is what the store has yet to see of it."""
-        self.last_start = len(self.parts)
-        if inherit:
-            self._add_ancestors(session.id, {session.id})
-        stored = self._outline(session.id)
-        rows = self._with_tail(stored, tail) if tail else stored
-        if at:
-            rows, self.moment = _until(rows, at.id), at.ended or at.time
-        self._append(session, rows if inherit else [row for row in rows if not row.inherited], stored)
-
-    def events(self, rows: Iterable[EventHeader]) -> list[StoredEvent]:
-        """The rows' events. Inherited ones are given as the session's own, because its agent remembers them so."""
-        wanted = [row.id for row in rows]
-        if missing := [number for number in wanted if number not in self._loaded]:
-            found = self._store.events_by_id(missing)
-            self._loaded.update({number: self._as_known(event) for number, event in found.items()})
-        return [self._loaded[number] for number in wanted if number in self._loaded]
-
-    def newest(self) -> Iterator[EventHeader]:
-        return (row for part in reversed(self.parts) for row in reversed(part.rows))
-
-    def _as_known(self, event: StoredEvent) -> StoredEvent:
-        if event.inherited or event.undone:
-            event = replace(event, inherited=False, undone=False)
-        if self.moment and event.ended and event.ended > self.moment:
-            return replace(event, text=event.call, ok=None, exit_code=None, ended=None, pending=True)
-        return event
-
-    def _add_ancestors(self, session: str, seen: set[str]) -> None:
-        """For a fork that copied nothing, the stretch of each ancestor that it continues."""
-        point = self._store.fork_point(session)
-        parent = self._store.session(point[0]) if point and point[0] not in seen else None
-        if not point or not parent:
-            return
-        self._add_ancestors(parent.id, seen | {parent.id})
-        _, part, ordinal = point
-        stored = self._outline(parent.id)
-        before = [row for row in stored if (row.part, row.ordinal) < (part, ordinal)]
-        # What the parent reverted after the fork still stands in the fork.
-        self._append(parent, [r._replace(undone=False) if r.undone and r.part == part else r for r in before], stored)
-
-    def _outline(self, session: str) -> list[EventHeader]:
-        return self._store.query().in_session(session).headers()
-
-    def _with_tail(self, stored: list[EventHeader], tail: Sequence[StoredEvent]) -> list[EventHeader]:
-        """The rows, with events of the tail in place of their stored selves, and its new events after them."""
-        rows = list(stored)
-        places = {row.number: place for place, row in enumerate(rows)}
-        fresh = self._store.next_event_id()
-        for offset, event in enumerate(tail):
-            number = ref_number(event.ref)
-            flags = (event.inherited, event.undone, event.echo, is_request(event))
-            place = places.get(number)
-            old = None if place is None else rows[place]
-            row = EventHeader(old.id if old else fresh + offset, number, old.episode if old else _UNARCHIVED,
-                      event.kind, event.name, *flags, "", -1)  # fmt: skip
-            self._loaded[row.id] = self._as_known(replace(event, id=row.id))
-            if place is None:
-                rows.append(row)
-            else:
-                rows[place] = row
-        return rows
-
-    def _append(self, session: Session, rows: list[EventHeader], stored: list[EventHeader]) -> None:
-        episodes = {episode.id: episode for episode in self._store.episodes(session.id)}
-        whole = dict(_by_episode(stored))
-        for number, own in _by_episode(rows):
-            cached = own == whole.get(number) and not any(row.inherited for row in own)
-            if kept := [row for row in own if not row.undone and not row.echo]:
-                self.parts.append(EpisodePart(session, kept, episodes.get(number) if cached else None))
-
-
-def _by_episode(rows: list[EventHeader]) -> Iterator[tuple[int, list[EventHeader]]]:
-    return ((episode, list(group)) for episode, group in groupby(rows, key=lambda row: row.episode))
-
-
-def _until(rows: list[EventHeader], event: int) -> list[EventHeader]:
-    """The rows up to the event. If it was undone later, its turn still stood at the time."""
-    rows = rows[: next(place for place, row in enumerate(rows) if row.id == event) + 1]
-    for place in reversed(range(len(rows))):
-        if not rows[place].undone:
-            break
-        rows[place] = rows[place]._replace(undone=False)
-    return rows
 
 
 class PacketReader:
@@ -177,16 +63,27 @@ class PacketReader:
 
     def order(self, ref: str) -> int:
         """A number that sorts events from the oldest to the newest."""
-        return self._rows[ref_number(ref)][0]
+        return self._place(ref)[0]
 
     def age(self, ref: str) -> int:
         """How many requests came after the event, so all events of a turn have one age."""
-        return self._rows[ref_number(ref)][1]
+        return self._place(ref)[1]
 
     def holds(self, ref: str) -> bool:
-        return ref_number(ref) in self._rows
+        return ref_number(ref) in self._rows or ref in self._delegated
+
+    def _place(self, ref: str) -> tuple[int, int, EventHeader]:
+        return self._rows.get(ref_number(ref)) or self._delegated[ref]
+
+    @cached_property
+    def _delegated(self) -> dict[str, tuple[int, int, EventHeader]]:
+        """A subagent's event has the place of the last thing that the session itself had begun by then."""
+        places = {place[2].id: place for place in self._rows.values()}
+        return {one.ref: places[one.event] for episode in self._derived.episodes for one in episode.delegated.actions()}
 
     def event(self, ref: str) -> StoredEvent:
+        if ref_number(ref) not in self._rows and (event := self._lineage.outside(ref)):
+            return event
         return self._lineage.events([self._rows[ref_number(ref)][2]])[0]
 
     def after(self, ref: str) -> list[EventHeader]:
@@ -211,16 +108,20 @@ class PacketReader:
         return self.order(action.ref), action.step
 
     def delegated_after(self, ref: str) -> bool:
-        """Whether a subagent was at work since the event. What it did is not in this session."""
-        return self.order(ref) < self._last_delegation
+        """Whether a subagent was at work since the event, and what it did is not known."""
+        return self.order(ref) < self._last_unknown_delegation
 
     @cached_property
-    def _last_delegation(self) -> float:
-        return next((-back for back, row in enumerate(self._newest) if row.name in _DELEGATING), -math.inf)
+    def _last_unknown_delegation(self) -> float:
+        known_until = max((one.session.ended or "" for one in self._subagents), default="")
+        for call in self.latest(lambda row: row.name in _DELEGATING, 1):
+            if self._place(call.ref)[2].episode == UNARCHIVED or not call.time or call.time > known_until:
+                return self.order(call.ref)
+        return -math.inf
 
     def in_last_episode(self, ref: str) -> bool:
-        stored = next((row.episode for row in self._newest if row.episode != _UNARCHIVED), _UNARCHIVED)
-        return self._rows[ref_number(ref)][2].episode in (stored, _UNARCHIVED)
+        stored = next((row.episode for row in self._newest if row.episode != UNARCHIVED), UNARCHIVED)
+        return self._rows[ref_number(ref)][2].episode in (stored, UNARCHIVED)
 
     def latest(self, wanted: Callable[[EventHeader], bool], limit: int) -> list[StoredEvent]:
         """The last `limit` events that are wanted, oldest first."""
@@ -268,9 +169,24 @@ class PacketReader:
         """By the age of the request that each answers."""
         return {self.age(t.request.ref): t.reply.text for t in self.turns if t.request and t.reply}
 
-    @property
+    def is_upheld(self, kind: str, quote: Quote) -> bool:
+        """Whether the user has confirmed or corrected that record."""
+        return self._provenance.unstored.corrections.get(kind, [quote.ref], quote.text) is not None
+
+    def is_reworded(self, quote: Quote) -> bool:
+        """Whether the quote has the words that a user gave its record, in place of the transcript's."""
+        return quote.text in self._rewordings
+
+    @cached_property
+    def _rewordings(self) -> set[str | None]:
+        corrections = self._provenance.unstored.corrections
+        return {one.summary for kind in corrections.kinds for one in corrections.of_kind(kind)}
+
+    @cached_property
     def work(self) -> Work:
-        return self._derived.work
+        """That of the session and of its subagents."""
+        delegated = [action for episode in self._derived.episodes for action in episode.delegated.actions()]
+        return Work.of([*self._derived.work.actions(), *delegated]) if delegated else self._derived.work
 
     @cached_property
     def worked(self) -> frozenset[int]:
@@ -278,19 +194,19 @@ class PacketReader:
         edits = (edit for edit in self.work.edits if not is_outside(edit.path))
         return frozenset(self.age(action.ref) for action in (*edits, *self.work.commits))
 
-    def standing(self, choice: Choice) -> str:
-        """The stored standing, unless an episode that is not stored yet has ended the decision since."""
+    def standing(self, choice: Choice) -> tuple[str, tuple[Edit, ...]]:
+        """The stored standing, unless an episode that is not stored yet has ended it, and the decision's edits."""
         recent = [episode for episode in self._derived.episodes if episode.id < 0]
         for place, episode in enumerate(recent):
             for decision in (decision for decision in episode.decisions if decision.id == choice.id):
-                return self._provenance.unstored.standing(decision, recent[place:])
+                return self._provenance.unstored.standing(decision, recent[place:]), decision.core
         stored = self._provenance.decision(choice.id)
         if stored is None:
-            return "current"
+            return "current", ()
+        linked = replace(stored.linked, edits=tuple(self._edits.get(e.identity, e) for e in stored.linked.edits))
         if stored.standing != "current" or not recent:
-            return stored.standing
-        edits = tuple(self._edits.get(edit.identity, edit) for edit in stored.linked.edits)
-        return self._provenance.unstored.standing(replace(stored.linked, edits=edits), recent)
+            return stored.standing, linked.core
+        return self._provenance.unstored.standing(linked, recent), linked.core
 
     @cached_property
     def _edits(self) -> dict[object, Edit]:
@@ -310,7 +226,21 @@ class PacketReader:
             readings.append(reading)
             linked += [reading.episode] if working and reading.episode < 0 else []
             events += len(part.rows)
-        return self._provenance.unstored.session(self.session, readings[::-1], linked=() if self._late else linked)
+        subagents, unstored = self._subagents, self._provenance.unstored
+        return unstored.session(self.session, readings[::-1], linked=() if self._late else linked, subagents=subagents)
+
+    @cached_property
+    def _subagents(self) -> list[Subagent]:
+        """The latest, each with its work up to the moment. None if time runs out: a part of them would mislead."""
+        found = []
+        for session in {part.session.id: part.session for part in reversed(self._lineage.parts)}.values():
+            for number, one, end in self._lineage.subagents(session)[:_SUBAGENTS]:
+                if self._late:
+                    return []
+                work = None if end else self._provenance.unstored.stored_work(number)
+                work = work or self._provenance.unstored.work(one, self._lineage.until(one, end))
+                found.append(Subagent(one, work))
+        return found
 
     def _reading(self, part: EpisodePart, back: int, working: bool) -> Reading:
         """The stored reading, or else a new one, which gets a negative id."""

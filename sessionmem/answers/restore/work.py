@@ -8,11 +8,13 @@ from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.worktree import Worktree
-from sessionmem.derive.work import Edit, is_outside, is_prose
+from sessionmem.derive.work import Edit, is_outside, is_prose, pull_state
 from sessionmem.text import prose
 
 _MOST = 30  # of each sort, the latest
 _MOST_READ = 10
+_MOST_NAMES = 60
+_NAMING = 60  # messages, and edits
 _HASHES = 3  # older commits go by their subjects alone
 _RUNNING = 3
 _COMMAND_LENGTH = 200
@@ -24,6 +26,7 @@ _DELIVERIES = {
     "push": ("pushed:", 10),
     "tag": ("tag:", 8),
 }
+_NAME = re.compile(r"`(?![0-9a-f]{7,40}`)([^`\s]{4,60})`")  # A hash may have been rewritten.
 _CLEAN = re.compile(r"nothing (?:added )?to commit|\A(?:## .*)?\s*\Z")
 
 
@@ -33,6 +36,7 @@ def lines(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterat
         _deliveries(reader, quoter, tree),
         _commits(reader, quoter),
         _files(reader, quoter),
+        _names(reader, quoter),
         checks.checks(reader, quoter),
         checks.ci(reader, quoter),
         checks.errors(reader, quoter),
@@ -60,15 +64,20 @@ def _last_edits(reader: PacketReader) -> list[Edit]:
 
 def _deliveries(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterator[Line]:
     work = reader.work
-    latest = {delivery.kind: delivery for delivery in work.deliveries if not is_outside(delivery.folder)}
+    own = (one for one in work.deliveries if not is_outside(one.folder) and not (one.subagent and one.kind == "branch"))
+    latest = {delivery.kind: delivery for delivery in own}
     for kind, delivery in latest.items():
         later = [commit for commit in work.commits if reader.position(commit) > reader.position(delivery)]
         seen = [one for one in work.sightings if one.current and reader.position(one) > reader.position(delivery)]
         branches = {*(commit.branch for commit in later[-1:]), *(one.current for one in seen[-1:])}
+        moves = (one for one in work.moves if one.how == "switch" and reader.position(one) > reader.position(delivery))
+        branches |= {move.branch for move in list(moves)[-1:]}
         if not delivery.name or (kind == "branch" and (tree or branches - {None, delivery.name})):
             continue
         lead, value = _DELIVERIES[kind]
         lead = "pushed, before later commits:" if kind == "push" and later else lead
+        state = pull_state(step.state for step in work.pulls if delivery.name.endswith(f"/pull/{step.number}"))
+        lead = f"pull request, {state}:" if state in ("merged", "closed") else lead
         yield quoter.fact("work", lead, delivery.name, delivery.ref, value)
 
 
@@ -95,6 +104,19 @@ def _files(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     for back, entry in enumerate(list(read.values())[:_MOST_READ]):
         value = 7 * fading(back, 8) * fading(reader.age(entry.ref), 1)
         yield quoter.fact("work", "already read:", entry.path, entry.ref, value, listed=True)
+
+
+def _names(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
+    """The code names in the latest messages. They lead back into the code, whatever became of the words around them."""
+    messages = reader.latest(lambda row: row.kind in ("user", "assistant"), _NAMING)
+    said = {name: event for event in messages for name in _NAME.findall(event.text)}
+    changes = [("\n".join(edit.added), "\n".join(edit.removed)) for edit in reversed(reader.work.edits[-_NAMING:])]
+    for back, name in enumerate(sorted(said, key=lambda name: -reader.order(said[name].ref))[:_MOST_NAMES]):
+        if not next((name in added for added, removed in changes if name in added or name in removed), True):
+            continue  # The last edit to touch it took it out.
+        line = quoter.fact("work", "mentioned lately:", name, said[name].ref, 4 * fading(back, 30, 0.3), listed=True)
+        line.spare = True
+        yield line
 
 
 def _loose_ends(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterator[Line]:

@@ -37,11 +37,13 @@ def readings_of(session: Session, store: Store, stored: StoredEpisodes) -> list[
 
 def subagents_of(session: Session, store: Store, stored: StoredEpisodes) -> list[Subagent]:
     """Those that the session sent, each with its stored work and that of its own subagents."""
-    found = []
-    for number, one in store.subagents(session.id).items():
-        parts = (part for episode in stored.of_session(number) for part in (episode.work, episode.delegated))
-        found.append(Subagent(one, Work.of(action for part in parts for action in part.actions())))
-    return found
+    return [
+        Subagent(one, _whole_work(stored.of_session(number))) for number, one in store.subagents(session.id).items()
+    ]
+
+
+def _whole_work(episodes: Sequence[DerivedEpisode]) -> Work:
+    return Work.of(action for one in episodes for part in (one.work, one.delegated) for action in part.actions())
 
 
 def spoken(store: Store, session: str) -> list[StoredEvent]:
@@ -62,17 +64,17 @@ class Unstored:
     def __init__(self, store: Store, episodes: StoredEpisodes, event: Lookup) -> None:
         self._store, self._episodes, self._event = store, episodes, event
         self.stored_reading = episodes.reading
-        self._corrections = Corrections(store.notes(NOTE_KIND))
+        self.corrections = Corrections(store.notes(NOTE_KIND))
 
     # A passage as a decision
 
     def linked(self, episodes: Sequence[DerivedEpisode], choice: Choice) -> LinkedDecision:
         from sessionmem.derive.decisions.linking import Linker
 
-        return Linker(episodes, self._corrections).follow(choice)
+        return Linker(episodes, self.corrections).follow(choice)
 
     def settled(self, decision: LinkedDecision, as_of: int) -> SettledDecision:
-        decision = replace(decision, correction=self._corrections.get("decision", [decision.id]))
+        decision = replace(decision, correction=self.corrections.get("decision", [decision.id]))
         found = settle(decision, lambda one: self._episodes.following(one, *concerns(one)), self._event)
         steps = zip(found.transitions, known_times(found.transitions, self._event), strict=True)
         return replace(found, transitions=tuple(step for step, known in steps if known <= as_of))
@@ -89,13 +91,30 @@ class Unstored:
         reading = read_episode(session, episode, events, work=work)
         parts = passages.stretches(session, events, reading.work)
         stretches = [findings.read(session.id, part, edits, network.shipped()) for part, edits in parts]
-        return naming.with_findings([reading], stretches, self._corrections)[0]
+        return naming.with_findings([reading], stretches, self.corrections)[0]
 
-    def session(self, session: Session, readings: Sequence[Reading], *, linked: Collection[int]) -> DerivedSession:
+    def work(self, session: Session, events: Sequence[StoredEvent]) -> Work:
+        from sessionmem.derive.provenance import read_episode, work_of
+
+        return work_of(session, [read_episode(session, -1, events)])
+
+    def stored_work(self, session: int) -> Work | None:
+        """That of a session, by its row number, and of its subagents. None if it is not derived yet."""
+        episodes = self._episodes.of_session(session)
+        return _whole_work(episodes) if episodes else None
+
+    def session(
+        self,
+        session: Session,
+        readings: Sequence[Reading],
+        *,
+        linked: Collection[int],
+        subagents: Sequence[Subagent] = (),
+    ) -> DerivedSession:
         """The readings as one session. Only the episodes named in `linked` get their decisions."""
         from sessionmem.derive.provenance import derive_session
 
-        return derive_session(session, readings, self._corrections, [], lambda ref: None, linked)
+        return derive_session(session, readings, self.corrections, [], lambda ref: None, linked, subagents)
 
     def standing(self, decision: LinkedDecision, episodes: Sequence[DerivedEpisode]) -> str:
         """What these episodes alone make of a decision."""
@@ -111,7 +130,7 @@ class Unstored:
         work = replace(work, skills=tuple(signs), tools=tuple(c for c in work.tools if within.overlaps(c.time)))
         said = messages(self._store, session.id)
         part = DerivedSession(session=session, episodes=(), work=work, messages=said, event=self._event)
-        return [replace(one, sessions=[session.id]) for one in corrected(lifecycles(part, kinds), self._corrections)]
+        return [replace(one, sessions=[session.id]) for one in corrected(lifecycles(part, kinds), self.corrections)]
 
     # Before any correction
 
