@@ -29,7 +29,7 @@ _DELEGATING = ("Agent", "Task", "spawn_agent", "wait_agent")
 _MESSAGES = 300  # the latest messages, which are quoted from directly
 _RECENT = 150  # the latest events of any kind, among which a command can still be running
 _WORK_EVENTS = 2000  # how far back edits, checks and commits are followed
-_SUBAGENTS = 40  # the latest of a session
+_DELEGATED_EVENTS = 1000  # the same for those of subagents
 _PASTED_START = 40  # characters
 _LONG_EPISODE = 600  # events; of a longer episode that is not stored, only this many and its requests are read
 _HURRIED_EPISODE = 250  # the same for the last episode, when time has run out; of others, then, only the requests
@@ -78,7 +78,11 @@ class PacketReader:
     @cached_property
     def _delegated(self) -> dict[str, tuple[int, int, EventHeader]]:
         """A subagent's event has the place of the last thing that the session itself had begun by then."""
-        places = {place[2].id: place for place in self._rows.values()}
+        if not self._rows:
+            return {}
+        places, place = {}, next(iter(self._rows.values()))
+        for row in self._lineage.newest():
+            places[row.id] = place = self._rows.get(row.number, place)
         return {one.ref: places[one.event] for episode in self._derived.episodes for one in episode.delegated.actions()}
 
     def event(self, ref: str) -> StoredEvent:
@@ -109,11 +113,13 @@ class PacketReader:
 
     def delegated_after(self, ref: str) -> bool:
         """Whether a subagent was at work since the event, and what it did is not known."""
-        return self.order(ref) < self._last_unknown_delegation
+        left_out = self._subagents[1]
+        is_too_old = bool(left_out) and (self.event(ref).time or "") < left_out
+        return is_too_old or self.order(ref) < self._last_unknown_delegation
 
     @cached_property
     def _last_unknown_delegation(self) -> float:
-        known_until = max((one.session.ended or "" for one in self._subagents), default="")
+        known_until = max((one.session.ended or "" for one in self._subagents[0]), default="")
         for call in self.latest(lambda row: row.name in _DELEGATING, 1):
             if self._place(call.ref)[2].episode == UNARCHIVED or not call.time or call.time > known_until:
                 return self.order(call.ref)
@@ -226,21 +232,22 @@ class PacketReader:
             readings.append(reading)
             linked += [reading.episode] if working and reading.episode < 0 else []
             events += len(part.rows)
-        subagents, unstored = self._subagents, self._provenance.unstored
+        subagents, unstored = self._subagents[0], self._provenance.unstored
         return unstored.session(self.session, readings[::-1], linked=() if self._late else linked, subagents=subagents)
 
     @cached_property
-    def _subagents(self) -> list[Subagent]:
-        """The latest, each with its work up to the moment. None if time runs out: a part of them would mislead."""
-        found = []
+    def _subagents(self) -> tuple[list[Subagent], str]:
+        """The latest, each with its work up to the moment, and the time at which the last of those left out ended."""
+        found, events, unstored = list[Subagent](), 0, self._provenance.unstored
         for session in {part.session.id: part.session for part in reversed(self._lineage.parts)}.values():
-            for number, one, end in self._lineage.subagents(session)[:_SUBAGENTS]:
-                if self._late:
-                    return []
-                work = None if end else self._provenance.unstored.stored_work(number)
-                work = work or self._provenance.unstored.work(one, self._lineage.until(one, end))
-                found.append(Subagent(one, work))
-        return found
+            for number, one, end in self._lineage.subagents(session):
+                is_enough = events > _DELEGATED_EVENTS or (bool(found) and self._late)
+                work = None if end or is_enough else unstored.stored_work(number)
+                if is_enough or (self._deadline and not work and one.events > _HURRIED_EPISODE):
+                    return found, one.ended or ""
+                found.append(Subagent(one, work or unstored.work(one, self._lineage.until(one, end))))
+                events += one.events
+        return found, ""
 
     def _reading(self, part: EpisodePart, back: int, working: bool) -> Reading:
         """The stored reading, or else a new one, which gets a negative id."""
