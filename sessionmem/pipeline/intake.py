@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sessionmem import sources
 from sessionmem.derive.echoes import is_echo
-from sessionmem.errors import InputError
+from sessionmem.errors import ArchiveBusyError, InputError
 from sessionmem.importers.protocol import Draft, Drop
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk
@@ -103,8 +103,20 @@ class Intake:
         self._chunks, self._seen, self._keys, self._size = [], [], set(), 0
         if chunks or seen:
             with writing(self._workspace, self._timeout) as current:
+                self._require_fit(chunks)
                 current.append(current.placed(chunks), self.tally)
                 self._catalogue.mark_seen(seen)
+
+    def _require_fit(self, chunks: Sequence[Chunk]) -> None:
+        """Another release empties the store on opening it. Chunks made meanwhile would archive records twice."""
+        firsts = {chunk.entry.stream: chunk.entry for chunk in reversed(chunks) if not chunk.entry.origin.appended}
+        for entry in firsts.values():
+            held = {one.version: one.records for one in self._catalogue.versions(entry.scope, entry.origin.key)}
+            if entry.record < held.get(entry.version, 0):
+                raise ArchiveBusyError(
+                    f"The archive's tables were made anew while {entry.origin.path} was being read. Nothing is lost. "
+                    "Stop any `watch` or MCP server of another sessionmem release, and ingest again."
+                )
 
     def _match(self, feed: Feed, versions: Sequence[Stream], thorough: bool) -> tuple[Stream, int] | None:
         """The version that the feed continues or is a copy of, and how much they share.

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import zstandard
 
-from sessionmem import Archive, InputError
+from sessionmem import Archive, ArchiveBusyError, InputError
 from sessionmem.pipeline import ingest, intake, raw
 from tests.support.archives import FIXTURES, contents, exported, texts
 from tests.support.rollouts import Rollout
@@ -231,3 +231,20 @@ def test_clones_and_worktrees_are_one_project(archive, tmp_path):
         archive.ingest([rollout.user("Hello.").write(tmp_path / "in")])
     assert [session.project for session in archive.sessions().sessions] == ["example.com/dev/app"] * 4
     assert len(archive.sessions(project=str(repo)).sessions) == len(archive.sessions(project="app").sessions) == 4
+
+
+def test_tables_that_another_release_empties_meanwhile_archive_nothing_twice(archive, tmp_path, monkeypatch):
+    session = work()
+    archive.ingest([session.write(tmp_path / "in")])
+    path, take = session.user("And semicolons.").write(tmp_path / "in"), intake.Intake.take
+
+    def emptied(self, *args, **kwargs):
+        self._workspace.store.database.clear()
+        return take(self, *args, **kwargs)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(intake.Intake, "take", emptied)
+        with pytest.raises(ArchiveBusyError, match="another sessionmem release"):
+            archive.ingest([path])
+    archive.ingest([path])
+    assert list(exported(archive, tmp_path / "out").values()) == [path.read_bytes()]
