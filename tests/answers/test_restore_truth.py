@@ -8,6 +8,7 @@ import pytest
 from sessionmem.answers.restore import worktree
 from tests.support.restoring import GREEN, RED, export_work, restore_fixture, section  # noqa: F401
 from tests.support.rollouts import Rollout
+from tests.support.transcripts import Transcript
 
 COMMIT = ("git commit -am Compress", "[main 5d6e7f8] Compress\n 1 file changed")
 
@@ -337,3 +338,30 @@ def test_a_pull_request_that_was_merged_is_said_to_be(restore):
     rollout.command("gh pr merge 7 --squash", "✓ Squashed and merged pull request #7 (Compress)")
 
     assert f"pull request, merged: {url}" in restore(rollout).text
+
+
+def test_a_reply_goes_when_one_of_its_edits_is_taken_back(restore):
+    rollout = Rollout().user("Keep the email.").patch("store.py", "cache.save(email)", "pass")
+    rollout.patch("logout.py", "cache.drop(email)").assistant("Saved the email in the cache across restarts.")
+
+    rollout.user("Now keep no personal data.").patch("store.py", "pass", "cache.save(email)")
+
+    assert "across restarts" not in restore(rollout).text
+
+
+def test_a_moved_file_goes_by_its_new_name(restore):
+    work = section(restore(gzip_work().command("mv gz.py compress.py")), "work")
+
+    assert "changed: export.py; compress.py" in work.splitlines()
+
+
+def test_a_step_is_not_open_once_a_check_has_passed_since(restore):
+    assert "Test it" not in section(restore(gzip_work().plan(in_progress=["Test it"]).command("pytest", GREEN)), "open")
+
+
+def test_a_clients_command_is_no_request_before_its_output_either(archive, tmp_path):
+    transcript = Transcript().user("Rename the package.").assistant("Renamed.")
+    transcript.user("<local-command-caveat>Local.</local-command-caveat>").user("<command-name>/context</command-name>")
+    archive.ingest([transcript.write(tmp_path)], embed=False)
+
+    assert section(archive.restore(transcript.id), "request") == "user: Rename the package."

@@ -34,6 +34,11 @@ class Aftermath:
         """Those of the message's turn."""
         return [edit for edit in self._edits.get(self._reader.age(message.ref), ()) if not self._follows(edit, message)]
 
+    def was_undone(self, edit: Edit, message: StoredEvent) -> bool:
+        """Whether it had been taken back by the time of the message."""
+        reader, by = self._reader, edit.reverted_by or ""
+        return reader.holds(by) and reader.order(by) < reader.order(message.ref)
+
     def stands(self, edits: Sequence[Edit], said: str) -> bool:
         """Whether there are edits, none was taken back, and none has lost a line since the message with that ref."""
         reader = self._reader

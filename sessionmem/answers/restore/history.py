@@ -32,7 +32,7 @@ _BRIEF = 5  # words
 _LONG_REQUEST = 8  # statements
 _OPENING = 3  # statements
 _NEXT_MOVE = re.compile(r"(?i)(?:\w+[,!.—-] +)?(?:now|next|first|let me|let['’]s|i need to)\b|.*(?:[讓让]我|^[现現]在)")
-_DEED = re.compile(r"\bnow\b|^(?:I(?:['’]ve)? (?:also )?[a-z]+ed|[A-Z][a-z]+ed|Made|Kept|Wrote|Split|Built) ")
+_DEED = re.compile(r"(?:I(?:['’]ve)? (?:also )?[a-z]+ed|[A-Z][a-z]+ed|Made|Kept|Wrote|Split|Built) ")
 _ON_RECORD = cues.Cue(
     r"""pass(?:es|ed|ing)?|fail\w*|green|red|clean|(?:un)?(?:commit|push|merg|stag)\w*|pr|pull request|branch
     (?=[a-f]*\d)[0-9a-f]{7,40}""",
@@ -156,7 +156,7 @@ class History:
         told = 0
         replies = [turn.reply for turn in reversed(self.requests.turns) if turn.reply and closed(turn)]
         for back, reply in enumerate(replies):
-            own = [edit for edit in self.aftermath.edits_before(reply) if not edit.reverted_by]
+            own = [edit for edit in self.aftermath.edits_before(reply) if not self.aftermath.was_undone(edit, reply)]
             if reply == self._last or told == _WORKING_REPLIES:
                 continue
             found = partial(self._said, reply, partial(_reply_value, 52 * fading(told, 2, 0.1) if own else 24))
@@ -170,7 +170,7 @@ class History:
 
 def _reports(line: Line, topic: frozenset[str]) -> bool:
     """Whether it opens a reply or tells what was done, in words that the edits have too."""
-    is_report = not line.order[1] or bool(_DEED.search(line.text))
+    is_report = not line.order[1] or bool(_DEED.match(line.text))
     return is_report and len(line.terms & topic) > 1 and is_lasting(line.text)
 
 

@@ -117,4 +117,6 @@ class Plans:
             return None
         if (files := len({edit.path for edit in reader.work.edits if reader.order(edit.ref) > order})) > 1:
             return f" before {files} more files were edited"
+        if any(reader.order(check.ref) > order for check in reader.work.checks[-1:] if check.passed):
+            return " before a check passed"
         return " before the user spoke again" * redirected

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 
 from msgspec.structs import replace
 
@@ -53,7 +53,9 @@ class PacketReader:
     def _without_client_commands(self) -> Iterator[EventHeader]:
         """The rows, newest first. `/compact` or `/model` asks nothing of the agent: the client itself answers it."""
         answered = False
-        for row in self._lineage.newest():
+        for row, before in zip_longest(self._lineage.newest(), islice(self._lineage.newest(), 1, None)):
+            if row.name == "slash_command" and before and before.name == "system":
+                answered |= self._lineage.events([before])[0].text.startswith("<local-command-caveat>")
             command = self._lineage.events([row])[0].text if row.name == "slash_command" else ""
             if command.split()[:1] == ["/goal"]:
                 yield row._replace(is_request=command.removeprefix("/goal").strip().lower() not in GOAL_WORDS)

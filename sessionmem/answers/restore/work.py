@@ -52,7 +52,7 @@ def lines(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterat
 def _last_edits(reader: PacketReader) -> list[Edit]:
     """The last edit of each of the repository's files that was not taken back, oldest first."""
     kept = [edit for edit in reader.work.edits if not edit.reverted_by and not is_outside(edit.path)]
-    last = {edit.path: edit for edit in kept}
+    last = {path: edit for edit in kept for path in (edit.source if edit.change == "move" else None, edit.path) if path}
     deleted = {path: edit for path, edit in last.items() if edit.change == "delete"}
 
     def went_with_folder(edit: Edit) -> bool:
