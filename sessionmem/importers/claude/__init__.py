@@ -41,7 +41,7 @@ _decode = msgspec.json.Decoder(_Fields).decode
 
 class ClaudeImporter:
     name = PRODUCER
-    version = 4
+    version = 5
     renamed_tools = tools.RENAMED
     """Their calls become events with a shared name, such as `shell`, so `report` must not list them as unused."""
 
