@@ -1,35 +1,50 @@
 """What the networks that read a session learn from: wording, roles, ties and listing."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from sessionmem.derive.reader import ROLES, USERS_ROLES, Passage, grouping, signals
-from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model, table
+from sessionmem.derive.reader import ROLES, STANCES, USERS_ROLES, Passage, grouping, signals
+from sessionmem.derive.reader.network import BUCKETS, WORDING_STEP, Array, Model, hashed, table
 from sessionmem.derive.reader.sheet import Sheet
 from training import singles
 from training.fitting import Arrays, Cases
-from training.labels import says
+from training.labels import letters, says
 from training.sessions import FIELDS, Labelled, Part
 
 _RARE = ("idea", *ROLES[USERS_ROLES])
-_UNMARKED = 0.1  # the weight of a real message as no refusal: few are, but none is marked
 _CHOICE = FIELDS.index("choice")
 
 
+@cache
+def _marks() -> dict[int, set[str]]:
+    """The roles of single real passages, by the hash of a passage's `letters`. A line has a role and some hashes."""
+    found: dict[int, set[str]] = {}
+    for role, *hashes in map(str.split, Path(__file__).with_name("marks.txt").read_text().splitlines()):
+        for own in hashes:
+            found.setdefault(int(own, 16), set()).add(role)
+    return found
+
+
 def roles_of(one: Labelled, part: Part) -> tuple[Array, Array]:
-    """Each passage's roles, and the weight of each. Real labels do not mark the user's answers."""
+    """Each passage's roles, and the weight of each. Invented dialogues do not mark stances."""
     decisions, marked = one.labels.decisions, np.asarray(part.marks.any(axis=0))
     is_open, is_idle = np.array([(d.state == "mentioned", not d.files) for d in decisions], bool).reshape(-1, 2).T
     sorts = [part.marks[these, _CHOICE].any(axis=0) for these in (is_open, is_idle)]
-    roles = np.column_stack([*marked[:4], part.ideas, *sorts, part.constraints, *marked[4:]])
+    stances = np.zeros((len(part.passages), len(STANCES)), bool)
+    roles = np.column_stack([*marked[:4], part.ideas, *sorts, stances, part.constraints, *marked[4:]])
     weights = np.ones(roles.shape, np.float32)
     weights[:, [ROLES.index("open"), ROLES.index("idle")]] = marked[_CHOICE, :, None]
-    if not one.labels.invented:
-        is_user = np.array([passage.place == "user" for passage in part.passages])
-        weights[is_user, ROLES.index("yes") :] = 0, _UNMARKED, _UNMARKED
+    if one.labels.invented:
+        weights[:, np.isin(ROLES, STANCES)] = 0
+    else:
+        own = [_marks().get(hashed(letters(passage.text)), ()) for passage in part.passages]
+        roles |= np.array([[role in given for role in ROLES] for given in own])
+        roles[:, USERS_ROLES] &= np.array([passage.place == "user" for passage in part.passages])[:, None]
     return roles, weights
 
 
@@ -60,17 +75,21 @@ class Wording:
         fitted = []
         for name, role, weights in zip(ROLES, self._roles.T, self._weights.T, strict=True):
             kept = (self._folds != without) & (weights > 0)
+            if not role[kept].any():  # `marks.txt` knows none of this data's passages.
+                fitted.append((np.zeros(BUCKETS), signals.NO))
+                continue
             regression = LogisticRegression(
-                C=0.3 if name in _RARE else 0.05,
+                C=0.3 if name in (*_RARE, *STANCES) else 0.05,
                 solver="liblinear",
                 dual=True,
                 intercept_scaling=5,
                 tol=0.1,
                 random_state=0,
             )
-            fitted.append(regression.fit(self._grams[kept], role[kept], weights[kept] * np.where(role[kept], 3, 1)))
-        steps = np.column_stack([one.coef_[0] for one in fitted]) / WORDING_STEP
-        biases = np.array([one.intercept_[0] for one in fitted], np.float32)
+            regression.fit(self._grams[kept], role[kept], weights[kept] * np.where(role[kept], 3, 1))
+            fitted.append((regression.coef_[0], regression.intercept_[0]))
+        steps = np.column_stack([own for own, _ in fitted]) / WORDING_STEP
+        biases = np.array([bias for _, bias in fitted], np.float32)
         return {"wording": steps.round().clip(-127, 127).astype(np.int8), "wording bias": biases}
 
 

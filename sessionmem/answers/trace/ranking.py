@@ -21,8 +21,11 @@ from sessionmem.derive.records import LinkedDecision
 from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
-_FOUND, _FOUND_IF_SHORT = 0.35, 0.29
-"""The confidence from which a question is answered. Either keeps out four in five questions that have no answer."""
+_FOUND, _FOUND_IF_SHORT = 0.35, 0.28
+"""The confidence from which a question is answered. The first keeps out four in five that have no answer.
+
+A short session has few words for a question to share, so less is asked of it.
+"""
 _SHORT = 50  # passages in a stretch
 _SURE = 0.55  # the chance of a right headline from which an answer is not loose
 _MOST_LEADS = 4
@@ -70,6 +73,7 @@ def decision_of(provenance: Provenance, session: str, choice: Choice) -> LinkedD
     if stored is None:
         return provenance.linked(session, choice)
     telling = {name: getattr(choice, name) for name in ("what", "problem", "reasons", "alternatives", "context")}
+    telling["alternatives"] = choice.alternatives or stored.choice.alternatives
     return replace(stored, choice=replace(stored.choice, **telling))
 
 

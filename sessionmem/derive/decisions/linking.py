@@ -55,6 +55,7 @@ class Linker:
         if edits is None:
             edits = [] if choice.rule == "veto" else self.owners.edits(choice, shipped())
         edits = [edit for edit in edits if not edit.reverted_by] or edits
+        choice = replace(choice, rule="veto") if choice.refuses and not (edits or choice.deferred) else choice
         turn, turns = self.turn(choice.made.event), self.dialogue.turns
         commands = [] if edits or choice.deferred else self._commands_of(choice, turn)
         begun, ended = (self.turn(edits[0].event), self.turn(edits[-1].event)) if edits else (turn, turn)

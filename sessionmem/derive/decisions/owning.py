@@ -1,5 +1,6 @@
 """Which edits were made for a choice: a network weighs shared words, order, and what other choices have a claim."""
 
+import re
 from bisect import bisect_left, bisect_right
 from functools import cache, cached_property, partial
 from typing import get_args
@@ -16,7 +17,8 @@ from sessionmem.text import prose
 _OWNS, _BESIDE_BEST = 0.32, 0.65  # the chance from which a batch is a choice's, and its least share of the best one's
 _BACK, _AHEAD = 3, 8  # turns around a statement
 _MOST_BATCHES = 80
-_SCRATCH = ("/tmp/", "/private/tmp/", "/var/folders/")
+_SCRATCH = re.compile(r"^/(?:private/)?(?:tmp|var/folders)/|/\.(?:claude|codex)/(?:plans|projects|memories)/")
+_PLAN = re.compile(r"(?i)(?:^|/)\.?(?:plans?|planning|thoughts|brainstorm\w*)/.*\.md$|(?:^|[/_-])plan\.md$")
 _FAR = 50
 
 
@@ -26,14 +28,14 @@ class Owners:
     def __init__(self, dialogue: Dialogue, work: Work) -> None:
         self._dialogue, self._work = dialogue, work
         self._starts = [turn.start for turn in dialogue.turns]
-        kept = [edit for edit in work.edits if not edit.path.startswith(_SCRATCH)]
-        edits = [edit for edit in kept if not is_outside(edit.path)] or kept
+        edits = [edit for edit in work.edits if not _SCRATCH.search(edit.path)]
         tries = partial(bisect_left, [said.event for said in dialogue.failures])
         batches = grouped(
             edits, lambda e: (self.turn(e.event), tries(e.event), e.path, e.committed_in, not e.reverted_by)
         )
         self.batches = list(batches.values())
         self.turns = np.array([key[0] for key in batches], int)
+        self._plans = np.array([bool(_PLAN.search(key[2])) for key in batches], bool)  # They carry nothing out.
         self._calls = sorted({edit.event for edit in edits})
         self._commits = sorted({commit.event for commit in work.commits})
         self._words = cache(lambda batch: topic_of(self.batches[batch]))
@@ -62,6 +64,7 @@ class Owners:
             *(choice.rule == rule for rule in get_args(Rule)),
             choice.deferred,
             choice.idle,
+            choice.declined,
             np.log1p(len(choice.stated)),
         ]
         return batches, {
@@ -77,6 +80,7 @@ class Owners:
             ),
             "batch": self._traits[batches],
             "company": np.log1p(np.column_stack([together.sum(axis=1), same_commit.sum(axis=1)])),
+            "code nearby": np.tile(1 - self._traits[batches, 1].mean(), len(batches)),
             "choice": np.tile(own, (len(batches), 1)),
         }
 
@@ -106,6 +110,7 @@ class Owners:
     def _near_batches(self, choice: Choice) -> Array:
         apart = self.turns[:, None] - [self.turn(event) for event in self._said(choice)]
         distance = np.where(apart < 0, -apart / _BACK, apart / _AHEAD).min(axis=1)
+        distance[self._plans] = np.inf
         return np.sort(np.argsort(distance, kind="stable")[: min(int((distance <= 1).sum()), _MOST_BATCHES)])
 
     @cached_property

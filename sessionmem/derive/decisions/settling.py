@@ -70,7 +70,7 @@ def _steps(decision: LinkedDecision, later: Standing) -> Iterator[tuple[str, str
     if verdict and verdict.verified and verdict.check:
         yield "verified", verdict.rule, [verdict.check.ref]
     if choice.rule == "veto":
-        yield "rejected", "the user turned it down", [choice.ref]
+        yield "rejected", f"the {choice.made.by} turned it down", [choice.ref]
     if later.ref and later.name != "current":
         yield later.name, later.rule, [later.ref]
 

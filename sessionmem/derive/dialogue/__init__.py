@@ -17,7 +17,7 @@ Rule = Literal["pick", "acceptance", "instruction", "veto", "withdrawal", "annou
 - pick: the user took one of the options on offer.
 - acceptance: the user agreed to the agent's proposal.
 - instruction: the user said what to do.
-- veto: the user turned an idea down; the choice's `text` is that idea.
+- veto: the user or the agent turned an idea down; the choice's `text` is that idea.
 - withdrawal: the user had a change taken out again.
 - announcement: the agent said what it would do, or why it did so.
 - suggestion: an idea was raised, and nobody took it up or turned it down.
@@ -66,6 +66,8 @@ class Choice(Struct, frozen=True, kw_only=True, omit_defaults=True):
     context: tuple[Quote, ...] = ()  # what probably bears on it, in a way that the reader is not sure of
     deferred: bool = False  # chosen, but expressly not for now
     idle: float = 0  # the log odds, by how it is stated, that it takes no edit
+    declined: float = 0  # and that it is about a change that is not made
+    refuses: bool = False  # it reads as turning a change down, and is a veto unless edits were made for it
     listed: bool = True  # False for a plain request or a passage that is a decision only when it is asked about
     name: str = ""  # its id, unless that is its ref
 

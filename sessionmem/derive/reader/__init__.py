@@ -13,14 +13,15 @@ from sessionmem.derive.dialogue import Choice, Quote, Speaker
 Place = Literal["user", "commentary", "final", "plan", "form", "commit", "pull request"]
 Layout = Literal["heading", "item", "nested", "bold", "row", "quoted", "taken", "refused"]
 """`taken`: the option that a form's answer names. `refused`: part of a plan that was not approved."""
-Role = Literal["choice", "problem", "reason", "alternative", "idea", "open", "idle", "constraint", "yes", "no", "undo"]
-"""Of a choice, `open` says that it was only raised, and `idle` that it takes no edit, as when something is left out.
-
-The last four are only the user's: a rule, and three answers.
-"""
+Stance = Literal["declined", "deferred", "offered"]
+"""How a passage puts a change, whether or not that is a decision: as not made, as left for later, or as one way."""
+UsersRole = Literal["constraint", "yes", "no", "undo"]
+Role = Literal["choice", "problem", "reason", "alternative", "idea", "open", "idle", Stance, UsersRole]
+"""Of a choice, `open` says that it was only raised, and `idle` that it takes no edit, as when something is left out."""
 
 PLACES: tuple[Place, ...] = get_args(Place)
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+STANCES: tuple[Stance, ...] = get_args(Stance)
 ROLES: tuple[Role, ...] = get_args(Role)
 USERS_ROLES = slice(ROLES.index("constraint"), None)
 

@@ -14,8 +14,9 @@ from sessionmem.text import prose
 
 SURE = {
     "decision": 0.32,
-    "constraint": 0.1,
-    "idea": 0.18,
+    "constraint": 0.3,
+    "worded rule": 0.05,
+    "idea": 0.2,
     "problem": 0.55,
     "reason": 0.52,
     "alternative": 0.3,
@@ -28,6 +29,7 @@ _FIRM = 0.3  # the share of the best statement's strength from which another can
 _MOST_STATED, _MOST_ALTERNATIVES = 8, 5
 _FAINT = 0.03  # the chance that is enough where the structure of a list says the rest
 _NAMED = 0.4  # what it adds to the chance of a yes that it names the item
+_RAISED, _DECLINED = -1.5, -2.0  # the log odds of `open` and `declined` from which a choice may be a refusal
 _FEW_WORDS = 15  # characters
 
 
@@ -50,6 +52,8 @@ def choice_of(sheet: Sheet, group: Group) -> Choice:
     for row in (*reasons, *problems, *others):
         told[sheet.span(row)] = True
     context = likeliest((group.tie("problem") + group.tie("reason")) * ~told, SURE["context"])
+    mean = np.average(sheet.roles[group.rows], axis=0, weights=sheet.chance("choice")[group.rows] + 1e-6)
+    refuses = mean[ROLES.index("open")] > _RAISED and mean[ROLES.index("declined")] > _DECLINED
     return Choice(
         rule=rule,
         what=sheet.quote(rows[0]),
@@ -63,6 +67,8 @@ def choice_of(sheet: Sheet, group: Group) -> Choice:
         alternatives=tuple(others.values()),
         context=tuple(map(sheet.quote, sheet.distinct(context)[:2])),
         idle=round(float(sheet.roles[rows[:3], ROLES.index("idle")].mean()), 1),
+        declined=round(float(sheet.roles[rows[:3], ROLES.index("declined")].mean()), 1),
+        refuses=bool(refuses) and rule in ("announcement", "suggestion", "instruction"),
         deferred=made.by == "user" and rule != "veto" and bool(cues.LATER.search(made.text)),
     )
 
@@ -113,6 +119,8 @@ def _other_ways(sheet: Sheet, group: Group, picked: Sequence[int]) -> dict[int, 
     """By row: the other items of a list that the user picked from, and what the reader takes for a way not taken."""
     chances, rows = group.tie("alternative").copy(), group.rows[:_MOST_STATED]
     chances[rows] = np.maximum(chances[rows], sheet.chance("alternative")[rows] * 2)
+    if sheet.is_user[rows[0]] and cues.INSTEAD_OF.search(sheet.passages[rows[0]].text):
+        chances[rows[0]] = 1
     in_forms = sheet.place == PLACES.index("form")
     picked = rows[:1].tolist() if in_forms[rows[0]] and picked else picked
     chances[in_forms & ~np.isin(sheet.lead, sheet.lead[list(picked)])] = 0  # These answer another question.

@@ -1,15 +1,17 @@
 """Reading a stretch for what is worth listing: its choices, constraints and ideas."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from sessionmem.derive.dialogue import Choice, Quote
+from sessionmem.derive.dialogue import Choice, Quote, cues, phrasing
 from sessionmem.derive.reader import Findings, Passage, Stretch, grouping
 from sessionmem.derive.reader.choices import SURE, choice_of, likeliest
 from sessionmem.derive.reader.network import Model, chance, quietly
 from sessionmem.derive.reader.sheet import Sheet
 from sessionmem.derive.work import Edit
+
+_PASTED_ERROR = re.compile(r"(?i)\w*(?:error|fatal|warning):")
+_SHORT = 8  # passages in a message
 
 
 @quietly
@@ -40,9 +42,18 @@ def _withdrawals(sheet: Sheet, known: set[str]) -> Iterator[Choice]:
 
 
 def _constraints(sheet: Sheet) -> tuple[Quote, ...]:
-    own = np.array(["quoted" not in passage.layout for passage in sheet.passages])
-    rows = sheet.distinct(likeliest(sheet.chance("constraint") * own, SURE["constraint"]))
-    return tuple(sheet.passages[row].quote() for row in sorted(rows))
+    chances = sheet.chance("constraint") * sheet.is_user
+    rows = (row for row in likeliest(chances, SURE["worded rule"]) if _is_rule(sheet, row, chances[row]))
+    return tuple(sheet.passages[row].quote() for row in sorted(sheet.distinct(rows)))
+
+
+def _is_rule(sheet: Sheet, row: int, sure: float) -> bool:
+    """A short message that is worded as a rule needs little else. Real sessions have too few rules to teach that."""
+    passage = sheet.passages[row]
+    if "quoted" in passage.layout or phrasing.is_question(passage.text) or _PASTED_ERROR.match(passage.text):
+        return False
+    is_short = sheet.last[row] - sheet.first[row] < _SHORT
+    return bool(sure >= SURE["constraint"] or (is_short and cues.RULE.search(passage.text)))
 
 
 def _ideas(sheet: Sheet) -> list[Quote]:

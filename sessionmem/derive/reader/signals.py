@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from sessionmem.derive.dialogue import cues
-from sessionmem.derive.reader import PLACES, ROLES, Passage
+from sessionmem.derive.reader import PLACES, ROLES, USERS_ROLES, Passage
 from sessionmem.derive.reader.network import BUCKETS, Array, Signals, chance, hashed
 from sessionmem.derive.reader.sheet import Sheet, ends, group_max, shifted, signed_log, unit
 from sessionmem.derive.work import Edit, topic_of
@@ -63,7 +63,8 @@ def of_passages(sheet: Sheet, wording: Array, edits: Sequence[Edit]) -> Signals:
         "traits": sheet.traits,
         "wording before": shifted(wording, -1, sheet.message, NO)[:, :5],
         "wording after": shifted(wording, 1, sheet.message, NO)[:, :5],
-        "wording of the lead": wording[sheet.lead, :6],
+        "wording of the lead": wording[sheet.lead, : USERS_ROLES.start],
+        "wording of the paragraph": group_max(wording, sheet.paragraph)[:, 4 : USERS_ROLES.start],
         "wording of the message": group_max(wording, sheet.message)[:, :5],
         "wording of the answer": np.where(answered[:, None], answer_wording, NO),
         "likeness": np.column_stack([np.where(view, alike, 0).max(axis=1) for view in views]),

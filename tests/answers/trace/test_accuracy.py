@@ -17,7 +17,7 @@ def shortfalls(archive, questions, found, abstains):
     return {figure: figures[figure] for figure, floor in floors.items() if figures[figure] < floor}
 
 
-@pytest.mark.parametrize(("model", "found"), [(False, 0.39), pytest.param(True, 0.53, marks=WITH_MODEL)])
+@pytest.mark.parametrize(("model", "found"), [(False, 0.41), pytest.param(True, 0.64, marks=WITH_MODEL)])
 def test_stories(archive, monkeypatch, model, found):
     if model:
         use_default_model(monkeypatch)
@@ -26,7 +26,7 @@ def test_stories(archive, monkeypatch, model, found):
 
 
 @pytest.mark.parametrize(
-    ("model", "found", "abstains"), [(False, 0.41, 0.85), pytest.param(True, 0.62, 0.65, marks=WITH_MODEL)]
+    ("model", "found", "abstains"), [(False, 0.43, 0.85), pytest.param(True, 0.7, 0.65, marks=WITH_MODEL)]
 )
 def test_dialogues(archive, tmp_path, monkeypatch, model, found, abstains):
     if model:

@@ -19,7 +19,7 @@ def steps(trace, role):
 def test_the_whole_story_with_each_line_cited(shop):
     trace = shop.trace(KEY)
     lines = [(step.role, step.text) for step in trace.story]
-    assert lines[0][1] == "checkout charges some cards twice. no new dependencies"
+    assert lines[0][1] == "checkout charges some cards twice."
     chosen = [role for role, _ in lines].index("choice")
     assert lines[chosen - 2 : chosen + 1] == [
         ("attempt", "Disabling the button didn't help, because the gateway retries by itself."),
@@ -247,6 +247,29 @@ def test_a_decision_has_only_the_edits_that_were_made_for_it(told):
         ("app/retry.py",),
         ("app/invoice.py",),
     ]
+
+
+def test_what_the_agent_turns_down_is_rejected_and_gets_no_edit_beside_it(told):
+    archive = told(
+        "U: go through the two findings of the review\n"
+        f"{PATCH}\n$ pytest => 0 5 passed in 0.2s\n"
+        "A: **Fixed**\n  - Retries now wait with jitter, so that clients do not return in step.\n"
+        "  **Declined**\n  - Pooling the gateway sockets is overkill at ten calls a minute, and not worth the state."
+    )
+    fixed, declined = (archive.trace(f"why {q}?").decision for q in ("do retries use jitter", "no pooling of sockets"))
+    assert (fixed.state, fixed.standing) == ("verified", "current")
+    assert (declined.state, declined.standing, declined.by, declined.files) == ("mentioned", "rejected", "agent", ())
+
+
+@pytest.mark.parametrize(
+    ("path", "state"), [("docs/plans/retries.md", "selected"), ("/home/dev/.config/app/retry.toml", "applied")]
+)
+def test_a_plan_carries_nothing_out_and_a_file_outside_the_repository_may(told, path, state):
+    archive = told(
+        "U: use jitter for retries instead of a fixed delay\n"
+        f"patch {path}\n  -delay = 1\n  +delay = jitter\nA: Retries are to wait with jitter."
+    )
+    assert archive.trace("why do retries use jitter?").decision.state == state
 
 
 def test_a_go_ahead_is_told_as_what_it_agreed_to(told):
