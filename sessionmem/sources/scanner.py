@@ -24,6 +24,7 @@ _LONGEST_TOKEN = len(r"\ud83d\ude00")  # an error this near the end may only mea
 _parse = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
 _GAP = re.compile("(?:\xef\xbb\xbf)?[ \t\r\n,:]*")
 _NEXT_ELEMENT = re.compile(r',[ \t\r\n]*(?=\{[ \t\r\n]*")')
+_UNINDENTED = re.compile(r'\{\r?\n"')
 _NEXT_VALUE = re.compile(r"\n(?=\{)")
 
 
@@ -55,6 +56,8 @@ class Scanner:
             end, whole = self._extent(first) if self._char(first) else (first, True)
             if whole:
                 yield self._take(self._skip_gap(end))
+            elif not self._char(end) and _UNINDENTED.match(self._text, self._start + first):
+                return  # Its inner objects open lines too.
             elif resume := self._search(_NEXT_VALUE, first):
                 yield self._take(resume)
             elif self._char(end):

@@ -76,5 +76,9 @@ def test_a_broken_pretty_value_reaches_to_the_next():
     assert records(b'{\n "b": ?\n}\n{\n "c": 3\n}\n', "values") == [b'{\n "b": ?\n}\n', b'{\n "c": 3\n}\n']
 
 
+def test_an_unfinished_value_without_indentation_waits():
+    assert records(b'{\n"a": [\n{', "values") == []
+
+
 def test_joined_arrays_are_read_as_one():
     assert decoded(records(b"[\n1\n]\n[\n2\n]\n", "array"), "array") == [1, 2]
