@@ -76,9 +76,17 @@ def output_item(at: Cursor, item: Json) -> None:
             result.process = ""
             if call.draft.name in open_calls.AGENT_TOOLS:
                 result.text = strings(try_decode(result.text)) or result.text
-            elif call.draft.name == QUESTION and (answers := strings(as_dict(try_decode(result.text)).get("answers"))):
+            elif call.draft.name == QUESTION and (answers := _answers(call, result.text)):
                 at.draft("user", answers)
         open_calls.answer(at, call, result)
+
+
+def _answers(call: Call, output: str) -> str:
+    """In the order of the questions, which the result does not keep."""
+    given = as_dict(as_dict(try_decode(output)).get("answers"))
+    asked = as_list(as_dict(try_decode(call.draft.text.partition(" ")[2])).get("questions"))
+    order = dict.fromkeys([*(as_str(as_dict(question).get("id")) for question in asked), *given])
+    return strings([given[name] for name in order if name in given])
 
 
 def action_item(at: Cursor, item: Json) -> None:

@@ -84,6 +84,12 @@ def test_an_answer_to_a_question_is_the_users(events):
     assert [event.text for event in events(rollout, "user")] == ["SQLite"]
 
 
+def test_answers_come_in_the_order_of_their_questions(events):
+    answers = {"answers": {"port": {"answers": ["8080"]}, "db": {"answers": ["SQLite"]}}}
+    rollout = Rollout().tool("request_user_input", {"questions": [{"id": "db"}, {"id": "port"}]}, json.dumps(answers))
+    assert [event.text for event in events(rollout, "user")] == ["SQLite\n8080"]
+
+
 def test_an_image_viewed_inside_a_script(events):
     item = {"type": "ImageView", "id": "exec-1", "path": "file:///home/dev/a%20b.png"}
     (event,) = events(Rollout().record("event_msg", {"type": "item_completed", "item": item}))
