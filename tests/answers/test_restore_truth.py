@@ -32,6 +32,12 @@ def test_an_edit_is_not_loose_once_it_is_committed_or_pushed_or_the_tree_is_clea
     assert "gz.py" not in section(restore(rollout.command(*command)), "open")
 
 
+def test_a_commit_in_another_repository_does_not_follow_a_push(restore):
+    rollout = gzip_work().command(*COMMIT).command("git push", "   1a2b3c4..5d6e7f8  main -> main")
+    rollout.command("git -C ../site commit -am Link", "[main 9a8b7c6] Link\n 1 file changed")
+    assert "pushed: main" in section(restore(rollout), "work")
+
+
 def test_steps_that_the_agent_forgot_to_tick_are_not_open(restore):
     def planned():
         return Rollout().user("Add gzip compression.").plan(in_progress=["Wrap the stream"], pending=["Document it"])

@@ -67,7 +67,7 @@ def _deliveries(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> 
     own = (one for one in work.deliveries if not is_outside(one.folder) and not (one.subagent and one.kind == "branch"))
     latest = {delivery.kind: delivery for delivery in own}
     for kind, delivery in latest.items():
-        later = [commit for commit in work.commits if reader.position(commit) > reader.position(delivery)]
+        later = [c for c in work.commits if reader.position(c) > reader.position(delivery) and not is_outside(c.folder)]
         seen = [one for one in work.sightings if one.current and reader.position(one) > reader.position(delivery)]
         branches = {*(commit.branch for commit in later[-1:]), *(one.current for one in seen[-1:])}
         moves = (one for one in work.moves if one.how == "switch" and reader.position(one) > reader.position(delivery))
@@ -85,6 +85,7 @@ def _commits(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     """Those that still stand. A hash that was rewritten is given only if the new one was seen."""
     known = (commit.so_far(reader.holds) for commit in reader.work.commits)
     commits = [c for c in known if c.certain and c.stands and (c.hash or c.subject) and not is_outside(c.folder)]
+    commits = list({commit.last_hash or commit.place: commit for commit in commits}.values())  # A copy counts once.
     for back, commit in enumerate(reversed(commits[-_MOST:])):
         name = (commit.rewrites[-1].hash if commit.rewrites else commit.hash) or ""
         text = f"{name[:7] * (back < _HASHES or not commit.subject)} {prose.tidy(commit.last_subject, _SUBJECT_LENGTH)}"

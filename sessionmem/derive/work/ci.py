@@ -60,7 +60,7 @@ def _result(step: ShellStep) -> tuple[Outcome, str, str]:
         return "running" if step.event.pending else "unknown", "no result was seen", ""
     if said.says == "passed" and _may_hide_jobs(step):
         return "masked", "only some of its jobs are shown", ""
-    return said.says, "its output shows it", said.line
+    return said.says, "it had not finished" if said.says == "running" else "its output shows it", said.line
 
 
 def _latest_runs(table: str) -> str:

@@ -12,6 +12,7 @@ from sessionmem.derive.work.wrappers import operands
 
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+[\t→]")
 _KINDS: tuple[CheckKind, ...] = ("test", "lint", "ci")
+_RULES = {"running": "it had not finished", "skipped": "it ran no test"}
 _NEARBY = 20
 
 
@@ -42,7 +43,8 @@ def with_results(checks: Sequence[Check], reads: Sequence[LogRead]) -> Iterator[
             later = between(reads, check.place, end if end and end[0] > check.event else None)[:_NEARBY]
             if shown := [read for read in later if (read.path, read.kind) == (check.log, kind)]:
                 last, late = shown[-1], Late(shown[-1].ref, check.outcome, check.rule)
-                check = replace(check, outcome=last.outcome, rule="its log shows it", summary=last.summary, late=late)
+                rule = _RULES.get(last.outcome, "its log shows it")
+                check = replace(check, outcome=last.outcome, rule=rule, summary=last.summary, late=late)
             ends[check.log] = check.place
         found.append(check)
     return reversed(found)

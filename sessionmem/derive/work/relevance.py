@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sessionmem.derive.work import COMPILED, Check, Edit, Verdict, paths, runners
+from sessionmem.derive.work import COMPILED, UNSETTLED, Check, Edit, Verdict, paths, runners
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.text.words import stem, words
 
@@ -59,7 +59,7 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
     """
     if not edits:
         return Verdict(False, "nothing was changed")
-    later = [check for check in checks if is_fresh(check, edits)]
+    later = [c for c in checks if is_fresh(c, edits) and not (c.kind == "ci" and c.outcome in UNSETTLED)]
     relevant = [check for check in later if _exercises(check, edits)]
     for check in relevant:
         settled = [c for c in relevant if _same_code(c, check) and c.outcome in ("passed", "failed")]

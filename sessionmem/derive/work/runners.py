@@ -152,7 +152,7 @@ def script(words: Words) -> str | None:
     """The file that the command runs, directly or through an interpreter."""
     if program(words[0]) not in _INTERPRETERS:
         return words[0] if "/" in words[0] and not re.search(r"(?:^|/)\.?s?bin/[^./]+$", words[0]) else None
-    if {"-c", "-e", "-", "-n", "--check", "-l"} & set(words[1:2]):
+    if {"-c", "-e", "-p", "--eval", "--print", "-", "-n", "--check", "-l"} & set(words[1:2]):
         return None
     return next((word for word in operands(words[1:3]) if "." in word or "/" in word), None)
 

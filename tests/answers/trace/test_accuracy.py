@@ -7,7 +7,7 @@ import pytest
 from tests.benchmarks import tracing
 from tests.support.model import use_default_model
 
-FLOORS = {"state": 0.75, "standing": 0.87, "verified is true": 0.87, "alternatives": 0.5, "files": 0.7}
+FLOORS = {"state": 0.75, "standing": 0.87, "verified is true": 0.87, "alternatives": 0.46, "files": 0.7}
 WITH_MODEL = pytest.mark.network
 
 

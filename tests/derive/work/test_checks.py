@@ -63,6 +63,7 @@ def test_runners_are_found_behind_their_wrappers(do, line, runner, kind):
         "rg 'go test' Makefile",
         "scripts/make_test_data.sh",
         "make -n test",
+        "node -p \"require('./package.json').version\"",
     ],
 )
 def test_what_only_looks_like_a_check(do, line):

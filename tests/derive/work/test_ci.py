@@ -67,3 +67,10 @@ def test_ci_is_about_the_pull_request_that_it_names(do, number, subjects):
     do.run(f"gh pr checks {number}", GREEN)
     work = do.work
     assert [commit.subject for commit in work.commits if commit.ref in work.checks[0].commits] == subjects
+
+
+def test_ci_that_is_still_running_takes_nothing_from_a_build(do):
+    deliver(do, "fix", "cart.go")
+    do.run("go build ./...")
+    do.run("gh pr checks", WAITING, 8)
+    assert do.verdict.verified
