@@ -22,8 +22,10 @@ _ECHOED_TASK = re.compile(r"(?m)^[>$] .*|\(Bash completed with no output\)")
 _RELAYS = wordset("git gh glab curl wget jq yq diff kubectl journalctl sqlite3 unzip zcat sessionmem")
 """Programs that show what something else once printed."""
 _IN_PARTS = re.compile(r"(?m)^(?:ok[ \t]+\S+[ \t]+[(\d]|test result: )")
-_HOOKED = ("commit", "push")
-_WENT_THROUGH = re.compile(r"(?m)^(?:\[[^\]\n]+ [0-9a-f]{7,}\] | [ *+] [^!\n]* -> \S)")
+_WENT_THROUGH = {
+    "commit": re.compile(r"(?m)^\[[^\]\n]+ [0-9a-f]{7,}\] "),
+    "push": re.compile(r"(?m)^ [ *+] [^!\n]* -> \S"),
+}
 _MOST_TOPICS = 60
 
 
@@ -64,8 +66,9 @@ def _from_runner(
         if number != step.number and other.kind == runner.kind and (other.name == runner.name or other.kind == "test")
     ]
     kind: CheckKind = runner.kind
-    if rivals or summary(kind, step.own_output) or not summary(kind, step.output):
-        step = replace(step, output=step.own_output)  # Otherwise the summary went to standard error, and comes last.
+    last_part = line[-1].own_output  # Some agents give standard error after all else.
+    is_late = not rivals and not summary(kind, step.own_output) and summary(kind, last_part)
+    step = replace(step, output=last_part if is_late else step.own_output)
     said, inner = summary(kind, step.output), summaries.inner_kinds(step.output)
     if runner.general and said is None and "test" not in inner:
         kind = _main(inner)
@@ -106,9 +109,10 @@ def _from_runner(
 def _from_hook(step: ShellStep) -> Check | None:
     """The checks that a git hook shows. Git goes on only if the hook passes."""
     verb, output = subcommand(step.command.words)[0], step.own_output
-    if verb not in _HOOKED:
+    if verb not in _WENT_THROUGH:
         return None
-    went_through = _WENT_THROUGH.search(output)
+    output = _WENT_THROUGH["commit"].split(output)[-1] if verb == "push" else output
+    went_through = _WENT_THROUGH[verb].search(output)
     output = output[: went_through.start()] if went_through else output
     kinds: tuple[CheckKind, ...] = ("test", "lint")
     said = {kind: found for kind in kinds if (found := summary(kind, output)) and found.says != "skipped"}

@@ -87,6 +87,8 @@ def test_what_only_looks_like_a_check(do, line):
         ("pytest | head -2", "collected 4 items", 0, "masked"),
         ("pytest || true", "", 0, "masked"),
         ("pytest; echo done", "done", 0, "masked"),
+        ("pytest > /dev/null; echo OK", "OK", 0, "masked"),
+        ("python -m unittest; echo done", "done\nRan 2 tests in 0.001s\n\nOK", 0, "passed"),
         ("pytest > log.txt 2>&1; echo exit=$?", "exit=0", 0, "passed"),
         ("pytest > log.txt 2>&1; echo exit=$?", "exit=2", 0, "failed"),
         ("pytest | tail -1; echo exit=$?", "exit=0", 0, "masked"),
@@ -221,6 +223,12 @@ def test_a_commit_hook(do, path, output, code, outcomes, verified):
     do.edit(path)
     do.run("git commit -am 'Sum the cart'", output, code)
     assert ([check.outcome for check in do.work.checks], do.verdict.verified) == (outcomes, verified)
+
+
+@pytest.mark.parametrize(("output", "verb"), [(f"{PASSED}\n{COMMITTED}", "commit"), (f"{COMMITTED}\n{PASSED}", "push")])
+def test_each_hook_on_a_line_has_its_own_output(do, output, verb):
+    do.run("git commit -am 'Sum the cart' && git push", f"{output}\n   1a2b3c4..5d6e7f8  main -> main")
+    assert [check.runner for check in do.work.checks] == [f"git {verb}"]
 
 
 @pytest.mark.parametrize(
