@@ -45,10 +45,11 @@ class Labelled(Struct, frozen=True, kw_only=True):
 class Labels:
     """The current labels of every episode and experience."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, aliases: dict[str, str] | None = None) -> None:
         self._by_subject: dict[str, Labelled] = {}
         for note in store.notes(NOTE_KIND):
-            label, old = msgspec.convert(note.body, Label), self.of(subject := _subject(store, note.subject))
+            subject = (aliases or {}).get(note.subject) or _subject(store, note.subject)
+            label, old = msgspec.convert(note.body, Label), self.of(subject)
             verdict = label.verdict or old.verdict
             self._by_subject[subject] = Labelled(
                 verdict=None if verdict == "cleared" else verdict,

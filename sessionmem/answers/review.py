@@ -88,7 +88,8 @@ def labelled(workspace: Workspace, targets: Sequence[str], label: Label | None, 
         from sessionmem.pipeline.writing import add_notes
 
         add_notes(workspace, [(NOTE_KIND, name, label, None) for name in found], author=by or _login())
-    labels = Labels(workspace.store)
+    has_experience = any(candidate.experience for candidate in found.values())
+    labels = ExperienceReader(workspace).labels if has_experience else Labels(workspace.store)
     return Review(candidates=tuple(replace(c, labels=labels.of(c.id)) for c in found.values()), total=len(found))
 
 

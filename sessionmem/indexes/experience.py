@@ -23,7 +23,8 @@ _SCHEMA = """
 CREATE TABLE records (
     row INTEGER PRIMARY KEY AUTOINCREMENT, owner INT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL,
     agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, key INT NOT NULL, asked TEXT NOT NULL, tried TEXT NOT NULL,
-    signatures TEXT NOT NULL, settled INT NOT NULL, doubtful INT NOT NULL, views TEXT NOT NULL, derived BLOB
+    signatures TEXT NOT NULL, settled INT NOT NULL, doubtful INT NOT NULL, views TEXT NOT NULL, derived BLOB,
+    aliases TEXT NOT NULL
 );
 CREATE INDEX records_source ON records (owner, source);
 CREATE INDEX records_key ON records (key);
@@ -44,13 +45,14 @@ class IndexedExperience(NamedTuple):
     settled: bool  # whether any attempt is known to have worked or failed
     doubtful: bool
     key: int  # of its vector
+    aliases: str  # joined by spaces
 
 
 class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 19
+    version = 20
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"
@@ -128,6 +130,7 @@ def _row(scope: Scope, record: BaseExperience, kind: str, agent: str, signatures
     views = [*dict.fromkeys(filter(None, map(str.strip, [record.problem, *parts]))), *[whole] * (2 if talk else 1)]
     return {
         "id": record.id,
+        "aliases": " ".join(record.aliases) if isinstance(record, DerivedExperience) else "",
         "agent": agent,
         "kind": kind,
         "time": record.time,

@@ -25,7 +25,15 @@ class ExperienceReader:
         self.store = workspace.store
         self.index = workspace.follow(ExperienceIndex)
         self.provenance = read_provenance(workspace)
-        self.labels = Labels(self.store)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.store, self._aliases)
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        """An id finds its task also after a release has taken another of its requests for the problem."""
+        return {alias: entry.id for entry in self._indexed for alias in entry.aliases.split()}
 
     @cached_property
     def entries(self) -> list[IndexedExperience]:
@@ -52,6 +60,7 @@ class ExperienceReader:
                 yield record
 
     def get(self, name: str) -> Experience | None:
+        name = self._aliases.get(name, name)
         return next((self.open(entry) for entry in self._indexed if entry.id == name), None)
 
     def open(self, entry: IndexedExperience) -> Experience | None:

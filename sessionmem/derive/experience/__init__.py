@@ -55,6 +55,7 @@ class DerivedExperience(BaseExperience, frozen=True, kw_only=True):
     kind: Literal["task", "error"]
     session: str
     episode: str  # the ref of the episode in which it ended
+    aliases: tuple[str, ...] = ()  # the ids that it has if another of its requests is taken for the problem
     agent: str = ""
     doubtful: bool = False  # its problem or its fix is not sure enough for it to be offered
     confidence: Confidence = "low"

@@ -11,7 +11,7 @@ from sessionmem.derive.experience.proofs import CLEARED, CONFIRMED, confirmation
 from sessionmem.derive.experience.rounds import Round, is_focused, is_slip, only_prints, rounds
 from sessionmem.derive.experience.tasks import Task, complains, tasks
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Edit, Error, between, is_prose
+from sessionmem.derive.work import Edit, Error, between, is_outside, is_prose
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
@@ -31,37 +31,41 @@ def experiences(derived: DerivedSession, episodes: Sequence[Episode]) -> Iterato
 
 def _from_edits(task: Task) -> DerivedExperience | None:
     tried = rounds(task)
-    request = problems.request(task, tried[0]) if tried else None
+    if not tried:
+        return None
+    symptoms = [error for error in task.errors if error.event < tried[0].start and _is_symptom(error, task)]
+    request, sure = problems.request(task, tried[0], symptoms)
     over = [current for current in tried if current.is_over]
     failed, documents = any(current.failed for current in over), sum(is_prose(edit.path) for edit in task.edits)
     if request is None or (documents == len(task.edits) and not over):
         return None
-    doubtful = documents > _MOSTLY * len(task.edits) and not failed
+    doubtful = documents == len(task.edits) or (documents > _MOSTLY * len(task.edits) and not failed)
     cited: list[Citation] = []
     attempts = [_given_up(task, current, request.ref, cited) for current in over[-_MOST_FAILURES:]]
     final = [current for current in tried if not over or current.start > over[-1].start]
     edits = [edit for current in tried if final and not current.taken_back for edit in current.edits]
-    symptoms = [e for e in task.errors if request.event < e.event < tried[0].start and _is_symptom(e, task)]
-    errors = [*symptoms, *(current.error for current in over if current.failed and current.error)]
+    errors = [error for error in symptoms if request.event < error.event]
+    errors += [current.error for current in over if current.failed and current.error]
     proof = prove(task, request, edits, errors) if final else no_proof(attempts)
     solution = None
     if final:
-        approach, sources = Approach(task, final, request.ref).last(" ".join(one.approach for one in attempts))
+        approach, sources = Approach(task, final, request.ref).last()
         solution = approach if proof.confidence != "low" else None
         doubtful |= not (solution or attempts or sources or "`" in approach)  # Only that a file was edited.
         refs = _refs([edit for last in final for edit in last.edits], sources)
         outcome: Outcome = "succeeded" if solution else "unknown"
         attempts.append(Attempt(approach=approach, outcome=outcome, files=wording.files(edits), refs=refs))
         cited += [*sources, *commits(task, edits)[-1:]]
-    rules = problems.rules_of(task, request)
-    problem = problems.problem(task, request, rules, attempts, shown=bool(errors) or failed)
-    diagnosis = problems.diagnosis(task, tried[0], request, cited)
+    rules = problems.rules_of(task, request) if sure else []
+    problem = problems.problem(task, request, rules, sure=sure)
+    diagnosis = problems.diagnosis(task, request, tried[0].start, cited) if sure else None
     asked = Citation(request.ref, prose.tidy(request.text))
     opening = [problem, asked] if problem and problem.ref != asked.ref else [asked]
     undone = bool(final) and all(edit.reverted_by for current in final for edit in current.changes)
     return DerivedExperience(
         **_origin(task),
         id=f"exp-{request.ref}",
+        aliases=tuple(f"exp-{event.ref}" for event in task.said("user", before=tried[0].start)),
         kind="task",
         doubtful=doubtful or problem is None,
         problem=(problem or asked).passage,
@@ -165,9 +169,10 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
         approach = wording.joined([*([said.passage] if said else []), fix.done], 2 * wording.PASSAGE)
         attempt = Attempt(approach=approach, outcome="succeeded", files=fix.files, refs=fix.refs)
         check = Citation(success.ref, prose.tidy(success.call, 200))
-        asked = next((quote.text for quote in reversed(task.quotes(task.dialogue.requests, before=error.event))), "")
+        last = [event.id for event in task.said("user", before=error.event)[-1:] if not task.fills_form(event.id)]
+        asked = next((quote.text for quote in task.dialogue.requests if quote.event in last), "")
         yield DerivedExperience(
-            **_origin(task, success.time),
+            **_origin(task, success),
             id=f"exp-{error.ref}" + (f"-{error.step}" if error.step else ""),
             kind="error",
             doubtful=not (error.clear and fix.direct),
@@ -199,18 +204,31 @@ def _in_vain(task: Task, error: Error) -> Iterator[Attempt]:
             yield Attempt(approach=approach, outcome="failed", error=later.message, files=files, refs=refs)
 
 
-def _origin(task: Task, time: str | None = None) -> dict[str, Any]:
+def _origin(task: Task, end: StoredEvent | None = None) -> dict[str, Any]:
     """The fields that say where and when an experience was made."""
     session = task.derived.session
-    facts = {name: getattr(session, name) for name in ("project", "branch", "commit", "producer", "model")}
+    facts = {name: getattr(session, name) for name in ("project", "commit", "producer", "model")}
+    facts["branch"] = _branch(task, end.id if end else task.edits[-1].event if task.edits else task.start)
     facts["runners"] = ", ".join(dict.fromkeys(check.runner for check in task.checks))
     return {
         "session": session.id,
         "episode": task.episode.ref,
-        "time": time or (task.messages[-1].time if task.messages else task.episode.ended),
+        "time": (end and end.time) or (task.messages[-1].time if task.messages else task.episode.ended),
         "agent": next((event.agent for event in task.messages if event.agent), ""),
         "environment": {name: value for name, value in facts.items() if value},
     }
+
+
+def _branch(task: Task, event: int) -> str | None:
+    """The branch of the commit that took the task's work, else the last that was seen to be checked out by then."""
+    taken = {edit.committed_in for edit in task.edits if edit.event <= event}
+    commits = [one for one in task.work.commits if not is_outside(one.folder) and one.on_branch]
+    if own := [one.on_branch for one in commits if one.ref in taken]:
+        return own[-1]
+    moves = [one for one in task.work.moves if one.how in ("switch", "fork", "rename") and not is_outside(one.folder)]
+    seen = [*((one.place, one.on_branch) for one in commits), *((one.place, one.branch) for one in moves)]
+    known = [pair for pair in seen if pair[0][0] <= event]
+    return max(known, key=lambda pair: pair[0])[1] if known else task.derived.session.branch
 
 
 def _refs(edits: Sequence[Edit], sources: Sequence[Citation]) -> tuple[str, ...]:

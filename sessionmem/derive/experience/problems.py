@@ -1,54 +1,84 @@
-"""What a task's problem was: the request that its work answers, the rules that came with it, and the diagnosis."""
+"""What a task's problem was: the request that opened its work, the rules that came with it, and the diagnosis."""
 
 import re
 from collections.abc import Sequence
 
 from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience import Attempt, Citation, wording
-from sessionmem.derive.experience.approaches import PICKS, commits
+from sessionmem.derive.experience import Citation, wording
+from sessionmem.derive.experience.approaches import changes, commits
 from sessionmem.derive.experience.rounds import Round, is_focused
 from sessionmem.derive.experience.tasks import Task
-from sessionmem.derive.work import is_prose, is_test, topic_of
+from sessionmem.derive.work import Error, between, is_test, topic_of
 from sessionmem.derive.work.errors import known_message
 from sessionmem.text import prose
 
 LONGEST = 400
 FEWEST_TERMS = 3  # words that a request or an error needs to say what it is about
-_RECENT = 4  # messages of the user. An older request may have been settled without an edit of this session
+_MOST_ANSWERS = 3  # messages of the user between a request and its work
 _TYPED = 500  # characters: a longer message may hold pasted text
 _SHORT_RULE = 14  # words
 _URGING = prose.topic("next now step thing else need rest going through recommended")
 _POINTERS = re.compile(r"^/[\w:-]+|https?://\S+")  # A slash command or a link does not say what is wanted.
+_CAUSE = re.compile(r"(?i)\b(?:cause[sd]?|because|why|bug|(?:issue|problem) is|missing)\b|原因|問題|问题")
 _WHY = re.compile(r"\b(?:why|wrong|how come|any idea|por qu[eé]|pourquoi|warum|wieso)\b|为什么|なぜ", re.IGNORECASE)
 
 
-def request(task: Task, first: Round) -> Quote | None:
-    """Of the requests before the first change, the earliest that is about the work which followed."""
-    asked = _requests(task, first.start)
-    earlier = [error.event for error in task.errors if error.event < first.start and error.resolved_by]
-    if asked and earlier:  # The problem was shown to exist, so what came after that was an idea for a fix.
-        asked = [quote for quote in asked if quote.event < earlier[-1]] or asked
-    if not task.is_repair and (said := task.said("user", before=first.start)[-_RECENT:]):
-        asked = [quote for quote in asked if quote.event >= said[0].id] or asked[-1:]
-    if len(asked) < 2:
-        return next(iter(asked), None)
-    last = phrasing.substance(asked[-1].text)
-    if not task.is_repair and len(last & topic_of(task.edits)) >= max(2, min(len(last) / 2, FEWEST_TERMS)):
-        return asked[-1]  # It spells out the change, so what came before may be about something else.
-    replies = " ".join(event.text[:600] for event in task.said("assistant", asked[-1].event))
-    about = prose.topic(" ".join([replies, *(error.message for error in task.errors)])) | topic_of(task.edits)
-    picks = {choice.ref for choice in task.dialogue.decisions if choice.rule in PICKS and not choice.deferred}
-    shared = [len(phrasing.substance(quote.text) & about) * (quote.ref not in picks) for quote in asked]
-    if max(shared) < 2:
-        return next((quote for quote in reversed(asked) if quote.ref not in picks), asked[0])
-    ranked = list(zip(asked, shared, strict=True))
-    stated = [(quote, count) for quote, count in ranked if not _only_asks(quote.text)]
-    best = max((count for _, count in stated), default=0)
-    if earlier:  # Where an error was seen, a plain question counts only if it fits better than every statement.
-        ranked = [pair for pair in ranked if pair[1] > best or pair in stated]
-    elif best >= FEWEST_TERMS:
-        ranked = stated
-    return next(quote for quote, count in ranked if 2 * count >= max(count for _, count in ranked))
+def request(task: Task, first: Round, symptoms: Sequence[Error]) -> tuple[Quote | None, bool]:
+    """The request behind the work that began with the `first` round, and whether it is sure to state the problem.
+
+    That is the last request before a failure that the work cleared, or else the user's last message. From an answer,
+    or an idea that was tried in vain, it is the request before, if only talk lies between.
+    """
+    asked = {quote.event: quote for quote in _requests(task, first.start)}
+    said, tried = task.said("user", before=first.start), first.failed and first.error is not None
+    shown = [quote for quote in asked.values() if symptoms and quote.event < symptoms[0].event]
+    if shown and not (task.interjects(shown[-1]) or _answers(task, shown[-1].event)):
+        return shown[-1], len(_named(shown[-1].text)) >= FEWEST_TERMS or _shared(task, shown[-1]) > 0
+    if not (said and asked):
+        return None, False
+    last = asked.get(said[-1].id)
+    answers = not last or _answers(task, last.event)
+    if answers or (tried and prose.length(said[-1].text) <= wording.BRIEF_ANSWER):
+        earlier = (asked[event.id] for event in said[-2 : -2 - _MOST_ANSWERS : -1] if event.id in asked)
+        before = next((quote for quote in earlier if not _answers(task, quote.event)), None)
+        talk = before and not between(task.work.deliveries, (before.event, 0), (said[-1].id, 0))
+        if before and talk and not _only_asks(before.text) and (_shared(task, before) > 1 or tried or symptoms):
+            return before, len(_named(before.text)) >= FEWEST_TERMS
+    if not last or task.fills_form(last.event):
+        return asked[max(asked)], False
+    edits, named = changes(task.edits), len(_named(last.text))
+    if (first.failed or symptoms) and named >= FEWEST_TERMS and not (answers or task.interjects(last)):
+        return last, True
+    enough = FEWEST_TERMS if answers else 1 if len(edits) == 1 and is_focused(edits) else 2
+    return last, named > 1 and _shared(task, last) >= enough
+
+
+def _answers(task: Task, event: int) -> bool:
+    """Whether the user's message leans on what the agent asked or offered, and so states no problem of its own."""
+    picks = (one.made.event for one in task.dialogue.decisions if one.rule in ("pick", "acceptance"))
+    text = task.said("user", event - 1, event + 1)[0].text
+    offer = next(reversed(task.said("assistant", before=event)), None)
+    replies = (
+        offer
+        and prose.length(text) <= wording.BRIEF_ANSWER
+        and (event in picks or offer.text.rstrip().endswith(("?", "？")))
+    )
+    leans = offer and (cues.AGREE.opens(phrasing.after_filler(text)) or not _named(text))
+    return bool(task.fills_form(event) or replies or leans)
+
+
+def _named(text: str) -> frozenset[str]:
+    """The words with which a request says what is wanted."""
+    return phrasing.substance(cues.WRAP_UP.without(_POINTERS.sub(" ", text))) - _URGING - wording.PROGRESS
+
+
+def _shared(task: Task, request: Quote) -> int:
+    """How many of those words the work holds: its commits, how the agent summed it up, and the lines it changed."""
+    edits = changes(task.edits)
+    told = [one.passage for one in commits(task, edits)]
+    closing = [] if _only_asks(request.text) else task.said("assistant", edits[-1].event)[-1:]  # It may only answer.
+    told += [one for event in closing for one in wording.content(event)[:2]]
+    return len(_named(request.text) & (prose.topic(" ".join(told)) | topic_of(edits)))
 
 
 def _requests(task: Task, before: int) -> list[Quote]:
@@ -80,51 +110,28 @@ def _is_rule(text: str) -> bool:
     return opens or bool(cues.RULE.search(text) and (cues.NEGATION.search(text) or prose.length(text) <= _SHORT_RULE))
 
 
-def problem(
-    task: Task, request: Quote, rules: Sequence[str], attempts: Sequence[Attempt], *, shown: bool
-) -> Citation | None:
-    """The request without its rules, if the work is about it or a failure has `shown` it. Else the commit's subject.
-
-    What comes before a change is often no problem: "what's next", a go-ahead, or a remark on something else.
-    """
-    subjects = commits(task, task.edits)
-    told = " ".join([*(one.passage for one in subjects), *(one.approach for one in attempts)])
-    changes = [edit for edit in task.edits if not (is_test(edit.path) or is_prose(edit.path))]
-    written = topic_of(changes or task.edits)
-    about = prose.topic(told) | (written if is_focused(changes) else frozenset())
-    text = " ".join(one for one in prose.sentences(request.text) if one not in rules) or request.text
+def problem(task: Task, request: Quote, rules: Sequence[str], *, sure: bool) -> Citation | None:
+    """The request without its rules, if it is `sure`. Else the subject of the one commit that took the whole change."""
     event = task.derived.event(request.ref)
-    if (
-        event and event.kind == "user" and phrasing.is_review(phrasing.unwrapped(event.text))
-    ):  # Its first line names no problem.
-        points = ((one, prose.topic(one)) for one in prose.sentences(event.text))
-        text, words = max(points, key=lambda point: len(point[1] & prose.topic(told)), default=("", frozenset()))
-        text = text if len((words - wording.PROGRESS) & prose.topic(told)) >= FEWEST_TERMS else ""
-    named = phrasing.substance(cues.WRAP_UP.without(_POINTERS.sub(" ", text))) - _URGING
-    shown = shown and not task.interjects(request)
-    answers = any(cue.opens(text) for cue in (cues.AGREE, cues.FILLER, cues.REFUSE))
-    enough = 1 if len(changes) == 1 and is_focused(changes) and not answers else min(2, len(named) / 2)
-    if not named or text.startswith("/compact") or not (shown or len((named - wording.PROGRESS) & about) >= enough):
-        fitting = len(subjects) == 1 and changes and len(prose.topic(subjects[0].passage) & written) > 1
-        return subjects[0] if fitting else _proposal(task, written)
-    text = prose.tidy(text, LONGEST)
-    return Citation(request.ref, f"{text} ({subjects[0].passage})" if subjects and len(named) < FEWEST_TERMS else text)
+    review = event and phrasing.is_review(phrasing.unwrapped(event.text))  # Its first line names no problem.
+    if sure and not review and not request.text.startswith("/compact"):
+        text = " ".join(one for one in prose.sentences(request.text) if one not in rules) or request.text
+        return Citation(request.ref, prose.tidy(text, LONGEST))
+    edits = changes(task.edits)
+    subjects = commits(task, edits)
+    whole = subjects and all(edit.committed_in == subjects[0].ref and not is_test(edit.path) for edit in edits)
+    return subjects[0] if whole and len(prose.topic(subjects[0].passage) & topic_of(edits)) > 1 else None
 
 
-def _proposal(task: Task, written: frozenset[str]) -> Citation | None:
-    """What the agent had briefly proposed, where the user only told it to go ahead."""
-    answer = next(reversed(task.said("user", before=task.edits[0].event)), None)
-    offer = next(reversed(task.said("assistant", before=answer.id)), None) if answer else None
-    if not (answer and offer) or phrasing.substance(answer.text) or len(said := wording.content(offer)) != 1:
-        return None
-    return Citation(offer.ref, said[0]) if len(prose.topic(said[0]) & written) > 1 else None
-
-
-def diagnosis(task: Task, first: Round, request: Quote, quoted: Sequence[Citation]) -> Citation | None:
-    """What the agent found out about the problem before it changed anything."""
-    about = prose.topic(request.text) | topic_of(first.edits)
-    found = [
-        gist for event in task.said("assistant", request.event, first.start) if (gist := wording.gist(event, quoted))
-    ]
-    best = max(reversed(found), key=lambda gist: len(prose.topic(gist.passage) & about), default=None)
-    return best if best and prose.length(best.passage) >= 8 and len(prose.topic(best.passage) & about) > 1 else None
+def diagnosis(task: Task, request: Quote, start: int, quoted: Sequence[Citation]) -> Citation | None:
+    """What the agent last found out before it changed code, if that names both the problem and the change."""
+    edits = changes(task.edits)
+    asked, written = prose.topic(request.text), topic_of(edits)
+    for event in task.said("assistant", request.event, max(start, edits[0].event))[:-3:-1]:
+        said = wording.content(event)[:FEWEST_TERMS]
+        found = [s for s in said if not (wording.intends(s) or any(s.rstrip(":.") in q.passage for q in quoted))]
+        words = prose.topic(text := wording.joined(found))
+        explains = (task.is_repair or _CAUSE.search(text)) and not cues.REFERS_BACK.opens(text)
+        if explains and words & asked and words & written and len(words & (asked | written)) >= FEWEST_TERMS:
+            return Citation(event.ref, text)
+    return None

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import Dialogue, Quote, cues, phrasing
+from sessionmem.derive.reader.passages import FORMS
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import A, Check, Commit, Edit, Error, Work, between, by_place, is_outside, is_prose, is_test
 from sessionmem.model import Episode, StoredEvent
@@ -68,6 +69,11 @@ class Task:
         place = bisect_left(self.derived.messages, request.event, key=lambda event: event.id)
         return place > 0 and self.derived.messages[place - 1].name == "commentary"
 
+    def fills_form(self, event: int) -> bool:
+        """Whether the user's message is what they chose in a form that the agent showed."""
+        calls = between(self.work.tools, (event - 1, -1), (event, -1))
+        return any(call.name in FORMS and call.ok is not False for call in calls)
+
     def fills(self, commit: Commit) -> bool:
         """Whether all the code that the session's edits put into the commit is the task's."""
         first = bisect_left(self.work.edits, (self.start, -1), key=by_place)
@@ -83,7 +89,13 @@ class Task:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        return [edit for edit in self.own(self.work.edits) if not is_outside(edit.path)]
+        """Those within the project, without what was only tried between copying a file aside and back."""
+        own = [edit for edit in self.own(self.work.edits) if not is_outside(edit.path)]
+        for back in [edit for edit in own if edit.change == "write" and edit.source and is_outside(edit.source)]:
+            events = (self.derived.event(edit.ref) for edit in own if edit.path == back.path and edit.precedes(back))
+            if aside := next((event for event in events if event and f" {back.source}" in event.call), None):
+                own = [e for e in own if not (e.path == back.path and aside.id <= e.event and e.place <= back.place)]
+        return own
 
     @cached_property
     def edit_refs(self) -> frozenset[str]:

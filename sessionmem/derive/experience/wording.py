@@ -12,6 +12,7 @@ from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 PASSAGE = 300
+BRIEF_ANSWER = 30  # words
 _MOST_FILES = 8
 _SMALL_CHANGE = 12  # lines
 _FEW_WORDS = 5
@@ -19,6 +20,9 @@ _ENDINGS = tuple(".!?…。！？")
 _TAKEN_OUT = re.compile(r"\b(?:revert|restor|undid|undone|(?:backed|took|rolled) \w+ (?:out|back))", re.IGNORECASE)
 _ORNAMENT = re.compile(r"^[^\w`]+")
 _THEN = re.compile(r"^(?:now|next|first|finally),? ", re.IGNORECASE)
+_INTENT = re.compile(
+    r"(?i)\b(?:i['’]ll|i will|i['’]m \w+ing|i am \w+ing|we['’]ll|let me|let['’]s|going to|voy a|je vais)\b"
+)
 _CODE = re.compile(r"`[^`]*`")
 _ASSIGNS = re.compile(r"` *(?:→|->|is|to|now|with) ")
 PROGRESS = prose.topic(
@@ -57,6 +61,11 @@ def _is_status(sentence: str) -> bool:
     return (len(about - PROGRESS) < 2 or only_code) and not cues.FAILED.search(sentence)
 
 
+def intends(sentence: str) -> bool:
+    """Whether it says what is yet to be done."""
+    return bool(_INTENT.search(sentence) or _THEN.match(sentence))
+
+
 def joined(sentences: Iterable[str], limit: int = PASSAGE) -> str:
     """As many of the first sentences as fit, each once and with a full stop; at least one."""
     taken: list[str] = []
@@ -69,9 +78,9 @@ def joined(sentences: Iterable[str], limit: int = PASSAGE) -> str:
     return prose.tidy(" ".join(taken), limit)
 
 
-def gist(event: StoredEvent, without: Sequence[Citation] = ()) -> Citation | None:
-    """How a message begins, leaving out what is quoted elsewhere."""
-    said = [s for s in content(event) if not any(s.rstrip(":.") in other.passage for other in without)]
+def gist(event: StoredEvent) -> Citation | None:
+    """How a message begins."""
+    said = content(event)
     return Citation(event.ref, joined(said)) if said else None
 
 
@@ -84,10 +93,11 @@ def edited(edits: Sequence[Edit]) -> str:
     """The files and, of a small change, its lines."""
     added = [line for edit in edits for line in edit.added if line not in edit.removed]
     removed = [line for edit in edits for line in edit.removed if line not in edit.added]
-    change = ""
-    if 0 < len(added or removed) <= 3:
-        change = f": {'wrote' if added else 'removed'} `{prose.tidy(' '.join(added or removed), 160)}`"
-    return f"Edited {', '.join(files(edits)[:4])}{change}"
+    paths, lines = [*dict.fromkeys(edit.path for edit in edits)], [*dict.fromkeys(added or removed)]
+    change = f" and {len(paths) - 4} more" if paths[4:] else ""
+    if 0 < len(lines) <= 3 and len(paths) == 1:
+        change = f": {'wrote' if added else 'removed'} " + ", ".join(f"`{prose.tidy(line, 100)}`" for line in lines)
+    return f"Edited {', '.join(paths[:4])}{change}"
 
 
 def code(edits: Iterable[Edit]) -> str:

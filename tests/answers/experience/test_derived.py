@@ -1,5 +1,7 @@
 """What is learned from transcripts."""
 
+import json
+
 import pytest
 
 from tests.benchmarks import experience as benchmark
@@ -202,13 +204,14 @@ def test_a_probe_and_a_mutation_are_no_attempts(learn):
     mutation = f"C: I'll break the rounding to see the test notice.\npatch billing/round.py\n  -up()\n  +down()\n{RED}"
     script = f"{ASK}\n{RED}{probe}{CHANGE}\n{PASS}{mutation}$ git restore billing/round.py => 0\n{PASS}"
     (record,) = [one for one in learn(script, "invoice totals are off") if one.problem == ASK[3:]]
-    assert [(one.outcome, one.approach) for one in record.attempts] == [("succeeded", CHANGE[3:].partition("\n")[0])]
+    assert [(one.outcome, one.files) for one in record.attempts] == [("succeeded", ("billing/total.py",))]
+    assert record.solution.endswith("`return sum(cents)`. Said beforehand: “I'll sum the invoice in integer cents.”")
 
 
 def test_the_approach_is_the_option_that_was_picked(learn):
     offer = "A: Two ways:\n  1. Round each line.\n  2. Count in minor units.\nU: the second\n"
     (record,) = learn(f"{ASK}\n{RED}{offer}patch billing/total.py\n  -f(a)\n  +g(a)\n{PASS}", "invoice totals are off")
-    assert record.solution.startswith("Count in minor units.") and "Round each" not in record.solution
+    assert record.solution.endswith("“Count in minor units.”") and "Round each" not in record.solution
 
 
 def test_an_aside_is_no_approach_and_a_remark_no_problem(learn):
@@ -294,3 +297,67 @@ def test_an_error_that_gave_way_to_another_is_not_credited_with_that_ones_fix(le
     runs = "".join(f"$ pytest => 1 E   {error}\n  1 failed in 0.1s\n" for error in (first, second))
     script = f"U: go on\n{runs}patch feed.py\n  -a = 1\n  +a = 2\n$ pytest => 0 1 passed in 0.1s"
     assert [record.errors for record in learn(script, f"{first}\n{second}")] == [(second,)]
+
+
+SUITE = "$ pytest => 0 9 passed in 2s\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "confidence", "basis"),
+    [
+        ("", PASS, "high", "names the change"),
+        ("", SUITE + PASS, "high", "names the change"),
+        (OTHER, SUITE, "high", "what failed before"),
+        ("", SUITE, "medium", "only a whole suite"),
+        ("", OTHER + SUITE, "low", "both failed and passed"),
+        (OTHER, OTHER, "low", "no proof that it works is seen"),
+    ],
+)
+def test_a_pass_counts_for_what_it_is_seen_to_run(learn, before, after, confidence, basis):
+    (record,) = learn(f"{ASK}\n{before}{CHANGE}\n{after}", "invoice totals are off")
+    assert (record.confidence, record.verified) == (confidence, confidence != "low")
+    assert basis in record.basis
+
+
+def test_an_intention_is_no_approach(learn):
+    script = FIX.replace("in integer cents.", "in integer cents and update the ledger.") + PASS
+    (record,) = learn(script + "A: The total now sums cents.", "invoice totals are off")
+    assert record.solution == "The total now sums cents."
+
+
+def test_lines_of_several_edits_are_quoted_apart(learn):
+    (record,) = learn(f"{FIX}patch billing/total.py\n  -unit = 1\n  +unit = 100\n{PASS}", "invoice totals are off")
+    assert record.solution == "Edited billing/total.py: wrote `return sum(cents)`, `unit = 100`."
+
+
+def test_a_go_ahead_does_not_lead_to_a_finished_request(learn):
+    script = "U: push the billing total branch\n$ git push => 0\nA: Pushed. Shall I sum in cents too?\nU: yes, do it\n"
+    commit = '$ git commit -am "Sum in cents" => 0 [main 1a2b3c4] Sum in cents'
+    (record,) = learn(f"{script}{CHANGE}\n{PASS}{commit}", "sum cents")
+    assert record.problem == "Sum in cents"
+
+
+def test_a_forms_answer_is_no_problem_and_its_id_leads_to_the_record(archive, tmp_path):
+    options = [{"label": "Sum whole cents", "description": ""}]
+    form = {"questions": [{"id": "how", "question": "How?", "options": options}]}
+    call = {"type": "function_call", "name": "request_user_input", "call_id": "f", "arguments": json.dumps(form)}
+    answer = json.dumps({"answers": {"how": {"answers": ["Sum whole cents"]}}})
+    rollout = Rollout().user(ASK[3:]).record("response_item", call)
+    rollout.record("response_item", {"type": "function_call_output", "call_id": "f", "output": answer})
+    rollout.patch("billing/total.py", "return sum(cents)", "return sum(prices)")
+    archive.ingest([rollout.write(tmp_path / "sessions")], embed=False)
+    (record,) = archive.experience("invoice totals are off").experiences
+    assert record.problem == ASK[3:]
+    alias = f"exp-{[event for event in archive.show(record.session).events if event.kind == 'user'][-1].ref}"
+    assert alias != record.id and archive.experience(alias).experiences == (record,)
+
+
+def test_what_was_tried_on_a_file_that_was_copied_back_is_no_edit(learn):
+    trial = "$ cp demo.py /tmp/demo.bak && sed -i 's/7/360/' demo.py => 0\n$ cp /tmp/demo.bak demo.py => 0\n"
+    (record,) = learn(FIX + PASS + trial, "invoice totals are off")
+    assert (record.verified, record.attempts[0].files) == (True, ("billing/total.py",))
+
+
+def test_the_branch_is_that_of_the_work(learn):
+    (record,) = learn(f"{ASK}\n$ git switch -c cents => 0\n{CHANGE}\n{PASS}", "invoice totals are off")
+    assert record.environment["branch"] == "cents"
