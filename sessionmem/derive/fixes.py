@@ -74,10 +74,9 @@ class _Search:
         return [run for run in between(self._work.runs, start, end) if run.words and run.ok is not False]
 
     def _by_edits(self, edits: Sequence[Edit], success: StoredEvent) -> Fix:
-        """Where several edits lie between, what is said must be about the error, for it may be about another edit."""
-        refs, error = _refs(edits), prose.topic(_FOLDERS.sub(" ", self._error.message))
-        said = self._said(edits[-1].event, more=topic_of(edits))
-        said = said if said and (len(refs) == 1 or error & prose.topic(said[1])) else None
+        """Words are quoted only for a single edit: of several, they may be about one that did not clear the error."""
+        refs = _refs(edits)
+        said = self._said(edits[0].event, more=topic_of(edits), latest=1) if len(refs) == 1 else None
         done, files, direct = wording.edited(edits), wording.files(edits), self._is_direct(edits[0])
         return Fix(how="edits", refs=refs, success=success.ref, done=done, files=files, said=said, direct=direct)
 
@@ -132,12 +131,15 @@ class _Search:
                 return Fix(how="detour", refs=(run.ref,), success=run.ref, done=_ran(_line(run)), said=said)
         return None
 
-    def _said(self, until: int, done: str = "", more: frozenset[str] = frozenset()) -> tuple[str, str] | None:
-        """What the agent said about the error and the change, between the failure and the success."""
+    def _said(
+        self, until: int, done: str = "", more: frozenset[str] = frozenset(), latest: int = 3
+    ) -> tuple[str, str] | None:
+        """What the agent said about the error and the change, in its `latest` messages since the failure."""
         error = self._error
         about = prose.topic(_FOLDERS.sub(" ", f"{error.message} {' '.join(error.command.split()[:3])} {done}"))
         start = bisect_right(self._messages, error.event, key=lambda message: message.id)
-        found = wording.nearest([one for one in self._messages[start : start + 3] if one.id < until], about | more)
+        end = bisect_right(self._messages, until - 1, key=lambda message: message.id)
+        found = wording.nearest(self._messages[max(start, end - latest) : end], about | more)
         return (found.ref, found.passage) if found else None
 
 

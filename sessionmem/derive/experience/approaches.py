@@ -1,6 +1,6 @@
 """What an attempt was: its commits' subjects, the agent's report after the edits, and the files.
 
-What was said before the edits may never have been done. It is quoted only for an experiment, and is marked as such.
+What was said before the edits may never have been done. Where it is quoted, it is marked as such.
 """
 
 import re
@@ -73,9 +73,8 @@ class Approach:
     def last(self) -> tuple[str, list[Citation]]:
         """The same for the attempt that the task ended with."""
         subjects = commits(self._task, self._changes)
-        if subjects[1:] or (subjects and not self._experiment):
-            return self._told(subjects, [])
-        return self._told([*self._report(), *subjects], self._plan())
+        enough = subjects[1:] or (subjects and not self._task.is_repair)
+        return self._told(subjects if enough else [*self._report(), *subjects], self._plan())
 
     def _told(self, done: Sequence[Citation], plan: Sequence[Citation]) -> tuple[str, list[Citation]]:
         """The files are listed unless a commit or a report names what was written."""
@@ -83,18 +82,18 @@ class Approach:
         whole = self._focused or any(citation.ref == edit.committed_in for citation in done for edit in self._changes)
         if not (whole and self._new & prose.topic(" ".join(sentences))):
             sentences.append(wording.edited(self._changes))
-        planned = [f"Said beforehand: “{wording.joined(one.passage for one in plan)}”"] if plan else []
-        return " ".join([wording.joined(sentences, _LONGEST - len("".join(planned))), *planned]), [*done, *plan]
+        planned = wording.beforehand(plan)
+        return wording.joined(sentences, _LONGEST - len(planned)) + planned, [*done, *plan]
 
     def _plan(self) -> list[Citation]:
-        """The last words before an experiment: the agent's, else the option that was picked or the user's idea."""
+        """The option that was picked. For an experiment, else the agent's last words before it, or the user's idea."""
         task, first = self._task, self._first
         asked = next(reversed(task.said("user", first.after, first.start)), None)
         offer = next(reversed(task.said("assistant", before=asked.id)), None) if asked else None
+        if asked and offer and asked.ref != self._problem and (picked := _picked(asked, offer)):
+            return [picked] if self._experiment or len(self._new & prose.topic(picked.passage)) > 1 else []
         if not self._experiment:
             return []
-        if asked and offer and asked.ref != self._problem and (picked := _picked(asked, offer)):
-            return [picked]
         for event in task.said("assistant", asked.id if asked else first.after, first.start)[-1:]:
             if 0 < len(said := wording.content(event)) <= _BRIEF and not said[-1].endswith((":", "：")):
                 last = said[-2 if prose.length(said[-1]) <= _BRIEF else -1 :]

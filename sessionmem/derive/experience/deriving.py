@@ -165,8 +165,10 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
         if not (fix and success) or fix.how == "detour" or len(fix.refs) > _MOST_STEPS:
             continue
         known.add(error.signature)
+        commands = {run.ref for run in between(task.work.runs, error.place, error.resolved_at)}
+        distant = not fix.files and len(commands) > _MOST_STEPS  # Any of them may have cleared it.
         said = Citation(*fix.said) if fix.said else None
-        approach = wording.joined([*([said.passage] if said else []), fix.done], 2 * wording.PASSAGE)
+        approach = wording.joined([fix.done], 2 * wording.PASSAGE) + wording.beforehand([said] if said else [])
         attempt = Attempt(approach=approach, outcome="succeeded", files=fix.files, refs=fix.refs)
         check = Citation(success.ref, prose.tidy(success.call, 200))
         last = [event.id for event in task.said("user", before=error.event)[-1:] if not task.fills_form(event.id)]
@@ -175,7 +177,7 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
             **_origin(task, success),
             id=f"exp-{error.ref}" + (f"-{error.step}" if error.step else ""),
             kind="error",
-            doubtful=not (error.clear and fix.direct),
+            doubtful=distant or not (error.clear and fix.direct),
             problem=f"`{prose.tidy(error.command, 120)}` failed: {error.message}",
             context=prose.tidy(asked, 200) if len(phrasing.substance(asked)) >= problems.FEWEST_TERMS else None,
             attempts=(*_in_vain(task, error), attempt),

@@ -78,6 +78,11 @@ def joined(sentences: Iterable[str], limit: int = PASSAGE) -> str:
     return prose.tidy(" ".join(taken), limit)
 
 
+def beforehand(said: Sequence[Citation]) -> str:
+    """Words from before a change, marked so that they claim nothing of what was then done."""
+    return f" Said beforehand: “{joined(one.passage for one in said)}”" if said else ""
+
+
 def gist(event: StoredEvent) -> Citation | None:
     """How a message begins."""
     said = content(event)

@@ -142,7 +142,10 @@ $ NO_WATCH=1 npm run build => 0 built in 2s
     ("between", "solution"),
     [
         ("$ rm -f .git/index.lock => 0\n", "Ran `rm -f .git/index.lock`."),
-        ("C: The index lock is gone by now.\n", "The index lock is gone by now. Ran `git commit -m 'Sum it'` again."),
+        (
+            "C: The index lock is gone by now.\n",
+            "Ran `git commit -m 'Sum it'` again. Said beforehand: “The index lock is gone by now.”",
+        ),
         ("$ rm -rf build => 0\nC: The review found a bug in how to sum it.\n", None),
     ],
 )
