@@ -73,7 +73,7 @@ class Approach:
     def last(self) -> tuple[str, list[Citation]]:
         """The same for the attempt that the task ended with."""
         subjects = commits(self._task, self._changes)
-        enough = subjects[1:] or (subjects and not self._task.is_repair)
+        enough = subjects[1:] or (subjects and not self._experiment)
         return self._told(subjects if enough else [*self._report(), *subjects], self._plan())
 
     def _told(self, done: Sequence[Citation], plan: Sequence[Citation]) -> tuple[str, list[Citation]]:

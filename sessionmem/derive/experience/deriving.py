@@ -65,7 +65,7 @@ def _from_edits(task: Task) -> DerivedExperience | None:
     return DerivedExperience(
         **_origin(task),
         id=f"exp-{request.ref}",
-        aliases=tuple(f"exp-{event.ref}" for event in task.said("user", before=tried[0].start)),
+        aliases=tuple(f"exp-{event.ref}" for event in task.prompts(tried[0].start)),
         kind="task",
         doubtful=doubtful or problem is None,
         problem=(problem or asked).passage,

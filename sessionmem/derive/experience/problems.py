@@ -30,7 +30,7 @@ def request(task: Task, first: Round, symptoms: Sequence[Error]) -> tuple[Quote 
     or an idea that was tried in vain, it is the request before, if only talk lies between.
     """
     asked = {quote.event: quote for quote in _requests(task, first.start)}
-    said, tried = task.said("user", before=first.start), first.failed and first.error is not None
+    said, tried = task.prompts(first.start), first.failed and first.error is not None
     shown = [quote for quote in asked.values() if symptoms and quote.event < symptoms[0].event]
     if shown and not (task.interjects(shown[-1]) or _answers(task, shown[-1].event)):
         return shown[-1], len(_named(shown[-1].text)) >= FEWEST_TERMS or _shared(task, shown[-1]) > 0
@@ -56,7 +56,7 @@ def request(task: Task, first: Round, symptoms: Sequence[Error]) -> tuple[Quote 
 def _answers(task: Task, event: int) -> bool:
     """Whether the user's message leans on what the agent asked or offered, and so states no problem of its own."""
     picks = (one.made.event for one in task.dialogue.decisions if one.rule in ("pick", "acceptance"))
-    text = task.said("user", event - 1, event + 1)[0].text
+    text = task.prompts(event + 1)[-1].text
     offer = next(reversed(task.said("assistant", before=event)), None)
     replies = (
         offer

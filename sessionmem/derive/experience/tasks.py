@@ -69,6 +69,12 @@ class Task:
         place = bisect_left(self.derived.messages, request.event, key=lambda event: event.id)
         return place > 0 and self.derived.messages[place - 1].name == "commentary"
 
+    def prompts(self, before: int) -> list[StoredEvent]:
+        """The user's messages, and the approved plans and delegated tasks that stand in for them."""
+        requests = (self.derived.event(quote.ref) for quote in self.quotes(self.dialogue.requests, before=before))
+        given = [event for event in requests if event and event.kind != "user"]
+        return sorted([*given, *self.said("user", before=before)], key=lambda event: event.id)
+
     def fills_form(self, event: int) -> bool:
         """Whether the user's message is what they chose in a form that the agent showed."""
         calls = between(self.work.tools, (event - 1, -1), (event, -1))

@@ -7,6 +7,7 @@ import pytest
 from tests.benchmarks import experience as benchmark
 from tests.support import scripts
 from tests.support.rollouts import Rollout
+from tests.support.transcripts import Transcript
 
 CASES = benchmark.labels("tuning")["cases"]
 LOCKED = "fatal: Unable to create '/home/dev/app/.git/index.lock': File exists."
@@ -364,3 +365,12 @@ def test_what_was_tried_on_a_file_that_was_copied_back_is_no_edit(learn):
 def test_the_branch_is_that_of_the_work(learn):
     (record,) = learn(f"{ASK}\n$ git switch -c cents => 0\n{CHANGE}\n{PASS}", "invoice totals are off")
     assert record.environment["branch"] == "cents"
+
+
+def test_an_approved_plan_is_a_request(archive, tmp_path):
+    plan = "Implement the following plan:\n\nSum the invoice total in cents"
+    change = {"file_path": "billing/total.py", "old_string": "sum(prices)", "new_string": "sum(cents)"}
+    log = Transcript().user(plan).use("Edit", change).result("The file has been updated.")
+    archive.ingest([log.write(tmp_path / "sessions")], embed=False)
+    (record,) = archive.experience("sum the invoice total in cents").experiences
+    assert (record.evidence[0].kind, record.problem[-5:]) == ("context", "cents")
