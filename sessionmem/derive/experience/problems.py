@@ -19,6 +19,7 @@ _TYPED = 500  # characters: a longer message may hold pasted text
 _SHORT_RULE = 14  # words
 _URGING = prose.topic("next now step thing else need rest going through recommended")
 _POINTERS = re.compile(r"^/[\w:-]+|https?://\S+")  # A slash command or a link does not say what is wanted.
+_WRAPPER = re.compile(r"\s*<system[_-]")
 _CAUSE = re.compile(r"(?i)\b(?:cause[sd]?|because|why|bug|(?:issue|problem) is|missing)\b|原因|問題|问题")
 _WHY = re.compile(r"\b(?:why|wrong|how come|any idea|por qu[eé]|pourquoi|warum|wieso)\b|为什么|なぜ", re.IGNORECASE)
 
@@ -111,16 +112,28 @@ def _is_rule(text: str) -> bool:
 
 
 def problem(task: Task, request: Quote, rules: Sequence[str], *, sure: bool) -> Citation | None:
-    """The request without its rules, if it is `sure`. Else the subject of the one commit that took the whole change."""
+    """The request without its rules, if it is `sure`. Else the subject of the one commit that took the whole change.
+
+    The first line of a pasted review names no problem, nor does a front end's wrapper.
+    """
     event = task.derived.event(request.ref)
-    review = event and phrasing.is_review(phrasing.unwrapped(event.text))  # Its first line names no problem.
-    if sure and not review and not request.text.startswith("/compact"):
+    typed = phrasing.unwrapped(event.text) if event else ""
+    if sure and not (phrasing.is_review(typed) or _WRAPPER.match(typed)) and not request.text.startswith("/compact"):
         text = " ".join(one for one in prose.sentences(request.text) if one not in rules) or request.text
         return Citation(request.ref, prose.tidy(text, LONGEST))
     edits = changes(task.edits)
     subjects = commits(task, edits)
     whole = subjects and all(edit.committed_in == subjects[0].ref and not is_test(edit.path) for edit in edits)
-    return subjects[0] if whole and len(prose.topic(subjects[0].passage) & topic_of(edits)) > 1 else None
+    return subjects[0] if whole and len(prose.topic(subjects[0].passage) & topic_of(edits)) > 1 else _proposal(task)
+
+
+def _proposal(task: Task) -> Citation | None:
+    """The one thing that the agent proposed, where the user only told it to go ahead."""
+    answer = next(reversed(task.said("user", before=task.edits[0].event)), None)
+    offer = next(reversed(task.said("assistant", before=answer.id)), None) if answer else None
+    if not (answer and offer) or phrasing.substance(answer.text) or len(said := wording.content(offer)) != 1:
+        return None
+    return Citation(offer.ref, said[0]) if len(prose.topic(said[0]) & topic_of(task.edits)) > 1 else None
 
 
 def diagnosis(task: Task, request: Quote, start: int, quoted: Sequence[Citation]) -> Citation | None:

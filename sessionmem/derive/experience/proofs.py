@@ -11,7 +11,7 @@ from sessionmem.derive.dialogue import Quote, cues, phrasing
 from sessionmem.derive.experience import Attempt, Citation, Confidence
 from sessionmem.derive.experience.approaches import changes
 from sessionmem.derive.experience.tasks import Task
-from sessionmem.derive.work import COMPILED, Check, Edit, Error, between
+from sessionmem.derive.work import COMPILED, Check, Edit, Error, between, paths
 from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
@@ -82,7 +82,7 @@ def _names(check: Check, edits: Sequence[Edit]) -> bool:
     """Whether a test or a run that bears on the edits was confined to them, or imports them."""
     stems = {posixpath.basename(edit.path).partition(".")[0] for edit in edits} - {""}
     names = [posixpath.basename(target) for target in check.targets]
-    files = any(posixpath.splitext(name)[1][1:].isalnum() or name.removeprefix("test_") in stems for name in names)
+    files = any(paths.language(name) or name.removeprefix("test_") in stems for name in names)
     folders = any(posixpath.dirname(edit.path) in filter(None, check.targets) for edit in edits)
     itself = any(check.runner.endswith(edit.path) for edit in edits)
     confined = not check.topics and (files or folders or not stems.isdisjoint(check.imports))

@@ -313,6 +313,7 @@ SUITE = "$ pytest => 0 9 passed in 2s\n"
         ("", SUITE + PASS, "high", "names the change"),
         (OTHER, SUITE, "high", "what failed before"),
         ("", SUITE, "medium", "only a whole suite"),
+        ("", SUITE.replace("pytest", "pytest . Shop.Tests/"), "medium", "only a whole suite"),
         ("", OTHER + SUITE, "low", "both failed and passed"),
         (OTHER, OTHER, "low", "no proof that it works is seen"),
     ],
@@ -374,3 +375,12 @@ def test_an_approved_plan_is_a_request(archive, tmp_path):
     archive.ingest([log.write(tmp_path / "sessions")], embed=False)
     (record,) = archive.experience("sum the invoice total in cents").experiences
     assert (record.evidence[0].kind, record.problem[-5:]) == ("context", "cents")
+
+
+def test_a_front_ends_wrapper_is_not_the_problem(learn):
+    script = (
+        "U: <system_instruction>Read the attached plan on the feed parser first.</system_instruction>\n"
+        "patch feed/parser.py\n  -strict = True\n  +strict = False\n$ pytest => 0 4 passed in 0.1s\n"
+        "$ git commit -am 'Make the feed parser less strict' => 0 [main 1a2b3c4] Make the feed parser less strict"
+    )
+    assert [record.problem for record in learn(script, "feed parser strict")] == ["Make the feed parser less strict"]
