@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from sessionmem.derive.experience import wording
 from sessionmem.derive.records import Lookup
-from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between, is_outside, topic_of
-from sessionmem.derive.work.relevance import is_code
+from sessionmem.derive.work import Action, Edit, Error, Fix, Run, Work, between, is_code, is_outside, topic_of
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 

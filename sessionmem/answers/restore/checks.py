@@ -8,7 +8,7 @@ from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive import grouped
-from sessionmem.derive.work import Check, is_outside, is_prose
+from sessionmem.derive.work import Check, is_code
 from sessionmem.text import prose
 
 _MOST_ERRORS = 30
@@ -21,7 +21,7 @@ _OUTCOMES = {"passed": "passed", "failed": "FAILED", "skipped": "ran no test"}
 
 def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     """Each has its command line as it was typed: its variables may be why it works."""
-    code = [edit for edit in reader.work.edits if not is_outside(edit.path) and not is_prose(edit.path)]
+    code = [edit for edit in reader.work.edits if is_code(edit)]
     taking = {edit.reverted_by for edit in code}
     changes = (*code, *(revert for revert in reader.work.reverts if revert.ref in taking))
     last_change = max(map(reader.position, changes), default=None)

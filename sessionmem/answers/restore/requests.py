@@ -12,13 +12,13 @@ from sessionmem.answers.restore.quoting import Quoter, fading, informativeness
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.dialogue.turns import Turn
+from sessionmem.derive.reader.passages import FORMS
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 RequestStatus = Literal["unfinished", "interrupted", "failed", "answered", "gone on"]
 
 _CALLS = ("command", "edit", "tool")
-_FORMS = ("AskUserQuestion", "request_user_input")
 _MOST_UNANSWERED = 6
 _MOST_CLARIFIED = 2
 _BRIEF_REPLY = 25  # words; a message this short can lean on what the agent said before it
@@ -122,7 +122,7 @@ class Requests:
     def form(self, request: StoredEvent) -> StoredEvent | None:
         """The call that asked the questions, if the request is the answer to a form."""
         before = self._reader.before(request.ref)
-        return before if before and before.name in _FORMS and before.ok is not False else None
+        return before if before and before.name in FORMS and before.ok is not False else None
 
     def _unanswered_since(self, place: int) -> int:
         """The first of the turns that ran into this one: what is said in mid-turn adds to a request."""

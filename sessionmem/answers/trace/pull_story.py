@@ -146,11 +146,10 @@ class Story:
         read = [checks[step.ref, step.step] for step in self._seen.steps if step.kind == "ci"]
         failed = [check for check in read[:-1] if check.outcome == "failed" and read[-1].outcome != "failed"]
         for check in (*failed[-1:], *read[-1:]):
-            ok = {"passed": True, "failed": False}.get(check.outcome)
-            text = describe(check) if ok is not None else f"no final result seen: {check.command}"
+            text = describe(check) if check.ok is not None else f"no final result seen: {check.command}"
             if check is read[-1] and any(check.precedes(commit) for commit in self._seen.commits):
                 text = f"before its last commit, {text}"
-            yield self._line("ci", text, check.late.ref if check.late else check.ref, ok)
+            yield self._line("ci", text, check.late.ref if check.late else check.ref, check.ok)
 
     def _ending(self) -> Iterator[Step]:
         steps = self._seen.steps

@@ -247,7 +247,7 @@ def _work(provenance: Provenance, settled: SettledDecision) -> Iterator[Step]:
         short = linked.verdict and not linked.verdict.verified and check is linked.verdict.check and check.passed
         said = linked.verdict and (short or (linked.verdict.rule == COMPILED and check.passed))
         text = (f"{linked.verdict.rule}; " if said and linked.verdict else "") + describe(check)
-        yield Step("check", text, cite(check.ref, text), None if short else _passed(check))
+        yield Step("check", text, cite(check.ref, text), None if short else check.ok)
     if linked.report and settled.state == "applied" and (episode := provenance.episode(linked.episode)):
         for claim in [claim for claim in episode.work.claims if claim.ref == linked.report.ref][:1]:
             yield Step("claim", claim.text, cite(claim.ref, claim.text))
@@ -292,7 +292,3 @@ def evidence(linked: LinkedDecision, matches: Sequence[Quote]) -> list[Quote]:
     for quote in filter(None, [*settling, *rest, *linked.lead_up[-1:]]):
         unique.setdefault(quote.ref, quote)
     return list(unique.values())
-
-
-def _passed(check: Check) -> bool | None:
-    return {"passed": True, "failed": False}.get(check.outcome)

@@ -9,7 +9,7 @@ from sessionmem.derive.corrections import CORRECTED
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.graph import Link, decision_node, edit_node, link, node, quoted_node
 from sessionmem.derive.records import LAPSED, DerivedEpisode, LinkedDecision, Lookup, SettledDecision, Standing, time_of
-from sessionmem.derive.work import Check, Edit, Revert, Transition, by_place, relevance
+from sessionmem.derive.work import Check, Edit, Revert, Transition, by_place, is_code, relevance
 from sessionmem.text import prose, words
 
 Following = Callable[[LinkedDecision], Iterable[DerivedEpisode]]
@@ -84,7 +84,7 @@ def _lapsed(decision: LinkedDecision) -> Iterator[tuple[str, str, list[str]]]:
         if isinstance(action, Check):
             checks.append(action)
         elif isinstance(action, Edit):
-            edits, checks = [*edits, action], [] if relevance.is_code(action) else checks
+            edits, checks = [*edits, action], [] if is_code(action) else checks
         found = relevance.verdict(edits, checks) if checks else None
         before, held = held, found if found and found.verified else None
         if before and before.check and not held:

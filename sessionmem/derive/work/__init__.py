@@ -147,6 +147,11 @@ class Read(Action, frozen=True, kw_only=True):
     imports: tuple[str, ...] = ()  # for a test file: the words of the import lines that were shown
 
 
+def is_code(edit: Edit) -> bool:
+    """Whether the edit can change what a check finds: it is in the repository and is not documentation."""
+    return not (is_outside(edit.path) or is_prose(edit.path))
+
+
 class Check(Action, frozen=True, kw_only=True):
     """A run of tests, a build, a linter or a type checker."""
 
@@ -174,6 +179,11 @@ class Check(Action, frozen=True, kw_only=True):
     @property
     def passed(self) -> bool:
         return self.outcome == "passed"
+
+    @property
+    def ok(self) -> bool | None:
+        """Whether it passed. None if it neither passed nor failed."""
+        return {"passed": True, "failed": False}.get(self.outcome)
 
     @property
     def is_hook(self) -> bool:

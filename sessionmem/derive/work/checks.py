@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sessionmem.derive.work import UNSETTLED, Check, CheckKind, Inner, Outcome, paths, runners, summaries
 from sessionmem.derive.work.git import subcommand
 from sessionmem.derive.work.runners import Runner
-from sessionmem.derive.work.shell import READ_ONLY, ShellStep, line_result, parse
+from sessionmem.derive.work.shell import READ_ONLY, ShellStep, line_result, lines_kept, parse
 from sessionmem.derive.work.summaries import Summary, aborted, summary
 from sessionmem.derive.work.wrappers import Words, wordset
 from sessionmem.text.words import words as text_words
@@ -67,9 +67,10 @@ def _from_runner(
     ]
     kind: CheckKind = runner.kind
     last_part = line[-1].own_output  # Some agents give standard error after all else.
-    is_late = not rivals and not summary(kind, step.own_output) and summary(kind, last_part)
-    step = replace(step, output=last_part if is_late else step.own_output)
-    said, inner = summary(kind, step.output), summaries.inner_kinds(step.output)
+    own = summary(kind, step.own_output)
+    late = None if rivals or own else summary(kind, last_part)
+    step = replace(step, output=last_part if late else step.own_output)
+    said, inner = own or late, summaries.inner_kinds(step.output)
     if runner.general and said is None and "test" not in inner:
         kind = _main(inner)
         said = summary(kind, step.output)
@@ -206,8 +207,7 @@ def _is_conclusive(step: ShellStep, runner: Runner) -> bool:
 
 def _keeps_failures(stage: Words, output: str) -> bool:
     if stage[0] == "head" or "-First" in stage:
-        count = re.search(r"\d+", " ".join(stage))
-        return output.count("\n") + 1 < (int(count[0]) if count else 10)
+        return output.count("\n") + 1 < lines_kept(stage)
     return _is_tail(stage) or "-v" in stage or bool(re.search(r"(?i)fail|test result", " ".join(stage)))
 
 

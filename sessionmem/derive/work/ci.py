@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from sessionmem.derive.work import UNSETTLED, Check, Outcome, Work, between, paths
-from sessionmem.derive.work.shell import ShellStep
+from sessionmem.derive.work.shell import ShellStep, lines_kept
 from sessionmem.derive.work.summaries import Summary
 
 _ASKS = re.compile(
@@ -98,8 +98,7 @@ def _state(line: str) -> Outcome | None:
 def _may_hide_jobs(step: ShellStep) -> bool:
     rows = step.own_output.strip().count("\n") + 1
     for stage in step.command.piped_to:
-        count = re.search(r"\d+", " ".join(stage))
-        cut = stage[0] in ("head", "tail") and "\t" in step.own_output and rows >= (int(count[0]) if count else 10)
+        cut = stage[0] in ("head", "tail") and "\t" in step.own_output and rows >= lines_kept(stage)
         if cut or (stage[0] in ("grep", "rg") and not re.search(r"(?i)fail", " ".join(stage))):
             return True
     return "select(" in step.command.text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sessionmem.derive.work import UNSETTLED, Check, CheckKind, Claim, Position, Work, between, relevance
+from sessionmem.derive.work import UNSETTLED, Check, CheckKind, Claim, Position, Work, between, is_code, relevance
 from sessionmem.derive.work.shell import at, log_names
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.model import StoredEvent
@@ -81,7 +81,7 @@ def judged(claim: Claim, work: Work) -> Claim:
     """
     latest, since = _latest(claim, work)
     check = next((check for check in latest if check.passed), latest[0]) if latest else None
-    recent = [edit for edit in between(work.edits, since, claim.place) if relevance.is_code(edit)]
+    recent = [edit for edit in between(work.edits, since, claim.place) if is_code(edit)]
     later = [e for e in recent if not e.reverted_by and (not check or check.precedes(e))]
     if check and check.passed and check.kind != "ci":
         whole = replace(check, targets=(), filters=(), topics=())

@@ -17,9 +17,9 @@ from sessionmem.derive.work import (
     by_place,
     ci,
     claims,
+    is_code,
     logs,
     paths,
-    relevance,
 )
 from sessionmem.derive.work.edits import imports as imports_of
 from sessionmem.derive.work.history import traced
@@ -109,7 +109,7 @@ def _module(path: str) -> str:
 
 
 def _with_history(checks: list[Check], work: Work) -> tuple[Check, ...]:
-    changes = sorted(action.place for action in (*filter(relevance.is_code, work.edits), *work.reverts))
+    changes = sorted(action.place for action in (*filter(is_code, work.edits), *work.reverts))
     imported: dict[str, list[str]] = {}
     for read in work.reads:
         imported.setdefault(_module(read.path), []).extend(read.imports)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sessionmem.derive.work import COMPILED, UNSETTLED, Check, Edit, Verdict, paths, runners
+from sessionmem.derive.work import COMPILED, UNSETTLED, Check, Edit, Verdict, is_code, paths, runners
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.text.words import stem, words
 
@@ -25,11 +25,6 @@ _RELATED_NAMES = (
     "config configs conf yaml yml toml ini settings",
     "locale locales translation translations i18n po",
 )
-
-
-def is_code(edit: Edit) -> bool:
-    """Whether the edit can change what a check finds: it is in the repository and is not documentation."""
-    return not (paths.is_outside(edit.path) or paths.is_prose(edit.path))
 
 
 def _edits_to_check(edits: Sequence[Edit]) -> list[Edit]:

@@ -238,6 +238,12 @@ def parts(commands: Sequence[Command], output: str) -> list[tuple[int, str]]:
     return [(number, texts[number]) for number in numbers]
 
 
+def lines_kept(stage: Words) -> int:
+    """How many lines a `head` or a `tail` in a pipeline lets through."""
+    count = re.search(r"\d+", " ".join(stage))
+    return int(count[0]) if count else 10
+
+
 def log_names(names: Iterable[str]) -> list[str]:
     """The file names of those paths that may hold a command's output."""
     return [found[0] for name in names if (found := _LOG.search(name[-200:]))]

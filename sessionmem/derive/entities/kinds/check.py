@@ -6,8 +6,8 @@ from sessionmem.derive import grouped
 from sessionmem.derive.corrections import CORRECTED
 from sessionmem.derive.entities import EntityKind, Lifecycle
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import between
-from sessionmem.derive.work.relevance import bears_on, is_code
+from sessionmem.derive.work import between, is_code
+from sessionmem.derive.work.relevance import bears_on
 
 _NEARBY = 50  # how many later edits are looked through
 

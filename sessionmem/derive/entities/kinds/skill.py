@@ -22,9 +22,10 @@ from sessionmem.derive.work import (
     Work,
     between,
     by_place,
+    is_code,
     paths,
 )
-from sessionmem.derive.work.relevance import is_code, verdict
+from sessionmem.derive.work.relevance import verdict
 from sessionmem.derive.work.runners import recognise, script
 from sessionmem.derive.work.skills import bare
 from sessionmem.derive.work.wrappers import program

@@ -10,8 +10,8 @@ from sessionmem.derive import grouped
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.entities.ladder import LISTED, Climb, ladder_kind, mentions
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import LADDER, Action, At, Check, Edit, ToolCall, between, paths
-from sessionmem.derive.work.relevance import is_code, verdict
+from sessionmem.derive.work import LADDER, Action, At, Check, Edit, ToolCall, between, is_code, paths
+from sessionmem.derive.work.relevance import verdict
 from sessionmem.derive.work.wrappers import wordset
 from sessionmem.text.words import words
 
