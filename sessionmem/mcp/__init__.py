@@ -45,6 +45,7 @@ _LIVE = timedelta(minutes=10)  # a turn that has been silent for longer counts a
 def server(archive: Path) -> MCPServer:
     """A server on the owner's transcripts in `archive`. The working directory says which project is current."""
     built = MCPServer("sessionmem", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
+    built.middleware[:] = [each for each in built.middleware if "Telemetry" not in type(each).__name__]
     tools = _Tools(archive)
     for tool in (tools.search, tools.trace, tools.restore, tools.show, tools.blame, tools.experience):
         description = " ".join((inspect.getdoc(tool) or "").split())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from sessionmem.config import Config
 from sessionmem.errors import SessionmemError
+from sessionmem.indexes.semantic import telemetry
 
 if TYPE_CHECKING:
     import numpy as np
@@ -75,9 +76,10 @@ def load_embedder(config: Config, *, download: bool = False) -> Embedder:
 
             return OnnxEmbedder(f"{Path(model).name} (ONNX {_fingerprint(graph)})", folder, graph)
         _need_extra(model)
-        from sessionmem.indexes.semantic.transformers import TransformerEmbedder
+        with telemetry.off(hub=True):
+            from sessionmem.indexes.semantic.transformers import TransformerEmbedder
 
-        return _local_first(model, download, lambda place, local: TransformerEmbedder(place, device, local))
+            return _local_first(model, download, lambda place, local: TransformerEmbedder(place, device, local))
 
     return _once(("embedder", model, device, str(folder)), load)
 
@@ -90,9 +92,10 @@ def load_reranker(config: Config, *, download: bool = False) -> Reranker | None:
 
     def load() -> Reranker:
         _need_extra(model)
-        from sessionmem.indexes.semantic.transformers import CrossEncoderReranker
+        with telemetry.off(hub=True):
+            from sessionmem.indexes.semantic.transformers import CrossEncoderReranker
 
-        return _local_first(model, download, lambda place, local: CrossEncoderReranker(place, device, local))
+            return _local_first(model, download, lambda place, local: CrossEncoderReranker(place, device, local))
 
     return _once(("reranker", model, device), load)
 
@@ -150,9 +153,11 @@ def _download_default(download: bool) -> None:
     _announce(DEFAULT_MODEL, download, _REPOSITORY, " (24 MB)")
     from huggingface_hub import hf_hub_download
 
+    token = None if os.environ.get("HF_ENDPOINT") else False  # Only a mirror can need to know who asks.
     try:
-        for name in _FILES:
-            hf_hub_download(_REPOSITORY, name, revision=_REVISION, cache_dir=_cache())
+        with telemetry.off(hub=True):
+            for name in _FILES:
+                hf_hub_download(_REPOSITORY, name, revision=_REVISION, cache_dir=_cache(), token=token)
     except Exception as error:  # The HTTP client, and so its errors, differ between releases.
         raise ModelUnavailableError(f"Downloading {DEFAULT_MODEL} failed: {_first_line(error)}") from error
 

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import tokenizers
 from numpy.typing import NDArray
 
+from sessionmem.indexes.semantic import telemetry
 from sessionmem.text.decoding import well_formed
+
+with telemetry.off():
+    import onnxruntime
 
 _MOST_TOKENS = 256
 _MOST_CHARACTERS = 16 * _MOST_TOKENS
@@ -29,7 +32,7 @@ class OnnxEmbedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # The calling program may have imported it first.
         self._session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
 
