@@ -371,3 +371,40 @@ def test_a_clients_command_is_no_request_before_its_output_either(archive, tmp_p
     archive.ingest([transcript.write(tmp_path)], embed=False)
 
     assert section(archive.restore(transcript.id), "request") == "user: Rename the package."
+
+
+def test_a_message_that_a_call_may_still_follow_does_not_answer_the_request(restore):
+    transcript = Transcript().user("Find the leak.").assistant("Looking.").bash("ls").assistant("It may be the pool.")
+    assert "Last request, replied to; no end of the turn seen:" in restore(transcript).text
+
+    assert "Last request, answered:" in restore(transcript.record("system", subtype="turn_duration")).text
+
+
+def test_the_stars_of_a_pattern_are_no_emphasis(restore):
+    rollout = Rollout().user("Tidy up. **Never** touch `gen/**` or docs/**/old.").assistant("Fine.")
+
+    packet = restore(rollout.user("Now list the pages.").command("echo site/**/*.md", "site/a/b.md"))
+
+    assert section(packet, "constraints") == "Never touch `gen/**` or docs/**/old."
+    assert "ran `echo site/**/*.md`" in packet.text
+
+
+@pytest.mark.parametrize("pasted", ["```\nKeyError: 'port'\n```", "$ ./serve --port 80"])
+def test_an_ellipsis_stands_for_a_paste_that_is_left_out(restore, pasted):
+    rollout = Rollout().user(f"The server stops at this:\n{pasted}\nYesterday's build was fine.").assistant("I see.")
+
+    assert "stops at this: … Yesterday's build" in restore(rollout.user("Now add a dark theme.")).text
+
+
+def test_a_full_stop_within_brackets_ends_no_quotation(restore):
+    rule = "Never rename a table (esp. the ledger) without a migration."
+    rollout = Rollout().user(f"Tidy the schema. {rule}").assistant("Fine.").user("Now add a dark theme.")
+
+    assert section(restore(rollout), "constraints") == rule
+
+
+@pytest.mark.parametrize("command", ["npm run build", "git clone https://example.com/site.git site"])
+def test_what_a_later_command_may_have_made_anew_is_not_called_deleted(restore, command):
+    assert "deleted: site" in restore(gzip_work().command("rm -rf site")).text
+
+    assert "deleted" not in restore(gzip_work().command(f"rm -rf site && {command}")).text

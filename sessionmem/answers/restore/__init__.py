@@ -47,6 +47,7 @@ _REQUEST_TITLES: dict[RequestStatus, str] = {
     "interrupted": "Last request, interrupted by the user",
     "failed": "Last request, cut short by an error",
     "answered": "Last request, answered",
+    "replied": "Last request, replied to; no end of the turn seen",
     "gone on": "Last request seen; the agent replied, and has gone on working since",
 }
 

@@ -9,7 +9,6 @@ from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive import grouped
 from sessionmem.derive.work import Check, is_code
-from sessionmem.text import prose
 
 _MOST_ERRORS = 30
 _CHECKS = 5
@@ -48,7 +47,7 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
         passes += [check] * check.passed
         seen[check.runner] += 1
         lead = _OUTCOMES.get(check.outcome, "result not seen") + ", before later edits" * changed
-        text = (check.command if check.is_hook else f"`{_typed(reader, quoter, check)}`") + _detail(check)
+        text = (check.command if check.is_hook else f"`{_typed(reader, quoter, check)}`") + _detail(quoter, check)
         yield quoter.fact("work", f"{lead}:", text, check.ref, value * fading(reader.age(check.ref), 8, 0.3))
         if back + 1 == _CHECKS:
             break
@@ -62,7 +61,7 @@ def ci(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
         if check.outcome in ("passed", "failed") and all(
             reader.position(one) < reader.position(check) for one in moves
         ):
-            text = f"`{prose.tidy(check.command, _DETAIL_LENGTH)}`{_detail(check)}"
+            text = f"`{quoter.verbatim(check.command, _DETAIL_LENGTH)}`{_detail(quoter, check)}"
             value = (20 if check.passed else 50) * fading(reader.age(check.ref), 2)
             yield quoter.fact("work", f"CI {_OUTCOMES[check.outcome]} when last read:", text, check.ref, value)
 
@@ -79,10 +78,10 @@ def _overtaken(reader: PacketReader, check: Check, later_passes: list[Check], ch
     return reader.delegated_after(check.ref) or (changed and (committed or reader.age(check.ref) > 1))
 
 
-def _detail(check: Check) -> str:
+def _detail(quoter: Quoter, check: Check) -> str:
     if check.passed:
         return f" ({check.skips} skipped)" if check.skips else ""
-    detail = prose.tidy(" ".join((check.summary, *check.failures[:3])), _DETAIL_LENGTH)
+    detail = quoter.verbatim(" ".join((check.summary, *check.failures[:3])), _DETAIL_LENGTH)
     return detail and f" → {detail}"
 
 
@@ -107,6 +106,6 @@ def errors(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     for same in list(grouped(found, lambda error: error.signature).values())[-_MOST_ERRORS:]:
         if len(same) >= _RECURRING:
             last, lead = same[-1], f"an error seen {len(same)} times, last in:"
-            text = f"`{prose.tidy(last.command, 80)}` → {prose.tidy(quoter.local(last.message), _DETAIL_LENGTH)}"
+            text = f"`{quoter.verbatim(last.command, 80)}` → {quoter.verbatim(last.message, _DETAIL_LENGTH)}"
             text += " (it worked later)" if last.resolved_by else ""
             yield quoter.fact("failed", lead, text, last.ref, min(4 * len(same), 24) * fading(reader.age(last.ref), 4))

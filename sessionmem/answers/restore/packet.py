@@ -84,6 +84,8 @@ class Line:
     """Has no place in a packet whose essentials had to be cut."""
     spare: bool = False
     """A name that is not needed if another line holds it."""
+    after_gap: bool = False
+    """Something that is never quoted, such as code or a log, stood just before it."""
 
     @property
     def terms(self) -> frozenset[str]:
@@ -239,7 +241,7 @@ class Packer:
         parts = [self._shown(lines[0])]
         for before, line in pairwise(lines):
             end = parts[-1][-1:]
-            if line.quoted and line.order[1] > before.order[1] + 1:
+            if line.after_gap or (line.quoted and line.order[1] > before.order[1] + 1):
                 gap = " " if end == "…" else " … "
             elif line.listed or (not line.essential and (end.isalnum() or end in "`)")):
                 gap = "; "

@@ -25,6 +25,8 @@ _REFERS_BACK = re.compile(r"(?:It|That|This|Those|These|They|So|But|Instead|Othe
 _NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\.[a-z]{1,4}\b|--\w|#\d")
 _NO_PROSE = ("|--", "| --", "|:-", "---", "::", "<")  # rules, and markup meant for the client
 _SENTENCE_END = re.compile(r"(?<=[^\d][.!?])\s+|(?<=[。！？])")
+_LITERAL = re.compile(r"`[^`]+`|/\*\*/|\*\*/\*")
+_STAR = "\ue000"  # stands in for a star while emphasis is taken out
 _MOST_STATEMENTS = 100
 _WHOLE = 12_000
 _LONGEST_WHOLE = 40_000  # characters; of a longer message, its two ends
@@ -39,19 +41,23 @@ class Statement(NamedTuple):
     depends_on: int | None  # the statement that introduces its list, or that its first word points back to
     depth: int  # 0 in running text, 1 in a list, 2 in a list's list
     introduces: bool
+    after_gap: bool  # whether words were left out just before it
     closes: bool = False  # the message's last sentence, if that is running text
 
 
-def statements(message: str) -> Iterator[Statement]:
-    """A message's sentences and list items, in order."""
-    count = 0
+def statements(message: str, source: str = "") -> Iterator[Statement]:
+    """A message's sentences and list items, in order. `source` is the text that its lines were taken from."""
+    count, end, source = 0, 0, source or message
     intro: int | None = None
     item: int | None = None
     numbered = False
     for line in prose.without_code(message).splitlines():
         marker = _LISTED.match(line)
         nested = bool(marker and item is not None and (marker[1] or (numbered and not marker[2])))
-        parts = [] if line.lstrip().startswith(_NO_PROSE) else list(_whole_sentences(line))
+        parts = [] if line.lstrip().startswith(_NO_PROSE) else _sentences(line)
+        after_gap = False
+        if parts and (start := source.find(line, end)) >= 0:
+            after_gap, end = any(map(str.isalnum, source[end:start])), start + len(line)
         for place, text in enumerate(parts):
             introduces = not marker and (text.endswith((":", "：")) or bool(_HEADING.match(line)))
             depends_on = (item if nested else intro) if marker else None
@@ -59,12 +65,21 @@ def statements(message: str) -> Iterator[Statement]:
                 depends_on = count - 1
             if marker and marker[2] and not place:
                 text = f"{marker[2]}. {text}"
-            yield Statement(text, depends_on, bool(marker) + nested, introduces)
+            yield Statement(text, depends_on, bool(marker) + nested, introduces, after_gap and not place)
             if not marker:
                 intro, item = count if introduces else None, None
             elif not nested and not place:
                 item, numbered = count, bool(marker[2])
             count += 1
+
+
+def _sentences(line: str) -> list[str]:
+    """The line's sentences. A full stop within brackets ends none, and stars in code or a pattern are no emphasis."""
+    found: list[str] = []
+    for part in _whole_sentences(_LITERAL.sub(lambda match: match[0].replace("*", _STAR), line)):
+        is_open = bool(found) and found[-1].count("(") > found[-1].count(")") and part.count(")") > part.count("(")
+        found.append((f"{found.pop()} {part}" if is_open else part).replace(_STAR, "*"))
+    return found
 
 
 def _whole_sentences(line: str) -> Iterator[str]:
@@ -106,6 +121,11 @@ class Quoter:
         """The text on one line, with paths relative to the session's folder."""
         return " ".join((self._folder.sub("", text) if self._folder else text).split())
 
+    def verbatim(self, text: str, limit: int) -> str:
+        """The beginning of a command or an output, on one line. Nothing in it is Markdown."""
+        line = self.local(text[: limit * 8])
+        return line if len(line) <= limit else (line[:limit].rpartition(" ")[0] or line[:limit]) + "…"
+
     def speaker(self, event: StoredEvent) -> str:
         """Who said it, and when if that is a day or more before the moment."""
         who = {"user": "user", "assistant": "agent"}.get(event.kind, "task")
@@ -124,8 +144,10 @@ class Quoter:
         lines: list[Line] = []
         for place, statement in enumerate(self.statements(event)):
             needs = None if statement.depends_on is None else lines[statement.depends_on]
-            worth = value(place, statement)
-            lines.append(Line(heading, self.local(statement.text), event.ref, worth, (order, place), lead, needs))
+            text, worth = self.local(statement.text), value(place, statement)
+            lines.append(
+                Line(heading, text, event.ref, worth, (order, place), lead, needs, after_gap=statement.after_gap)
+            )
         return [line for line in lines if line.value]
 
     def quote(self, heading: Heading, quote: Quote, value: float, lead: str | None = None) -> list[Line]:
@@ -146,7 +168,7 @@ class Quoter:
     def statements(self, event: StoredEvent) -> list[Statement]:
         if event.ref not in self._statements:
             text = (phrasing.own_words(event.text) if event.kind == "user" else "") or event.text
-            said = list(islice(statements(text), _MOST_STATEMENTS))
+            said = list(islice(statements(text, event.text), _MOST_STATEMENTS))
             if said and not said[-1].depth:
                 said[-1] = said[-1]._replace(closes=True)
             self._statements[event.ref] = said

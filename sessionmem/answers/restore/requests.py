@@ -16,7 +16,7 @@ from sessionmem.derive.reader.passages import FORMS
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
-RequestStatus = Literal["unfinished", "interrupted", "failed", "answered", "gone on"]
+RequestStatus = Literal["unfinished", "interrupted", "failed", "answered", "replied", "gone on"]
 
 _CALLS = ("command", "edit", "tool")
 _MOST_UNANSWERED = 6
@@ -47,7 +47,14 @@ class Requests:
 
     @cached_property
     def status(self) -> RequestStatus:
-        """`gone on` if the agent gave a closing reply, and a goal or a notice then set it going again."""
+        """`gone on` if the agent gave a closing reply, and a goal or a notice then set it going again.
+
+        `replied` if only what comes next can tell whether its last message closes the turn.
+        """
+        last = self._reader.recent[-1:]
+        is_unmarked = any(event.kind == "assistant" and event.name is None for event in last)
+        if is_unmarked and self._reader.latest(lambda row: row.name in ("commentary", "final"), 1):
+            return "replied"
         request = self.turns[-1].request if self.turns else None
         replied = request is not None and any(row.name == "final" for row in self._reader.after(request.ref))
         return "gone on" if replied and not self.finished else self._ending

@@ -24,7 +24,7 @@ def lines(reader: PacketReader, quoter: Quoter, topic: frozenset[str]) -> Iterat
     about = " ".join(sorted(topic))
     unread = _unread(reader)[-_MOST_RESULTS:]
     for event in unread:
-        lead = f"ran `{prose.tidy(quoter.local(event.call[:1000]), 100)}`{', which failed' * (event.ok is False)} →"
+        lead = f"ran `{quoter.verbatim(event.call, 100)}`{', which failed' * (event.ok is False)} →"
         written = _json_texts(event.output)[-_MOST_RESULTS:]
         for back, text in enumerate(reversed(written)):
             yield quoter.fact("progress", lead, text, event.ref, 30 * fading(back, 3))

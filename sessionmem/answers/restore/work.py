@@ -9,7 +9,6 @@ from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.answers.restore.worktree import Worktree
 from sessionmem.derive.work import Edit, is_outside, is_prose, pull_state
-from sessionmem.text import prose
 
 _MOST = 30  # of each sort, the latest
 _MOST_READ = 10
@@ -59,7 +58,15 @@ def _last_edits(reader: PacketReader) -> list[Edit]:
         folders = (edit.path[:end] for end, mark in enumerate(edit.path) if mark == "/")
         return any(folder in deleted and edit.precedes(deleted[folder]) for folder in folders)
 
-    return [edit for edit in kept if edit is last[edit.path] and not went_with_folder(edit)]
+    own = {edit.path for edit in reader.work.edits if edit.change != "delete"}
+    last_run = max(map(reader.position, reader.work.runs), default=None)
+
+    def may_be_back(edit: Edit) -> bool:
+        """What `rm` clears away is often what a later command makes anew, such as a build or a clone."""
+        is_cleared = edit.change == "delete" and edit.via == "file" and edit.path not in own
+        return is_cleared and last_run is not None and last_run > reader.position(edit)
+
+    return [edit for edit in kept if edit is last[edit.path] and not (went_with_folder(edit) or may_be_back(edit))]
 
 
 def _deliveries(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterator[Line]:
@@ -88,7 +95,8 @@ def _commits(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     commits = list({commit.last_hash or commit.place: commit for commit in commits}.values())  # A copy counts once.
     for back, commit in enumerate(reversed(commits[-_MOST:])):
         name = (commit.rewrites[-1].hash if commit.rewrites else commit.hash) or ""
-        text = f"{name[:7] * (back < _HASHES or not commit.subject)} {prose.tidy(commit.last_subject, _SUBJECT_LENGTH)}"
+        subject = quoter.verbatim(commit.last_subject, _SUBJECT_LENGTH)
+        text = f"{name[:7] * (back < _HASHES or not commit.subject)} {subject}"
         if text.strip():
             yield quoter.fact("work", "committed:", text, commit.ref, 32 * fading(back, 1, 0.15), listed=True)
 
@@ -139,7 +147,7 @@ def _loose_ends(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> 
             yield quoter.fact("open", "edited, no check seen since:", edit.path, edit.ref, value, listed=True)
     running = [event for event in reader.recent if event.pending and event.kind == "command"]
     for event in (event for event in running[-_RUNNING:] if not reader.age(event.ref)):
-        command = f"`{prose.tidy(event.call, _COMMAND_LENGTH)}`"
+        command = f"`{quoter.verbatim(event.call, _COMMAND_LENGTH)}`"
         yield quoter.fact("open", "started, no end seen:", command, event.ref, 36)
 
 
