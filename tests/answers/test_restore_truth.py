@@ -408,3 +408,28 @@ def test_what_a_later_command_may_have_made_anew_is_not_called_deleted(restore, 
     assert "deleted: site" in restore(gzip_work().command("rm -rf site")).text
 
     assert "deleted" not in restore(gzip_work().command(f"rm -rf site && {command}")).text
+
+
+@pytest.mark.parametrize("command", ["git rebase origin/main", "git pull", "git checkout main"])
+def test_a_check_is_of_the_code_before_git_brought_in_other_code(restore, command):
+    rollout = gzip_work().command("pytest", GREEN).command("git checkout -b gzip").command(*COMMIT)
+    assert "passed: `pytest`" in restore(rollout).text
+
+    assert "passed, before a later checkout, merge or rebase: `pytest`" in restore(rollout.command(command)).text
+
+
+def test_a_request_is_only_the_last_one_seen_if_a_compaction_set_the_agent_going_again(restore):
+    transcript = Transcript().user("Find the leak.").assistant("It is the pool.")
+    transcript.record("system", subtype="turn_duration").compact("The user now wants the pool replaced.")
+    assert "Last request, answered:" in restore(transcript).text
+
+    transcript.bash("ls").assistant("The pool is replaced.").record("system", subtype="turn_duration")
+
+    assert "Last request seen; the agent replied, and has gone on" in restore(transcript).text
+
+
+def test_a_quotation_keeps_the_mark_that_closes_a_sentence(restore):
+    rule = 'Never print "Done!"'
+    rollout = Rollout().user(f"{rule} Tidy the logging.").assistant("Fine.").user("Now add a dark theme.")
+
+    assert section(restore(rollout), "constraints") == rule

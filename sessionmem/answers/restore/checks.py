@@ -8,7 +8,7 @@ from sessionmem.answers.restore.packet import Line
 from sessionmem.answers.restore.quoting import Quoter, fading
 from sessionmem.answers.restore.reader import PacketReader
 from sessionmem.derive import grouped
-from sessionmem.derive.work import Check, is_code
+from sessionmem.derive.work import Check, is_code, is_outside
 
 _MOST_ERRORS = 30
 _CHECKS = 5
@@ -25,6 +25,10 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
     changes = (*code, *(revert for revert in reader.work.reverts if revert.ref in taking))
     last_change = max(map(reader.position, changes), default=None)
     last_edit = max(map(reader.position, reader.work.edits), default=None)
+    moves = (
+        m for m in reader.work.moves if m.how not in ("fork", "rename") and not (m.subagent or is_outside(m.folder))
+    )
+    last_move = max(map(reader.position, moves), default=None)
     stashed = {stretch for edit in code for stretch in edit.stashed}
     latest: dict[tuple[str, str], Check] = {}
     for check in reversed(reader.work.checks):
@@ -46,7 +50,9 @@ def checks(reader: PacketReader, quoter: Quoter) -> Iterator[Line]:
             value *= 0.1 if any(other.kind == "test" and not other.filters for other in passes) else 0.6
         passes += [check] * check.passed
         seen[check.runner] += 1
-        lead = _OUTCOMES.get(check.outcome, "result not seen") + ", before later edits" * changed
+        moved = last_move is not None and last_move > reader.position(check)
+        since = ", before later edits" if changed else ", before a later checkout, merge or rebase" * moved
+        lead = _OUTCOMES.get(check.outcome, "result not seen") + since
         text = (check.command if check.is_hook else f"`{_typed(reader, quoter, check)}`") + _detail(quoter, check)
         yield quoter.fact("work", f"{lead}:", text, check.ref, value * fading(reader.age(check.ref), 8, 0.3))
         if back + 1 == _CHECKS:

@@ -26,6 +26,7 @@ _NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\.[a-z]{1,4}\b|--\w|#\d")
 _NO_PROSE = ("|--", "| --", "|:-", "---", "::", "<")  # rules, and markup meant for the client
 _SENTENCE_END = re.compile(r"(?<=[^\d][.!?])\s+|(?<=[。！？])")
 _LITERAL = re.compile(r"`[^`]+`|/\*\*/|\*\*/\*")
+_CLOSERS = '"”’)'
 _STAR = "\ue000"  # stands in for a star while emphasis is taken out
 _MOST_STATEMENTS = 100
 _WHOLE = 12_000
@@ -89,7 +90,8 @@ def _whole_sentences(line: str) -> Iterator[str]:
     for sentence, following in zip(sentences, (*sentences[1:], None), strict=False):
         start = rest.find(sentence.removesuffix("…"))
         if start < 0 or rest.startswith(sentence, start):
-            yield sentence
+            closer = rest[start + len(sentence) :][:1]  # The cut drops a bracket or quotation mark after a full stop.
+            yield sentence + closer * (start >= 0 and closer in _CLOSERS)
             continue
         end = rest.find(following[:40], start + len(sentence) - 1) if following else -1
         yield from textwrap.wrap(rest[start : end if end > 0 else None], prose.LONGEST_QUOTE)
@@ -159,7 +161,7 @@ class Quoter:
             return [self.fact(heading, "as corrected by the user:", quote.text, quote.ref, value)]
 
         def covered(_: int, statement: Statement) -> float:
-            text = prose.tidy(statement.text, _WHOLE)
+            text = prose.tidy(statement.text, _WHOLE).rstrip(_CLOSERS)
             return value if len(text) > 3 and (text in words or words in text) else 0
 
         lines = self.message(heading, event, covered, lead)

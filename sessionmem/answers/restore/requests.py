@@ -19,6 +19,7 @@ from sessionmem.text import prose
 RequestStatus = Literal["unfinished", "interrupted", "failed", "answered", "replied", "gone on"]
 
 _CALLS = ("command", "edit", "tool")
+_PHASES = ("commentary", "final")
 _MOST_UNANSWERED = 6
 _MOST_CLARIFIED = 2
 _BRIEF_REPLY = 25  # words; a message this short can lean on what the agent said before it
@@ -47,17 +48,20 @@ class Requests:
 
     @cached_property
     def status(self) -> RequestStatus:
-        """`gone on` if the agent gave a closing reply, and a goal or a notice then set it going again.
+        """`gone on` if the agent gave a closing reply, and a goal, a notice or a lost message then set it going again.
 
         `replied` if only what comes next can tell whether its last message closes the turn.
         """
-        last = self._reader.recent[-1:]
-        is_unmarked = any(event.kind == "assistant" and event.name is None for event in last)
-        if is_unmarked and self._reader.latest(lambda row: row.name in ("commentary", "final"), 1):
-            return "replied"
-        request = self.turns[-1].request if self.turns else None
-        replied = request is not None and any(row.name == "final" for row in self._reader.after(request.ref))
-        return "gone on" if replied and not self.finished else self._ending
+        reader, request = self._reader, self.turns[-1].request if self.turns else None
+        rows = reader.after(request.ref) if request else []
+        replies = [place for place, row in enumerate(rows) if row.name == "final"]
+        since = [row.kind for row in rows[: replies[-1]]] if replies else []
+        # The message that sets off a compaction may be kept only in its summary.
+        is_lost = "compaction" in since and "assistant" in since[: since.index("compaction")]
+        if is_lost or (replies and not self.finished):
+            return "gone on"
+        is_unmarked = any(event.kind == "assistant" and event.name is None for event in reader.recent[-1:])
+        return "replied" if is_unmarked and reader.latest(lambda row: row.name in _PHASES, 1) else self._ending
 
     @cached_property
     def _ending(self) -> RequestStatus:
