@@ -101,7 +101,16 @@ def test_what_is_hedged_or_for_a_while_is_quoted_without_a_label(restore, words)
 
 @pytest.mark.parametrize(
     ("answer", "taken"),
-    [("2", "2. Shard it."), ("the last one", "2. Shard it."), ("B", ""), ("not 2", ""), ("why 2?", ""), ("3", "")],
+    [
+        ("2", "2. Shard it."),
+        ("the last one", "2. Shard it."),
+        ("B", ""),
+        ("not 2", ""),
+        ("why 2?", ""),
+        ("3", ""),
+        ("1-2", ""),
+        ("1 - no, 2 - yes", ""),
+    ],
 )
 def test_an_option_is_called_picked_only_if_the_answer_names_it(restore, answer, taken):
     rollout = Rollout().user("Speed up the export.").assistant("Two ways:\n1. Stream it.\n2. Shard it.").user(answer)

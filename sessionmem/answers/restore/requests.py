@@ -235,6 +235,8 @@ def picked(said: str, quoter: Quoter, reply: StoredEvent) -> list[int]:
     places = {phrasing.places_named(label)[0]: place for place, label in labels.items()}
     if len(places) < max(len(labels), 2) or not set(named) <= {0, *places}:
         return []
+    if {int(digit) for digit in re.findall(r"\b\d\b", sentence)} & places.keys() - set(named):
+        return []  # A range, or an answer to each item.
     return [places[number or max(places)] for number in named]
 
 
