@@ -40,6 +40,7 @@ class Owners:
         self._commits = sorted({commit.event for commit in work.commits})
         self._words = cache(lambda batch: topic_of(self.batches[batch]))
         self._near, self._fit = cache(self._near_batches), cache(self._word_fit)
+        self._claim = cache(self._claimed_batches)
 
     @quietly
     def edits(self, choice: Choice, model: Model) -> list[Edit]:
@@ -104,8 +105,8 @@ class Owners:
         """The number of the turn that an event lies in."""
         return max(bisect_right(self._starts, event) - 1, 0)
 
-    def _said(self, choice: Choice) -> Array:
-        return np.unique([said.event for said in (choice.made, *choice.stated)])
+    def _said(self, choice: Choice) -> list[int]:
+        return sorted({said.event for said in (choice.made, *choice.stated)})
 
     def _near_batches(self, choice: Choice) -> Array:
         apart = self.turns[:, None] - [self.turn(event) for event in self._said(choice)]
@@ -152,7 +153,7 @@ class Owners:
 
     def _order(self, choice: Choice, batches: Array) -> Array:
         """How many edits, turns and commits lie between each batch and the statements before and after it."""
-        said, rows = self._said(choice).tolist(), []
+        said, rows = self._said(choice), []
         refs = {quote.ref for quote in choice.stated}
         for own in (self.batches[batch] for batch in batches):
             first, last = own[0].event, own[-1].event
@@ -177,17 +178,23 @@ class Owners:
         fit, order = np.zeros((len(batches), 3)), np.full((len(batches), 2), np.log1p(_FAR))
         rivals, own = np.zeros(len(batches)), {said.place for said in choice.stated}
         near = set(self.turns[batches].tolist())
-        for other, turns in self._claims:
+        for number, (other, turns) in enumerate(self._claims):
             if not turns.isdisjoint(near) and own.isdisjoint(said.place for said in other.stated):
-                theirs = self._near(other)
-                _, here, there = np.intersect1d(batches, theirs, return_indices=True)
-                claimed = np.isin(self.turns[batches[here]], list(turns))
-                if claimed.any():
-                    here, there = here[claimed], there[claimed]
-                    fit[here] = np.maximum(fit[here], self._fit(other)[there, :3])
-                    order[here] = np.minimum(order[here], self._order(other, theirs[there])[:, :2])
-                    rivals[here] += 1
+                claimed, their_fit, their_order = self._claim(number)
+                here, there = np.nonzero(batches[:, None] == claimed)
+                fit[here] = np.maximum(fit[here], their_fit[there])
+                order[here] = np.minimum(order[here], their_order[there])
+                rivals[here] += 1
         return fit, order, np.log1p(rivals)
+
+    def _claimed_batches(self, number: int) -> tuple[Array, Array, Array]:
+        """The batches of the turns in which a choice is stated, with their fit and their order."""
+        choice, turns = self._claims[number]
+        batches = self._near(choice)
+        own = np.isin(self.turns[batches], list(turns))
+        if not own.any():
+            return batches[own], np.zeros((0, 3)), np.zeros((0, 2))
+        return batches[own], self._fit(choice)[own, :3], self._order(choice, batches[own])[:, :2]
 
     @cached_property
     def _claims(self) -> list[tuple[Choice, set[int]]]:

@@ -76,7 +76,11 @@ class Sheet:
         return packed.reshape(self.size, len(ROLES)).astype(np.float32) / 8
 
     def chance(self, role: Role) -> Array:
-        return chance(self.roles[:, ROLES.index(role)])
+        return np.asarray(self._chances[ROLES.index(role)])
+
+    @cached_property
+    def _chances(self) -> Array:
+        return chance(np.ascontiguousarray(self.roles.T))
 
     @cached_property
     def traits(self) -> Array:
@@ -104,9 +108,8 @@ class Sheet:
 
         It stops at small talk, and at a way that failed or was not taken, since a label would then be put on both.
         """
-        passages, other_way = self.passages, self.chance("alternative") > np.maximum(self.chance("choice"), 0.15)
-        another = (self.group != self.group[row]) & (self.chance("choice") > _PLAIN)
-        telling = (self.roles[:, :3].max(axis=1) > _TELLING) & ~another
+        passages, (other_way, telling, plain) = self.passages, self._neighbourly
+        telling = telling & ~(plain & (self.group != self.group[row]))
         start, end, length = row, row + 1, len(passages[row].text)
         while end <= self.last[row] and length < _READABLE and not other_way[end]:
             if not (row <= self.lead[end] < end or (self.paragraph[end] == self.paragraph[row] and telling[end])):
@@ -119,6 +122,13 @@ class Sheet:
                 break
             start -= 1
         return range(start, end)
+
+    @cached_property
+    def _neighbourly(self) -> tuple[Array, Array, Array]:
+        """Which passages are a way not taken, which are worth showing, and which are plainly a choice."""
+        choice = self.chance("choice")
+        other_way = self.chance("alternative") > np.maximum(choice, 0.15)
+        return other_way, self.roles[:, :3].max(axis=1) > _TELLING, choice > _PLAIN
 
     def quote(self, row: int) -> Quote:
         """The passage, with as much around it as `span` gives."""
