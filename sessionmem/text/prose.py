@@ -102,7 +102,7 @@ def length(text: str) -> int:
 @lru_cache(maxsize=2048)
 def topic(text: str) -> frozenset[str]:
     """The stems of the words that say what a text is about."""
-    return frozenset().union(*map(_terms, text[:LONGEST_MESSAGE].split()))
+    return frozenset().union(*map(_terms, set(text[:LONGEST_MESSAGE].split())))
 
 
 def terms(text: str) -> tuple[str, ...]:

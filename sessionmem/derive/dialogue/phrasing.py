@@ -1,6 +1,7 @@
 """What a message's phrasing shows: whether it asks, was pasted or reports success, and which words are the user's."""
 
 import re
+from functools import lru_cache
 
 from sessionmem.derive.dialogue import cues
 from sessionmem.text.prose import LONGEST_MESSAGE, sentences, topic, without_code
@@ -71,6 +72,7 @@ def after_filler(text: str) -> str:
     return text.lstrip(" \t\n,.!:;-…，。")
 
 
+@lru_cache(maxsize=512)
 def substance(text: str) -> frozenset[str]:
     """What a message says beyond agreeing, urging on and thanking."""
     for cue in (cues.AGREE, cues.GO_ON, cues.FILLER):

@@ -30,10 +30,13 @@ class Model:
 
     def odds(self, network: str, signals: Signals) -> Array:
         """The log odds of each output for each row: the mean of a few perceptrons with two hidden layers."""
-        values = (table(signals) - self._get(f"{network} mean")) / self._get(f"{network} scale")
+        values = table(signals)
+        values -= self._get(f"{network} mean")
+        values /= self._get(f"{network} scale")
         for layer in range(3):
-            values = values @ self._get(f"{network} weights {layer}") + self._get(f"{network} bias {layer}")
-            values = np.maximum(values, 0) if layer < 2 else values.mean(axis=0)
+            values = values @ self._get(f"{network} weights {layer}")
+            values += self._get(f"{network} bias {layer}")
+            values = np.maximum(values, 0, out=values) if layer < 2 else values.mean(axis=0)
         return np.asarray(values)
 
     def wording(self, grams: Sequence[Sequence[int]]) -> Array:

@@ -19,7 +19,7 @@ TIES = ("choice", "problem", "reason", "alternative", "yes", "no", "told", "kin"
 `told`: any of the first three. `kin`: the same, given that the passage belongs to some decision.
 """
 
-_CODE = re.compile(r"`[^`]*`|\S*(?:\w[_/]\w|\w\.[a-z]|[a-z][A-Z])\S*")
+_CODE = re.compile(r"`[^`]*`|(?<![^\s`])\S*(?:\w[_/]\w|\w\.[a-z]|[a-z][A-Z])\S*")
 _TOKEN = re.compile(rf"[{words.UNSPACED}]|[^\W\d{words.UNSPACED}]+(?:'\w+)?|\d+|[?:,;—→(]")
 _MOST_TOKENS = 60
 _RELATED = 64  # passages that are weighed against each choice

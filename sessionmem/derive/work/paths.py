@@ -38,6 +38,7 @@ _LANGUAGES = {
 _LANGUAGE = {ending: language for language, endings in _LANGUAGES.items() for ending in endings.split()}
 
 
+@lru_cache(maxsize=4096)
 def is_outside(path: str) -> bool:
     """Whether a path of an action lies outside the repository."""
     return path.startswith(("/", "~", "../")) or path == ".." or path[1:3] == ":/"

@@ -145,11 +145,11 @@ def bears_on(check: Check, edits: Sequence[Edit]) -> bool:
         return any(edit.path in check.targets for edit in changed)
     if check.topics:
         return any(_shares_topic(check, edit) for edit in changed)
-    reached = [edit for edit in changed if _reaches(check, edit)]
+    reached = any(_reaches(check, edit) for edit in {edit.path: edit for edit in changed}.values())
     if reached and check.filters:
         wanted = _terms(" ".join(check.filters))
         return not wanted or any(wanted & _terms(" ".join((edit.path, *edit.added))) for edit in changed)
-    return bool(reached)
+    return reached
 
 
 @lru_cache(maxsize=512)

@@ -31,16 +31,18 @@ class ProvenanceIndex(OwnerProjection):
     }
 
     def apply(self, store: Store, changes: OwnerChanges) -> None:
-        from sessionmem.indexes.provenance.writer import Writer
+        from sessionmem.indexes.provenance.writer import Writer, one_core
 
         writer = Writer(self.database, store)
-        for session in changed_sessions(store, changes):
-            writer.derive(session)
+        with one_core():
+            for session in changed_sessions(store, changes):
+                writer.derive(session)
 
     def finish(self, store: Store) -> None:
-        from sessionmem.indexes.provenance.writer import Writer
+        from sessionmem.indexes.provenance.writer import Writer, one_core
 
-        Writer(self.database, store).settle()
+        with one_core():
+            Writer(self.database, store).settle()
 
     def verify(self, store: Store) -> list[str]:
         from sessionmem.derive.entities import Lifecycle

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from sessionmem.derive.corrections import NOTE_KIND, Corrections
 from sessionmem.derive.decisions.settling import concerns, links, settle
@@ -26,6 +27,9 @@ from sessionmem.store.rows import digest
 
 _KEPT = 4096  # events in memory
 _LATE = 2**32  # the rank from which a session has the entities that its project gives it
+
+one_core = partial(threadpool_limits, 1, "blas")
+"""Derive within it. Between the reader's small products, numpy's other threads would spin and double the CPU time."""
 
 
 class _Row(NamedTuple):
