@@ -18,7 +18,7 @@ COMMANDS = {
 }  # fmt: skip
 """Each command's module, in the order of the help."""
 
-_QUICK = ("search", "show", "trace", "restore", "experience", "entities")
+_QUICK = ("ingest", "search", "show", "trace", "restore", "experience", "entities")
 """A well-formed line of one of these skips typer, which takes as long to start as a search takes in all."""
 
 

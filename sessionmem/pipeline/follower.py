@@ -1,35 +1,18 @@
-"""Indexing on a second core while a large ingest parses. Whatever it leaves undone, the ingest finishes."""
+"""The worker that keeps the word index caught up while a large ingest stores events. See `workers`."""
 
 import gc
 import os
+import pickle
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
+from importlib import import_module
 
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Changes, Store
 
-_POLL_SECONDS = 0.02
-
-
-@contextmanager
-def following(root: Path) -> Iterator[None]:
-    """Run a process that keeps the word index caught up. It ends when its standard input closes, even if we die."""
-    process, command = None, [sys.executable, "-P", "-m", __name__, str(root)]
-    if (os.cpu_count() or 1) > 1 and not getattr(sys, "frozen", False):
-        with suppress(OSError):
-            process = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
-    with process or nullcontext():
-        try:
-            yield
-        except BaseException:
-            if process:
-                process.kill()
-            raise
+_POLL_SECONDS = 0.01
 
 
 class _Growing(Store):
@@ -49,12 +32,15 @@ class _Growing(Store):
             self.ended.wait(_POLL_SECONDS)
 
 
-def _follow(root: str) -> None:
+def _follow() -> None:
     def wait_for_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
         _Growing.ended.set()
 
     gc.set_threshold(100_000)
+    for module in ("filelock", "sessionmem.indexes.exact.writer"):  # while there is nothing else to do
+        import_module(module)
+    root = pickle.load(sys.stdin.buffer)
     threading.Thread(target=wait_for_parent, daemon=True).start()
     workspace = Workspace(root)
     workspace.store = _Growing(workspace.store.database, workspace.scope)
@@ -66,4 +52,4 @@ def _follow(root: str) -> None:
 
 
 if __name__ == "__main__":
-    _follow(sys.argv[1])
+    _follow()

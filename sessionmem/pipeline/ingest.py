@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -14,10 +13,10 @@ from sessionmem.errors import InputError
 from sessionmem.log.head import LOG_FILE
 from sessionmem.model import Origin, Problem, Result
 from sessionmem.pipeline.eraser import Eraser
-from sessionmem.pipeline.follower import following
 from sessionmem.pipeline.intake import Intake
 from sessionmem.pipeline.projector import importers_changed
 from sessionmem.pipeline.runner import lock
+from sessionmem.pipeline.workers import Workers
 from sessionmem.pipeline.workspace import Workspace, update_projections
 from sessionmem.pipeline.writing import create
 from sessionmem.progress import Progress, quiet
@@ -26,7 +25,7 @@ from sessionmem.store.projects import repository_at
 from sessionmem.store.streams import Catalogue
 from sessionmem.text.decoding import well_formed
 
-_FOLLOWED_FROM = 8 << 20
+_SHARED_FROM = 8 << 20  # Workers do not pay for less.
 
 
 class Ingested(Result, frozen=True, kw_only=True):
@@ -60,18 +59,22 @@ def ingest(
     if paths is None and not roots:
         raise InputError("Found no Codex or Claude Code folder. Name the files: `sessionmem ingest PATH`.")
     found = [file for file in sources.discover(roots) if not file.path.is_relative_to(workspace.root)]
-    create(workspace)
 
     def archive() -> "_Run":
         if workspace.runner.behind() or importers_changed(workspace.store.database):
             workspace.runner.catch_up(timeout, progress)
-        run = _Run(workspace, source, thorough, timeout, progress)
-        run.read(found, follow=index)
+        run = _Run(workspace, source, thorough, timeout, progress, workers)
+        with workers:
+            run.read(found)
         return run
 
-    with lock(workspace.root, "ingest", timeout):
-        run = workspace.runner.recovering(archive)
-        workspace.runner.group_projects(timeout)
+    with Workers(index=index) as workers:
+        if not workspace.exists and sum(file.size for file in found) > _SHARED_FROM:
+            workers.start()
+        create(workspace)
+        with lock(workspace.root, "ingest", timeout):
+            run = workspace.runner.recovering(archive)
+            workspace.runner.group_projects(timeout)
     warnings = update_projections(workspace, embed, progress) if index else []
     if roots and not found:
         warnings.append(f"No files were found in {', '.join(well_formed(str(root)) for root in roots)}.")
@@ -93,9 +96,15 @@ def ingest(
 
 class _Run:
     def __init__(
-        self, workspace: Workspace, source: str | None, thorough: bool, timeout: float | None, progress: Progress
+        self,
+        workspace: Workspace,
+        source: str | None,
+        thorough: bool,
+        timeout: float | None,
+        progress: Progress,
+        workers: Workers,
     ) -> None:
-        self.intake = Intake(workspace, timeout)
+        self.intake, self._workers = Intake(workspace, timeout, workers), workers
         self.problems: list[Problem] = []
         self.skipped: list[Skipped] = []
         self.recognised = self.excluded = False
@@ -103,21 +112,20 @@ class _Run:
         self._repository_at = cache(repository_at)
         self._eraser = Eraser.load(workspace)
 
-    def read(self, found: Sequence[Found], *, follow: bool) -> None:
+    def read(self, found: Sequence[Found]) -> None:
         changed = list(self._changed(found))
         total, done = sum(file.size for file in changed), 0
-        with ExitStack() as stack:
-            for file in changed:
-                read = 0
-                for size in self._read_file(file):
-                    read += size
-                    self._progress("Archiving", done + min(read, file.size), total)
-                    if follow and total > _FOLLOWED_FROM and self.intake.archived > 1 << 20:
-                        stack.enter_context(following(self._workspace.root))
-                        follow = False
-                done += file.size
-                self._progress("Archiving", done, total)
-            self.intake.commit()
+        for file in changed:
+            read = 0
+            for size in self._read_file(file):
+                read += size
+                self._progress("Archiving", done + min(read, file.size), total)
+                if total > _SHARED_FROM and self.intake.archived > 1 << 20:  # A huge file may have little that is new.
+                    self._workers.start()
+                    self._workers.follow(self._workspace.root)
+            done += file.size
+            self._progress("Archiving", done, total)
+        self.intake.commit()
 
     def _changed(self, found: Sequence[Found]) -> Iterator[Found]:
         patterns = [os.path.expanduser(p).replace("\\", "/").rstrip("/") for p in self._workspace.config.exclude.paths]

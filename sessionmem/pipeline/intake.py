@@ -16,6 +16,7 @@ from sessionmem.model import Origin, Source, StoredEvent
 from sessionmem.pipeline import projector
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.raw import longer, shared_length, stored_records
+from sessionmem.pipeline.workers import Workers
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend, writing
 from sessionmem.sources import Feed, Journal
@@ -35,10 +36,10 @@ _OUTCOME = ("ok", "exit_code", "pending", "inherited", "undone")
 class Intake:
     """The caller holds the ingest lock, so nothing else changes the streams that files feed."""
 
-    def __init__(self, workspace: Workspace, timeout: float | None = None) -> None:
+    def __init__(self, workspace: Workspace, timeout: float | None = None, workers: Workers | None = None) -> None:
         self.tally = projector.Tally()
         self.archived = 0
-        self._workspace, self._timeout = workspace, timeout
+        self._workspace, self._timeout, self._workers = workspace, timeout, workers
         self._catalogue = Catalogue(workspace.store.database)
         self._chunks: list[Chunk] = []
         self._keys: set[str] = set()
@@ -104,7 +105,7 @@ class Intake:
         if chunks or seen:
             with writing(self._workspace, self._timeout) as current:
                 self._require_fit(chunks)
-                current.append(current.placed(chunks), self.tally)
+                current.append(current.placed(chunks), self.tally, self._workers)
                 self._catalogue.mark_seen(seen)
 
     def _require_fit(self, chunks: Sequence[Chunk]) -> None:

@@ -2,18 +2,30 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from sessionmem import sources
-from sessionmem.importers.protocol import Draft, Fault, Item, Reader, Record
+from sessionmem.importers.protocol import (
+    Draft,
+    Drop,
+    Fault,
+    Importer,
+    Item,
+    Reader,
+    Record,
+    SessionDraft,
+    Spill,
+    Undo,
+    Usage,
+)
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import ERASED_RECORD, ERASED_TEXT, Chunk, line_ends
 from sessionmem.masking import mask
 from sessionmem.model import Note, Origin, Problem
 from sessionmem.progress import Progress
-from sessionmem.store import Database
+from sessionmem.store import Database, marks, rows
 from sessionmem.store.streams import Catalogue
 from sessionmem.store.writer import Writer
 from sessionmem.text.decoding import well_formed
@@ -64,6 +76,40 @@ def read(reader: Reader, record: Record) -> list[Item]:
     return items
 
 
+class Reading(NamedTuple):
+    """What a chunk's records say, the faults by their lines, and the reader's state after them."""
+
+    items: list[Draft | SessionDraft | Undo | Drop | Spill | Usage | marks.Shown]
+    faults: list[tuple[int, str]]
+    state: bytes
+    texts: rows.Texts
+
+
+def read_chunk(importer: Importer, chunk: Chunk, state: bytes | None) -> Reading:
+    """It needs no archive, so that another process can do it.
+
+    Importers amend a draft in place and yield it again. It is listed only once, unless something comes in between.
+    """
+    entry = chunk.entry
+    reader, reading = importer.reader(entry.origin, state), Reading([], [], b"", {})
+    listed: dict[tuple[type, str, str], Draft | Usage] = {}
+    last_shown = None
+    for record in numbered(entry.origin, chunk.records, entry.record, entry.line):
+        for item in read(reader, record):
+            if isinstance(item, Fault):
+                reading.faults.append((record.line, item.message))
+            elif not isinstance(item, Draft | Usage):
+                reading.items.append(item)
+                listed.clear()
+            elif not (entry.redacted and isinstance(item, Draft) and item.text == ERASED_TEXT):
+                if listed.get(name := (type(item), item.session, item.key)) is not item:
+                    listed[name] = item
+                    reading.items.append(item)
+                if isinstance(item, Draft) and (shown := marks.shown(item)) and shown != last_shown:
+                    reading.items.append(last_shown := shown)
+    return reading._replace(state=reader.state())
+
+
 def importers_changed(database: Database) -> bool:
     """Whether an importer that made some of the store's events has another version by now."""
     used: dict[str, int] = msgspec.json.decode(database.get("importers", "{}"))
@@ -94,21 +140,25 @@ def catch_up(database: Database, log: "Log", progress: Progress, *, anew: bool) 
 
 
 def project(
-    database: Database, chunks: Iterable[Chunk], tally: Tally, durable: Callable[[bool], bool] = lambda wait: True
+    database: Database,
+    chunks: Iterable[Chunk],
+    tally: Tally,
+    durable: Callable[[bool], bool] = lambda wait: True,
+    ahead: Iterable[Reading | None] = (),
 ) -> None:
     """Apply the chunks, committing rows, reader states and the cursor together every few megabytes.
 
     The chunks may still be on their way into the log. `durable(wait)` says whether they have arrived, and nothing
-    is committed before that.
+    is committed before that. `ahead` gives the readings of the first chunks, where another process makes them.
     """
-    remaining = iter(chunks)
+    remaining, readings = iter(chunks), iter(ahead)
     chunk = next(remaining, None)
     while chunk is not None:
         with database.transaction():
             step = _Step(database)
             size = 0
             while chunk is not None and (size < _COMMIT_BYTES or not durable(False)):
-                step.apply(chunk)
+                step.apply(chunk, next(readings, None))
                 size += chunk.entry.size
                 chunk = next(remaining, None)
             step.finish()
@@ -124,18 +174,17 @@ class _Step:
         self.writer = Writer(database)
         self.problems: list[Problem] = []
         self._database, self._catalogue = database, Catalogue(database)
-        self._readers: dict[int, Reader] = {}
+        self._states: dict[int, bytes] = {}
         self._importers: set[str] = set()
         self._seq = 0
 
-    def apply(self, chunk: Chunk) -> None:
+    def apply(self, chunk: Chunk, reading: Reading | None) -> None:
         entry, origin = chunk.entry, chunk.entry.origin
         stream = self._catalogue.record(chunk)
         self._seq = entry.seq
         self.writer.use(entry.scope, stream)
-        records = numbered(origin, chunk.records, entry.record, entry.line)
         if origin.importer == NOTES:
-            for record in records:
+            for record in numbered(origin, chunk.records, entry.record, entry.line):
                 self.writer.add_note(msgspec.json.decode(record.data, type=Note), record.index)
             return
         self._importers.add(origin.importer)
@@ -143,20 +192,18 @@ class _Step:
             if not entry.record:
                 self._fault(stream, origin, 1, f"the importer {origin.importer!r} is not installed")
             return
-        if stream not in self._readers:
-            self._readers[stream] = importer.reader(origin, self._catalogue.state(stream))
-        reader, add = self._readers[stream], self.writer.add
-        for record in records:
-            for item in read(reader, record):
-                if isinstance(item, Fault):
-                    self._fault(stream, origin, record.line, item.message)
-                elif not (entry.redacted and isinstance(item, Draft) and item.text == ERASED_TEXT):
-                    add(item)
+        reading = reading or read_chunk(importer, chunk, self._states.get(stream) or self._catalogue.state(stream))
+        self._states[stream] = reading.state
+        self.writer.texts |= reading.texts
+        for line, message in reading.faults:
+            self._fault(stream, origin, line, message)
+        for item in reading.items:
+            self.writer.add(item)
 
     def finish(self) -> None:
         self.writer.finish()
-        for stream, reader in self._readers.items():
-            self._catalogue.save_state(stream, reader.state())
+        for stream, state in self._states.items():
+            self._catalogue.save_state(stream, state)
         used = msgspec.json.decode(self._database.get("importers", "{}")) | importer_versions(self._importers)
         self._database.set("importers", msgspec.json.encode(used))
         self._database.set("seq", self._seq)

@@ -23,6 +23,7 @@ from sessionmem.times import now
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
+    from sessionmem.pipeline.workers import Workers
 
 NOTES_ORIGIN = Origin(importer=projector.NOTES, key="notes", path="notes", name="notes.jsonl")
 
@@ -105,7 +106,9 @@ class Writing:
         self._workspace, self._database = workspace, workspace.store.database
         self._head = log.head
 
-    def append(self, chunks: Sequence[Chunk], tally: projector.Tally | None = None) -> None:
+    def append(
+        self, chunks: Sequence[Chunk], tally: projector.Tally | None = None, workers: "Workers | None" = None
+    ) -> None:
         """Commit the chunks to the log, and then to the store. They are parsed while the log is being written."""
         if not chunks:
             return
@@ -120,7 +123,8 @@ class Writing:
                     written.result()
                 return written.done()
 
-            projector.project(self._database, numbered, tally or projector.Tally(), durable)
+            ahead = workers.read(numbered, Catalogue(self._database)) if workers else ()
+            projector.project(self._database, numbered, tally or projector.Tally(), durable, ahead)
 
     def continuations(self, additions: Iterable[tuple[Scope, Origin, Sequence[bytes]]]) -> list[Chunk]:
         """The chunks that add lines to the latest version of each named stream."""

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
-from heapq import nlargest
 from typing import NamedTuple
 from zlib import crc32
 
@@ -62,6 +61,39 @@ class _Mark(NamedTuple):
     file: str = ""
 
 
+class GitRun(NamedTuple):
+    session: str
+    cwd: str | None
+    text: str
+    output: str
+    ok: bool | None
+    time: str | None
+
+
+class LongLines(NamedTuple):
+    """For each file, its longest lines, and whether each was written or only read."""
+
+    session: str
+    files: tuple[tuple[str, tuple[tuple[str, bool], ...]], ...]
+
+
+Shown = GitRun | LongLines
+
+
+def shown(draft: Draft) -> Shown | None:
+    """The part of a draft that can give marks. Which it gives depends on the session's folder."""
+    if draft.pending:
+        return None
+    if draft.kind == "command":
+        is_git = "git" in draft.text and _GIT.search(draft.text)
+        return GitRun(draft.session, draft.cwd, draft.text, draft.output, draft.ok, draft.time) if is_git else None
+    if draft.files and draft.kind == "edit":
+        return LongLines(draft.session, _patched_lines(draft.text))
+    if draft.files and draft.name == "read" and draft.ok:
+        return LongLines(draft.session, ((draft.files[0], _long_lines(draft.output, written="")),))
+    return None
+
+
 class Marks:
     """Collects one transaction's marks. `save` must be called before the commit."""
 
@@ -80,14 +112,14 @@ class Marks:
         if draft.commit:
             self._found.update((session, mark) for mark in _commit(draft.commit, "", draft.started, _MONTHS))
 
-    def add(self, session: int, draft: Draft) -> None:
-        if draft.pending or not (folder := self._folder(session)):
+    def add(self, session: int, seen: Shown) -> None:
+        if not (folder := self._folder(session)):
             return
-        if draft.kind != "command":
-            self._found.update((session, mark) for mark in _lines(draft, folder))
-        elif _GIT.search(draft.text) and _stays_in(folder, draft):
-            self._found.update((session, mark) for mark in _printed(draft, folder))
-            if remote := _origin(draft):
+        if isinstance(seen, LongLines):
+            self._found.update((session, mark) for mark in _lines(seen, folder))
+        elif _stays_in(folder, seen):
+            self._found.update((session, mark) for mark in _printed(seen, folder))
+            if remote := _origin(seen):
                 sql = "UPDATE sessions SET shown_remote = ?1 WHERE id = ?2 AND coalesce(shown_remote > ?1, 1)"
                 self._described.update([session] if self._execute(sql, (remote, session)).rowcount else [])
 
@@ -143,29 +175,29 @@ def _under(folder: str, path: str) -> str:
     return projects.folder_key(path if re.match(r"[/\\~$]|\w:", path) else f"{folder}/{path}")
 
 
-def _stays_in(folder: str, draft: Draft) -> bool:
+def _stays_in(folder: str, run: GitRun) -> bool:
     """Whether all of a command line ran in the session's own checkout. Even a subfolder may be another repository."""
-    start = projects.folder_key(draft.cwd) if draft.cwd else folder
-    visited = [_under(start, path.strip("\"'")) for path in _FOLDER_CHANGE.findall(draft.text)]
-    places = visited if _FOLDER_CHANGE.match(draft.text) else [start, *visited]
-    return {*map(_checkout, places)} == {_checkout(folder)} and not _ANOTHER_REPOSITORY.search(draft.text)
+    start = projects.folder_key(run.cwd) if run.cwd else folder
+    visited = [_under(start, path.strip("\"'")) for path in _FOLDER_CHANGE.findall(run.text)]
+    places = visited if _FOLDER_CHANGE.match(run.text) else [start, *visited]
+    return {*map(_checkout, places)} == {_checkout(folder)} and not _ANOTHER_REPOSITORY.search(run.text)
 
 
-def _origin(draft: Draft) -> str | None:
+def _origin(run: GitRun) -> str | None:
     """The remote that git printed for `origin`, or for a transfer that names none."""
-    asked = set(_TRANSFER.findall(draft.text))
-    shown = _ORIGIN.search(draft.output) or (_PEER.search(draft.output) if asked and asked <= {"", "origin"} else None)
+    asked = set(_TRANSFER.findall(run.text))
+    shown = _ORIGIN.search(run.output) or (_PEER.search(run.output) if asked and asked <= {"", "origin"} else None)
     remote = mask(well_formed(projects.of_remote(shown[1]))) if shown else ""
     return remote if projects.is_remote(remote) else None
 
 
-def _printed(draft: Draft, folder: str) -> Iterator[_Mark]:
-    if re.search(r"\b(?:log|commit|show|rev-parse)\b", draft.text):
-        for place, (name, subject) in enumerate(_COMMIT.findall(draft.output)[:_MOST_COMMITS]):
-            yield from _commit(name, subject, draft.time, months=int(place == 0 or "commit" in draft.text))
-    if "worktree" in draft.text:
-        added = _ADDED_WORKTREE.findall(draft.text) if draft.ok else []
-        for path in (*added, *_LISTED_WORKTREE.findall(draft.output)):
+def _printed(run: GitRun, folder: str) -> Iterator[_Mark]:
+    if re.search(r"\b(?:log|commit|show|rev-parse)\b", run.text):
+        for place, (name, subject) in enumerate(_COMMIT.findall(run.output)[:_MOST_COMMITS]):
+            yield from _commit(name, subject, run.time, months=int(place == 0 or "commit" in run.text))
+    if "worktree" in run.text:
+        added = _ADDED_WORKTREE.findall(run.text) if run.ok else []
+        for path in (*added, *_LISTED_WORKTREE.findall(run.output)):
             yield _Mark(Kind.FOLDER, _checkout(_under(folder, path)))
 
 
@@ -181,17 +213,21 @@ def _commit(name: str, subject: str, time: str | None, months: int) -> Iterator[
         yield from (_Mark(Kind.COMMIT, f"{name[:7]}@{int(date[1]) * 12 + int(date[2]) - ago}") for ago in range(months))
 
 
-def _lines(draft: Draft, folder: str) -> Iterator[_Mark]:
-    """The longest lines of each file that was read or changed, but for such files as many repositories share."""
-    if draft.kind == "edit":
-        texts = [(file.path, file.body) for file in patches.parse(draft.text)]
-    else:
-        texts = [(draft.files[0], draft.output)] if draft.name == "read" and draft.ok else []
-    for path, text in texts:
+@lru_cache(maxsize=4)  # An edit is drafted again for each of its records.
+def _patched_lines(patch: str) -> tuple[tuple[str, tuple[tuple[str, bool], ...]], ...]:
+    return tuple((file.path, _long_lines(file.body, written="+")) for file in patches.parse(patch))
+
+
+def _long_lines(text: str, written: str) -> tuple[tuple[str, bool], ...]:
+    longest = sorted(text.split("\n"), key=len, reverse=True)[:_MOST_LINES]
+    bare = ((line.lstrip(_LINE_START).rstrip(), line[:1] == written) for line in longest)
+    return tuple(line for line in bare if len(line[0]) >= _LONG_LINE)
+
+
+def _lines(seen: LongLines, folder: str) -> Iterator[_Mark]:
+    """The marks of the files in the folder, but for such files as many repositories share."""
+    for path, lines in seen.files:
         inside = _under(folder, path).removeprefix(f"{folder}/")
         if not re.match(r"[/~$]|\w:", inside) and not _SHARED_FILES.search(inside):
             file = "/".join(inside.lower().split("/")[-2:])
-            for line in nlargest(_MOST_LINES, text.split("\n"), key=len):
-                if len(bare := line.lstrip(_LINE_START).rstrip()) >= _LONG_LINE:
-                    is_new = draft.kind == "edit" and line[0] == "+"
-                    yield _Mark(Kind.WRITTEN if is_new else Kind.READ, f"{file} {bare}", file)
+            yield from (_Mark(Kind.WRITTEN if is_new else Kind.READ, f"{file} {line}", file) for line, is_new in lines)

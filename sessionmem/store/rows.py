@@ -16,6 +16,11 @@ _PAIRS = [a + b for a in _ALPHABET for b in _ALPHABET]
 _SHORT_TEXT = 200
 _codecs = threading.local()
 
+Packed = tuple[int, str | bytes]
+"""The length of a text's call, and its stored body."""
+Texts = dict[tuple[str, str], tuple[int, Packed | None]]
+"""What was worked out ahead for a call and its output: the digest, and perhaps the rest of the row."""
+
 
 class Extra(msgspec.Struct, array_like=True, omit_defaults=True):
     records: list[int]
@@ -50,6 +55,16 @@ def readable(call: str, output: str) -> tuple[str, int]:
 
     call = mask(well_formed(call))
     return f"{call}\n{mask(well_formed(output))}" if output else call, len(call)
+
+
+def text_digest(call: str, output: str) -> int:
+    """What finds a repeat of a text, before any masking or packing."""
+    return digest(f"{call}\0{output}".encode(errors="surrogatepass"))
+
+
+def packed(call: str, output: str) -> Packed:
+    text, call_length = readable(call, output)
+    return call_length, pack_text(text)
 
 
 def ref_number(tenant: str, user: str, session: str, key: str) -> int:

@@ -118,6 +118,11 @@ class Catalogue:
         state: bytes | None = self._database.execute("SELECT state FROM streams WHERE id = ?", (stream,)).fetchone()[0]
         return state and zstandard.decompress(state)
 
+    def state_of(self, stream: tuple[str, str, str, str, int]) -> bytes | None:
+        """The same for a stream as `Entry.stream` names it, which may be new."""
+        sql = "SELECT id FROM streams WHERE (tenant, user, agent, key, version) = (?, ?, ?, ?, ?)"
+        return self.state(number) if (number := self._database.number(sql, *stream)) else None
+
     def save_state(self, stream: int, state: bytes) -> None:
         packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(state)
         self._database.execute("UPDATE streams SET state = ? WHERE id = ?", (packed, stream))

@@ -14,7 +14,7 @@ from sessionmem.masking import mask
 from sessionmem.model import Note, Scope
 from sessionmem.store import outline, rows
 from sessionmem.store.database import LISTED, Database, listed
-from sessionmem.store.marks import Marks
+from sessionmem.store.marks import Marks, Shown
 from sessionmem.store.reader import Store
 from sessionmem.text.decoding import well_formed
 
@@ -49,6 +49,7 @@ class Writer:
         self._pending: dict[int, outline.PendingChange] = {}
         self._marks = Marks(database)
         self._scope, self._owner, self._stream = Scope(), 0, 0
+        self.texts: rows.Texts = {}
         self.grown: dict[int, int] = {}
         """The session of each event that is new or changed, by the event's id."""
 
@@ -61,10 +62,8 @@ class Writer:
         self._owner = Store(self._database, scope).owner
         self._scope, self._stream, self._sessions = scope, stream, {}
 
-    def add(self, item: Draft | SessionDraft | Undo | Drop | Spill | Usage) -> None:
+    def add(self, item: Draft | SessionDraft | Undo | Drop | Spill | Usage | Shown) -> None:
         if isinstance(item, Draft):
-            if item.kind == "command" or item.files:
-                self._marks.add(self._session(item.session), item)
             earlier = self._drafts.get((item.session, item.key))
             if earlier is None and len(self._drafts) >= _PENDING_DRAFTS:
                 self._flush()
@@ -72,6 +71,8 @@ class Writer:
                 self._drafts[item.session, item.key] = item
         elif isinstance(item, Usage):
             self._usage[item.session, item.key] = item
+        elif isinstance(item, Shown):
+            self._marks.add(self._session(item.session), item)
         elif isinstance(item, SessionDraft):
             self._describe(item)
         else:
@@ -179,13 +180,12 @@ class Writer:
         return self._db.execute(sql, (shared, session, before)).fetchone() is not None
 
     def _text(self, call: str, output: str) -> int:
-        """The row that holds this text. A repeat is found by the original's hash, before any masking or packing."""
-        digest = rows.digest(_bytes(f"{call}\0{output}"))
+        """The row that holds this text."""
+        digest, packed = self.texts.get((call, output)) or (rows.text_digest(call, output), None)
         if found := self._db.execute("SELECT id FROM texts WHERE digest = ?", (digest,)).fetchone():
             return int(found[0])
-        text, call_length = rows.readable(call, output)
         sql = "INSERT INTO texts VALUES (NULL, ?, ?, ?)"
-        return self._db.execute(sql, (digest, call_length, rows.pack_text(text))).lastrowid or 0
+        return self._db.execute(sql, (digest, *(packed or rows.packed(call, output)))).lastrowid or 0
 
     def _folder(self, value: str | None) -> int | None:
         if value is not None and value not in self._folders:

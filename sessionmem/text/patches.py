@@ -10,8 +10,9 @@ BEGIN, END = "*** Begin Patch", "*** End Patch"
 Action = Literal["add", "update", "delete"]
 
 _ACTIONS: dict[str, Action] = {"Add": "add", "Update": "update", "Delete": "delete"}
-_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
+_MARK = r"\*\*\* (?<![^\n]....)"  # at a line's start. `re` finds a pattern that begins with a literal much faster
+_HEADER = re.compile(rf"{_MARK}(Add|Update|Delete) File: (.+)")
+_MOVE = re.compile(rf"{_MARK}Move to: (.+)")
 _CONTEXT_LINES = 2
 _MOST_COMPARISONS = 1_000_000  # Past this, a changed stretch is shown as removed and added whole.
 

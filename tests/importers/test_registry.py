@@ -49,3 +49,12 @@ def test_two_claims_are_an_error_but_plain_messages_give_way(install, tmp_path):
     assert read(both).problems == ["the importers chatgpt and diary each claim it. Uninstall the one you do not need."]
     message = write(tmp_path / "message.json", {"diary": "d1", "role": "user", "content": "Hi"})
     assert [origin.importer for origin in read(message).origins] == ["diary"]
+
+
+def test_a_worker_finds_a_plug_in_and_is_not_misled_by_what_it_prints(install, archive, tmp_path, monkeypatch):
+    install(f"print('loading', flush=True)\n{EXAMPLE}")
+    monkeypatch.setattr("sessionmem.pipeline.ingest._SHARED_FROM", 0)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.delattr("sessionmem.pipeline.projector.read_chunk")
+    archive.ingest([write(tmp_path / "diary.jsonl", DIARY)], embed=False)
+    assert [event.text for event in events(archive)] == ["Chose oak."]

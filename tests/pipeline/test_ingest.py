@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from sessionmem import Archive, ArchiveBusyError, InputError
-from sessionmem.pipeline import ingest, intake, raw
+from sessionmem.pipeline import intake, raw
 from tests.support.archives import FIXTURES, contents, exported, texts
 from tests.support.rollouts import Rollout
 
@@ -150,16 +150,6 @@ def test_thorough_finds_a_change_that_sampling_passes_over(archive, tmp_path, mo
     assert [file.state for file in archive.check(sources=True).sources] == ["changed"]
     archive.ingest([path], thorough=True)
     assert [file.state for file in archive.check(sources=True).sources] == ["archived"]
-
-
-def test_a_large_ingest_indexes_in_a_second_process(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(ingest, "_FOLLOWED_FROM", 0)
-    rollout = work()
-    for number in range(40):
-        rollout.command(f"cat part{number}", f"line {number} of the log\n" * 2000)
-    archive.ingest([rollout.user("A closing remark.").write(tmp_path / "in")], embed=False)
-    assert [p.behind for p in archive.status().projections if p.name == "exact"] == [0]
-    assert [hit.text for hit in archive.search("closing remark").hits] == ["A closing remark."]
 
 
 def test_without_a_path_the_agents_folders_are_found(cli, archive, home):
