@@ -45,4 +45,5 @@ def __getattr__(name: str) -> object:
         return import_module("sessionmem.results")
     if name not in _HOMES:
         raise AttributeError(f"module 'sessionmem' has no attribute {name!r}")
+    import_module("sessionmem.forks").expect()
     return getattr(import_module(f"sessionmem.{_HOMES[name]}"), name)

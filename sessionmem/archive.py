@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 import sessionmem
+from sessionmem import forks
 from sessionmem.answers.filters import Filters, When, as_tuple, check_limit
 from sessionmem.errors import UsageError
 from sessionmem.model import DEFAULT_TENANT, Result, Scope
@@ -31,6 +32,7 @@ R = TypeVar("R", bound=Result)
 S = TypeVar("S", bound=Struct)
 
 
+@forks.guarded
 class Archive:
     """An archive folder. For a method that is also a command, `result.to_dict()` is what `--json` prints."""
 

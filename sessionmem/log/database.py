@@ -26,6 +26,7 @@ _SMALLEST_SLICE, _LARGEST_SLICE, _SLICES_PER_LOG = 128, 2048, 100_000
 _ATTACH = "ROW_GROUP_SIZE 2048, BLOCK_SIZE 16384, STORAGE_VERSION 'v1.4.0'"
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
+    "async_threads": 0,  # An engine with threads crashes a forked child, which tries to join them.
     "memory_limit": "100MB",
     "temp_directory": "",
     "autoinstall_known_extensions": False,

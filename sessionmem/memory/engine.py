@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from sessionmem import forks
 from sessionmem.derive.facts import Belief
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.importers.application import AnyLine
@@ -257,8 +258,9 @@ class Worker:
         with self._idle:
             self._waiting.discard(key)
         try:
-            if job():
-                self.submit(key, job)
+            with forks.call(background=True):
+                if job():
+                    self.submit(key, job)
         except Exception as error:
             logger.warning("Background work failed: %s", describe(error))
         finally:

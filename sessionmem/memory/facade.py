@@ -10,6 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
+from sessionmem import forks
 from sessionmem.answers.experience import recording
 from sessionmem.derive.experience import Attempt
 from sessionmem.errors import NotFoundError, UsageError
@@ -30,6 +31,8 @@ DEFAULT_TIMEOUT = 10  # seconds
 P = ParamSpec("P")
 R = TypeVar("R")
 
+forks.expect()
+
 
 class _Unset(Enum):
     """Told apart from None, so that an id which is missing by mistake never widens a deletion."""
@@ -37,6 +40,7 @@ class _Unset(Enum):
     UNSET = "unset"
 
 
+@forks.guarded
 class Memory:
     """One tenant's memory. Share it between threads, or open it in each of several processes.
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from sessionmem import forks
 from sessionmem.importers.application import AnyLine, Compacted, Failed, Popped, Visibility
 from sessionmem.importers.items import steps
 from sessionmem.memory.engine import describe, logger, unsaved
@@ -20,6 +21,7 @@ class _Read(NamedTuple):
     lines: tuple[bytes, ...] = ()
 
 
+@forks.guarded
 class Transcript:
     """While the archive is unavailable, the history goes on in this process, and is saved with the next write."""
 

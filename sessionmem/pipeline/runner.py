@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar, cast
 import msgspec
 import zstandard
 
-from sessionmem import config
+from sessionmem import config, forks
 from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError
 from sessionmem.indexes.projection import IndexDamagedError, Projection, remove_others
 from sessionmem.log import open_log
@@ -61,7 +61,8 @@ def lock(root: Path, name: str, timeout: float | None = None) -> Iterator[None]:
     except Timeout:
         raise ArchiveBusyError(f"Another process is writing to {root}. Try again when it has finished.") from None
     try:
-        yield
+        with forks.call():
+            yield
     finally:
         held.release()
 

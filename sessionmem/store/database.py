@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from sessionmem import forks
+
 LISTED = "IN (SELECT value FROM json_each(?))"
 _BUSY_SECONDS = 60
 
@@ -108,6 +110,8 @@ class Database:
 
     def close(self) -> None:
         """Close every thread's connection. The next use opens a new one."""
+        if not forks.closing(self):
+            return
         with self._guard:
             for connection in self._connections.values():
                 connection.close()
@@ -136,6 +140,7 @@ class Database:
             return None
 
     def _connect(self) -> sqlite3.Connection:
+        forks.opening(self)
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         with self._guard:
