@@ -18,7 +18,7 @@ from sessionmem.importers.agents_sdk.rows import RowImporter
 from sessionmem.importers.content import decode, digest, try_decode
 from sessionmem.importers.lines import UUID
 from sessionmem.model import Origin, Problem
-from sessionmem.sources import database, framing, streams, tables, zips
+from sessionmem.sources import database, descriptors, framing, streams, tables, zips
 from sessionmem.sources.identity import settle
 from sessionmem.sources.protocol import Feed, Found, Journal, Known, Opener, Skipped, unreadable
 from sessionmem.sources.scanner import MIB, Scanner
@@ -27,7 +27,6 @@ from sessionmem.text.decoding import exact_encoding
 Outcome = Feed | Journal | Problem | Skipped
 
 _SUPPORTED = "Give a Codex, Claude Code, ChatGPT or Agents SDK transcript, or JSON messages with a role and content"
-_BUFFER = 1 << 16
 
 # What the user uploaded to ChatGPT comes back in the export. It is no conversation of theirs, unless an older export.
 _UPLOAD = re.compile(r"(^|/)(file-[A-Za-z0-9]{20,}|file_[0-9a-f]{32})")
@@ -56,7 +55,7 @@ class _Candidate:
 
     def opener(self) -> Opener:
         content = self.content
-        return (lambda: content.open("rb", buffering=_BUFFER)) if isinstance(content, Path) else content.opener
+        return partial(descriptors.opened, content) if isinstance(content, Path) else content.opener
 
     def on_disk(self) -> AbstractContextManager[Path]:
         return nullcontext(self.content) if isinstance(self.content, Path) else self.content.unpacked()

@@ -17,8 +17,9 @@ from typing import Any
 from sessionmem.errors import InputError
 from sessionmem.importers.agents_sdk.rows import DEFAULT_TABLE, MAIN_BRANCH, RowChange
 from sessionmem.importers.content import as_int, digest
+from sessionmem.sources import descriptors
 
-MAGIC = b"SQLite format 3\0"
+MAGIC = descriptors.SQLITE_MAGIC
 SIDECARS = ("-wal", "-journal")
 ERRORS = (sqlite3.Error, UnicodeError)  # the latter when a damaged schema gets into a name or a message
 
@@ -55,7 +56,7 @@ def damaged(error: Exception) -> InputError:
 def may_hold_messages(file: Path) -> bool:
     """False if a database certainly has no table of items, which spares copying it."""
     file = file.resolve()
-    if any(os.path.exists(f"{file}{suffix}") for suffix in SIDECARS):
+    if any(os.path.exists(f"{file}{suffix}") for suffix in SIDECARS) or descriptors.is_open(file):
         return True
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as connection:
@@ -68,11 +69,12 @@ def _copy_consistently(file: Path, copy: Path) -> None:
     """A log that only grew meanwhile is still valid up to its last commit; a checkpoint spoils the copy."""
     for _ in range(_ATTEMPTS):
         before = _version(file)
-        shutil.copyfile(file, copy)
+        with descriptors.opened(file) as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
         for suffix in SIDECARS:
             Path(f"{copy}{suffix}").unlink(missing_ok=True)
             with suppress(FileNotFoundError):
-                shutil.copyfile(f"{file}{suffix}", f"{copy}{suffix}")
+                shutil.copyfile(f"{file}{suffix}", f"{copy}{suffix}")  # SQLite locks neither of these.
         if _version(file) == before:
             return
         sleep(_PAUSE_SECONDS)
