@@ -4,7 +4,11 @@ It is written before each commit, so it may promise too much but never too littl
 """
 
 import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -14,6 +18,10 @@ from sessionmem.errors import ArchiveFormatError
 FORMAT = 1
 LOG_FILE = "log.duckdb"
 DRAFT_FILE = "log.new"
+
+_PAUSES = (0.001, 0.01, 0.05, 0.2, 0.5, 1.0)
+
+T = TypeVar("T")
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -38,7 +46,7 @@ def refuse_newer(version: int, folder: Path) -> None:
 def read_head(folder: Path) -> Head | None:
     """None when the file is missing or damaged."""
     try:
-        fields = msgspec.json.decode((folder / "head").read_bytes())
+        fields = msgspec.json.decode(_patiently((folder / "head").read_bytes))
         if isinstance(fields, dict) and isinstance(fields.get("format"), int):
             refuse_newer(fields["format"], folder)
         return msgspec.convert(fields, Head)
@@ -47,9 +55,28 @@ def read_head(folder: Path) -> Head | None:
 
 
 def write_head(folder: Path, head: Head) -> None:
-    draft = folder / "head.new"
-    draft.write_bytes(msgspec.json.encode(head))
-    os.replace(draft, folder / "head")
+    """Windows replaces no file that a reader has open, so that one is overwritten. A torn read counts as damage."""
+    draft, path, data = folder / "head.new", folder / "head", msgspec.json.encode(head)
+
+    def write() -> None:
+        draft.write_bytes(data)
+        try:
+            os.replace(draft, path)
+        except PermissionError:
+            with path.open("r+b", buffering=0) as file:
+                file.write(data.ljust(os.fstat(file.fileno()).st_size))
+            draft.unlink()
+
+    _patiently(write)
+
+
+def _patiently(use: Callable[[], T]) -> T:
+    """Windows refuses a file for a moment while it is being replaced, or a virus scanner looks at it."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return use()
+        time.sleep(pause)
+    return use()
 
 
 def remove_drafts(folder: Path) -> None:
