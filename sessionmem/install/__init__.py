@@ -2,15 +2,13 @@
 
 import os
 import re
-import shlex
-import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sessionmem.install import entries
+from sessionmem.install import commands, entries
 from sessionmem.install.files import Edit, FileChange, read
 from sessionmem.model import Result
 
@@ -53,14 +51,14 @@ def install(agent: str, archive: Path, *, dry_run: bool) -> Installation:
     target = _agent(agent)
     # This needs no PATH and no variable. `-P` keeps the project's own modules from being imported.
     command = [Path(sys.executable).as_posix(), "-P", "-m", "sessionmem", "--archive", archive.absolute().as_posix()]
-    shell_line = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    version = _claude_version(target.hooks_file.parent) if agent == "claude" else ()
     events, warnings = [*entries.EVENTS, target.broken_turn], []
-    if agent == "claude" and (0,) < _claude_version(target.hooks_file.parent) < _KNOWS_STOP_FAILURE:
+    if (0,) < version < _KNOWS_STOP_FAILURE:
         warnings.append(
             f"The {events.pop()} hook was left out: your last session was written by a Claude Code that would skip all "
             "of its settings for it. Update Claude Code, use it once, and run this command again."
         )
-    hooks = entries.add_hooks(target.hooks_file, shell_line([*command, "hook", agent]), events)
+    hooks = entries.add_hooks(target.hooks_file, commands.for_agent(agent, version, [*command, "hook", agent]), events)
     edits = [hooks, target.register(target.servers_file, [*command, "mcp"])]
     if _skill_is_foreign(target):
         warnings.append(f"{target.skill_file} is your own, so it was left as it is.")

@@ -4,7 +4,6 @@ The `hooks` object has one shape in Codex's hooks.json and in Claude Code's sett
 """
 
 import os
-import re
 from collections.abc import Iterable, MutableMapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from sessionmem.install import commands
 from sessionmem.install.files import Edit, JsonFile, emptied, read, unusable
 
 EVENTS = ("SessionStart", "PreCompact", "Stop", "SubagentStop", "SessionEnd")
@@ -21,14 +21,13 @@ _TIMEOUT = 10
 _TIMEOUTS = {"SessionStart": 30, "SessionEnd": 3, "Interrupt": 3}
 """Seconds. Only a large session that was never archived brings the restore hook near its own. 3 is Codex's limit."""
 _MATCHERS = {"SessionStart": "compact"}
-_OUR_COMMAND = re.compile(r"""(?:^|[\s/\\])sessionmem(?:\.exe)?["']? (?:.* )?hook (?:codex|claude)$""")
 
 SERVER = "sessionmem"
 _PART = "MCP server"
 _MODEL_CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME")
 
 
-def add_hooks(path: Path, command: str, events: Iterable[str]) -> Edit:
+def add_hooks(path: Path, command: commands.Command, events: Iterable[str]) -> Edit:
     """The file with `command` as a handler of each event. An earlier installation is updated where it stands."""
     file = JsonFile(path)
     hooks = file.child(file.data, "hooks", dict)
@@ -36,11 +35,13 @@ def add_hooks(path: Path, command: str, events: Iterable[str]) -> Edit:
         groups = file.child(hooks, event, list)
         ours = [handler for group in groups for handler in _handlers(group) if _is_ours(handler)]
         for handler in ours:
-            handler["command"] = command
+            if "args" not in command:
+                handler.pop("args", None)
+            handler.update(command)
         if not ours:
             matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
             timeout = _TIMEOUTS.get(event, _TIMEOUT)
-            groups.append(matcher | {"hooks": [{"type": "command", "command": command, "timeout": timeout}]})
+            groups.append(matcher | {"hooks": [{"type": "command", **command, "timeout": timeout}]})
     return file.edit("hooks")
 
 
@@ -79,7 +80,7 @@ def _handlers(group: object) -> list[Any]:
 
 
 def _is_ours(handler: object) -> bool:
-    return isinstance(handler, dict) and bool(_OUR_COMMAND.search(str(handler.get("command"))))
+    return isinstance(handler, dict) and commands.is_ours(handler)
 
 
 def _describe(server: MutableMapping[str, Any], command: list[str]) -> None:
