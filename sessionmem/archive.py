@@ -286,12 +286,15 @@ class Archive:
 
         return self._answer(restore, session, budget, at=at, query=query, project=project)
 
-    def experience(self, query: str, limit: int = 3) -> sessionmem.results.Experiences:
-        """What was tried for a problem or a pasted error, and what worked. An unrelated query gets nothing."""
+    def experience(self, query: str, limit: int = 3, *, leads: bool = False) -> sessionmem.results.Experiences:
+        """What was tried for a problem or a pasted error, and what worked. An unrelated query gets nothing.
+
+        `leads` adds the records whose problem, change and outcome no evidence ties together.
+        """
         from sessionmem.answers.experience.finding import find
 
         check_limit(limit)
-        return self._answer(find, query, limit)
+        return self._answer(find, query, limit, leads=leads)
 
     def export_experience(self, path: AnyPath) -> sessionmem.results.Exchanged:
         """Write this scope's shared experiences to a file that another archive can import."""

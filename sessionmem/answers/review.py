@@ -60,7 +60,7 @@ def waiting(
         episodes = (summary for summary in summaries(workspace, filters) if summary.goal)
         found += [_episode(summary) for summary in episodes if summary.files or state or label]
     if of != "episode":
-        reader = ExperienceReader(workspace)
+        reader = ExperienceReader(workspace, leads=of == "experience")
         found += [_experience(record, reader.labels) for record in reader.within(filters)]
     found = [candidate for candidate in found if state in (None, ANY, candidate.state)]
     if label != ANY:

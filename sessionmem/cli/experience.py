@@ -17,6 +17,7 @@ def experience(
     export: Annotated[str | None, Option("write every shared record to a file for another archive", "FILE")] = None,
     source: Annotated[str | None, Option("take in the records of such a file", "FILE", flags=["--import"])] = None,
     limit: Annotated[int, Option("at most this many", "N", min=1)] = 3,
+    leads: Annotated[bool, Option("also show unproven records, marked as leads")] = False,
 ) -> None:
     """Find what was tried for a problem, and what worked.
 
@@ -35,13 +36,14 @@ def experience(
     elif query is None:
         raise UsageError("Describe the problem, paste its error, or give --export or --import.")
     else:
-        cli.emit(cli.archive.experience(text_or_stdin(query), limit), _render)
+        cli.emit(cli.archive.experience(text_or_stdin(query), limit, leads=leads), _render)
 
 
 def print_experience(out: Printer, record: Experience) -> None:
     where = (record.environment.get("project"), record.time and record.time[:10], record.origin)
     out.wrap((record.id, "cyan"), ("  " + " · ".join(filter(None, where)), "dim"))
-    out.wrap(status_line(record), style="green" if record.verified and not record.overturned else "yellow")
+    sound = record.verified and not (record.overturned or record.lead)
+    out.wrap(status_line(record), style="green" if sound else "yellow")
     for label, text, ref in lines(record):
         cited: list[Span] = [(f" {ref}", "cyan")] if ref else []
         out.wrap(text, *cited, lead=(f"  {label}", _STYLES.get(label, "dim")), indent=11)
@@ -49,7 +51,7 @@ def print_experience(out: Printer, record: Experience) -> None:
 
 def _render(out: Printer, result: Experiences) -> None:
     if not result.experiences:
-        out.wrap("No experience with this problem. `sessionmem search` looks through everything that was said.")
+        out.wrap("No experience with this problem. Try `--leads` for unproven work, or `sessionmem search`.")
     for place, record in enumerate(result.experiences):
         if place:
             out.line()

@@ -73,9 +73,10 @@ class _Search:
         return [run for run in between(self._work.runs, start, end) if run.words and run.ok is not False]
 
     def _by_edits(self, edits: Sequence[Edit], success: StoredEvent) -> Fix:
-        """Words are quoted only for a single edit: of several, they may be about one that did not clear the error."""
-        refs = _refs(edits)
-        said = self._said(edits[0].event, more=topic_of(edits), latest=1) if len(refs) == 1 else None
+        """Words are quoted only for one stroke in one file: else they may be about an edit that cleared nothing."""
+        refs, first, last = _refs(edits), edits[0], edits[-1]
+        stroke = len({edit.path for edit in edits}) == 1 and self._spoken(first.event) == self._spoken(last.event)
+        said = self._said(first.event, more=topic_of(edits), latest=1) if stroke else None
         done, files, direct = wording.edited(edits), wording.files(edits), self._is_direct(edits[0])
         return Fix(how="edits", refs=refs, success=success.ref, done=done, files=files, said=said, direct=direct)
 
@@ -130,14 +131,17 @@ class _Search:
                 return Fix(how="detour", refs=(run.ref,), success=run.ref, done=_ran(_line(run)), said=said)
         return None
 
+    def _spoken(self, event: int) -> int:
+        """How many messages the agent had sent by then."""
+        return bisect_right(self._messages, event, key=lambda message: message.id)
+
     def _said(
         self, until: int, done: str = "", more: frozenset[str] = frozenset(), latest: int = 3
     ) -> tuple[str, str] | None:
         """What the agent said about the error and the change, in its `latest` messages since the failure."""
         error = self._error
         about = prose.topic(_FOLDERS.sub(" ", f"{error.message} {' '.join(error.command.split()[:3])} {done}"))
-        start = bisect_right(self._messages, error.event, key=lambda message: message.id)
-        end = bisect_right(self._messages, until - 1, key=lambda message: message.id)
+        start, end = self._spoken(error.event), self._spoken(until - 1)
         found = wording.nearest(self._messages[max(start, end - latest) : end], about | more)
         return (found.ref, found.passage) if found else None
 

@@ -23,7 +23,7 @@ _SCHEMA = """
 CREATE TABLE records (
     row INTEGER PRIMARY KEY AUTOINCREMENT, owner INT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL,
     agent TEXT NOT NULL, kind TEXT NOT NULL, time TEXT, key INT NOT NULL, asked TEXT NOT NULL, tried TEXT NOT NULL,
-    signatures TEXT NOT NULL, settled INT NOT NULL, doubtful INT NOT NULL, views TEXT NOT NULL, derived BLOB,
+    signatures TEXT NOT NULL, settled INT NOT NULL, lead INT NOT NULL, views TEXT NOT NULL, derived BLOB,
     aliases TEXT NOT NULL
 );
 CREATE INDEX records_source ON records (owner, source);
@@ -43,7 +43,7 @@ class IndexedExperience(NamedTuple):
     tried: str  # those of the attempts and the solution
     signatures: str
     settled: bool  # whether any attempt is known to have worked or failed
-    doubtful: bool
+    lead: bool
     key: int  # of its vector
     aliases: str  # joined by spaces
 
@@ -52,7 +52,7 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 21
+    version = 22
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"
@@ -84,7 +84,7 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
         return super().verify(store)
 
     def unembedded(self, store: Store) -> dict[int, list[str]]:
-        sql = """SELECT key, views FROM records WHERE owner = ? AND NOT doubtful
+        sql = """SELECT key, views FROM records WHERE owner = ? AND NOT lead
                  AND key NOT IN (SELECT key FROM vectors) ORDER BY time DESC"""
         return {key: json.loads(views) for key, views in self.database.execute(sql, (store.owner,))}
 
@@ -111,6 +111,13 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
             self.database.execute(sql, (store.owner, source, *row.values()))
 
 
+def _said(record: BaseExperience) -> str:
+    """What was said of a derived record's last attempt, without the labels and paths that every record has."""
+    if not (isinstance(record, DerivedExperience) and record.kind == "task"):
+        return ""
+    return " ".join(one.passage for one in record.evidence if one.ref in record.attempts[-1].refs)
+
+
 def _row(scope: Scope, record: BaseExperience, kind: str, agent: str, signatures: Iterable[str]) -> dict[str, object]:
     code, talk = (record.code, record.talk) if isinstance(record, DerivedExperience) else ("", "")
     # An error's context is the task that it got in the way of, and says nothing about the error.
@@ -124,9 +131,10 @@ def _row(scope: Scope, record: BaseExperience, kind: str, agent: str, signatures
     languages = " ".join(dict.fromkeys(_SPOKEN.get(name, name) for name in map(language, paths) if name))
     asked = " ".join([record.problem, context, *record.errors])
     tried = " ".join([approaches, *failures, record.solution or "", code, languages])
-    problem, ending = f"{names}: {record.problem} {context}".lstrip(": "), record.solution or approaches
+    problem = f"{names}: {record.problem} {context}".lstrip(": ")
+    ending = _said(record) or record.solution or approaches
     whole = f"{languages}: {talk}".lstrip(": ") if talk else " ".join([problem, *failures, ending])
-    parts = [] if kind == "error" else [problem, f"{context} {ending}", code, *failures]
+    parts = [] if kind == "error" else [problem, f"{names}: {context} {ending}", code, *failures]
     views = [*dict.fromkeys(filter(None, map(str.strip, [record.problem, *parts]))), *[whole] * (2 if talk else 1)]
     return {
         "id": record.id,
@@ -138,7 +146,7 @@ def _row(scope: Scope, record: BaseExperience, kind: str, agent: str, signatures
         "tried": " ".join(dict.fromkeys(terms(tried))),
         "signatures": "\n".join(signatures),
         "settled": any(attempt.outcome != "unknown" for attempt in record.attempts),
-        "doubtful": isinstance(record, DerivedExperience) and record.doubtful,
+        "lead": isinstance(record, DerivedExperience) and record.lead,
         "views": json.dumps(views),
         "key": vector_key(views, scope),
     }

@@ -138,11 +138,12 @@ class _Tools:
         ctx: Context,
         query: Annotated[str, Field(description="The problem, or its error as printed.")],
         project: Project = ".",
+        leads: Annotated[bool, Field(description="Also unproven work, marked as leads.")] = False,
     ) -> str:
         """Find what was tried for a similar problem, what failed, and what was verified to work."""
         with self._open() as (archive, store):
             current = _Caller(ctx).current_turn(store)
-            found = archive.experience(query, _EXPERIENCES_FETCHED)
+            found = archive.experience(query, _EXPERIENCES_FETCHED, leads=leads)
             here = projects.matching(store.projects(), project)
         past = [record for record in found.experiences if record.episode not in current]
         near = [r for r in past if project == _EVERYWHERE or r.environment.get("project") in {None, *here}]

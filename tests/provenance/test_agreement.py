@@ -52,7 +52,8 @@ def test_restore_leaves_out_what_a_later_session_replaced(told):
 
 def test_a_rejected_check_verifies_nothing_until_it_is_confirmed(told):
     def states():
-        decision, found = told.trace(KEY).decision, told.experience("checkout charges some cards twice").experiences[0]
+        decision = told.trace(KEY).decision
+        found = told.experience("checkout charges some cards twice", leads=True).experiences[0]
         cited = {event.ref for event in (*decision.checks, *found.checks)}
         cited |= {node.ref for node in told.graph(KEY).nodes} | {r for (r,) in told.sql("SELECT ref FROM checks").rows}
         episode = told.sql(f"SELECT state FROM episodes WHERE session = '{decision.session}'").rows[-1][0]

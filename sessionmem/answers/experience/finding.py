@@ -1,6 +1,7 @@
 """Finding the experiences that fit a problem: by error signature, by words and by meaning."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -62,23 +63,25 @@ _EMPTY_COMPLAINTS = (
     ("程序不能正常工作，出现了一个错误", "プログラムが動かず、エラーが出ます"),
 )
 """Problem reports that say nothing. An English model finds any two texts in another language alike."""
+_QUOTED = {"Committed as": "Commit", "Said beforehand:": "Before", "Said afterwards:": "After"}
+_QUOTATION = re.compile(rf" ({'|'.join(_QUOTED)}) (?=“)")
 _common_by_model: "dict[str, NDArray[np.float32]]" = {}
 
 
 class Experiences(Result, frozen=True, kw_only=True):
-    """The records that bear on a problem: verified ones first, overturned ones last."""
+    """The records that bear on a problem: verified ones first, overturned ones later, leads last."""
 
     experiences: tuple[Experience, ...] = ()
 
 
-def find(workspace: Workspace, query: str, limit: int = 3, *, embed: bool = True) -> Experiences:
+def find(workspace: Workspace, query: str, limit: int = 3, *, embed: bool = True, leads: bool = False) -> Experiences:
     """The records for a problem, a pasted error or an id. One that does not clear the threshold is left out."""
     if not query.strip():
         raise UsageError("Describe the problem, or paste its error.")
     check_limit(limit)
     scope = workspace.scope
     shared = [workspace.scoped(Scope(scope.tenant, "", scope.agent))] if scope.user else []  # the tenant's records
-    readers = [ExperienceReader(seen) for seen in (workspace, *shared) if seen.store.owner]
+    readers = [ExperienceReader(seen, leads=leads) for seen in (workspace, *shared) if seen.store.owner]
     if named := tuple(filter(None, (reader.get(query.strip()) for reader in readers))):
         return Experiences(experiences=named[:1])
     if not any(reader.entries for reader in readers):
@@ -92,10 +95,11 @@ def find(workspace: Workspace, query: str, limit: int = 3, *, embed: bool = True
             break
         if record := match.reader.open(match.entry):
             records.setdefault((record.problem, record.solution), record)
-    ranked = sorted(records.values(), key=lambda r: (r.overturned is not None, not r.verified, r.solution is None))
+    ranked = sorted(records.values(), key=lambda r: (r.lead, bool(r.overturned), not r.verified, r.solution is None))
     warnings = []
     if missed:
-        warnings.append(f"{count(missed, 'record')} could be compared by words only. `sessionmem ingest` embeds them.")
+        step = "Ask again to embed more of them." if leads else "`sessionmem ingest` embeds them."
+        warnings.append(f"{count(missed, 'record')} could be compared by words only. {step}")
     elif embed and model is None and not is_off(workspace.config):
         warnings.append("Without the model, only words and errors were compared. `sessionmem ingest` downloads it.")
     return Experiences(experiences=tuple(ranked[:limit]), warnings=tuple(warnings))
@@ -111,7 +115,9 @@ def lines(record: Experience) -> Iterator[tuple[str, str, str]]:
         yield "Rules", "; ".join(rule.rstrip(".") for rule in record.constraints), ""
     for attempt in record.attempts:
         label = {"failed": "Failed", "succeeded": "Worked", "unknown": "Tried"}[attempt.outcome]
-        yield label, attempt.approach, attempt.refs[0] if attempt.refs else ""
+        done, *quoted = _QUOTATION.split(attempt.approach)
+        yield label, done, attempt.refs[0] if attempt.refs else ""
+        yield from ((_QUOTED[mark], text, "") for mark, text in zip(quoted[::2], quoted[1::2], strict=True))
         if why := _reason(attempt):
             yield "Why", why, ""
     if record.solution and not any(record.solution[:80] in attempt.approach for attempt in record.attempts):
@@ -131,7 +137,8 @@ def _reason(attempt: Attempt) -> str:
 def status_line(record: Experience) -> str:
     """A record's status in a few words."""
     status = f"{record.status}, later overturned" if record.overturned else record.status
-    return f"{status}; {record.confidence} confidence: {record.basis}"
+    lead = "only a lead, whose lines may not belong together; " if record.lead else ""
+    return f"{lead}{status}; {record.confidence} confidence: {record.basis}"
 
 
 def format_experiences(experiences: Iterable[Experience]) -> str:

@@ -21,7 +21,8 @@ from sessionmem.text.passages import excerpt
 class ExperienceReader:
     """Reads what the workspace's agent may see: everything shared, and its own private records."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, leads: bool = False) -> None:
+        self._leads = leads
         self.store = workspace.store
         self.index = workspace.follow(ExperienceIndex)
         self.provenance = read_provenance(workspace)
@@ -37,8 +38,8 @@ class ExperienceReader:
 
     @cached_property
     def entries(self) -> list[IndexedExperience]:
-        """Oldest first. A doubtful record is among them only if the user has reviewed it."""
-        return [entry for entry in self._indexed if not entry.doubtful or self.labels.of(entry.id) != Labelled()]
+        """Oldest first. A lead is among them only if leads are asked for, or the user has reviewed it."""
+        return [one for one in self._indexed if self._leads or not one.lead or self.labels.of(one.id) != Labelled()]
 
     @cached_property
     def _indexed(self) -> list[IndexedExperience]:
@@ -131,6 +132,7 @@ class ExperienceReader:
             session=derived.session,
             episode=derived.episode,
             private=bool(derived.agent),
+            lead=derived.lead and self.labels.of(derived.id).verdict != "accepted",
         )
 
     def _cited(self, citations: Iterable[Citation]) -> tuple[Event, ...]:

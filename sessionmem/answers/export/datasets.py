@@ -132,7 +132,7 @@ class SolvedTask(NamedTuple):
 
 def solved_tasks(job: Job) -> Iterator[SolvedTask]:
     """The tasks that the export may use. A task's own labels count first, and then its episode's."""
-    reader = ExperienceReader(job.workspace)
+    reader = ExperienceReader(job.workspace, leads=True)  # An example holds the events, not the record's words.
     summaries = {summary.episode.ref: summary for summary in job.summaries}
     works: dict[str, Work] = {}
     for entry in reader.entries:

@@ -57,7 +57,7 @@ class DerivedExperience(BaseExperience, frozen=True, kw_only=True):
     episode: str  # the ref of the episode in which it ended
     aliases: tuple[str, ...] = ()  # the ids that it has if another of its requests is taken for the problem
     agent: str = ""
-    doubtful: bool = False  # its problem or its fix is not sure enough for it to be offered
+    lead: bool = False  # no events tie its problem, change and proof together, so it is shown only on request
     confidence: Confidence = "low"
     basis: str  # why it has that confidence
     check: Citation | None = None  # what verifies the solution
@@ -108,3 +108,4 @@ class Experience(BaseExperience, frozen=True, kw_only=True):
     episode: str | None = None
     author: str | None = None
     private: bool = False
+    lead: bool = False  # its problem, attempts and outcome may not belong together

@@ -5,20 +5,18 @@ from itertools import pairwise
 from typing import Any
 
 from sessionmem.derive.dialogue import phrasing
-from sessionmem.derive.experience import Attempt, Citation, DerivedExperience, Outcome, problems, wording
-from sessionmem.derive.experience.approaches import Approach, commits
-from sessionmem.derive.experience.proofs import CLEARED, CONFIRMED, confirmation, no_proof, prove
-from sessionmem.derive.experience.rounds import Round, is_focused, is_slip, only_prints, rounds
+from sessionmem.derive.experience import Attempt, Citation, DerivedExperience, Outcome, problems, ties, wording
+from sessionmem.derive.experience.approaches import approach
+from sessionmem.derive.experience.proofs import CLEARED, CONFIRMED, Proof, cleared, confirmation, prove
+from sessionmem.derive.experience.rounds import Round, changes, is_focused, is_slip, only_prints, rounds
 from sessionmem.derive.experience.tasks import Task, complains, tasks
 from sessionmem.derive.records import DerivedSession
-from sessionmem.derive.work import Edit, Error, between, is_outside, is_prose
+from sessionmem.derive.work import Edit, Error, between, is_outside, is_prose, is_test
 from sessionmem.model import Episode, StoredEvent
 from sessionmem.text import prose
 
 _MOST_FAILURES = 6
 _MOST_ERRORS = 12
-_MOST_STEPS = 6  # edits or commands: after more, nobody can tell which of them cleared an error
-_MOSTLY = 0.75  # the share of its edits that makes a task one of writing documents
 
 
 def experiences(derived: DerivedSession, episodes: Sequence[Episode]) -> Iterator[DerivedExperience]:
@@ -26,7 +24,7 @@ def experiences(derived: DerivedSession, episodes: Sequence[Episode]) -> Iterato
     for task in tasks(derived, episodes):
         if own := _from_edits(task) if task.edits else _from_advice(task):
             yield own
-        yield from _from_errors(task, set(own.signatures if own else ()))
+        yield from _from_errors(task, set(own.signatures if own and not own.lead else ()))
 
 
 def _from_edits(task: Task) -> DerivedExperience | None:
@@ -34,49 +32,50 @@ def _from_edits(task: Task) -> DerivedExperience | None:
     if not tried:
         return None
     symptoms = [error for error in task.errors if error.event < tried[0].start and _is_symptom(error, task)]
-    request, sure = problems.request(task, tried[0], symptoms)
+    start = symptoms[0].event if symptoms else tried[0].start
+    request = problems.request(task, start, past_ideas=bool(tried[0].failed and tried[0].error and not symptoms))
+    request = request or problems.request(task, tried[0].start, past_ideas=False)
     over = [current for current in tried if current.is_over]
-    failed, documents = any(current.failed for current in over), sum(is_prose(edit.path) for edit in task.edits)
-    if request is None or (documents == len(task.edits) and not over):
+    if request is None or (all(is_prose(edit.path) for edit in task.edits) and not over):
         return None
-    doubtful = documents == len(task.edits) or (documents > _MOSTLY * len(task.edits) and not failed)
     cited: list[Citation] = []
     attempts = [_given_up(task, current, request.ref, cited) for current in over[-_MOST_FAILURES:]]
     final = [current for current in tried if not over or current.start > over[-1].start]
     edits = [edit for current in tried if final and not current.taken_back for edit in current.edits]
     errors = [error for error in symptoms if request.event < error.event]
     errors += [current.error for current in over if current.failed and current.error]
-    proof = prove(task, request, edits, errors) if final else no_proof(attempts)
-    solution = None
+    proof, solution = Proof(None, "low", "no attempt is seen to work"), None
     if final:
-        approach, sources = Approach(task, final, request.ref).last()
-        solution = approach if proof.confidence != "low" else None
-        doubtful |= not (solution or attempts or sources or "`" in approach)  # Only that a file was edited.
-        refs = _refs([edit for last in final for edit in last.edits], sources)
+        proof, (told, sources) = prove(task, edits, [*errors, *_mended(final)]), approach(task, final, request.ref)
+        solution = told if proof.confidence != "low" else None
+        own = [edit for last in final for edit in last.edits]
         outcome: Outcome = "succeeded" if solution else "unknown"
-        attempts.append(Attempt(approach=approach, outcome=outcome, files=wording.files(edits), refs=refs))
-        cited += [*sources, *commits(task, edits)[-1:]]
-    rules = problems.rules_of(task, request) if sure else []
-    problem = problems.problem(task, request, rules, sure=sure)
-    diagnosis = problems.diagnosis(task, request, tried[0].start, cited) if sure else None
-    asked = Citation(request.ref, prose.tidy(request.text))
-    opening = [problem, asked] if problem and problem.ref != asked.ref else [asked]
+        attempts.append(Attempt(approach=told, outcome=outcome, files=wording.files(own), refs=_refs(own, sources)))
+        cited += sources
+    rules, failed = problems.rules_of(task, request), any(current.failed for current in over)
+    opening, problem = [Citation(request.ref, prose.tidy(request.text))], problems.problem(request, rules)
+    stated = ties.states_problem(task, request)
+    if failed and errors and not stated:
+        opening, problem = [Citation(errors[0].ref, errors[0].message), *opening], problems.failure(errors[0])
+    if failed:  # The work went on until the failure was gone, which ties it together.
+        tied = bool(errors or stated) and is_focused(changes(edits), 4)
+    else:
+        tied = ties.is_tied(task, request, edits, proof)
     undone = bool(final) and all(edit.reverted_by for current in final for edit in current.changes)
     return DerivedExperience(
         **_origin(task),
         id=f"exp-{request.ref}",
         aliases=tuple(f"exp-{event.ref}" for event in task.prompts(tried[0].start)),
         kind="task",
-        doubtful=doubtful or problem is None,
-        problem=(problem or asked).passage,
-        context=diagnosis.passage if diagnosis else None,
+        lead=not (solution and tied),
+        problem=problem,
         constraints=tuple(rules[:_MOST_FAILURES]),
         attempts=tuple(attempts),
         solution=solution,
         confidence=proof.confidence,
         basis=proof.basis,
         check=proof.check,
-        evidence=_once([*opening, diagnosis, *cited, proof.check]),
+        evidence=_once([*opening, *cited, proof.check]),
         errors=tuple(dict.fromkeys(error.message for error in errors))[:_MOST_ERRORS],
         signatures=tuple(dict.fromkeys(error.signature for error in errors))[:_MOST_ERRORS],
         edits=tuple(dict.fromkeys(edit.ref for edit in edits)),
@@ -84,6 +83,13 @@ def _from_edits(task: Task) -> DerivedExperience | None:
         talk=wording.talk(task, request),
         reverted_by=final[-1].changes[-1].reverted_by if undone else None,
     )
+
+
+def _mended(final: Sequence[Round]) -> list[Error]:
+    """The failures amid the last attempt that a further change to code cleared, without typing mistakes."""
+    code = {edit.ref for current in final for edit in current.edits if not is_test(edit.path)}
+    errors = (current.error for current in final if current.error)
+    return [error for error in errors if not is_slip(error) and code.intersection(error.fixed_by)]
 
 
 def _is_symptom(error: Error, task: Task) -> bool:
@@ -94,15 +100,15 @@ def _is_symptom(error: Error, task: Task) -> bool:
 def _given_up(task: Task, current: Round, request: str, cited: list[Citation]) -> Attempt:
     """An attempt that failed, or that was turned down or taken back for a reason that is not seen. Adds to `cited`."""
     report = wording.report(task, current) if current.failed else None
-    approach, sources = Approach(task, [current], request).given_up(report)
     why = wording.explanation(report) if report and not _claims_success(task, report) else None
+    told, sources = approach(task, [current], request, why)
     if current.failed and current.objection and not current.error:
         why = Citation(current.objection.ref, current.objection.text)
     shown = Citation(current.error.ref, current.error.message) if current.failed and current.error else None
     sources += filter(None, (shown, why))
     cited += sources
     return Attempt(
-        approach=approach,
+        approach=told,
         outcome="failed" if current.failed else "unknown",
         why=why.passage if why else None,
         error=shown.passage if shown else None,
@@ -152,7 +158,8 @@ def _from_advice(task: Task) -> DerivedExperience | None:
 
 
 def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
-    """The errors that were fixed on the way, each once."""
+    """The errors that were fixed on the way, each once. Of several that one change cleared, the last is offered."""
+    credited: set[str] = set()
     for error in reversed(task.errors):
         if (
             error.signature in known
@@ -162,24 +169,21 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
             continue
         fix = error.fix
         success = task.derived.event(fix.success) if fix else None
-        if not (fix and success) or fix.how == "detour" or len(fix.refs) > _MOST_STEPS:
+        if not (fix and success) or fix.how == "detour" or len(fix.refs) > ties.MOST_STEPS:
             continue
         known.add(error.signature)
-        commands = {run.ref for run in between(task.work.runs, error.place, error.resolved_at)}
-        distant = not fix.files and len(commands) > _MOST_STEPS  # Any of them may have cleared it.
+        told_already = not credited.isdisjoint(fix.refs)
+        credited.update(fix.refs)
         said = Citation(*fix.said) if fix.said else None
-        approach = wording.joined([fix.done], 2 * wording.PASSAGE) + wording.beforehand([said] if said else [])
-        attempt = Attempt(approach=approach, outcome="succeeded", files=fix.files, refs=fix.refs)
-        check = Citation(success.ref, prose.tidy(success.call, 200))
-        last = [event.id for event in task.said("user", before=error.event)[-1:] if not task.fills_form(event.id)]
-        asked = next((quote.text for quote in task.dialogue.requests if quote.event in last), "")
+        told = wording.joined([fix.done], 2 * wording.PASSAGE) + wording.beforehand([said] if said else [])
+        attempt = Attempt(approach=told, outcome="succeeded", files=fix.files, refs=fix.refs)
+        check = cleared(task, error)
         yield DerivedExperience(
             **_origin(task, success),
             id=f"exp-{error.ref}" + (f"-{error.step}" if error.step else ""),
             kind="error",
-            doubtful=distant or not (error.clear and fix.direct),
-            problem=f"`{prose.tidy(error.command, 120)}` failed: {error.message}",
-            context=prose.tidy(asked, 200) if len(phrasing.substance(asked)) >= problems.FEWEST_TERMS else None,
+            lead=told_already or not ties.is_sure(task, error, fix, check),
+            problem=problems.failure(error),
             attempts=(*_in_vain(task, error), attempt),
             solution=attempt.approach,
             confidence="high" if attempt.files else "medium",
@@ -201,9 +205,9 @@ def _in_vain(task: Task, error: Error) -> Iterator[Attempt]:
         edits = between(task.edits, earlier.place, later.place)
         others = between(task.errors, earlier.place, later.place) or task.said("user", earlier.event, later.event)
         if 0 < len(edits) <= 2 and is_focused(edits) and not (others or only_prints(edits)):
-            approach, sources = Approach(task, [Round([*edits], earlier.event, later.event, later)], "").given_up(None)
+            told, sources = approach(task, [Round([*edits], earlier.event, later.event, later, failed=True)], "")
             files, refs = wording.files(edits), _refs(edits, [*sources, Citation(later.ref, later.message)])
-            yield Attempt(approach=approach, outcome="failed", error=later.message, files=files, refs=refs)
+            yield Attempt(approach=told, outcome="failed", error=later.message, files=files, refs=refs)
 
 
 def _origin(task: Task, end: StoredEvent | None = None) -> dict[str, Any]:

@@ -1,28 +1,35 @@
-"""What shows that a task's last attempt worked: a check that runs the change, a rerun, or the user's word."""
+"""What shows that a change worked: what had failed passed, a test of it passed, or the user said so."""
 
-import posixpath
 import re
+import shlex
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.experience import Attempt, Citation, Confidence
-from sessionmem.derive.experience.approaches import changes
-from sessionmem.derive.experience.tasks import Task
-from sessionmem.derive.work import COMPILED, Check, Edit, Error, between, paths
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.experience import Citation, Confidence
+from sessionmem.derive.experience.rounds import changes, is_aimed
+from sessionmem.derive.experience.tasks import Task, at
+from sessionmem.derive.work import COMPILED, Check, Edit, Error, between, is_code, is_test
 from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
+_NEARBY_CHECKS = 4
+_ASSERTS = re.compile(r"(?i)assert|expect|\bshould|\brequire\.|\bt\.(?:Error|Fatal)")
 _OPENING = 400  # characters
+_RESERVATION = re.compile(r"(?i)\b(?:but|however|still)\b")
 CLEARED = "what failed before the fix passed after it"
 CONFIRMED = "the user said that it worked"
+TESTED = "tests with assertions that were written for the change passed after its last edit"
+AIMED = "tests of a changed file passed after the last edit, and are not seen to fail before it"
+_WIDE = "only a wider check passed after the last edit, and it may not run the change"
 _NOT_SEEN = "no proof that it works is seen after its last edit"
 _WORKED = re.compile(
-    r"\b(?:(?:that|it|this) (?:now )?(?:work(?:s|ed)|fixed it|did (?:it|the trick)|solved it)|work(?:s|ing) now"
-    r"|ya funciona|funcion(?:ó|ou)|ça marche|funktioniert jetzt)\b|可以了|解决了|直りました",
+    r"\b(?:(?:that|it|this) (?:now )?(?:work(?:s|ed)|seems to work|fixed it|did (?:it|the trick)|solved it)"
+    r"|(?:work(?:s|ing)|fixed) now|ya funciona|funcion(?:ó|ou)|ça marche|funktioniert jetzt)\b"
+    r"|可以了|解[决決]了|修好了|直りました",
     re.IGNORECASE,
 )
 _ACCEPTS = re.compile(r"(?i)(?:y\w+,? )?that works(?! now)")  # a proposal, more often than a result
@@ -35,77 +42,60 @@ class Proof(NamedTuple):
     basis: str
 
 
-def no_proof(attempts: Sequence[Attempt]) -> Proof:
-    return Proof(None, "low", "no attempt worked" if attempts[-1].outcome == "failed" else "it was set aside")
-
-
-def prove(task: Task, request: Quote, edits: Sequence[Edit], errors: Sequence[Error]) -> Proof:
-    """What shows that the task's final edits work, given the errors that they were meant to clear."""
-    work = task.work
-    horizon = min((edit.event for edit in work.edits if edit.event >= task.stop), default=None)
-    checks = [check for check in between(work.checks, (task.start, -1)) if horizon is None or check.event < horizon]
+def prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error]) -> Proof:
+    """The best evidence that a task's final edits work, given the errors that they were meant to clear."""
+    last = ([edit for edit in edits if is_code(edit)] or edits)[-1]
+    horizon = next((edit.place for edit in between(task.work.edits, (task.stop, -1))), None)
+    for error in reversed(errors):
+        if error.resolved_at and last.place < error.resolved_at and (horizon is None or error.resolved_at < horizon):
+            return Proof(cleared(task, error), "high", CLEARED)
+    checks = between(task.work.checks, (task.start, -1), horizon)
     found = verdict(edits, checks)
-    cleared = [error for error in errors if error.resolved_by]
-    again = _reopening(task, edits)
     if found.verified and found.check and found.rule != COMPILED:  # That it builds does not show that it works.
-        if not cleared and again and _has_reservations(again, request):
+        if (again := reopening(task, edits)) and _RESERVATION.search(phrasing.own_words(again.text)[:_OPENING]):
             return Proof(None, "low", "a check passed, but the user came back to the problem")
-        return _passed(found.check, checks, edits, cleared=bool(cleared))
-    reruns = {run.ref for run in task.own(work.runs) if edits[-1].precedes(run) and run.ok}
-    for error in cleared:
-        if error.source == "command" and error.resolved_by and error.resolved_by in reruns:
-            return Proof(Citation(error.resolved_by, error.command), "high", CLEARED)
-    if confirmation(task, edits[-1].event):
-        return Proof(None, "medium", CONFIRMED)
-    seen = "a check failed, perhaps for another reason" if found.check and found.check.outcome == "failed" else ""
-    seen = "one of its files was changed again within two turns" if again else seen
-    return Proof(None, "low", f"{_NOT_SEEN}; {seen}" if seen else _NOT_SEEN)
+        same = [one for one in checks if one.tree == found.check.tree and is_fresh(one, edits) and bears_on(one, edits)]
+        passed = [one for one in same if one.passed and one.kind == "test" and not one.skips]
+        tests = [edit for edit in task.edits if is_test(edit.path) and not edit.reverted_by]
+        tests = [edit for edit in tests if _assertions(edit.added) > _assertions(edit.removed)]
+        if own := next((one for one in passed if tests and bears_on(one, tests)), None):
+            return Proof(_shown(own), "high", TESTED)
+        if own := next((one for one in passed if is_aimed(one, changes(edits))), None):
+            return Proof(_shown(own), "medium", AIMED)
+        if not any(one.outcome == "failed" and one.kind == found.check.kind for one in same):  # else it may be chance
+            return Proof(_shown(found.check), "medium", _WIDE)
+    return Proof(None, "medium", CONFIRMED) if confirmation(task, edits[-1].event) else Proof(None, "low", _NOT_SEEN)
 
 
-def _passed(check: Check, checks: Sequence[Check], edits: Sequence[Edit], *, cleared: bool) -> Proof:
-    """How much a pass shows. A check of everything may never run the change, and may pass by chance."""
-    same = [one for one in checks if one.tree == check.tree and is_fresh(one, edits) and bears_on(one, edits)]
-    named = next((one for one in same if one.passed and _names(one, changes(edits))), None)
-    check = check if cleared else named or check
-    shown = Citation(check.ref, " → ".join(filter(None, (check.command, check.summary))))
-    if cleared:
-        return Proof(shown, "high", CLEARED)
-    if named:
-        return Proof(shown, "high", "a check that names the change passed after the last edit")
-    if any(one.outcome == "failed" and one.kind == check.kind for one in same):
-        return Proof(None, "low", f"{_NOT_SEEN}; a check both failed and passed on the same code")
-    wide = "a whole suite" if check.kind == "test" and not (check.filters or check.topics) else "a check"
-    return Proof(shown, "medium", f"only {wide} passed after the last edit, and it may not run the change")
+def _assertions(lines: Sequence[str]) -> int:
+    return sum(bool(_ASSERTS.search(line)) for line in lines)
 
 
-def _names(check: Check, edits: Sequence[Edit]) -> bool:
-    """Whether a test or a run that bears on the edits was confined to them, or imports them."""
-    stems = {posixpath.basename(edit.path).partition(".")[0] for edit in edits} - {""}
-    names = [posixpath.basename(target) for target in check.targets]
-    files = any(paths.language(name) or name.removeprefix("test_") in stems for name in names)
-    folders = any(posixpath.dirname(edit.path) in filter(None, check.targets) for edit in edits)
-    itself = any(check.runner.endswith(edit.path) for edit in edits)
-    confined = not check.topics and (files or folders or not stems.isdisjoint(check.imports))
-    return check.kind in ("test", "run") and (itself or confined)
+def cleared(task: Task, error: Error) -> Citation:
+    """The run in which what had failed passed: the very same command, if that passed on the same code."""
+    assert error.resolved_by and error.resolved_at
+    if (first := at(task.work.checks, error.resolved_at)) is None:
+        run = at(task.work.runs, error.resolved_at)
+        return Citation(error.resolved_by, prose.tidy(shlex.join(run.words) if run else error.command, 200))
+    failed = at(task.checks, error.place)
+    later = (first, *between(task.work.checks, first.place)[:_NEARBY_CHECKS])
+    same = (one for one in later if failed and (one.command, one.tree) == (failed.command, first.tree) and one.passed)
+    return _shown(next(same, first))
 
 
-def _reopening(task: Task, edits: Sequence[Edit]) -> StoredEvent | None:
-    """The one of the user's next two messages after which the same code was changed again."""
-    later, paths = between(task.work.edits, edits[-1].place), {edit.path for edit in changes(edits)}
-    first = _answer(task, edits[-1].event)
-    if not (first and later) or later[0].event < first.id:
+def _shown(check: Check) -> Citation:
+    """A line that begins with "ok" is about one package or test, which may not be the one that matters."""
+    summary = "" if check.summary.startswith("ok ") else check.summary
+    return Citation(check.ref, f"{check.command} → {summary or 'passed'}")
+
+
+def reopening(task: Task, edits: Sequence[Edit]) -> StoredEvent | None:
+    """The user's next message, if the same code was changed again in its turn."""
+    if (answer := _answer(task, edits[-1].event)) is None:
         return None
-    second = _answer(task, first.id)
-    opener = second if second and second.id < later[0].event else first
-    end = _answer(task, opener.id)
-    touched = between(later, (opener.id, 0), (end.id, 0) if end else None)
-    return opener if any(edit.path in paths for edit in touched) else None
-
-
-def _has_reservations(answer: StoredEvent, request: Quote) -> bool:
-    said = phrasing.own_words(answer.text)[:_OPENING]
-    same = len(phrasing.substance(said) & phrasing.substance(request.text)) > 1
-    return same and bool(re.search(r"(?i)\b(?:but|however|still)\b", said))
+    end, paths = _answer(task, answer.id), {edit.path for edit in changes(edits)}
+    later = between(task.work.edits, (answer.id, 0), (end.id, 0) if end else None)
+    return answer if any(edit.path in paths for edit in later) else None
 
 
 def _answer(task: Task, after: int) -> StoredEvent | None:

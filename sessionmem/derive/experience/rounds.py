@@ -8,23 +8,19 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from sessionmem.derive.dialogue import Quote, phrasing
-from sessionmem.derive.experience.tasks import Task, complains
-from sessionmem.derive.work import Action, Check, Edit, Error, between, is_prose, is_test, topic_of
+from sessionmem.derive.experience.tasks import Task, at, complains
+from sessionmem.derive.work import Check, Edit, Error, between, is_prose, is_test, paths, topic_of
 from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
-from sessionmem.derive.work.shell import plain
 from sessionmem.text import prose
 
 _REPLACED = 0.3  # the share of a round's new lines that the next must remove to be another approach
-_SMALL = 3  # edits
 _FOCUSED_FILES, _FOCUSED_LINES = 3, 40
 _COMPILE_ERROR = re.compile(
     r"\.\w+(?::\d+:\d+|\(\d+,\d+\)):|\b(?:Syntax|Indentation|Import|Name|Reference)Error\b|\berror\[E\d+\]"
     r"|cannot find symbol|\[build failed\]"
 )
 _AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.*\b(?:got|received|but was)\b", re.IGNORECASE)
-_PLACE = re.compile(r'(?<![\w./-])(?:\./)?([\w./-]+\.\w+)(?::|\(|", line )\d')
 _PRINTS = re.compile(r"(?i)(?:[\w.]+\.)?(?:f?e?print\w*|(?:ns|os_)?logf?|dbg|debug\w*|info|trace|WriteLine)!?\(")
-_ANY_TEST = prose.topic("test tests spec src fail failed failure error errors assert assertion expected")
 
 
 @dataclass
@@ -53,8 +49,7 @@ class Round:
 
     @property
     def changes(self) -> list[Edit]:
-        """The edits without their tests, unless those are all."""
-        return [edit for edit in self.edits if not is_test(edit.path)] or self.edits
+        return changes(self.edits)
 
     @property
     def is_over(self) -> bool:
@@ -62,10 +57,25 @@ class Round:
         return self.failed or self.objection is not None
 
 
-def is_focused(edits: Sequence[Edit]) -> bool:
-    """Whether the edits are few enough to be one idea."""
+def changes(edits: Sequence[Edit]) -> list[Edit]:
+    """The edits without documents and tests, unless those are all."""
+    code = [edit for edit in edits if not is_prose(edit.path)] or [*edits]
+    return [edit for edit in code if not is_test(edit.path)] or code
+
+
+def is_focused(edits: Sequence[Edit], times: int = 1) -> bool:
+    """Whether the edits are few enough to be one idea, or at most so many `times` that."""
     lines = sum(len(edit.added) for edit in edits)
-    return len({edit.path for edit in edits}) <= _FOCUSED_FILES and lines <= _FOCUSED_LINES
+    return len({edit.path for edit in edits}) <= times * _FOCUSED_FILES and lines <= times * _FOCUSED_LINES
+
+
+def is_aimed(check: Check, edits: Sequence[Edit]) -> bool:
+    """Whether a test was confined to files that are named for the edits, or that import them."""
+    stems = {posixpath.basename(edit.path).partition(".")[0] for edit in edits} - {""}
+    names = [posixpath.basename(target) for target in check.targets]
+    files = any(paths.language(name) or is_test(f"{name}.py") for name in names)
+    aimed = not check.topics and (files or not stems.isdisjoint(check.imports))
+    return check.kind == "test" and aimed and bears_on(check, edits)
 
 
 def rounds(task: Task) -> list[Round]:
@@ -76,7 +86,7 @@ def rounds(task: Task) -> list[Round]:
     rewritten = {(edit.path, edit.added): edit.event for edit in task.edits if edit.added}
     kept: list[Round] = []
     works = False  # the change so far has passed its check
-    built = False  # a large change stands
+    standing: list[Edit] = []  # the change so far, until it is large
     for current, following in zip_longest(found, found[1:]):
         gone = all(edit.reverted_at and edit.reverted_at[0] < task.stop for edit in current.changes)
         again = all(rewritten.get((edit.path, edit.added), 0) > current.end for edit in current.changes)
@@ -87,11 +97,11 @@ def rounds(task: Task) -> list[Round]:
         current.taken_back = gone
         current.objection = _objection(task, current)
         current.error = _remaining_error(task, current, following)
-        debugging = built and not current.objection  # Its failures are those of a step, not of the request.
-        current.failed = not debugging and _failed(task, current, following, first=found[0])
+        debugging = not is_focused(standing)  # Its failures are those of a step, not of the request.
+        current.failed = (bool(current.objection) or not debugging) and _failed(task, current, following)
         if gone and not (current.failed or current.objection):
             continue
-        built = not current.is_over and (built or not is_focused(current.changes))
+        standing = [] if current.is_over else standing if debugging else [*standing, *current.changes]
         while current.objection and not current.error and kept and _same_turn(task, kept[-1], current):
             earlier = kept.pop()  # The user speaks of all that the turn changed.
             current.edits, current.after = [*earlier.edits, *current.edits], earlier.after
@@ -154,89 +164,42 @@ def _remaining_error(task: Task, current: Round, following: Round | None) -> Err
     return None
 
 
-def _check_of(task: Task, error: Action) -> Check | None:
-    return next(iter(between(task.checks, (error.event, error.step - 1), (error.event, error.step + 1))), None)
-
-
 def _bears(task: Task, error: Error, current: Round) -> bool:
-    """Whether a failure says something about the round's edits."""
-    check = _check_of(task, error)
+    """Whether a failure can say something about the round. A lint, a build or a command must have failed before it."""
+    check = at(task.checks, error.place)
     if all(is_prose(edit.path) for edit in current.edits) or (check and not is_fresh(check, current.edits)):
         return False
-    if check and check.kind not in ("test", "run"):  # A lint or a build counts where it is what was being mended.
-        mending = _met_before(task, error, current) and (_names(task, error, current) or _is_mended(task, error))
-        return mending or (check.kind != "lint" and _names(task, error, current))
-    if check and bears_on(check, current.edits):
-        return True
-    tried_before = any(e.command == error.command and e.event < current.start for e in task.errors)
-    return (check is not None and _names(task, error, current)) or (
-        _is_mended(task, error) and (check is not None or tried_before)
-    )
+    if check and check.kind in ("test", "run"):
+        return bears_on(check, current.edits) or _is_own(task, error, current)
+    return task.first_failed[error.command] < current.start and _is_own(task, error, current)
 
 
-def _met_before(task: Task, error: Error, current: Round) -> bool:
-    return task.first_met[error.signature] < current.start
+def _is_own(task: Task, error: Error, current: Round) -> bool:
+    """Whether the failure is the task's business. Of a whole suite, any test may have been failing anyway."""
+    check, named = at(task.checks, error.place), any(edit.path in error.message for edit in current.edits)
+    return named or not task.edit_refs.isdisjoint(error.fixed_by) or bool(check and is_aimed(check, current.edits))
 
 
-def _is_mended(task: Task, error: Error) -> bool:
-    """Whether the task's own edits cleared it in the end."""
-    return not task.edit_refs.isdisjoint(error.fixed_by)
-
-
-def _names(task: Task, error: Error, current: Round) -> bool:
-    """Whether the failure's output points at a line of a file that the round changed."""
-    event = task.derived.event(error.ref)
-    places = set(_PLACE.findall(plain(event.output))) if event else set()
-    return any(
-        f"/{place}".endswith(f"/{e.path}") or f"/{e.path}".endswith(f"/{place}")
-        for place in places
-        for e in current.edits
-    )
-
-
-def _is_about(task: Task, error: Error, current: Round) -> bool:
-    """Whether a failure that stays is the round's own. Of a whole suite, any test may have been failing anyway."""
-    check = _check_of(task, error)
-    if check is None or check.kind not in ("test", "run"):
-        return _met_before(task, error, current)
-    if _is_mended(task, error) or _names(task, error, current):
-        return True
-    if check.kind == "test" and (check.filters or any(map(is_test, check.targets))):
-        return True
-    if not is_focused(current.changes):
-        return False
-    asked = " ".join(quote.text for quote in task.quotes(task.dialogue.requests, before=current.start))
-    subject = prose.topic(" ".join([asked, *(posixpath.basename(e.path).partition(".")[0] for e in current.edits)]))
-    return bool((prose.topic(" ".join([error.message, *check.failures])) - _ANY_TEST) & subject)
-
-
-def _failed(task: Task, current: Round, following: Round | None, first: Round) -> bool:
+def _failed(task: Task, current: Round, following: Round | None) -> bool:
     """Whether the round was an approach that did not work, and not a right one with a small mistake in it."""
     error, objection = current.error, current.objection
     if objection and (current.taken_back or complains(objection.text)):
-        return True  # The user said so.
-    if current.only_tests and not (first.only_tests and error and _met_before(task, error, current)):
+        return True
+    in_vain = error is not None and error.clear and task.first_met[error.signature] < current.start
+    if current.only_tests and not (in_vain and all(is_test(edit.path) for edit in task.edits)):
         return False  # A new test is no approach, and it may be meant to fail.
+    if following and following.only_tests and not (current.only_tests or current.taken_back):
+        return False  # Only the test was changed next, so the test was wrong.
     reported = task.quotes(task.dialogue.failures, current.end, current.before)
     replaced = current.taken_back or bool(following and _is_replaced(current, following))
     if error is None:  # The agent saw it for itself, as in a measurement: "the cache changed nothing".
         about = topic_of(current.edits)
-        said = current.taken_back or any(phrasing.substance(quote.text) & about for quote in reported)
-        return replaced and bool(reported) and said
-    if current.taken_back:
-        return True
-    if following is None:
-        return _is_about(task, error, current) and not verdict(current.edits, task.checks).verified
-    if following.only_tests and not current.only_tests:
-        return False  # Only the test was changed next, so the test was wrong.
-    if is_slip(error):
-        return replaced and _met_before(task, error, current)
-    if reported and (is_focused(current.changes) or _is_about(task, error, current)):
-        return True  # The agent said so.
-    if task.said("user", error.event, current.before) and _is_about(task, error, current):
-        return True  # It left the error for the user to answer.
-    in_vain = len(current.edits) <= _SMALL and _met_before(task, error, current) and _is_about(task, error, current)
-    return replaced or in_vain
+        return replaced and any(current.taken_back or phrasing.substance(quote.text) & about for quote in reported)
+    if current.taken_back or (following and is_slip(error)):
+        return current.taken_back or (replaced and in_vain)
+    left = following is None or bool(task.said("user", error.event, current.before))
+    given_up = replaced or left or (is_focused(current.changes) and (in_vain or bool(reported)))
+    return given_up and (bool(reported) or _is_own(task, error, current))
 
 
 def _is_replaced(current: Round, following: Round) -> bool:

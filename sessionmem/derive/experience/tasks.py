@@ -116,16 +116,14 @@ class Task:
         return grouped(self.edits, lambda edit: (edit.reverted_by, edit.path))
 
     @cached_property
-    def is_repair(self) -> bool:
-        """Whether a program's failure or the user's objection came before its last change to code."""
-        last = max((edit.event for edit in self.edits if not is_prose(edit.path)), default=0)
-        failures = (e for e in self.errors if not (e.is_circumstance or e.command.startswith(("git ", "gh "))))
-        return any(error.event < last for error in failures) or bool(self.objections(before=last))
-
-    @cached_property
     def first_met(self) -> dict[str, int]:
         """For each error's signature, the row number at which the task first met it."""
         return {error.signature: error.event for error in reversed(self.errors)}
+
+    @cached_property
+    def first_failed(self) -> dict[str, int]:
+        """The same for each command that failed."""
+        return {error.command: error.event for error in reversed(self.errors)}
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -157,6 +155,11 @@ class Task:
 
 def _between(events: Sequence[StoredEvent], after: int, before: int) -> Sequence[StoredEvent]:
     return events[bisect_right(events, after, key=lambda e: e.id) : bisect_left(events, before, key=lambda e: e.id)]
+
+
+def at(actions: Sequence[A], place: tuple[int, int]) -> A | None:
+    """The one of a session's ordered actions that has this place."""
+    return next(iter(between(actions, (place[0], place[1] - 1), (place[0], place[1] + 1))), None)
 
 
 def complains(objection: str) -> bool:

@@ -15,6 +15,7 @@ PASSAGE = 300
 BRIEF_ANSWER = 30  # words
 _MOST_FILES = 8
 _SMALL_CHANGE = 12  # lines
+_LINE = 90  # characters
 _FEW_WORDS = 5
 _ENDINGS = tuple(".!?…。！？")
 _TAKEN_OUT = re.compile(r"\b(?:revert|restor|undid|undone|(?:backed|took|rolled) \w+ (?:out|back))", re.IGNORECASE)
@@ -96,13 +97,19 @@ def files(edits: Iterable[Edit]) -> tuple[str, ...]:
 
 def edited(edits: Sequence[Edit]) -> str:
     """The files and, of a small change, its lines."""
-    added = [line for edit in edits for line in edit.added if line not in edit.removed]
-    removed = [line for edit in edits for line in edit.removed if line not in edit.added]
+    added = [line for edit in edits for line in edit.added if line not in edit.removed and prose.length(line)]
+    removed = [line for edit in edits for line in edit.removed if line not in edit.added and prose.length(line)]
     paths, lines = [*dict.fromkeys(edit.path for edit in edits)], [*dict.fromkeys(added or removed)]
+    lines.sort(key=lambda line: line.startswith(("//", "# ", "/*", "* ")))
     change = f" and {len(paths) - 4} more" if paths[4:] else ""
-    if 0 < len(lines) <= 3 and len(paths) == 1:
-        change = f": {'wrote' if added else 'removed'} " + ", ".join(f"`{prose.tidy(line, 100)}`" for line in lines)
+    if 0 < len(lines) <= _SMALL_CHANGE and len(paths) == 1:
+        change = f": {'wrote' if added else 'removed'} " + ", ".join(f"`{_clipped(one)}`" for one in lines[:3])
+        change += f" and {len(lines) - 3} more" if lines[3:] else ""
     return f"Edited {', '.join(paths[:4])}{change}"
+
+
+def _clipped(line: str) -> str:
+    return line if len(line) <= _LINE else f"{line[:_LINE]}…"
 
 
 def code(edits: Iterable[Edit]) -> str:

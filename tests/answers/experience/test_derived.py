@@ -23,9 +23,9 @@ PASS = "$ pytest tests/test_total.py => 0 3 passed in 0.1s\n"
 
 @pytest.fixture
 def learn(archive, tmp_path):
-    def learn(script, query):
+    def learn(script, query, *, leads=False):
         archive.ingest(scripts.parse(script).write(tmp_path / "sessions"), embed=False)
-        return archive.experience(query).experiences
+        return archive.experience(query, leads=leads).experiences
 
     return learn
 
@@ -60,7 +60,7 @@ def test_each_attempt_is_named_with_its_outcome(solved, project):
 @pytest.mark.parametrize(
     ("ending", "status", "confidence", "outcome"),
     [
-        (PASS, "verified", "high", "succeeded"),
+        (PASS, "verified", "medium", "succeeded"),
         ("A: Totals are exact.\nU: that fixed it", "unverified", "medium", "succeeded"),
         ("A: Totals are exact.\nU: check if that fixed it", "unverified", "low", "unknown"),
         ("A: Totals are exact, and all tests pass.", "unverified", "low", "unknown"),
@@ -69,14 +69,14 @@ def test_each_attempt_is_named_with_its_outcome(solved, project):
     ],
 )
 def test_confidence_follows_the_evidence(learn, ending, status, confidence, outcome):
-    (record,) = learn(FIX + ending, "invoice totals are off")
+    (record,) = learn(FIX + ending, "invoice totals are off", leads=True)
     assert (record.status, record.confidence, record.attempts[-1].outcome) == (status, confidence, outcome)
-    assert (record.solution is not None) == (outcome == "succeeded")
+    assert (record.solution is not None) == (not record.lead) == (outcome == "succeeded")
 
 
 def test_a_false_claim_is_not_the_reason_for_a_failure(learn):
     ending = "$ pytest tests/test_total.py => 1 E   assert 101 == 100\n  1 failed in 0.1s\nA: All tests pass."
-    (record,) = learn(FIX + ending, "invoice totals are off")
+    (record,) = learn(FIX + ending, "invoice totals are off", leads=True)
     assert [(attempt.why, attempt.error) for attempt in record.attempts] == [(None, "assert 101 == 100")]
 
 
@@ -90,6 +90,7 @@ U: invoice totals are off by a cent for some customers
 patch billing/rounding.py
   -    return round(total, 2)
   +    return total.quantize(unit)
+U: that fixed it
 """
     current, old = learn(FIX + PASS + reverted, "invoice totals are off by a cent")
     assert (current.overturned, current.verified) == (None, False)
@@ -97,10 +98,64 @@ patch billing/rounding.py
     assert old.overturned.evidence[0].text == "revert the cents change, it breaks yen"
 
 
-def test_a_bare_request_is_named_by_its_commit(learn):
-    script = FIX.replace("invoice totals are off by a cent", "what's next") + PASS
-    (record,) = learn(script + '$ git commit -am "Sum in cents" => 0 [main 1a2b3c4] Sum in cents', "sum cents")
-    assert record.problem == "Sum in cents"
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "U: what's next",
+        "U: ok, my laptop battery is swollen",
+        "U: logs/invoice/total.txt",
+        "U: <system_instruction>Read the plan on the invoice total first.</system_instruction>",
+        "U: push the billing total branch\n$ git push => 0\nA: Pushed. Shall I sum in cents too?\nU: yes, do it",
+    ],
+)
+def test_work_that_no_request_names_is_only_a_lead(learn, archive, opening):
+    commit = '$ git commit -am "Sum in cents" => 0 [main 1a2b3c4] Sum in cents'
+    assert learn(f"{opening}\n{CHANGE}\n{PASS}{commit}", "sum cents") == ()
+    (record,) = archive.experience("sum cents", leads=True).experiences
+    assert record.lead and "Committed as “Sum in cents.”" in record.solution
+
+
+def test_a_lead_is_shown_on_request_marked_and_last(learn, archive, cli):
+    again = "---\nU: invoice totals are off in yen\npatch billing/yen.py\n  -a\n  +b\n$ pytest => 0 9 passed in 2s"
+    (sure,) = learn(f"{FIX}A: Done.\nU: that fixed it\n{again}", "invoice totals are off")
+    first, lead = archive.experience("invoice totals are off", leads=True).experiences
+    assert (first, lead.lead, lead.verified) == (sure, True, True)
+    shown = cli("experience", "invoice totals are off", "--leads", "--archive", archive.path).out
+    assert shown.count("only a lead") == 1
+    assert archive.sql("SELECT count(*) FROM experiences").rows[0][0] == 1
+    assert lead.id in {one.id for one in archive.review(of="experience").candidates}
+    assert lead.id not in {one.id for one in archive.review().candidates}
+
+
+def test_the_error_is_the_problem_where_the_request_does_not_state_one(learn):
+    tried = f"patch billing/total.py\n  -up()\n  +down()\n{RED}{UNDO}"
+    (record,) = learn(f"U: go on\n{RED}{tried}{CHANGE}\n{PASS}", "assert 101 == 100 in the total")
+    assert record.problem == "`pytest tests/test_total.py` failed: assert 101 == 100"
+    assert (record.evidence[0].kind, [one.outcome for one in record.attempts]) == ("command", ["failed", "succeeded"])
+
+
+def test_a_failure_that_only_got_in_a_requests_way_is_not_its_problem(learn):
+    error = "OSError: feed socket was reset by peer"
+    script = f"U: open a pull request and ask Dana for review\n$ pytest => 1 E   {error}\n  1 failed in 0.1s\n"
+    (record,) = learn(f"{script}patch feed.py\n  -a = 1\n  +a = 2\n{SUITE}", error)
+    assert (record.problem, record.context) == (f"`pytest` failed: {error}", None)
+
+
+@pytest.mark.parametrize(
+    ("edited", "passed", "is_lead"),
+    [
+        (["feed.py"], "pytest -k socket", False),
+        (["feed.py", "tests/test_feed.py"], "pytest -k socket", False),
+        (["feed.py", "mail.py"], "pytest -k socket", True),
+        (["feed.py"], "pytest", True),
+    ],
+)
+def test_an_errors_fix_is_sure_if_the_same_test_passed_and_no_stray_file_changed(learn, edited, passed, is_lead):
+    error = "OSError: feed socket was reset by peer"
+    script = f"U: go on\n$ pytest -k socket => 1 E   {error}\n  tests/test_feed.py:4 feed.py:9\n  1 failed in 0.1s\n"
+    script += "".join(f"patch {path}\n  -a = 1\n  +a = 2\n" for path in edited)
+    found = learn(f"{script}$ {passed} => 0 1 passed in 0.1s", error, leads=True)
+    assert [record.lead for record in found if record.problem.endswith(error)] == [is_lead]
 
 
 def test_reasoning_and_undone_turns_teach_nothing(archive, tmp_path):
@@ -109,16 +164,17 @@ def test_reasoning_and_undone_turns_teach_nothing(archive, tmp_path):
     rollout.patch("total.py", "return sum(cents)", "return sum(prices)").command("pytest", "3 passed in 0.1s")
     rollout.user("the avatar upload drops transparency").patch("avatar.py", "mode = RGBA", "mode = RGB").rollback()
     archive.ingest([rollout.write(tmp_path / "sessions")], embed=False)
-    (record,) = archive.experience("invoice totals are off").experiences
+    (record,) = archive.experience("invoice totals are off", leads=True).experiences
     assert "zloty" not in repr(record)
-    assert archive.experience("the avatar upload drops transparency").experiences == ()
+    assert archive.experience("the avatar upload drops transparency", leads=True).experiences == ()
 
 
 def test_a_growing_session_gives_what_a_rebuild_gives(archive, tmp_path):
     (rollout,) = scripts.parse(FIX).rollouts
     archive.ingest([rollout.write(tmp_path / "sessions")], embed=False)
-    assert not archive.experience("invoice totals").experiences[0].verified
-    archive.ingest([rollout.command("pytest", "3 passed in 0.1s").write(tmp_path / "sessions")], embed=False)
+    assert archive.experience("invoice totals").experiences == ()
+    rollout.command("pytest tests/test_total.py", "3 passed in 0.1s")
+    archive.ingest([rollout.write(tmp_path / "sessions")], embed=False)
     grown = archive.experience("invoice totals").experiences
     archive.rebuild()
     assert grown[0].verified
@@ -143,10 +199,7 @@ $ NO_WATCH=1 npm run build => 0 built in 2s
     ("between", "solution"),
     [
         ("$ rm -f .git/index.lock => 0\n", "Ran `rm -f .git/index.lock`."),
-        (
-            "C: The index lock is gone by now.\n",
-            "Ran `git commit -m 'Sum it'` again. Said beforehand: “The index lock is gone by now.”",
-        ),
+        ("C: The index lock is gone by now.\n", None),
         ("$ rm -rf build => 0\nC: The review found a bug in how to sum it.\n", None),
     ],
 )
@@ -192,14 +245,14 @@ UNDO = "$ git restore billing/total.py => 0\n"
     ],
 )
 def test_only_what_bears_on_an_attempt_decides_it(learn, before, after, outcome):
-    (record,) = learn(f"{ASK}\n{before}{CHANGE}\n{after}", "invoice totals are off")
+    (record,) = learn(f"{ASK}\n{before}{CHANGE}\n{after}", "invoice totals are off", leads=True)
     assert [attempt.outcome for attempt in record.attempts] == [outcome]
     assert record.verified == (outcome == "succeeded")
 
 
 def test_a_lint_decides_the_change_that_was_to_mend_it(learn):
     script = f"U: get rid of the print that ruff finds\n{LINT}patch cli/main.py\n  -show = print\n  +show = echo\n"
-    (record,) = learn(script + LINT, "ruff finds a print")
+    (record,) = learn(script + LINT, "ruff finds a print", leads=True)
     assert [(one.outcome, one.error) for one in record.attempts] == [("failed", "cli/main.py:7:1: T201 print found")]
 
 
@@ -218,12 +271,18 @@ def test_the_approach_is_the_option_that_was_picked(learn):
     assert record.solution.endswith("“Count in minor units.”") and "Round each" not in record.solution
 
 
-def test_an_aside_is_no_approach_and_a_remark_no_problem(learn):
-    edit = "patch billing/total.py\n  -return sum(prices)\n  +return sum(cents)\n"
-    aside = "A: The working tree is clean. Your staging database looks rather old.\n"
-    (record,) = learn(f"{ASK}\n{edit}{PASS}{aside}", "invoice totals are off")
-    assert record.solution == "Edited billing/total.py: wrote `return sum(cents)`."
-    assert learn(f"U: ok, my laptop battery is swollen\n{edit}{PASS}", "laptop battery swollen") == ()
+def test_what_was_said_is_marked_with_when(learn):
+    (record,) = learn(FIX + PASS + "A: The working tree is clean. The total now sums cents.", "invoice totals are off")
+    assert record.solution == (
+        "Edited billing/total.py: wrote `return sum(cents)`. Said beforehand: “I'll sum the invoice in integer cents.”"
+        " Said afterwards: “The total now sums cents.”"
+    )
+
+
+def test_a_plan_is_not_quoted_after_many_second_thoughts(learn):
+    more = "".join(f"C: No, wait.\npatch billing/total.py\n  -unit = {n}\n  +unit = {n + 1}\n" for n in range(3))
+    (record,) = learn(FIX + more + PASS, "invoice totals are off", leads=True)
+    assert "integer cents" not in record.solution
 
 
 def test_an_error_is_credited_only_to_the_change_that_directly_cleared_it(learn):
@@ -241,13 +300,13 @@ def test_an_error_is_credited_only_to_the_change_that_directly_cleared_it(learn)
     ]
 
 
-def test_a_doubtful_record_is_still_found_by_its_id_and_once_it_is_accepted(learn, archive):
+def test_a_lead_is_still_found_by_its_id_and_once_it_is_accepted(learn, archive):
     script = f"U: ok, my laptop battery is swollen\n{CHANGE}\n{PASS}"
     assert learn(script, "laptop battery swollen") == ()
     name = f"exp-{archive.search('laptop battery').hits[0].ref}"
     assert archive.experience(name).experiences[0].verified
     archive.review(name, verdict="accepted")
-    assert [record.id for record in archive.experience("laptop battery swollen").experiences] == [name]
+    assert [(one.id, one.lead) for one in archive.experience("laptop battery swollen").experiences] == [(name, False)]
 
 
 def test_agreeing_to_advice_does_not_show_that_it_works(learn):
@@ -257,7 +316,7 @@ def test_agreeing_to_advice_does_not_show_that_it_works(learn):
 
 def test_a_failure_that_was_there_anyway_fails_no_attempt(learn):
     after = f"{RED}A: Same failure on main, so it is unrelated.\nU: fine, go on\npatch billing/total.py\n  -a\n  +b\n"
-    records = learn(FIX + after, "invoice totals are off")
+    records = learn(FIX + after, "invoice totals are off", leads=True)
     assert {attempt.outcome for record in records for attempt in record.attempts} == {"unknown"}
 
 
@@ -291,7 +350,8 @@ def test_a_fetch_does_not_mend_another_programs_error(learn):
     ],
 )
 def test_a_passing_check_does_not_outweigh_the_user(learn, answer, outcomes):
-    records = learn(f"{FIX}{PASS}A: Done.\nU: {answer}\npatch billing/total.py\n  -a\n  +b", "invoice totals are off")
+    script = f"{FIX}{PASS}A: Done.\nU: {answer}\npatch billing/total.py\n  -a\n  +b"
+    records = learn(script, "invoice totals are off", leads=True)
     (record,) = [record for record in records if record.problem == ASK[3:]]
     assert [attempt.outcome for attempt in record.attempts] == outcomes
 
@@ -304,42 +364,32 @@ def test_an_error_that_gave_way_to_another_is_not_credited_with_that_ones_fix(le
 
 
 SUITE = "$ pytest => 0 9 passed in 2s\n"
+NEW_TEST = "patch tests/test_total.py\n  +def test_cents():\n  +    assert total(ITEMS) == 100\n"
 
 
 @pytest.mark.parametrize(
     ("before", "after", "confidence", "basis"),
     [
-        ("", PASS, "high", "names the change"),
-        ("", SUITE + PASS, "high", "names the change"),
-        (OTHER, SUITE, "high", "what failed before"),
-        ("", SUITE, "medium", "only a whole suite"),
-        ("", SUITE.replace("pytest", "pytest . Shop.Tests/"), "medium", "only a whole suite"),
-        ("", OTHER + SUITE, "low", "both failed and passed"),
+        ("", PASS, "medium", "tests of a changed file"),
+        ("", SUITE + PASS, "medium", "tests of a changed file"),
+        ("", NEW_TEST + SUITE, "high", "written for the change"),
+        (RED, SUITE, "high", "what failed before"),
+        ("", SUITE, "medium", "only a wider check"),
+        ("", SUITE.replace("pytest", "pytest . Shop.Tests/"), "medium", "only a wider check"),
+        ("", OTHER + SUITE, "low", "no proof that it works is seen"),
         (OTHER, OTHER, "low", "no proof that it works is seen"),
     ],
 )
 def test_a_pass_counts_for_what_it_is_seen_to_run(learn, before, after, confidence, basis):
-    (record,) = learn(f"{ASK}\n{before}{CHANGE}\n{after}", "invoice totals are off")
+    (record,) = learn(f"{ASK}\n{before}{CHANGE}\n{after}", "invoice totals are off", leads=True)
     assert (record.confidence, record.verified) == (confidence, confidence != "low")
     assert basis in record.basis
-
-
-def test_an_intention_is_no_approach(learn):
-    script = FIX.replace("in integer cents.", "in integer cents and update the ledger.") + PASS
-    (record,) = learn(script + "A: The total now sums cents.", "invoice totals are off")
-    assert record.solution == "The total now sums cents."
+    assert record.lead == basis.startswith(("only", "no"))
 
 
 def test_lines_of_several_edits_are_quoted_apart(learn):
     (record,) = learn(f"{FIX}patch billing/total.py\n  -unit = 1\n  +unit = 100\n{PASS}", "invoice totals are off")
-    assert record.solution == "Edited billing/total.py: wrote `return sum(cents)`, `unit = 100`."
-
-
-def test_a_go_ahead_does_not_lead_to_a_finished_request(learn):
-    script = "U: push the billing total branch\n$ git push => 0\nA: Pushed. Shall I sum in cents too?\nU: yes, do it\n"
-    commit = '$ git commit -am "Sum in cents" => 0 [main 1a2b3c4] Sum in cents'
-    (record,) = learn(f"{script}{CHANGE}\n{PASS}{commit}", "sum cents")
-    assert record.problem == "Sum in cents"
+    assert record.solution.startswith("Edited billing/total.py: wrote `return sum(cents)`, `unit = 100`.")
 
 
 def test_a_forms_answer_is_no_problem_and_its_id_leads_to_the_record(archive, tmp_path):
@@ -351,7 +401,7 @@ def test_a_forms_answer_is_no_problem_and_its_id_leads_to_the_record(archive, tm
     rollout.record("response_item", {"type": "function_call_output", "call_id": "f", "output": answer})
     rollout.patch("billing/total.py", "return sum(cents)", "return sum(prices)")
     archive.ingest([rollout.write(tmp_path / "sessions")], embed=False)
-    (record,) = archive.experience("invoice totals are off").experiences
+    (record,) = archive.experience("invoice totals are off", leads=True).experiences
     assert record.problem == ASK[3:]
     alias = f"exp-{[event for event in archive.show(record.session).events if event.kind == 'user'][-1].ref}"
     assert alias != record.id and archive.experience(alias).experiences == (record,)
@@ -373,14 +423,5 @@ def test_an_approved_plan_is_a_request(archive, tmp_path):
     change = {"file_path": "billing/total.py", "old_string": "sum(prices)", "new_string": "sum(cents)"}
     log = Transcript().user(plan).use("Edit", change).result("The file has been updated.")
     archive.ingest([log.write(tmp_path / "sessions")], embed=False)
-    (record,) = archive.experience("sum the invoice total in cents").experiences
+    (record,) = archive.experience("sum the invoice total in cents", leads=True).experiences
     assert (record.evidence[0].kind, record.problem[-5:]) == ("context", "cents")
-
-
-def test_a_front_ends_wrapper_is_not_the_problem(learn):
-    script = (
-        "U: <system_instruction>Read the attached plan on the feed parser first.</system_instruction>\n"
-        "patch feed/parser.py\n  -strict = True\n  +strict = False\n$ pytest => 0 4 passed in 0.1s\n"
-        "$ git commit -am 'Make the feed parser less strict' => 0 [main 1a2b3c4] Make the feed parser less strict"
-    )
-    assert [record.problem for record in learn(script, "feed parser strict")] == ["Make the feed parser less strict"]

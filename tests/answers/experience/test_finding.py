@@ -59,7 +59,10 @@ def test_the_command_reads_a_pasted_error(solved, cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"\xff\nfatal error: concurrent map writes\n")))
     ran = cli("experience", "-", "--archive", solved.path)
     labels = [line[2:11].strip() for line in ran.out.splitlines()[2:] if line[2:11].strip()]
-    assert (ran.code, labels) == (0, ["Problem", "Failed", "Why", "Worked", "Check"])
+    assert (ran.code, labels) == (
+        0,
+        ["Problem", "Failed", "Before", "After", "Why", "Worked", "Commit", "Before", "After", "Check"],
+    )
     assert "verified; high confidence" in ran.out
     assert cli("experience", "sourdough", "--archive", solved.path).out.startswith("No experience")
     assert cli("experience", "--archive", solved.path).code == 2
