@@ -1,5 +1,6 @@
 """The command line. A command is the function of its name, in a module that is imported only when it is used."""
 
+import atexit
 import gc
 import os
 import sqlite3
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     argv = sys.argv[1:] if argv is None else argv
     gc.set_threshold(100_000)  # Commands make many objects and few cycles.
+    atexit.register(gc.freeze)  # Looking for them once more at the end would take longer than many commands do.
     name, words = _command(argv)
     if name == "hook" and not {"-h", "--help"} & set(argv):
         from sessionmem.hooks import main as hook  # It must exit 0 whatever happens, so no parser sees it.

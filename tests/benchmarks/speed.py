@@ -1,6 +1,6 @@
 """Speed, memory and size beside agentsview, `json.loads` and `zstd -3`, all in one run. Linux only.
 
-    python -m tests.benchmarks.speed REAL_ROLLOUTS --agentsview PATH
+    python -m tests.benchmarks.speed REAL_ROLLOUTS --claude REAL_PROJECTS --agentsview PATH
 
 It moves itself into a network namespace with loopback only. The corpora take about 12 GB under --work.
 """
@@ -26,7 +26,7 @@ from tests.support.real_codex import UNSHARE, raise_loopback
 from tests.support.rollouts import Rollout
 
 MB = corpora.MB
-PARTS = ("real", "ordinary", "queries", "bloated", "unchanged", "append")
+PARTS = ("real", "claude", "ordinary", "queries", "bloated", "unchanged", "append")
 PEER_PORT = 8765
 
 
@@ -51,21 +51,26 @@ class Bench:
 
     def peer_environment(self, name, **more):
         settings = {"AGENTSVIEW_TELEMETRY_ENABLED": 0, "AGENTSVIEW_DISABLE_UPDATE_CHECK": 1}
-        folders = {"AGENTSVIEW_DATA_DIR": self.work / f"{name}.peer", "CODEX_SESSIONS_DIR": self.work / name}
+        source = "CLAUDE_PROJECTS_DIR" if name == "claude" else "CODEX_SESSIONS_DIR"
+        folders = {"AGENTSVIEW_DATA_DIR": self.work / f"{name}.peer", source: self.work / name}
         return environment(self.work / "home", **settings, **folders, **more)
 
-    def fresh(self, name):
+    def fresh(self, name, memory=False):
         shutil.rmtree(self.work / f"{name}.archive", ignore_errors=True)
-        return self.ours(name, "ingest", "--no-embed", self.work / name, memory=True)
+        return self.ours(name, "ingest", "--no-embed", self.work / name, memory=memory)
 
-    def fresh_peer(self, name):
+    def fresh_peer(self, name, memory=False):
         shutil.rmtree(self.work / f"{name}.peer", ignore_errors=True)
-        return run([self.args.agentsview, "sync"], self.peer_environment(name, AGENTSVIEW_NO_DAEMON=1), memory=True)
+        return run([self.args.agentsview, "sync"], self.peer_environment(name, AGENTSVIEW_NO_DAEMON=1), memory=memory)
 
     def ingest(self, name, times):
-        """The tools take turns, and the run with the median time stands for each."""
+        """The tools take turns, and the run with the median time stands for each.
+
+        Memory has a run of its own, because watching it takes a share of a core.
+        """
         folder, total = self.work / name, size(self.work / name)
         parsing, packing = baselines(folder)
+        memory, peer_memory = (fresh(name, memory=True).megabytes for fresh in (self.fresh, self.fresh_peer))
         runs = [(self.fresh(name), self.fresh_peer(name)) for _ in range(times)]
         ours, peer = (sorted(side)[times // 2] for side in zip(*runs, strict=True))
         archive = self.work / f"{name}.archive"
@@ -74,7 +79,7 @@ class Bench:
             f"{name}, {total / MB:.0f} MB: ingest {ours.seconds:.2f} s",
             f"  = {ours.seconds / peer.seconds:.2f} x agentsview ({peer.seconds:.2f} s)",
             f"  = {ours.seconds / parsing:.1f} x json.loads, {ours.seconds / packing:.1f} x zstd -3",
-            f"  memory {ours.megabytes:.0f} MB (agentsview {peer.megabytes:.0f})",
+            f"  memory {memory:.0f} MB (agentsview {peer_memory:.0f})",
             f"  disk {size(archive) / total:.3f} x input, log {log / total:.3f} (agentsview {other / total:.3f})",
             sep="\n",
             flush=True,
@@ -89,12 +94,22 @@ class Bench:
         self.corpus("real", gather)
         self.ingest("real", 7)
 
+    def claude(self):
+        def gather(folder):
+            for path in Path(self.args.claude).glob("*/*.jsonl"):
+                (folder / path.parent.name).mkdir(exist_ok=True)
+                shutil.copy(path, folder / path.parent.name)
+
+        if self.args.claude:
+            self.corpus("claude", gather)
+            self.ingest("claude", 5)
+
     def ordinary(self):
         seconds = []
-        for name, megabytes, times in (("ordinary-small", 100, 3), ("ordinary", 1000, 1)):
+        for name, megabytes, times in (("ordinary-least", 25, 7), ("ordinary-small", 100, 3), ("ordinary", 1000, 1)):
             self.corpus(name, lambda folder, total=megabytes * self.args.unit: corpora.ordinary(folder, total, 1))
             seconds.append(self.ingest(name, times))
-        print(f"ten times the input: {seconds[1] / seconds[0]:.1f} x the time", flush=True)
+        print(f"ten times the input: {seconds[2] / seconds[1]:.1f} x the time", flush=True)
 
     def bloated(self):
         self.corpus("bloated", lambda folder: corpora.bloated(folder, 5000 * self.args.unit, 2))
@@ -156,7 +171,7 @@ class Bench:
         for name, megabytes in (("session-small", 10), ("session", 1000)):
             total = megabytes * self.args.unit
             folder = self.corpus(name, lambda folder, total=total: corpora.session(folder / "rollout.jsonl", total, 3))
-            memory = self.fresh(name).megabytes
+            memory = self.fresh(name, memory=True).megabytes
 
             def turn(name=name, folder=folder):
                 corpora.append_turn(folder / "rollout.jsonl")
@@ -204,6 +219,7 @@ def wait_for_port(port):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("real", help="a folder of real Codex rollouts")
+    parser.add_argument("--claude", help="a folder of real Claude Code projects, each a folder of transcripts")
     parser.add_argument("--agentsview", default=shutil.which("agentsview"), required=not shutil.which("agentsview"))
     parser.add_argument("--work", type=Path, help="keeps the corpora for the next run (default: a temporary folder)")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
