@@ -108,7 +108,8 @@ class Archive:
         progress: Progress = quiet,
     ) -> sessionmem.results.Forgotten:
         """Erase a session, a project, an application's user, an event or a literal text, for good."""
-        from sessionmem.pipeline.erasure import forget, select
+        from sessionmem.pipeline.erasure import forget
+        from sessionmem.pipeline.privacy.selection import select
 
         workspace, selection = select(self._workspace, session, project, user, event, text)
         return forget(workspace, selection, dry_run=dry_run, progress=progress)

@@ -43,6 +43,7 @@ from sessionmem.pipeline.check import Checked, Damage, SourceFile
 from sessionmem.pipeline.erasure import Forgotten
 from sessionmem.pipeline.hooklog import HookFailure, HookFiring, HookStatus
 from sessionmem.pipeline.ingest import Ingested
+from sessionmem.pipeline.privacy.remnants import Remnant
 from sessionmem.pipeline.status import ProjectionStatus, Status
 from sessionmem.sources.protocol import Skipped
 
@@ -52,7 +53,7 @@ __all__ = [
     "Erased", "Event", "EventRange", "Exchanged", "Experience", "Experiences", "Explanation", "Exported",
     "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph", "Hit", "HookFailure",
     "HookFiring", "HookStatus", "Ingested", "Judgement", "Labelled", "Measure", "Moment", "Node", "Overturn", "Packet",
-    "PacketItem", "Passage", "Problem", "ProjectionStatus", "PullRequest", "Recall", "Receipt", "Remark", "Report",
-    "Result", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions", "Shown", "Skipped",
-    "Source", "SourceFile", "Status", "Step", "Timeline", "Tokens", "Trace", "TraceCandidate", "Transition",
+    "PacketItem", "Passage", "Problem", "ProjectionStatus", "PullRequest", "Recall", "Receipt", "Remark", "Remnant",
+    "Report", "Result", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions", "Shown",
+    "Skipped", "Source", "SourceFile", "Status", "Step", "Timeline", "Tokens", "Trace", "TraceCandidate", "Transition",
 ]  # fmt: skip

@@ -131,9 +131,18 @@ def _confirm() -> None:
 
 
 def _render_forgotten(out: Printer, result: Forgotten) -> None:
-    if not result.records:
-        out.line("The archive holds nothing of that.")
-        return
+    if result.records:
+        _render_erased(out, result)
+    else:
+        out.line("Nothing is erased." if result.remnants else "The archive holds nothing of that.")
+    if result.remnants:
+        out.wrap("It stays in another form here. To erase that, use `forget --event REF`, `--session` or `--text`:")
+    for remnant in result.remnants:
+        place = f"{remnant.path}:{remnant.line}" if remnant.line else remnant.path
+        out.line("  ", (remnant.form.ljust(10), "yellow"), (remnant.ref or "").ljust(14), place)
+
+
+def _render_erased(out: Printer, result: Forgotten) -> None:
     numbers = {"session": len(result.sessions), "event": result.events, "note": result.notes}
     parts = [count(number, noun) for noun, number in numbers.items() if number] or ["the text"]
     verb = "Erased" if result.erased else "Would erase"

@@ -11,7 +11,8 @@ from sessionmem.indexes.memory import EXTRACTED, KEPT, MemoryIndex
 from sessionmem.memory.facts import named_belief, repetitions
 from sessionmem.memory.results import Erased
 from sessionmem.model import StoredEvent
-from sessionmem.pipeline.erasure import Selection, forget
+from sessionmem.pipeline.erasure import forget
+from sessionmem.pipeline.privacy.selection import Selection
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
 from sessionmem.text.words import terms

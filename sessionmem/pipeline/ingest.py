@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -128,11 +127,9 @@ class _Run:
         self.intake.commit()
 
     def _changed(self, found: Sequence[Found]) -> Iterator[Found]:
-        patterns = [os.path.expanduser(p).replace("\\", "/").rstrip("/") for p in self._workspace.config.exclude.paths]
         catalogue = Catalogue(self._workspace.store.database)
         for file in found:
-            path = file.path.as_posix()
-            if any(fnmatchcase(path, glob) for p in patterns for glob in (p, f"{p}/*", f"*/{p}", f"*/{p}/*")):
+            if self._eraser.exclusions.has_path(str(file.path)):
                 self.excluded = True
                 self.skipped.append(Skipped(well_formed(str(file.path)), "excluded by config.toml"))
                 continue
@@ -162,6 +159,8 @@ class _Run:
                     yield from self.intake.take(feed, origin, self._eraser, thorough=self._thorough)
                 except InputError as error:
                     self.problems.append(Problem(origin.path, None, well_formed(str(error))))
+        for mark in self._eraser.lineage.news():
+            self.intake.mark_seen(*mark)
         if fed and len(self.problems) == refusals:
             self.intake.mark_seen(self._name(file), self._stamp(file))
 
@@ -177,4 +176,4 @@ class _Run:
         return f"{scope.tenant}\0{scope.user}\0{file.path}".encode(errors="surrogatepass")
 
     def _stamp(self, file: Found) -> str:
-        return f"{file.stamp} {self._source or ''} {','.join(self._eraser.excluded_projects)}"
+        return f"{file.stamp} {self._source or ''} {','.join(self._eraser.exclusions.names)}"

@@ -82,6 +82,8 @@ def merge(workspace: Workspace, folder: Path, intake: Intake) -> Iterator[int]:
     if new := {note.id: msgspec.convert(note.body, Tombstone) for note in notes if note.id not in known}:
         erase(workspace, new)
     eraser = Eraser.load(workspace)
+    for entries in streams:  # A side file may stand before its session.
+        eraser.lineage.meet_source(entries[0].scope, entries[0].origin)
     for entries in streams:
         if not entries[0].origin.appended:
             yield from _merge_source(workspace, other, entries, eraser, intake)

@@ -14,6 +14,7 @@ KIND = "tombstone"
 ORIGIN = Origin(importer=NOTES, key="tombstones", path="tombstones", name="tombstones.jsonl")
 
 _LONGEST_ANCHOR = 4
+_ESCAPED_LETTER = re.compile(rb"\\u00[3-7]")
 
 
 def hash_of(*parts: str) -> str:
@@ -40,8 +41,9 @@ class HashedText(msgspec.Struct, frozen=True):
         return cls(hash_of(text), len(text), (run[0] if run else text)[:size], lead)
 
     def may_be_in(self, record: bytes) -> bool:
-        """JSON has several spellings for anything but ASCII letters and digits."""
-        return not (self.anchor.isascii() and self.anchor.isalnum()) or self.anchor.encode() in record
+        """JSON has several spellings for any character, but ASCII letters and digits nearly always have one."""
+        is_plain = self.anchor.isascii() and self.anchor.isalnum()
+        return not is_plain or self.anchor.encode() in record or _ESCAPED_LETTER.search(record) is not None
 
     def find(self, text: str) -> Iterator[int]:
         position = text.find(self.anchor, self.lead)
@@ -67,6 +69,9 @@ class Tombstone(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()  # whole JSON strings, to be taken out of those copies
+    ids: frozenset[str] = frozenset()  # those of the producer that a copy keeps, by which a later fork is known
+    copies: frozenset[str] = frozenset()  # the texts of the events
+    spills: frozenset[str] = frozenset()  # side files, each by its session and name
     texts: tuple[HashedText, ...] = msgspec.field(default=(), name="needles")
 
 

@@ -17,7 +17,7 @@ from sessionmem.store.marks import Kind
 Aliases = Mapping[str, Sequence[str]]
 
 _FORGE = re.compile(r"(?:[\w-]+\.)+[a-z]+/")  # not an alias in ssh's settings, or a proxy's address
-_TOOLS_WORKTREE = re.compile(r"/(?:conductor/workspaces|\.cursor/worktrees|\.codex/worktrees/[^/]+)/([^/]+)")
+TOOLS_WORKTREE = re.compile(r"/(?:conductor/workspaces|\.cursor/worktrees|\.codex/worktrees/[^/]+)/([^/]+)")
 _MOST_HOLDERS = 12  # A line that more places have is boilerplate.
 _FILES_IF_ALIKE, _FILES_ALONE = 2, 4
 
@@ -161,7 +161,7 @@ def _ties(
 
 def _adopted(places: Mapping[str, _Place], groups: Mapping[str, _Group]) -> Iterator[tuple[str, str]]:
     """Each worktree that a tool keeps under its repository's name, with that repository if only one has the name."""
-    worktrees = {key: _name(found[1]) for key in sorted(places) if (found := _TOOLS_WORKTREE.search(key))}
+    worktrees = {key: _name(found[1]) for key in sorted(places) if (found := TOOLS_WORKTREE.search(key))}
     called: defaultdict[str, list[str]] = defaultdict(list)
     for key in sorted(places.keys() - worktrees) if worktrees else ():
         for name in {*map(_name, (key, *places[key].folders))}:

@@ -1,14 +1,17 @@
 """Questions about the store as a whole: its totals, its damage, and the events that repeat others."""
 
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import zstandard
 
 from sessionmem.model import Problem, StoredEvent
 from sessionmem.store import rows
-from sessionmem.store.database import Database
+from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.event_query import COPY
 from sessionmem.store.reader import Store
+
+_Record = tuple[tuple[str, str, str, str, int], int | None]  # a stream, as `Entry.stream` names it, and a number in it
 
 
 class Totals(NamedTuple):
@@ -80,3 +83,22 @@ def copying_sessions(store: Store, session: str) -> set[str]:
              JOIN events b ON b.shared = a.shared AND b.inherited JOIN sessions t ON t.id = b.session
              WHERE s.owner = ? AND s.name = ? AND NOT a.inherited"""
     return {name for (name,) in store.database.execute(sql, (store.owner, session))}
+
+
+def spills_of(store: Store, events: Iterable[int]) -> list[tuple[str, str]]:
+    """The side files that hold these events' outputs, by session and name. A subagent's lie with its parent."""
+    sql = f"""SELECT s.name, iif(s.relation = 'subagent', s.parent, NULL), spill
+              FROM events e JOIN sessions s ON s.id = e.session WHERE e.id {LISTED} AND spill IS NOT NULL"""
+    found = store.database.execute(sql, (listed(events),))
+    return [(holder, name) for *holders, name in found for holder in holders if holder]
+
+
+def sole_events(database: Database, records: Collection[_Record]) -> dict[_Record, str]:
+    """The ref of the event of each of these records that has just one."""
+    sql = f"""SELECT tenant, user, agent, key, version, ref, extra FROM events JOIN streams f ON f.id = stream
+              WHERE key {LISTED}"""
+    found: dict[_Record, list[int]] = {record: [] for record in records}
+    for row in database.execute(sql, (listed({stream[3] for stream, _ in records}),)) if records else ():
+        for number in rows.unpack_extra(row[6]).records:
+            found.get((row[:5], number), []).append(row[5])
+    return {record: rows.ref_text(refs[0]) for record, refs in found.items() if len(refs) == 1}

@@ -93,7 +93,7 @@ def matching(known: Sequence[ProjectName], text: str) -> set[str]:
     """The projects that `text` names: by a folder, a remote or its last names, of now or of before."""
     if found := {one.project for one in known if text in (one.project, one.own)}:
         return found
-    if _is_path(text):
+    if is_path(text):
         return _at_folder(known, text if text.startswith("/") or text[1:2] == ":" else _absolute(text))
     if found := {one.project for one in known if _ends(one.project, text) or _ends(one.own, text)}:
         return found
@@ -102,14 +102,14 @@ def matching(known: Sequence[ProjectName], text: str) -> set[str]:
 
 def is_named(names: Iterable[str], text: str) -> bool:
     """Whether a setting means one of a session's remotes and folders. A folder stands for all that lies in it."""
-    if not _is_path(text):
+    if not is_path(text):
         return any(_ends(name, text) for name in names)
     wanted = folder_key(os.path.expanduser(text)).rstrip("/")
     folders = (f"{folder_key(name)}/" for name in names)
     return any(folder.startswith(f"{wanted}/") or fnmatchcase(folder, f"{wanted}/*") for folder in folders)
 
 
-def _is_path(text: str) -> bool:
+def is_path(text: str) -> bool:
     return text in (".", "..") or bool(re.match(r"\.{0,2}[/\\]|~|[A-Za-z]:[/\\]", text))
 
 

@@ -7,39 +7,16 @@ import pytest
 
 from sessionmem import Archive, Memory, NotFoundError, UsageError
 from sessionmem.store import Database
-from tests.support.archives import FIXTURES, contents, everything, exported, texts
+from tests.support.archives import FIXTURES, assert_gone, chat, contents, everything, exported, texts
 from tests.support.rollouts import Rollout
 
 SHARED = "a listing that both sessions printed " * 20
-
-
-def assert_gone(archive, *words):
-    archive.close()
-    found = everything(archive.path).lower()
-    assert [word for word in words if word.lower().encode() in found] == []
-    assert archive.check().ok
 
 
 def assert_there(archive, *words):
     archive.close()
     found = everything(archive.path).lower()
     assert [word for word in words if word.lower().encode() not in found] == []
-
-
-def chat(name, *messages):
-    mapping = {
-        f"{name}-{n}": {
-            "id": f"{name}-{n}",
-            "parent": f"{name}-{n - 1}" if n else None,
-            "message": {
-                "id": f"{name}-{n}",
-                "author": {"role": "assistant" if n % 2 else "user"},
-                "content": {"content_type": "text", "parts": [text]},
-            },
-        }
-        for n, text in enumerate(messages)
-    }
-    return {"id": name, "title": None, "create_time": 1e9, "mapping": mapping, "current_node": list(mapping)[-1]}
 
 
 def test_a_session_goes_with_its_copies_and_stays_out(archive, tmp_path):

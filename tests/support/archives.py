@@ -32,6 +32,30 @@ def exported(archive, folder, **options):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def assert_gone(archive, *words):
+    archive.close()
+    found = everything(archive.path).lower()
+    assert [word for word in words if word.lower().encode() in found] == []
+    assert archive.check().ok
+
+
+def chat(name, *messages):
+    """A ChatGPT conversation in which the user and the assistant take turns."""
+    mapping = {
+        f"{name}-{n}": {
+            "id": f"{name}-{n}",
+            "parent": f"{name}-{n - 1}" if n else None,
+            "message": {
+                "id": f"{name}-{n}",
+                "author": {"role": "assistant" if n % 2 else "user"},
+                "content": {"content_type": "text", "parts": [text]},
+            },
+        }
+        for n, text in enumerate(messages)
+    }
+    return {"id": name, "title": None, "create_time": 1e9, "mapping": mapping, "current_node": list(mapping)[-1]}
+
+
 def everything(folder):
     """Every byte that can be got out of an archive's folder: its files, their cells, and all of that decompressed."""
     found = []

@@ -1,0 +1,173 @@
+"""From what a person names to the tombstone that says which records go."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sessionmem.errors import NotFoundError, UsageError
+from sessionmem.importers.content import as_dict, as_str, try_decode
+from sessionmem.importers.lines import UUID
+from sessionmem.masking import mask
+from sessionmem.model import Scope, StoredEvent
+from sessionmem.pipeline import tombstones
+from sessionmem.pipeline.privacy.redaction import fields_in
+from sessionmem.pipeline.raw import records_of
+from sessionmem.pipeline.tombstones import HashedText, Tombstone, hash_of
+from sessionmem.pipeline.workspace import Workspace
+from sessionmem.store import Store, projects
+from sessionmem.store.inspection import copying_sessions, spills_of
+from sessionmem.times import now
+
+_SHORTEST_TEXT = 4
+_SHORTEST_PROSE = 24
+_EVENTS_AT_ONCE = 200
+# Compaction histories repeat messages, so those are what must be found again in the sessions that stay.
+_SPOKEN = ("user", "assistant")
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """What to erase within one tenant and user. Ids and refs are exact; those that do not exist are passed over."""
+
+    sessions: Sequence[str] = ()
+    project: str | None = None
+    user: bool = False
+    events: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    texts: Sequence[str] = ()
+    sought: str | None = None  # the text whose other forms are to be reported
+
+
+class Plan(Struct, frozen=True):
+    erasure: Tombstone
+    sessions: list[str]  # erased whole
+    touched: list[str]  # those, and the sessions that may lose something: a fork may descend from them unseen
+    events: int
+    notes: int
+
+
+def select(
+    workspace: Workspace,
+    session: str | None,
+    project: str | None,
+    user: str | None,
+    event: str | None,
+    text: str | None,
+) -> tuple[Workspace, Selection]:
+    """What the arguments of `forget` name. A `user` alone is erased; beside anything else it is only the scope."""
+    if user == "":
+        raise UsageError("The user's id is empty. Name the user to erase.")
+    if user is not None:
+        workspace = workspace.scoped(Scope(workspace.scope.tenant, user))
+    named = any(value is not None for value in (session, project, event, text))
+    if not named and user is None:
+        raise UsageError("Name what to forget: a session, a project, a user, an event or a text.")
+    workspace.refresh(wait=True)
+    found = workspace.store.event(event) if event is not None else None
+    if event is not None and found is None:
+        raise NotFoundError(f"No event {event!r} is in the archive. `sessionmem search` gives refs.")
+    return workspace, Selection(
+        sessions=[] if session is None else [workspace.store.find_session(session).id],
+        project=project,
+        user=not named,
+        events=[found.ref] if found else [],
+        texts=[] if text is None else [text],
+        sought=text,
+    )
+
+
+def plan(workspace: Workspace, selection: Selection) -> Plan:
+    store = workspace.store
+    if any(len(text.strip()) < _SHORTEST_TEXT for text in selection.texts):
+        raise UsageError(f"A text to forget needs at least {_SHORTEST_TEXT} characters. Give more of it.")
+    if selection.user and store.scope == Scope(agent=store.scope.agent):
+        raise UsageError("That would erase every transcript. To do so, delete the archive's folder.")
+    everyone = store.sessions()
+    named = {session.id for session in everyone if selection.user or session.id in selection.sessions}
+    if selection.project is not None:
+        named |= {session.id for session in store.sessions(projects.resolve(store, selection.project))}
+    erased = _with_descendants(store, named, subagents_only=True)
+    events = [event for ref in selection.events if (event := store.event(ref)) and event.session not in erased]
+    heirs = _with_descendants(store, erased | {event.session for event in events}) - erased
+    copies = [copy for event in events for copy in store.query().with_text(event.digest).events() if copy.inherited]
+    heirs |= {copy.session for copy in copies}
+    heirs |= {heir for name in erased for heir in copying_sessions(store, name)} - erased
+    refs = {event.ref for event in (*events, *copies)}
+    subjects = refs | erased | {event.ref for name in erased for event in store.events(name)}
+    notes = [(name, subject) for kind, name, subject in store.note_subjects() if kind != tombstones.KIND]
+    gone = {name for name, subject in notes if selection.user or name in selection.notes or subject in subjects}
+    count = len(refs) + sum(session.events for session in everyone if session.id in erased)
+    touched = erased | heirs | {session.id for session in everyone if session.parent and (erased or events)}
+    erasure = Tombstone(owner=tombstones.owner_of(store.scope), time=now(), everything=selection.user)
+    if not selection.user:
+        own = [*events, *(event for name in erased for event in store.events(name) if not event.inherited)]
+        titles = [session.title for session in everyone if session.id in erased and session.title]
+        spills = spills_of(store, (event.id for event in own))
+        touched.update(holder for holder, _ in spills)
+        strings, ids = _traces(workspace, own, {event.ref for event in events})
+        erasure = replace(
+            erasure,
+            sessions=frozenset(map(hash_of, erased)),
+            heirs=frozenset(map(hash_of, heirs)),
+            events=frozenset(map(hash_of, refs)),
+            notes=frozenset(map(hash_of, gone)),
+            strings=frozenset(map(hash_of, (*strings, *titles))),
+            ids=frozenset(map(hash_of, ids)),
+            copies=frozenset(hash_of(event.text) for event in events),
+            spills=frozenset(hash_of(*spill) for spill in spills),
+            texts=tuple(map(HashedText.of, selection.texts)),
+        )
+    return Plan(erasure, sorted(erased), sorted(touched), count, len(gone))
+
+
+def _with_descendants(store: Store, names: set[str], *, subagents_only: bool = False) -> set[str]:
+    children: dict[str | None, list[str]] = {}
+    for session in store.sessions():
+        if session.relation == "subagent" or not subagents_only:
+            children.setdefault(session.parent, []).append(session.id)
+    found, waiting = set(names), list(names)
+    while waiting:
+        new = set(children.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _traces(workspace: Workspace, events: Sequence[StoredEvent], named: set[str]) -> tuple[set[str], set[str]]:
+    """The JSON strings that hold what the events said, and the ids that copies of their records keep."""
+    strings: set[str] = set()
+    ids: set[str] = set()
+    for start in range(0, len(events), _EVENTS_AT_ONCE):
+        some = events[start : start + _EVENTS_AT_ONCE]
+        said = [event for event in some if event.kind in _SPOKEN or event.source.locator or event.ref in named]
+        strings.update(_strings(records_of(workspace, said), said))
+        for value in map(as_dict, map(try_decode, records_of(workspace, some))):
+            name = as_str(value.get("uuid") or as_dict(value.get("payload")).get("turn_id"))
+            ids.update([name] if re.fullmatch(UUID, name) else [])
+    return strings, ids
+
+
+def _strings(records: Sequence[bytes], events: Sequence[StoredEvent]) -> Iterator[str]:
+    texts = {part.strip() for event in events for part in (event.call, event.output)}
+    located = {event.source.locator for event in events}
+    for record in records:
+        nodes = _with_results(as_dict(as_dict(try_decode(record)).get("mapping")), located) if any(located) else set()
+        for field in fields_in(record):
+            text = field.text.strip()
+            is_prose = len(field.text) >= _SHORTEST_PROSE and any(char in text for char in " \n")
+            if text and (not nodes or field.node in nodes) and (is_prose or field.is_said or mask(text) in texts):
+                yield field.text
+
+
+def _with_results(mapping: dict[str, Any], located: Collection[str | None]) -> set[str]:
+    """The nodes of a ChatGPT conversation that the events are located at, and the tools' answers to those."""
+    answers: dict[str, list[str]] = {}
+    for name, node in mapping.items():
+        if as_dict(as_dict(as_dict(node).get("message")).get("author")).get("role") == "tool":
+            answers.setdefault(as_str(node.get("parent")), []).append(name)
+    nodes = [name for name in mapping if name in located]
+    for name in nodes:
+        nodes += answers.pop(name, ())
+    return set(nodes)
