@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -66,7 +67,8 @@ class Archive:
     ) -> sessionmem.results.Ingested:
         """Archive and index what is new in files, folders or other archives; by default, in the agents' own folders.
 
-        `source` names the store that Agents SDK files belong to. `thorough` compares every file in full.
+        `source` names the store that Agents SDK files belong to. `thorough` compares every file in full, and verifies
+        the log. A log that is found damaged is healed, with what these files and archives have of its lost records.
         """
         from sessionmem.pipeline.ingest import ingest
 
@@ -392,9 +394,10 @@ class Archive:
         from sessionmem.answers.export import export
 
         filters = _struct(Filters, locals() | {"kind": as_tuple(kind) if kind else None})
-        return self._answer(
-            export, format, dir, filters, state=state, label=label, validation=validation, versions=versions
-        )
+        write = partial(export, format=format, folder=dir, filters=filters, state=state, label=label)
+        if format == "raw" and filters == Filters():  # That needs the log alone.
+            return write(self._workspace, validation=validation, versions=versions)
+        return self._answer(write, validation=validation, versions=versions)
 
     def sql(self, query: str, limit: int = 100_000) -> sessionmem.results.Rows:
         """The rows of one SELECT over the views in docs/sql.md, which hold only this tenant's and user's data."""

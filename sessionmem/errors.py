@@ -1,5 +1,9 @@
 """Errors to show to the user. A message names the thing, the place and the next step."""
 
+import errno
+
+_UNWRITABLE = (errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class SessionmemError(Exception):
     """The base of every error that sessionmem raises on purpose."""
@@ -29,5 +33,17 @@ class ArchiveDamagedError(SessionmemError):
     """Stored bytes differ from what was written."""
 
 
+class LogDamagedError(ArchiveDamagedError):
+    """The damage is in the log. The arguments are its path and the fault."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged: {self.args[1]}. `sessionmem ingest --thorough` heals it."
+
+
 class ArchiveFormatError(SessionmemError):
     """A newer release wrote the archive."""
+
+
+def is_unwritable(error: BaseException) -> bool:
+    """Whether the disk is full or read-only."""
+    return isinstance(error, OSError) and error.errno in _UNWRITABLE

@@ -39,8 +39,10 @@ from sessionmem.derive.graph import Edge, Node
 from sessionmem.derive.work import Transition
 from sessionmem.memory.results import Erased, Fact, Passage, Recall, Receipt
 from sessionmem.model import Event, Problem, Result, Session, Source
-from sessionmem.pipeline.check import Checked, Damage, SourceFile
+from sessionmem.pipeline.check import Checked
+from sessionmem.pipeline.coverage import SourceFile
 from sessionmem.pipeline.erasure import Forgotten
+from sessionmem.pipeline.gaps import Damage
 from sessionmem.pipeline.hooklog import HookFailure, HookFiring, HookStatus
 from sessionmem.pipeline.ingest import Ingested
 from sessionmem.pipeline.privacy.remnants import Remnant

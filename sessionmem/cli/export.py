@@ -23,7 +23,7 @@ def export(
     label: Annotated[str | None, Option("episodes with this verdict or tag from `review`", "LABEL")] = None,
     validation: Annotated[float, Option("the share of sessions in a dataset's validation split", "SHARE")] = VALIDATION,
     **filters: AllFilters,
-) -> None:
+) -> int:
     """Write the original files, a dataset or tables.
 
     Without --state or --label, a dataset takes the episodes that are verified or accepted.
@@ -32,7 +32,9 @@ def export(
     sessionmem export sft dataset --project . --since March
     """
     wanted = {"state": state, "label": label, **filters}
-    cli.emit(cli.archive.export(format, dir, validation=validation, versions=versions, **wanted), _render)
+    result = cli.archive.export(format, dir, validation=validation, versions=versions, **wanted)
+    cli.emit(result, _render)
+    return 1 if result.gaps else 0
 
 
 def _render(out: Printer, result: Exported) -> None:

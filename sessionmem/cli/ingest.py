@@ -35,7 +35,7 @@ def ingest(
     paths: Annotated[list[str] | None, Argument("files, folders, zips, databases or archives", "PATH")] = None,
     no_embed: NoEmbed = False,
     source: Annotated[str | None, Option("name the store that these Agents SDK files belong to", "NAME")] = None,
-    thorough: Annotated[bool, Option("compare every file in full, even if it looks unchanged")] = False,
+    thorough: Annotated[bool, Option("compare every file in full, verify the log, and heal any damage")] = False,
 ) -> int:
     """Archive transcripts and index them.
 

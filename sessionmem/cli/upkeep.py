@@ -10,6 +10,7 @@ from sessionmem.cli.command import Invocation, NoEmbed, Option, text_or_stdin
 from sessionmem.errors import SessionmemError, UsageError
 from sessionmem.pipeline.check import Checked
 from sessionmem.pipeline.erasure import Forgotten
+from sessionmem.pipeline.gaps import HEALING, by_source
 from sessionmem.pipeline.status import Status
 from sessionmem.terminal import Printer, count, when
 
@@ -18,7 +19,9 @@ _STATES = {
     "archived": ("safe to delete", "green"),
     "changed": ("keep: changed", "yellow"),
     "partial": ("keep: in part", "yellow"),
-    "gone": ("already gone", "dim"),
+    "gone": ("only in the archive", "dim"),
+    "unarchived": ("keep: not archived", "yellow"),
+    "damaged": ("keep: damaged here", "red"),
 }
 _LISTED = 10
 
@@ -103,23 +106,34 @@ def _render_status(out: Printer, status: Status) -> None:
 
 
 def _render_check(out: Printer, result: Checked) -> None:
-    for damage in result.damage:
-        out.wrap(("Damaged: ", "red"), damage.message)
-        if damage.path and damage.lines:
-            out.line(f"  {damage.path}, lines {damage.lines[0]} to {damage.lines[1]}")
-            out.wrap(f"sessions: {', '.join(damage.sessions) or 'none'}", indent=2)
-    if not result.ok:
-        out.wrap("Put the archive back from a backup, or ingest your sources into a new folder. Delete no source yet.")
-        return
     for repair in result.repaired:
         out.wrap(("Rebuilt: ", "yellow"), repair)
     for file in result.sources or ():
         label, style = _STATES[file.state]
-        out.line((label.ljust(16), style), file.path)
-    out.wrap(("The archive is sound. ", "green"), f"Checked its log and the refs of {count(result.events, 'event')}.")
+        if file.state == "archived" and not file.safe_to_delete:
+            label, style = "keep: heal first", "yellow"
+        out.line((label.ljust(20), style), file.path)
+    for damage in result.damage:
+        if not damage.path:
+            out.wrap(("Damaged: ", "red"), damage.message)
+    sessions = {damage.path: damage.sessions for damage in result.damage}
+    for path, lines in by_source(result.damage).items():
+        out.line(("Lost: ", "red"), f"{path}, {lines}")
+        if sessions[path]:
+            out.wrap(f"sessions: {', '.join(sessions[path])}", indent=2)
+    if result.ok:
+        out.wrap(
+            ("The archive is sound. ", "green"), f"Checked its log and the refs of {count(result.events, 'event')}."
+        )
+    else:
+        out.wrap(f"The log is damaged. {HEALING}. Delete no source or backup yet.")
     if result.sources is not None:
         safe = [file.bytes for file in result.sources if file.safe_to_delete]
-        out.wrap(f"Archived in full: {count(len(safe), 'file')}, {size(sum(safe))}. sessionmem never deletes a source.")
+        out.wrap(f"Safe to delete: {count(len(safe), 'file')}, {size(sum(safe))}. sessionmem never deletes a source.")
+        if others := sum(file.state == "unarchived" for file in result.sources):
+            out.wrap(
+                f"Not archived: {count(others, 'file')}. `ingest` takes those that are transcripts, and no others."
+            )
 
 
 def _confirm() -> None:

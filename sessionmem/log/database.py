@@ -4,36 +4,41 @@ import errno
 import hashlib
 import os
 import struct
+import tempfile
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import duckdb
 import msgspec
 
-from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError
-from sessionmem.log import frames, head, migrations
+from sessionmem.errors import ArchiveBusyError, LogDamagedError, UsageError
+from sessionmem.log import frames, head, slices
 from sessionmem.log.entries import Chunk, Entry
 
-# DuckDB rewrites a table's last row group at every checkpoint, and the old copy stays in the file as free space. With
-# a BLOB for each frame, that doubled the file and took 200 ms for every append. So frames are cut into slices, whose
-# size grows with the log: a row group is about a fiftieth of it, up to 4 MB.
-_SMALLEST_SLICE, _LARGEST_SLICE, _SLICES_PER_LOG = 128, 2048, 100_000
-_ATTACH = "ROW_GROUP_SIZE 2048, BLOCK_SIZE 16384, STORAGE_VERSION 'v1.4.0'"
+_ATTACH = f"ROW_GROUP_SIZE {slices.ROW_GROUP}, BLOCK_SIZE {slices.BLOCK}, STORAGE_VERSION 'v1.4.0'"
+_TABLES = """
+    CREATE TABLE meta (format INTEGER NOT NULL, generation VARCHAR NOT NULL);
+    CREATE TABLE entries (seq BIGINT NOT NULL, header VARCHAR USING COMPRESSION zstd, checksum VARCHAR NOT NULL);
+    CREATE TABLE slices (seq BIGINT, data BLOB USING COMPRESSION uncompressed);
+    CREATE TABLE pieces (high BIGINT NOT NULL, low BIGINT NOT NULL, seq BIGINT NOT NULL, n INTEGER NOT NULL);
+"""
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
     "async_threads": 0,  # An engine with threads crashes a forked child, which tries to join them.
     "memory_limit": "100MB",
     "temp_directory": "",
+    "wal_autocheckpoint": "1B",  # With the next: a commit goes straight into the file, and never to a write-ahead one.
+    "auto_checkpoint_skip_wal_threshold": 0,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
 _CACHED_BYTES = 48 << 20
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES, _BATCH_SLICES = 1 << 20, 256
 _PAGE = 2000
 _READ_AHEAD = 8 << 20
 _HALVES = struct.Struct(">qq")
@@ -46,23 +51,28 @@ if hasattr(os, "register_at_fork"):
 
 
 class Log:
-    """An open log. Opening for writing creates it, or brings it to the current format."""
+    """An open log, which raises `LogDamagedError` at the first fault. `Salvage` reads on past one.
 
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+    Giving a `generation` creates it. Only a log of the current format may be written to: see `open_log`.
+    """
+
+    def __init__(self, path: Path, *, read_only: bool = False, generation: str | None = None) -> None:
         self.path = path
-        self._frames: OrderedDict[int, frames.Frame] = OrderedDict()
-        self._cached = 0
+        self._frames = FrameCache(lambda seq: frames.unpack(self.frame(seq)))
         try:
             self._connection = _idle.pop()
         except IndexError:
             self._connection = duckdb.connect(config=_SETTINGS)
         try:
-            literal = str(path).replace("'", "''")
-            self._run(f"ATTACH '{literal}' AS log (TYPE duckdb, {'READ_ONLY' if read_only else _ATTACH}); USE log")
-            self.format, self.generation = self._read_meta()
+            with nullcontext(path) if read_only else _writable_name(path) as name:
+                literal = str(name).replace("'", "''")
+                self._run(f"ATTACH '{literal}' AS log (TYPE duckdb, {'READ_ONLY' if read_only else _ATTACH}); USE log")
+            if generation:
+                with self._transaction():
+                    self._run(_TABLES)
+                    self._run("INSERT INTO meta VALUES (?, ?)", head.FORMAT, generation)
+            self.format, self.generation = self._run("SELECT max(format), max(generation) FROM meta")[0]
             head.refuse_newer(self.format, path.parent)
-            if not read_only:
-                self._migrate()
         except BaseException:
             self._connection.close()
             raise
@@ -71,7 +81,7 @@ class Log:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        """Let go of the file. What is committed is durable already, so a checkpoint that fails loses nothing."""
+        """Let go of the file. What is committed is durable already."""
         if failure is None:
             with suppress(duckdb.Error):
                 self._connection.execute("USE memory; DETACH log")
@@ -90,9 +100,17 @@ class Log:
         """Add the chunks, whose `seq` the caller has set, in one commit."""
         cuts = [frames.Cut(chunk.records) for chunk in chunks]
         places = self._places({piece[3] for cut in cuts for piece in cut.pieces})
-        known = len(places)
-        packed = [(chunk.entry, cut.pack(chunk.entry.seq, places)) for chunk, cut in zip(chunks, cuts, strict=True)]
-        self._insert(packed, [(*_HALVES.unpack(key), *place) for key, place in list(places.items())[known:]])
+        known = dict(places)
+        packed = [
+            (entry, cut.pack(entry.seq, places, frames.OPENING - entry.offset))
+            for entry, cut in zip((chunk.entry for chunk in chunks), cuts, strict=True)
+        ]
+        pieces = [
+            (*_HALVES.unpack(key), *held[start : start + 2])
+            for key, held in places.items()
+            for start in range(len(known.get(key, ())), len(held), 2)
+        ]
+        self._insert(packed, pieces)
 
     def adopt(self, packed: Sequence[tuple[Entry, bytes]], source: "Log") -> None:
         """Add another log's frames as they are. The entries that they point at must be here unchanged."""
@@ -101,33 +119,37 @@ class Log:
         pieces = source._run(sql, min(seqs), max(seqs))
         self._insert(packed, [piece for piece in pieces if piece[2] in seqs])
 
+    def begin_generation(self) -> None:
+        """Have all derived data made anew from this log."""
+        self.generation = os.urandom(8).hex()
+        self._run("UPDATE meta SET generation = ?", self.generation)
+        vars(self).pop("head", None)
+
     def checkpoint(self) -> None:
         """Move everything from the write-ahead file into the main one."""
         self._run("CHECKPOINT log")
 
     def _insert(self, packed: Sequence[tuple[Entry, bytes]], pieces: Sequence[tuple[int, ...]]) -> None:
         vars(self).pop("head", None)
-        entries = []
-        for entry, frame in packed:
-            header = msgspec.json.encode(entry)
-            entries.append((str(entry.seq), header.decode(), _checksum(header, frame)))
-        total = self.path.stat().st_size + sum(len(frame) for _, frame in packed)
-        step = max(_SMALLEST_SLICE, min(total // _SLICES_PER_LOG, _LARGEST_SLICE))
+        entries = [(entry.seq, msgspec.json.encode(entry), frame) for entry, frame in packed]
+        listed = [(str(seq), header.decode(), _checksum(header, frame)) for seq, header, frame in entries]
+        rows = slices.cut(entries, self._run("SELECT count(*) FROM entries")[0][0], self.path.stat().st_size)
         with self._transaction():
-            self._run(f"INSERT INTO entries SELECT r[1], r[2], r[3] FROM {_rows('VARCHAR')}", _json(entries))
-            sql = f"""INSERT INTO slices SELECT seq, n + generate_subscripts(hex, 1) - 1, unhex(unnest(hex)) FROM (
-                      SELECT r[1] AS seq, r[2]::INT AS n, string_split(r[3], ' ') AS hex FROM {_rows("VARCHAR")})"""
-            for some in _sliced(packed, step):
+            self._run(f"INSERT INTO entries SELECT r[1], r[2], r[3] FROM {_rows('VARCHAR')}", _json(listed))
+            sql = f"INSERT INTO slices SELECT r[1], unhex(unnest(string_split(r[2], ' '))) FROM {_rows('VARCHAR')}"
+            for some in _batches(rows):
                 self._run(sql, _json(some))
             if pieces:
                 self._run(f"INSERT INTO pieces SELECT r[1], r[2], r[3], r[4] FROM {_rows('BIGINT')}", _json(pieces))
 
-    def _places(self, keys: set[bytes]) -> dict[bytes, frames.Place]:
-        if not keys:
-            return {}
-        sql = f"SELECT high, low, seq, n FROM pieces WHERE high IN (SELECT r[1] FROM {_rows('BIGINT')})"
-        found = self._run(sql, _json([_HALVES.unpack(key)[:1] for key in keys]))
-        return {_HALVES.pack(high, low): (seq, number) for high, low, seq, number in found}
+    def _places(self, keys: set[bytes]) -> dict[bytes, frames.Places]:
+        places: dict[bytes, frames.Places] = {}
+        if keys:
+            sql = f"SELECT seq, n, high, low FROM pieces WHERE high IN (SELECT r[1] FROM {_rows('BIGINT')})"
+            for seq, number, high, low in sorted(self._run(sql, _json([_HALVES.unpack(key)[:1] for key in keys]))):
+                key = _HALVES.pack(high, low)
+                places[key] = (*places.get(key, ()), seq, number)[:4]
+        return places
 
     # Reading
 
@@ -136,14 +158,14 @@ class Log:
         for _, header, _ in self._headers(after):
             yield self._entry(header)
 
-    def packed(self, after: int = 0, *, singly: bool = False) -> Iterator[tuple[Entry, bytes]]:
-        """The entries in order, each with its verified frame. Unless `singly`, a fault stops a group of them."""
+    def packed(self, after: int = 0) -> Iterator[tuple[Entry, bytes]]:
+        """The entries in order, each with its verified frame."""
         group: list[tuple[int, str, str]] = []
         weight = 0
         for row in self._headers(after):
             group.append(row)
             weight += self._entry(row[1]).size
-            if singly or weight > _READ_AHEAD or len(group) == _PAGE:
+            if weight > _READ_AHEAD or len(group) == _PAGE:
                 yield from self._verified(group)
                 group, weight = [], 0
         yield from self._verified(group)
@@ -154,15 +176,19 @@ class Log:
     def chunk(self, seq: int) -> Chunk:
         return self.unpack(*self._one(seq))
 
+    def frame(self, seq: int) -> bytes:
+        return self._one(seq)[1]
+
     def unpack(self, entry: Entry, data: bytes | frames.Frame) -> Chunk:
         """An entry with the records in its frame."""
         frame = frames.unpack(data) if isinstance(data, bytes) else data
-        self._remember(entry.seq, frame)
-        return Chunk(entry, frames.expand(entry.seq, frame, self._frame))
+        self._frames.keep(entry.seq, frame)
+        return Chunk(entry, cast(list[bytes], frames.expand(entry.seq, frame, self._frames.get)))
 
     def verify_tables(self) -> None:
         """Read what reading the entries does not, so that DuckDB verifies those blocks' checksums too."""
         self._run("SELECT bit_xor(hash(high, low, seq, n)) FROM pieces")
+        self._run("SELECT bit_xor(hash(data)) FROM slices WHERE seq IS NULL")
 
     def _headers(self, after: int) -> Iterator[tuple[int, str, str]]:
         last = self.head.seq
@@ -173,55 +199,28 @@ class Log:
     def _verified(self, headers: Sequence[tuple[int, str, str]]) -> Iterator[tuple[Entry, bytes]]:
         if not headers:
             return
-        sql = "SELECT seq, n, data FROM slices WHERE seq BETWEEN ? AND ?"  # DuckDB sorts only what fits its memory.
-        slices: dict[int, list[bytes]] = {}
-        for seq, _, data in sorted(self._run(sql, headers[0][0], headers[-1][0])):
-            slices.setdefault(seq, []).append(data)
+        sql = "SELECT seq, data FROM slices WHERE seq BETWEEN ? AND ?"  # They come in the order of their insertion.
+        parts: dict[int, list[bytes]] = {}
+        for seq, data in self._run(sql, headers[0][0], headers[-1][0]):
+            parts.setdefault(seq, []).append(data)
         for seq, header, checksum in headers:
-            frame = b"".join(slices.pop(seq, ()))
+            frame = b"".join(parts.pop(seq, ())) if self.format == 1 else slices.frame_of(parts.pop(seq, ()))
             if _checksum(header.encode(), frame) != checksum:
-                raise self._damaged(f"entry {seq} does not match its checksum")
+                raise LogDamagedError(self.path, f"entry {seq} does not match its checksum")
             yield self._entry(header), frame
 
     def _one(self, seq: int) -> tuple[Entry, bytes]:
         for found in self._verified(self._run("SELECT seq, header, checksum FROM entries WHERE seq = ?", seq)):
             return found
-        raise self._damaged(f"entry {seq} is missing")
+        raise LogDamagedError(self.path, f"entry {seq} is missing")
 
     def _entry(self, header: str) -> Entry:
         try:
             return _decode_entry(header)
         except msgspec.MsgspecError as error:
-            raise self._damaged(f"an entry's header cannot be read ({error})") from error
-
-    def _frame(self, seq: int) -> frames.Frame:
-        frame = self._frames.get(seq) or frames.unpack(self._one(seq)[1])
-        self._remember(seq, frame)
-        return frame
-
-    def _remember(self, seq: int, frame: frames.Frame) -> None:
-        if seq not in self._frames:
-            self._frames[seq] = frame
-            self._cached += len(frame.body) + 1000
-        self._frames.move_to_end(seq)
-        while self._cached > _CACHED_BYTES:
-            self._cached -= len(self._frames.popitem(last=False)[1].body) + 1000
+            raise LogDamagedError(self.path, f"an entry's header cannot be read ({error})") from error
 
     # The connection
-
-    def _read_meta(self) -> tuple[int, str]:
-        try:
-            version, generation = self._run("SELECT format, generation FROM meta")[0]
-        except duckdb.CatalogException:
-            return 0, ""
-        return version, generation
-
-    def _migrate(self) -> None:
-        for version, step in enumerate(migrations.STEPS[self.format :], self.format + 1):
-            with self._transaction():
-                step(self._connection)
-                self._run("UPDATE meta SET format = ?", version)
-            self.format, self.generation = self._read_meta()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -237,10 +236,10 @@ class Log:
     def _run(self, sql: str, *parameters: object) -> list[Any]:
         try:
             return self._connection.execute(sql, parameters).fetchall()
-        except duckdb.CatalogException:
-            raise
         except duckdb.Error as error:
             raise self._translate(error) from error
+        except UnicodeDecodeError as error:  # DuckDB's message quotes the damaged bytes.
+            raise LogDamagedError(self.path, "DuckDB cannot read it") from error
         except RuntimeError as error:
             if "interrupted" in str(error).lower():
                 raise KeyboardInterrupt from None
@@ -258,10 +257,57 @@ class Log:
             return OSError(errno.EACCES, "The log cannot be written", str(self.path))
         if "lock on file" in message or "being used by another process" in message:
             return ArchiveBusyError(f"Another program has {self.path} open. Close it and try again.")
-        return self._damaged(message)
+        if "Too many open files" in message:
+            return OSError(errno.EMFILE, "Too many open files", str(self.path))
+        return LogDamagedError(self.path, message)
 
-    def _damaged(self, what: str) -> ArchiveDamagedError:
-        return ArchiveDamagedError(f"{self.path} is damaged: {what}. `sessionmem check` names what that touches.")
+
+class FrameCache:
+    """The frames that were used last, since the next entry is likely to point at them."""
+
+    def __init__(self, load: Callable[[int], frames.Frame | None]) -> None:
+        self._load, self._size = load, 0
+        self._frames: OrderedDict[int, frames.Frame] = OrderedDict()
+
+    def get(self, seq: int) -> frames.Frame | None:
+        if frame := self._frames.get(seq) or self._load(seq):
+            self.keep(seq, frame)
+        return frame
+
+    def keep(self, seq: int, frame: frames.Frame) -> None:
+        if seq not in self._frames:
+            self._frames[seq] = frame
+            self._size += len(frame.body) + 1000
+        self._frames.move_to_end(seq)
+        while self._size > _CACHED_BYTES:
+            self._size -= len(self._frames.popitem(last=False)[1].body) + 1000
+
+
+@contextmanager
+def _writable_name(path: Path) -> Iterator[Path]:
+    """DuckDB takes what follows a `?` for a URL's query, and cannot write there. So it opens a second name of the file.
+
+    That name lasts only for the block, and is in the nearest folder above whose path has no `?`, or the temporary one.
+    """
+    real = path.resolve()
+    if "?" not in str(real).removeprefix("\\\\?\\"):
+        yield path
+        return
+    above = next(folder for folder in real.parents if "?" not in str(folder))
+    for folder in (above, Path(tempfile.gettempdir())):
+        if os.access(folder, os.W_OK) and folder.stat().st_dev == real.parent.stat().st_dev:
+            break
+    else:
+        raise UsageError(f"DuckDB cannot write to {path} because of the `?`. Rename that folder.")
+    name, is_new = folder / f".sessionmem-{os.urandom(8).hex()}", not real.exists()
+    try:
+        if not is_new:
+            os.link(real, name)
+        yield name
+        if is_new:
+            os.link(name, real)
+    finally:
+        name.unlink(missing_ok=True)
 
 
 def _checksum(header: bytes, frame: bytes) -> str:
@@ -270,20 +316,21 @@ def _checksum(header: bytes, frame: bytes) -> str:
     return digest.hexdigest()[:32]
 
 
-def _sliced(packed: Sequence[tuple[Entry, bytes]], step: int) -> Iterator[list[tuple[str, str, str]]]:
-    """Batches of rows that each hold an entry's `seq`, a slice's `n`, and the slices from that one on, in hex."""
-    rows: list[tuple[str, str, str]] = []
-    size, run = 0, _BATCH_BYTES // step * step
-    for entry, frame in packed:
-        for start in range(0, len(frame), run):
-            part = frame[start : start + run]
-            rows.append((str(entry.seq), str(start // step), part.hex(" ", -step)))
-            size += len(part)
-            if size >= run:
-                yield rows
-                rows, size = [], 0
-    if rows:
-        yield rows
+def _batches(rows: Iterable[slices.Row]) -> Iterator[list[tuple[str | None, str]]]:
+    """Rows that each hold an entry's `seq` and some of its slices in hex, about a megabyte of them at a time."""
+    batch: list[tuple[str | None, str]] = []
+    size = 0
+    for seq, parts in rows:
+        for start in range(0, len(parts), _BATCH_SLICES):
+            batch.append(
+                (str(seq) if seq else None, " ".join([part.hex() for part in parts[start : start + _BATCH_SLICES]]))
+            )
+            size += len(batch[-1][1]) // 2
+            if size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _rows(element: str) -> str:

@@ -1,6 +1,6 @@
 """What the log is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import xxhash
 from msgspec import Struct
@@ -10,6 +10,8 @@ from sessionmem.model import Origin, Scope
 ERASED_RECORD = b'{"forgotten":true}'
 """Stands where `forget` took a whole record, so that the others keep their numbers and lines."""
 ERASED_TEXT = "[forgotten]"
+
+StreamKey = tuple[str, str, str, str, int]
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -32,10 +34,15 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     digest: str = ""  # of the same bytes, to recognise the source again
     moved_from: str | None = None
     redacted: bool = False  # `forget` took something out of these records
+    lost: tuple[tuple[int, int], ...] = ()  # ranges of these records of which damage left only the line ends
 
     @property
-    def stream(self) -> tuple[str, str, str, str, int]:
+    def stream(self) -> StreamKey:
         return self.scope.tenant, self.scope.user, self.scope.agent, self.origin.key, self.version
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
 
 
 class Chunk(Struct, frozen=True):
@@ -43,6 +50,19 @@ class Chunk(Struct, frozen=True):
 
     entry: Entry
     records: Sequence[bytes]
+
+    @property
+    def readable(self) -> Sequence[bytes]:
+        """The records that are not lost."""
+        lost = {number for start, stop in self.entry.lost for number in range(start, stop)}
+        return [record for number, record in enumerate(self.records) if number not in lost] if lost else self.records
+
+
+def by_stream(entries: Iterable[Entry]) -> dict[StreamKey, list[Entry]]:
+    streams: dict[StreamKey, list[Entry]] = {}
+    for entry in entries:
+        streams.setdefault(entry.stream, []).append(entry)
+    return streams
 
 
 def line_ends(record: bytes) -> int:

@@ -8,14 +8,17 @@ import hashlib
 import io
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import msgspec
 import xxhash
 import zstandard
 
-SHORTEST_PIECE = 256
+SHORTEST_PIECE = 1024
+OPENING = 64 << 10
+"""A source's first bytes. They hold the instructions that a producer gives every session."""
 _BACKSLASH = ord("\\")
 _UNESCAPED_QUOTE = re.compile(rb'"(?<!\\")')
 _LEVEL = 3
@@ -26,19 +29,25 @@ _REMEMBERED_FROM, _REMEMBERED_KEYS = 8192, 50_000
 _SEED = int.from_bytes(os.urandom(8))
 _keys: dict[int, bytes] = {}
 
-Place = tuple[int, int]
-"""The entry that holds a piece, and the piece's number in it."""
+Places = tuple[int, ...]
+"""The entry that holds a piece and the piece's number in it; then the same of its spare copy, if it has one."""
 
 
 class Frame(msgspec.Struct, array_like=True):
     lengths: list[int]  # of the records
     held: list[tuple[int, int]]  # start and length in `body` of each piece that was first seen here
-    links: list[tuple[int, int, int]]  # bytes of `body` since the last link, then the place of the piece to put there
+    links: list[tuple[int, ...]]  # bytes of `body` since the last link; a piece's place, length and spare's place
     body: memoryview
 
-    def piece(self, number: int) -> memoryview:
+    @property
+    def holders(self) -> set[int]:
+        """The entries that the links point at."""
+        return {seq for link in self.links for seq in link[1::3]}
+
+    def piece(self, number: int) -> bytes | None:
+        """None if the body ends too early."""
         start, length = self.held[number]
-        return self.body[start : start + length]
+        return bytes(self.body[start : start + length]) if start + length <= len(self.body) else None
 
 
 def _pieces(record: bytes) -> Iterator[tuple[int, int]]:
@@ -82,24 +91,28 @@ class Cut:
                 for start, end in _pieces(record):
                     self.pieces.append((number, start, end, _key(view[start:end])))
 
-    def pack(self, seq: int, places: MutableMapping[bytes, Place]) -> bytes:
-        """The frame of entry `seq`. The pieces that it is the first to hold are added to `places`."""
+    def pack(self, seq: int, places: MutableMapping[bytes, Places], opening: int = 0) -> bytes:
+        """The frame of entry `seq`. The pieces that it holds are added to `places`.
+
+        A piece in the first `opening` bytes is held a second time, so that no one entry's loss touches every source.
+        """
         parts: list[bytes | memoryview] = []
         held: list[tuple[int, int]] = []
-        links: list[tuple[int, int, int]] = []
+        links: list[tuple[int, ...]] = []
         starts = [0, *accumulate(self._lengths)]
         record = taken = left_out = linked = 0  # `taken` bytes of `record` are in `parts` or linked
         for number, start, end, key in self.pieces:
             position = starts[number] + start - left_out
-            if key not in places:
-                places[key] = (seq, len(held))
+            known = places.get(key, ())
+            if not known or (starts[number] + end <= opening and len(known) == 2 and known[0] != seq):
+                places[key] = (*known, seq, len(held))
                 held.append((position, end - start))
                 continue
             if record < number:
                 parts += [memoryview(self._records[record])[taken:], *self._records[record + 1 : number]]
                 record, taken = number, 0
             parts.append(self._records[number][taken:start])
-            links.append((position - linked, *places[key]))
+            links.append((position - linked, known[0], known[1], end - start, *known[2:]))
             taken, linked, left_out = end, position, left_out + end - start
         if self._records:
             parts += [memoryview(self._records[record])[taken:], *self._records[record + 1 :]]
@@ -126,19 +139,43 @@ def unpack(data: bytes) -> Frame:
     return msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompress(data), type=Frame)
 
 
-def expand(seq: int, frame: Frame, load: Callable[[int], Frame]) -> list[bytes]:
-    """The records of entry `seq` again. `load` gives the frames that it points at."""
-    wanted: dict[int, set[int]] = {}
-    for _, holder, number in frame.links:
-        wanted.setdefault(holder, set()).add(number)
-    pieces: dict[Place, bytes] = {}
-    for holder, numbers in wanted.items():
-        other = frame if holder == seq else load(holder)
-        pieces |= {(holder, number): bytes(other.piece(number)) for number in numbers}
+def unpack_beginning(data: bytes) -> Frame | None:
+    """What is left of a frame that may be cut short: its body ends early. None if not even its links are left."""
+    try:
+        start = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        missing = zstandard.frame_content_size(data) - len(start)
+        frame = msgspec.msgpack.decode(start + bytes(missing), type=Frame)
+    except (zstandard.ZstdError, msgspec.MsgspecError, ValueError):
+        return None
+    frame.body = frame.body[: len(frame.body) - missing]
+    return frame if frame.body or not missing else None
+
+
+def expand(seq: int, frame: Frame, load: Callable[[int], Frame | None]) -> list[bytes | None]:
+    """The records of entry `seq` again, with None for each of which a byte is lost. `load` gives other frames."""
+    pieces: dict[Places, bytes | None] = {}
+    for place in (slice(1, 3), slice(4, 6)):
+        wanted = {(link[place], link[1:3]) for link in frame.links if link[place] and not pieces.get(link[1:3])}
+        for holder, some in groupby(sorted(wanted), key=lambda pair: pair[0][0]):
+            other = frame if holder == seq else load(holder)
+            pieces |= {first: other.piece(number) if other else None for (_, number), first in some}
     parts: list[bytes | memoryview] = []
-    position = 0
-    for gap, holder, number in frame.links:
-        parts += [frame.body[position : position + gap], pieces[holder, number]]
-        position += gap
-    data = b"".join([*parts, frame.body[position:]])
-    return [data[start:end] for start, end in pairwise(accumulate(frame.lengths, initial=0))]
+    holes = []
+    position = size = 0
+    for link in frame.links:
+        piece = pieces[link[1:3]]
+        if position + link[0] > len(frame.body) or (piece is None and len(link) < 4):  # Format 1 gives no length.
+            parts.append(frame.body[position : position + link[0]])
+            break
+        if piece is None:
+            piece = bytes(link[3])
+            holes.append(size + link[0])
+        parts += [frame.body[position : position + link[0]], piece]
+        position, size = position + link[0], size + link[0] + len(piece)
+    else:
+        parts.append(frame.body[position:])
+    data, bounds = b"".join(parts), list(accumulate(frame.lengths, initial=0))
+    lost = {bisect_right(bounds, start) - 1 for start in holes}  # A piece lies within one record.
+    return [
+        None if n in lost or end > len(data) else data[start:end] for n, (start, end) in enumerate(pairwise(bounds))
+    ]

@@ -15,9 +15,10 @@ import msgspec
 from sessionmem import __version__
 from sessionmem.errors import ArchiveFormatError
 
-FORMAT = 1
+FORMAT = 2
 LOG_FILE = "log.duckdb"
 DRAFT_FILE = "log.new"
+KEPT_FILE = "log.damaged"
 
 _PAUSES = (0.001, 0.01, 0.05, 0.2, 0.5, 1.0)
 

@@ -1,48 +1,24 @@
 """`check` verifies the log's bytes, the refs into it, the derived data and the sources. `rebuild` derives it anew."""
 
-import sqlite3
-from contextlib import suppress
-from pathlib import Path
-from typing import Literal
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import msgspec
-import zstandard
-from msgspec import Struct
-
-from sessionmem import sources
-from sessionmem.errors import ArchiveDamagedError, InputError
-from sessionmem.log.entries import source_digest
-from sessionmem.log.head import LOG_FILE, read_head
+from sessionmem.errors import is_unwritable
+from sessionmem.log.entries import Entry, StreamKey, source_digest
 from sessionmem.model import Result
-from sessionmem.pipeline.raw import longer, shared_length
-from sessionmem.pipeline.runner import lock
+from sessionmem.pipeline.coverage import SourceFile, coverage
+from sessionmem.pipeline.gaps import Damage, described, gaps_in, only_in_store
+from sessionmem.pipeline.listing import Listing
+from sessionmem.pipeline.runner import EVENTS, lock
 from sessionmem.pipeline.workspace import Workspace, update_projections
 from sessionmem.progress import Progress
-from sessionmem.store import Database, inspection
-from sessionmem.store.streams import Catalogue, File
+from sessionmem.store import inspection
 
-State = Literal["archived", "changed", "partial", "gone"]
-
-
-class Damage(Struct, frozen=True):
-    """A fault in the log, with the source, lines and sessions that it touches where those are known."""
-
-    message: str
-    path: str | None = None
-    lines: tuple[int, int] | None = None
-    sessions: tuple[str, ...] = ()
-
-
-class SourceFile(Struct, frozen=True):
-    """`archived`: every byte was just compared. `changed`: ingest it again. `gone`: only the archive has it now.
-
-    `partial`: a zip or database that holds more than transcripts, or a file from which something was forgotten.
-    """
-
-    path: str
-    state: State
-    safe_to_delete: bool
-    bytes: int
+_ONLY_COPY = (
+    "Without its sources, the archive is the only copy. "
+    "Before deleting any, back it up to another disk: `sessionmem --archive BACKUP ingest {}`."
+)
+_KEPT = "The events were kept as they are, since they are the last readable copy of some lost records."
 
 
 class Checked(Result, frozen=True, kw_only=True):
@@ -56,108 +32,88 @@ class Checked(Result, frozen=True, kw_only=True):
     sources: list[SourceFile] | None = None
 
 
+class _Survey(NamedTuple):
+    entries: list[Entry]
+    faults: list[str]
+    gaps: list[Damage]
+
+
 def check(workspace: Workspace, sources: bool, progress: Progress) -> Checked:
+    """While the log's file is damaged, derived data is left alone: it may hold what the log has lost."""
     workspace.require()
-    with lock(workspace.root, "ingest"):
-        entries, damage = _check_log(workspace, progress)
-        if damage:
-            return Checked(ok=False, entries=entries, events=0, damage=damage, repaired=[])
-        repaired = workspace.runner.repair(workspace.runner.present(), None, progress)
-        workspace.runner.catch_up(None, progress)
-    update_projections(workspace, False, progress)
-    events = inspection.event_count(workspace.store.database)
-    files = _coverage(workspace, progress) if sources else None
-    return Checked(ok=True, entries=entries, events=events, damage=[], repaired=repaired, sources=files)
+    repaired, warnings, files = [], [], None
+    try:
+        with lock(workspace.root, "ingest", to_read=True):
+            entries, faults, gaps = _survey(workspace, progress)
+            if not faults:
+                repaired = _repair(workspace, entries, progress)
+        if not faults:
+            update_projections(workspace, False, progress)
+    except OSError as error:
+        if not is_unwritable(error):
+            raise
+        warnings.append("The archive cannot be written, so its derived data was not brought up to date.")
+    if sources:
+        gapped = {entry.stream for entry in entries if entry.lost}
+        files = coverage(workspace, Listing(workspace.salvaging), gapped, not faults, progress)
+        warnings += [_ONLY_COPY.format(workspace.root)] if any(file.only_copy for file in files) else []
+    damage = [*map(Damage, faults), *gaps]
+    events = sum(workspace.runner.if_sound(lambda: [inspection.event_count(workspace.store.database)], checked=False))
+    return Checked(
+        ok=not damage,
+        entries=len(entries),
+        events=events,
+        damage=damage,
+        repaired=repaired,
+        sources=files,
+        warnings=tuple(warnings),
+    )
 
 
 def rebuild(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
     """Vectors are kept where their text and model are the same, since they would come out the same."""
     workspace.require()
     with lock(workspace.root, "ingest"):
-        workspace.runner.catch_up(None, progress, anew=True)
-    return update_projections(workspace, embed, progress)
+        entries, faults, gaps = _survey(workspace, progress)
+        if kept := only_in_store(workspace.runner, [entry for entry in entries if entry.lost]):
+            workspace.store.database.execute("DELETE FROM meta WHERE key = 'settled'")  # The indexes start again.
+        workspace.runner.catch_up(None, progress, anew=not kept)
+    return [*described(faults, gaps), *([_KEPT] if kept else []), *update_projections(workspace, embed, progress)]
 
 
-def _check_log(workspace: Workspace, progress: Progress) -> tuple[int, list[Damage]]:
-    """After a fault DuckDB may refuse the connection, so the walk goes on, entry by entry, in a new one."""
-    damage: list[Damage] = []
-    done = checked = last = 0
-    ends: dict[object, int] = {}
-    while True:
-        try:
-            with workspace.reading() as log:
-                last = log.head.seq
-                for entry, data in log.packed(done, singly=bool(damage)):
-                    records = log.unpack(entry, data).records
-                    if not entry.redacted and source_digest(records) != entry.digest:
-                        raise ArchiveDamagedError("the records differ from the source's")
-                    if entry.size and not damage and ends.get(entry.stream, 0) != entry.offset:
-                        raise ArchiveDamagedError("the entry before this one is missing")
-                    ends[entry.stream] = max(ends.get(entry.stream, 0), entry.offset + entry.size)
-                    done, checked = entry.seq, checked + 1
-                    progress("Checking the log", done, last)
-                log.verify_tables()
-            break
-        except (ArchiveDamagedError, zstandard.ZstdError, msgspec.MsgspecError, IndexError) as error:
-            message = str(error).removeprefix(f"{workspace.root / LOG_FILE} is damaged: ").partition(". `")[0]
-            if done >= last:
-                damage.append(Damage(message))
-                break
-            if damage:
-                done += 1
-                damage.append(_touched(workspace.store.database, done, message))
-            else:  # Entries are read in groups, so first find out which of them it was.
-                damage.append(Damage(message))
-    if not damage and _derived_beyond(workspace, last):
-        damage.append(Damage("the log ends earlier than it did; if it was put back from a backup, run `rebuild`"))
-    placed = [item for item in damage if item.path]
-    return checked, placed or damage[:1]
+def _survey(workspace: Workspace, progress: Progress) -> _Survey:
+    """Read every record, and prove it by its source's digest."""
+    entries, wrong, gaps = [], [], []
+    ends: dict[StreamKey, int] = {}
+    with workspace.salvaging() as log:
+        last = log.head.seq
+        for chunk in log.chunks():
+            entries.append(entry := chunk.entry)
+            gaps += gaps_in(chunk, workspace.runner)
+            if entry.size and not (entry.redacted or entry.lost) and source_digest(chunk.records) != entry.digest:
+                wrong.append(f"entry {entry.seq} differs from its source, {entry.origin.path}")
+            if entry.size and ends.get(entry.stream, 0) != entry.offset:
+                wrong.append(f"what came before entry {entry.seq} in {entry.origin.path} is missing")
+            ends[entry.stream] = entry.end if entry.size else ends.get(entry.stream, 0)
+            progress("Checking the log", entry.seq, last)
+        log.verify(entries=False)
+    if gaps:
+        workspace.runner.note_damage()
+    return _Survey(entries, [*log.faults, *wrong], gaps)
 
 
-def _derived_beyond(workspace: Workspace, last: int) -> bool:
-    try:
-        get, head = workspace.store.database.get, read_head(workspace.root)
-        return bool(head and get("generation") == head.generation and get("seq", 0) > last)
-    except sqlite3.DatabaseError:
-        return False
-
-
-def _touched(database: Database, seq: int, message: str) -> Damage:
-    with suppress(sqlite3.DatabaseError):
-        if source := inspection.entry_source(database, seq):
-            return Damage(message, *source)
-    return Damage(message)
-
-
-def _coverage(workspace: Workspace, progress: Progress) -> list[SourceFile]:
-    """Which source files the archive holds in full, so that their owner may delete them. sessionmem never does."""
-    catalogue = Catalogue(workspace.store.database)
-    latest = {
-        sources.on_disk(f.origin.path) or Path(f.origin.path): f
-        for f in catalogue.files(workspace.scope)
-        if not f.origin.appended
-    }
-    found = []
-    for done, (path, file) in enumerate(sorted(latest.items()), 1):
-        state = _state(workspace, catalogue, path, file)
-        found.append(SourceFile(str(path), state, state == "archived", 0 if state == "gone" else path.stat().st_size))
-        progress("Comparing sources", done, len(latest))
-    return found
-
-
-def _state(workspace: Workspace, catalogue: Catalogue, path: Path, file: File) -> State:
-    if not path.is_file():
-        return "gone"
-    if file.origin.partial or any(span.redacted for span in catalogue.spans(file.stream.id)):
-        return "partial"
-    state: State = "changed"
-    try:
-        found = next(sources.discover([path]))
-        for feed in sources.feeds(found, lambda importer: catalogue.origins(workspace.scope, importer), None):
-            if not isinstance(feed, sources.Feed):
-                return "changed"
-            length = shared_length(workspace, feed, file.stream)
-            state = "archived" if length is not None and not longer(feed, length) else "changed"
-    except (InputError, OSError, StopIteration):
-        return "changed"
-    return state
+def _repair(workspace: Workspace, entries: Sequence[Entry], progress: Progress) -> list[str]:
+    """Ingest goes by the store's list of entries, so that is compared with the log's too."""
+    runner = workspace.runner
+    repaired = runner.repair(runner.present(), None, progress)
+    runner.catch_up(None, progress)
+    last = max((entry.seq for entry in entries), default=0)
+    listed = runner.if_sound(lambda: inspection.entries(runner.database), checked=False)
+    theirs, ours = (
+        {(e.seq, e.stream, e.offset, e.size, e.digest) for e in some if e.size and e.seq <= last}
+        for some in (listed, entries)
+    )
+    if theirs != ours and not only_in_store(runner, [entry for entry in entries if entry.lost]):
+        runner.catch_up(None, progress, anew=True)
+        repaired.append(f"{EVENTS}: its list of entries differs from the log's")
+    return repaired

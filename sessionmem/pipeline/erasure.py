@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from sessionmem.log import frames, open_log
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.log.head import LOG_FILE
+from sessionmem.log.rewriting import replacement
 from sessionmem.model import Result, Scope
 from sessionmem.pipeline import projector, tombstones
 from sessionmem.pipeline.eraser import Eraser, StreamEraser
@@ -22,7 +23,7 @@ from sessionmem.pipeline.privacy.selection import Selection, plan
 from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.tombstones import Tombstone
 from sessionmem.pipeline.workspace import Workspace, update_projections
-from sessionmem.pipeline.writing import extend, new_note, replacement
+from sessionmem.pipeline.writing import extend, new_note
 from sessionmem.progress import Progress, quiet
 from sessionmem.store.streams import Catalogue
 from sessionmem.store.writer import remove_owner
@@ -114,7 +115,7 @@ class _Filtering:
             self._progress("Erasing", entry.seq, last)
             suspect = self._eraser.erasures(entry) and (self._candidates is None or entry.stream in self._candidates)
             frame = frames.unpack(data) if suspect or repacked else None
-            links_changed = frame is not None and any(holder in repacked for _, holder, _ in frame.links)
+            links_changed = frame is not None and not repacked.isdisjoint(frame.holders)
             if frame is None or not (suspect or links_changed):
                 yield entry, data
                 continue
@@ -147,7 +148,7 @@ def _rewrite(
     """An erasure that is `confined` to the workspace's tenant and user leaves the events of the others as they are."""
     path = workspace.root / LOG_FILE
     with lock(workspace.root, "write"):
-        with replacement(workspace) as new, open_log(path) as old:
+        with replacement(workspace.root) as new, open_log(path) as old:
             workspace.runner.catch_up_with(old, progress)
             old.checkpoint()  # No write-ahead file of the old log may outlive it.
             _copy(filtering.of(old), old, new)

@@ -1,20 +1,20 @@
 """Ingest: find the files, archive what is new in them, and bring the projections up to date."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sessionmem import sources
-from sessionmem.errors import InputError
+from sessionmem.errors import InputError, LogDamagedError
 from sessionmem.log.head import LOG_FILE
 from sessionmem.model import Origin, Problem, Result
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.intake import Intake
 from sessionmem.pipeline.projector import importers_changed
-from sessionmem.pipeline.runner import lock
+from sessionmem.pipeline.runner import DAMAGED, lock
 from sessionmem.pipeline.workers import Workers
 from sessionmem.pipeline.workspace import Workspace, update_projections
 from sessionmem.pipeline.writing import create
@@ -51,7 +51,8 @@ def ingest(
 ) -> Ingested:
     """Archive what is new under `paths`, or in the agents' own folders.
 
-    Without `index`, only events are derived. `thorough` compares every file in full, whatever its size and time say.
+    Without `index`, only events are derived. `thorough` compares every file in full, whatever its size and time say,
+    and verifies the log. A damaged log is healed.
     Raises `ArchiveBusyError` when a lock is not had within `timeout` seconds.
     """
     roots = sources.default_paths() if paths is None else [Path(path) for path in paths]
@@ -72,9 +73,9 @@ def ingest(
             workers.start()
         create(workspace)
         with lock(workspace.root, "ingest", timeout):
-            run = workspace.runner.recovering(archive)
+            run, healed = _healing(workspace, found, archive, thorough, timeout, progress)
             workspace.runner.group_projects(timeout)
-    warnings = update_projections(workspace, embed, progress) if index else []
+    warnings = healed + (update_projections(workspace, embed, progress) if index else [])
     if roots and not found:
         warnings.append(f"No files were found in {', '.join(well_formed(str(root)) for root in roots)}.")
     problems = [*run.problems, *run.intake.tally.problems]
@@ -91,6 +92,34 @@ def ingest(
         bytes=run.intake.archived,
         warnings=tuple(warnings),
     )
+
+
+def _healing(
+    workspace: Workspace,
+    found: Sequence[Found],
+    archive: Callable[[], "_Run"],
+    verify: bool,
+    timeout: float | None,
+    progress: Progress,
+) -> tuple["_Run", list[str]]:
+    """Run `archive`. The log is healed before that if it may be damaged, and afterwards if that shows it to be."""
+    report: list[str] = []
+
+    def heal(wanted: bool) -> None:
+        if wanted or (workspace.root / DAMAGED).exists():
+            from sessionmem.pipeline import healing
+
+            report.extend(healing.heal(workspace, found, timeout, progress))
+            workspace.runner.catch_up(timeout, progress)
+
+    heal(verify or any(file.path.name == LOG_FILE for file in found))
+    try:
+        run = workspace.runner.recovering(archive)
+    except LogDamagedError:
+        heal(True)
+        run = workspace.runner.recovering(archive)
+    heal(False)
+    return run, list(dict.fromkeys(report))
 
 
 class _Run:

@@ -1,23 +1,23 @@
 """Ingesting another archive: its records, notes and erasures. Into an empty folder, that is a backup."""
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from sessionmem.errors import ArchiveBusyError
-from sessionmem.log.database import Log
-from sessionmem.log.entries import ERASED_RECORD, Chunk, Entry, source_digest
-from sessionmem.log.head import LOG_FILE, read_head
-from sessionmem.model import Note
+from sessionmem.log import open_log
+from sessionmem.log.entries import ERASED_RECORD, Chunk, Entry, StreamKey, by_stream, source_digest
+from sessionmem.log.head import LOG_FILE
+from sessionmem.log.rewriting import fill, replacement
+from sessionmem.model import Problem
 from sessionmem.pipeline import tombstones
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.erasure import erase
+from sessionmem.pipeline.gaps import Damage, by_source, gaps_in, only_in_store
 from sessionmem.pipeline.intake import Intake
+from sessionmem.pipeline.listing import of_other
 from sessionmem.pipeline.raw import stored_records
 from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.tombstones import Tombstone
@@ -25,70 +25,32 @@ from sessionmem.pipeline.workspace import Workspace
 from sessionmem.sources.framing import after
 from sessionmem.store.streams import Catalogue, Stream
 
-_READ_AT_ONCE = 32 << 20
-
-
-class _Other:
-    """The other archive's log as it was at the start. It is only read, and locked for moments at a time."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        read_head(folder)  # Refuses a newer format before anything is opened.
-        self.streams: dict[tuple[str, str, str, str, int], list[Entry]] = {}
-        with self._open() as log:
-            self._generation = log.generation
-            for entry in log.entries():
-                self.streams.setdefault(entry.stream, []).append(entry)
-        self._order = [entry for entries in self.streams.values() for entry in entries]
-        self._place = {entry.seq: place for place, entry in enumerate(self._order)}
-        self._ahead: dict[int, Chunk] = {}
-
-    def chunks(self, entries: Iterable[Entry]) -> Iterator[Chunk]:
-        for entry in entries:
-            if entry.seq not in self._ahead:
-                self._read_from(self._place[entry.seq])
-            yield self._ahead[entry.seq]
-
-    def _read_from(self, place: int) -> None:
-        self._ahead, size = {}, 0
-        with self._open() as log:
-            if log.generation != self._generation:
-                raise ArchiveBusyError(f"Something was erased from {self._folder} meanwhile. Run the ingest again.")
-            while place < len(self._order) and size < _READ_AT_ONCE:
-                entry = self._order[place]
-                self._ahead[entry.seq] = log.chunk(entry.seq)
-                size, place = size + entry.size + 10_000, place + 1
-
-    @contextmanager
-    def _open(self) -> Iterator[Log]:
-        writable = os.access(self._folder, os.W_OK)  # On a read-only disk nobody else writes either.
-        held = lock(self._folder, "write") if writable else nullcontext()
-        with held, Log(self._folder / LOG_FILE, read_only=True) as log:
-            yield log
+_UNLIKE = b"\xff"  # It stands for an entry with a gap, which cannot be compared.
 
 
 def merge(workspace: Workspace, folder: Path, intake: Intake) -> Iterator[int]:
-    """Add what the other archive has and this one lacks, yielding sizes. The caller holds the ingest lock."""
-    other = _Other(folder)
-    streams = list(other.streams.values())
+    """Add what the other archive has and this one lacks, yielding sizes. The caller holds the ingest lock.
+
+    What the other has lost to damage is reported, and comes here as a gap unless this archive has it.
+    """
+    merging = _Merge(workspace, folder, intake)
+    other, streams = merging.other, merging.other.streams
+    graves = (entry for entry in other.entries if entry.origin == tombstones.ORIGIN)
+    notes = tombstones.copied(folder) | tombstones.held_in(merging.chunks(graves))
     known = tombstones.load(workspace.store.database)
-    notes = [
-        msgspec.json.decode(record, type=Note)
-        for entries in streams
-        if entries[0].origin == tombstones.ORIGIN
-        for chunk in other.chunks(entries)
-        for record in chunk.records
-    ]
-    if new := {note.id: msgspec.convert(note.body, Tombstone) for note in notes if note.id not in known}:
+    if new := {name: msgspec.convert(note.body, Tombstone) for name, note in notes.items() if name not in known}:
         erase(workspace, new)
     eraser = Eraser.load(workspace)
-    for entries in streams:  # A side file may stand before its session.
+    for entries in streams.values():  # A side file may stand before its session.
         eraser.lineage.meet_source(entries[0].scope, entries[0].origin)
-    for entries in streams:
+    for entries in streams.values():
         if not entries[0].origin.appended:
-            yield from _merge_source(workspace, other, entries, eraser, intake)
+            yield from merging.source(entries, eraser)
         elif entries[0].origin != tombstones.ORIGIN:
-            _merge_lines(workspace, eraser.filter(other.chunks(entries)), intake)
+            _merge_lines(workspace, eraser.filter(merging.chunks(entries)), intake)
+    intake.commit()
+    _order_versions(workspace, {key[:4] for key in streams})
+    intake.tally.problems += merging.problems()
 
 
 def _merge_lines(workspace: Workspace, chunks: Iterable[Chunk], intake: Intake) -> None:
@@ -102,48 +64,141 @@ def _merge_lines(workspace: Workspace, chunks: Iterable[Chunk], intake: Intake) 
     have = Counter(stored_records(workspace, spans))
     for chunk in theirs:
         lines = []
-        for line in chunk.records:
+        for line in chunk.readable:
             have[line] -= 1
             if have[line] < 0 and not line.startswith(ERASED_RECORD):
                 lines.append(line)
         if lines:
-            intake.add(Chunk(chunk.entry, lines))
+            intake.add(Chunk(replace(chunk.entry, lost=()), lines))
 
 
-def _merge_source(
-    workspace: Workspace, other: _Other, entries: Sequence[Entry], eraser: Eraser, intake: Intake
-) -> Iterator[int]:
-    first = entries[0]
-    intake.settle(first.origin.key)
-    catalogue = Catalogue(workspace.store.database)
-    versions = catalogue.versions(first.scope, first.origin.key)
-    stream, held = Stream(0, first.scope, versions[0].version + 1 if versions else 1, first.origin), 0
-    for version in versions:
-        spans = catalogue.spans(version.id)
-        if {(e.offset, e.digest) for e in entries if e.size} <= {(s.offset, s.digest) for s in spans}:
+class _Merge:
+    def __init__(self, workspace: Workspace, folder: Path, intake: Intake) -> None:
+        self.other = of_other(folder)
+        self._workspace, self._folder, self._intake = workspace, folder, intake
+        self._catalogue = Catalogue(workspace.store.database)
+        self._gaps: dict[int, list[Damage]] = {}
+        with workspace.reading() as log:
+            own = list(log.entries())
+        self._times, self._gapped = _times(own), {entry.stream for entry in own if entry.lost}
+        self._reached: dict[tuple[str, ...], str] = {}  # for each source, the time here of their version before
+
+    def chunks(self, entries: Iterable[Entry]) -> Iterator[Chunk]:
+        for chunk in self.other.chunks(entries):
+            self._gaps[chunk.entry.seq] = gaps_in(chunk)
+            yield chunk
+
+    def problems(self) -> Iterator[Problem]:
+        for fault in self.other.faults:
+            yield Problem(str(self._folder / LOG_FILE), None, f"it is damaged ({fault}). What is readable was merged.")
+        for path, lines in by_source(gap for gaps in self._gaps.values() for gap in gaps).items():
+            yield Problem(path, None, f"{self._folder} has lost {lines} to damage.")
+
+    def source(self, entries: Sequence[Entry], eraser: Eraser) -> Iterator[int]:
+        """One version of one source."""
+        self._intake.settle(entries[0].origin.key)
+        stream, offset, held = self._match(entries, eraser)
+        key = (*entries[0].stream[:4], stream.version)
+        if offset < max(entry.end for entry in entries):
+            chunks = eraser.filter(self.chunks(entries))
+            yield from self._continue(stream, held, (c for c in chunks if not c.records or c.entry.offset >= offset))
+        self._reached[key[:4]] = self._times.get(key, "")
+
+    def _continue(self, stream: Stream, held: int, chunks: Iterable[Chunk]) -> Iterator[int]:
+        places = self._catalogue.places(stream.id)
+        for chunk in chunks:
+            entry, records = chunk.entry, list(chunk.records)
+            stored = sum(map(len, records))
+            if records and held >= stored and not entry.lost:
+                held -= stored
+                continue
+            if not records and entry.origin.path in places:
+                continue
+            if records:
+                if held:
+                    records, held = list(after(held, records)), 0
+                    entry = replace(entry, size=entry.end - stream.size, digest=source_digest(records))
+                lines = sum(record.count(b"\n") for record in records)
+                entry = replace(entry, record=stream.records, line=stream.lines, lines=lines, offset=stream.size)
+                stream = stream.after(entry, len(records))
+                key = (*entry.stream[:4], stream.version)
+                self._times[key] = max(self._times.get(key, ""), entry.time)
+            if entry.lost:
+                self._workspace.runner.note_damage()
+            self._intake.add(Chunk(replace(entry, version=stream.version), records))
+            yield entry.size
+
+    def _match(self, entries: Sequence[Entry], eraser: Eraser) -> tuple[Stream, int, int]:
+        """The version here that is theirs or begins it, or else a new one.
+
+        With it come the offset up to which it has their very entries, and how many of their bytes it has otherwise.
+        A source that went back to an earlier content does not match that earlier version.
+        """
+        first, name = entries[0], entries[0].stream[:4]
+        time = _times(entries).get(first.stream, "")
+        versions = self._catalogue.versions(first.scope, first.origin.key)
+        times = {version.version: self._times.get((*name, version.version), "") for version in versions}
+        theirs = {(entry.offset, entry.digest) for entry in entries if entry.size}
+        for version in sorted(versions, key=lambda version: times[version.version] != time):
+            if times[version.version] < time and times[version.version] <= self._reached.get(name, ""):
+                continue
+            spans = self._catalogue.spans(version.id)
+            ours = {(span.offset, span.digest) for span in spans}
+            if theirs <= ours or ours <= theirs:
+                return version, version.size, 0
+            if (*name, version.version) not in self._gapped:
+                chunks = eraser.filter(self.chunks(entries))
+                records = (record for chunk in chunks for record in ([_UNLIKE] if chunk.entry.lost else chunk.records))
+                if (length := _common_length(stored_records(self._workspace, spans), records)) is not None:
+                    return version, 0, length
+        return Stream(0, first.scope, max(times, default=0) + 1, first.origin), 0, 0
+
+
+def _times(entries: Iterable[Entry]) -> dict[StreamKey, str]:
+    """When each stream last grew."""
+    return {key: max(e.time for e in own) for key, own in by_stream(entry for entry in entries if entry.size).items()}
+
+
+def _order_versions(workspace: Workspace, sources: Collection[tuple[str, ...]]) -> None:
+    """Rewrite the log if a version of one of these sources stands after a later one. It is the last one that counts."""
+    root, runner = workspace.root, workspace.runner
+    with lock(root, "write"):
+        with runner.salvage() as log:
+            entries = log.entries()
+        numbers = _renumbered({key: time for key, time in _times(entries).items() if key[:4] in sources})
+        if not numbers or only_in_store(runner, [entry for entry in entries if entry.lost]):
             return
-        theirs = (record for chunk in eraser.filter(other.chunks(entries)) for record in chunk.records)
-        if (length := _common_length(stored_records(workspace, spans), theirs)) is not None:
-            stream, held = version, length
-            break
-    places = catalogue.places(stream.id)
-    for chunk in eraser.filter(other.chunks(entries)):
-        entry, records = chunk.entry, list(chunk.records)
-        stored = sum(map(len, records))
-        if records and held >= stored:
-            held -= stored
-            continue
-        if not records and entry.origin.path in places:
-            continue
-        if records:
-            if held:
-                records, held = list(after(held, records)), 0
-                entry = replace(entry, size=entry.offset + entry.size - stream.size, digest=source_digest(records))
-            lines = sum(record.count(b"\n") for record in records)
-            entry = replace(entry, record=stream.records, line=stream.lines, lines=lines, offset=stream.size)
-            stream = stream.after(entry, len(records))
-        intake.add(Chunk(replace(entry, version=stream.version), records))
-        yield entry.size
+        starts = {key: own[0].seq for key, own in by_stream(entries).items()}
+        latest = dict.fromkeys((key[:4] for key in numbers), entries[-1].seq)
+        limits = {}  # An earlier version's entries move up to just before the first of a later one.
+        for key in sorted(numbers, key=numbers.__getitem__, reverse=True):
+            limits[key], latest[key[:4]] = latest[key[:4]], min(latest[key[:4]], starts[key])
+        entries.sort(
+            key=lambda entry: (min(entry.seq, limits.get(entry.stream, entry.seq)), numbers.get(entry.stream, 0))
+        )
+        with replacement(root) as new, open_log(root / LOG_FILE, read_only=True) as old:
+            moved = (
+                Chunk(
+                    replace(entry, seq=seq, version=numbers.get(entry.stream, entry.version)),
+                    old.chunk(entry.seq).records,
+                )
+                for seq, entry in enumerate(entries, 1)
+            )
+            fill(new, moved)
+    runner.catch_up(None)
+
+
+def _renumbered(times: Mapping[StreamKey, str]) -> dict[StreamKey, int]:
+    """The new number of every version of the sources whose versions are not in the order of their times."""
+    versions: dict[tuple[str, ...], list[StreamKey]] = {}
+    for key in sorted(times):
+        versions.setdefault(key[:4], []).append(key)
+    return {
+        key: old[4]
+        for keys in versions.values()
+        if (timed := sorted(keys, key=times.__getitem__)) != keys
+        for key, old in zip(timed, keys, strict=True)
+    }
 
 
 def _common_length(ours: Iterator[bytes], theirs: Iterator[bytes]) -> int | None:

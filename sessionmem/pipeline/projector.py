@@ -32,6 +32,7 @@ from sessionmem.text.decoding import well_formed
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
+    from sessionmem.log.salvage import Salvage
 
 NOTES = "notes"
 """The importer name of the streams that hold what users add."""
@@ -121,7 +122,7 @@ def importer_versions(names: Iterable[str]) -> dict[str, int]:
     return {name: importer.version if (importer := importers().get(name)) else 0 for name in names}
 
 
-def catch_up(database: Database, log: "Log", progress: Progress, *, anew: bool) -> None:
+def catch_up(database: Database, log: "Log | Salvage", progress: Progress, *, anew: bool) -> None:
     """Bring the store to the log's end, from the start if the log was rewritten or an importer has changed."""
     head = log.head
     is_of_this_log = database.get("generation") == head.generation and database.get("seq", 0) <= head.seq

@@ -10,8 +10,9 @@ from sessionmem.indexes.semantic.models import is_off
 from sessionmem.log.head import FORMAT, LOG_FILE, read_head
 from sessionmem.model import Problem, Result
 from sessionmem.pipeline import hooklog
+from sessionmem.pipeline.gaps import HEALING
 from sessionmem.pipeline.hooklog import HookStatus
-from sessionmem.pipeline.runner import EVENTS, registered
+from sessionmem.pipeline.runner import DAMAGED, EVENTS, registered
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import inspection
 
@@ -61,6 +62,7 @@ def status(workspace: Workspace) -> Status:
             bytes=_size(root),
             faults=inspection.faults(workspace.store, _FAULTS_SHOWN),
             hooks=hooks,
+            warnings=(f"The log is damaged. {HEALING}.",) if (root / DAMAGED).exists() else (),
         )
     )
 

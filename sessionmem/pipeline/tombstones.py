@@ -1,18 +1,25 @@
 """What the log remembers of an erasure: enough to keep the same things out, and nothing to read them back from."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
-from sessionmem.model import Origin, Scope
+from sessionmem.log.entries import Chunk
+from sessionmem.log.head import KEPT_FILE
+from sessionmem.model import Note, Origin, Scope
 from sessionmem.pipeline.projector import NOTES
 from sessionmem.store import Database, Store
 
 KIND = "tombstone"
 ORIGIN = Origin(importer=NOTES, key="tombstones", path="tombstones", name="tombstones.jsonl")
 
+_COPY = "tombstones"
 _LONGEST_ANCHOR = 4
 _ESCAPED_LETTER = re.compile(rb"\\u00[3-7]")
 
@@ -82,3 +89,35 @@ def owner_of(scope: Scope) -> str:
 def load(database: Database) -> dict[str, Tombstone]:
     """Every tombstone in the store, by its note's id."""
     return {note.id: msgspec.convert(note.body, Tombstone) for note in Store(database, Scope()).notes(KIND)}
+
+
+def held_in(chunks: Iterable[Chunk]) -> dict[str, Note]:
+    """The notes in chunks of the tombstones' stream, by their ids."""
+    records = (record for chunk in chunks for record in chunk.readable if record.strip())
+    return {note.id: note for note in (msgspec.json.decode(record, type=Note) for record in records)}
+
+
+def copied(folder: Path) -> dict[str, Note]:
+    """The tombstones in an archive's second copy of them, which keeps things forgotten if the log loses its own."""
+    notes = []
+    with suppress(FileNotFoundError):
+        for line in (folder / _COPY).read_bytes().splitlines():
+            with suppress(msgspec.MsgspecError, UnicodeError):
+                note = msgspec.json.decode(line[9:], type=Note)
+                notes += [note] if line + b"\n" == _checked(line[9:]) else []
+    return {note.id: note for note in notes}
+
+
+def keep_copy(folder: Path, database: Database) -> None:
+    """Add new tombstones to that copy. A damaged log that healing kept is deleted first: it holds what they erase."""
+    known = copied(folder)
+    if new := [note for note in Store(database, Scope()).notes(KIND) if note.id not in known]:
+        for kept in folder.glob(f"{KEPT_FILE}*"):
+            kept.unlink()
+        draft = folder / f"{_COPY}.new"
+        draft.write_bytes(b"".join(_checked(msgspec.json.encode(note)) for note in (*known.values(), *new)))
+        os.replace(draft, folder / _COPY)
+
+
+def _checked(line: bytes) -> bytes:
+    return b"%08x %b\n" % (zlib.crc32(line), line)

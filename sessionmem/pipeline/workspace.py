@@ -9,17 +9,18 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from sessionmem import config
-from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError, SessionmemError
+from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, NotFoundError, SessionmemError, is_unwritable
 from sessionmem.indexes.projection import Projection
 from sessionmem.log import open_log
 from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Scope
-from sessionmem.pipeline.runner import Runner, lock, registered
+from sessionmem.pipeline.runner import EVENTS, Runner, lock, registered
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import Store
 
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
+    from sessionmem.log.salvage import Salvage
 
 P = TypeVar("P", bound=Projection)
 T = TypeVar("T")
@@ -70,14 +71,27 @@ class Workspace:
             raise NotFoundError(f"There is no archive in {self.root} yet. Run `sessionmem ingest` to make one.")
 
     def refresh(self, *, wait: bool = False) -> None:
-        """Catch the store up with the log. Unless `wait` is set, a busy archive is left as it is and marked stale."""
+        """Catch the store up with the log.
+
+        Unless `wait` is set, one that is busy or cannot be written is left as it is and marked stale. One that is of no
+        use as it is and cannot be written is derived in a temporary folder.
+        """
         self._local.stale = self._local.waited = False
         self.require()
-        if self.runner.recovering(self.runner.behind):
-            try:
+        try:
+            if self.runner.recovering(self.runner.behind):
                 self.runner.catch_up(None if wait else 0, self.progress)
-            except ArchiveBusyError:
+        except ArchiveBusyError:
+            self._local.stale = True
+        except OSError as error:
+            if wait or not is_unwritable(error):
+                raise
+            if self.runner.is_settled():
                 self._local.stale = True
+            elif self.runner.set_aside(EVENTS):
+                self.runner.catch_up(None, self.progress)
+            else:
+                raise
         try:
             self.runner.group_projects(None if wait else 0)
         except (ArchiveBusyError, OSError):
@@ -101,22 +115,35 @@ class Workspace:
     def follow(self, cls: type[P], progress: Progress | None = None, *, wait: bool = False) -> P:
         """The projection, caught up with the store.
 
-        Unless `wait` is set, one that stays busy or cannot be written is left as it is, and marked stale.
+        Unless `wait` is set, one that stays busy or cannot be written is left as it is, and marked stale; but an empty
+        one that cannot be written is derived in a temporary folder.
         """
         timeout = None if wait else 0 if getattr(self._local, "waited", False) else self.patience
         try:
             if not self.runner.follow(cls, self.store, timeout, progress or self.progress):
                 self._local.stale = True
-        except (ArchiveBusyError, OSError):
+        except (ArchiveBusyError, OSError) as error:
             if wait:
                 raise
+            if (
+                is_unwritable(error)
+                and (empty := self.runner.first_empty(cls, self.store))
+                and self.runner.set_aside(empty)
+            ):
+                return self.follow(cls, progress)
             self._local.stale = self._local.waited = True
         return self.projection(cls)
 
     @contextmanager
     def reading(self) -> Iterator["Log"]:
         """The log, open for reading. Writers wait meanwhile."""
-        with lock(self.root, "write"), open_log(self.root / LOG_FILE, read_only=True) as log:
+        with lock(self.root, "write", to_read=True), open_log(self.root / LOG_FILE, read_only=True) as log:
+            yield log
+
+    @contextmanager
+    def salvaging(self) -> Iterator["Salvage"]:
+        """The same, but damage does not raise: it leaves gaps."""
+        with lock(self.root, "write", to_read=True), self.runner.salvage() as log:
             yield log
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sessionmem.errors import UsageError
 from sessionmem.log import open_log
 from sessionmem.log.entries import Chunk, Entry, line_ends, source_digest
-from sessionmem.log.head import DRAFT_FILE, LOG_FILE, read_head, remove_drafts, write_head
+from sessionmem.log.head import LOG_FILE, read_head, write_head
 from sessionmem.model import Note, Origin, Scope
 from sessionmem.pipeline import projector
 from sessionmem.pipeline.runner import lock
@@ -68,25 +68,10 @@ def create(workspace: Workspace) -> None:
         if workspace.exists:
             return
         root.chmod(0o700)
-        with replacement(workspace):
+        from sessionmem.log.rewriting import replacement  # It loads DuckDB.
+
+        with replacement(root):
             pass
-
-
-@contextmanager
-def replacement(workspace: Workspace) -> Iterator["Log"]:
-    """An empty log that takes the place of the archive's, in one step, if the block ends well."""
-    root = workspace.root
-    remove_drafts(root)
-    try:
-        with open_log(root / DRAFT_FILE) as log:
-            yield log
-            log.checkpoint()
-            head = log.head
-        (root / DRAFT_FILE).chmod(0o600)
-        write_head(root, head)
-        os.replace(root / DRAFT_FILE, root / LOG_FILE)
-    finally:
-        remove_drafts(root)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sessionmem.errors import InputError
+from sessionmem.model import Origin
 from sessionmem.sources.protocol import Found
 
 ARCHIVE_LOG = "log.duckdb"
@@ -22,6 +23,13 @@ PASSED_OVER_FILES = re.compile(
     re.VERBOSE,
 )
 _COMPANION = re.compile(r"(^|/)(subagents/|tool-results/|agent-[^/]*$)")
+_SESSION = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_IN_TREE = re.compile(
+    rf"""/\d{{4}}/\d\d/\d\d/rollout-[^/]*$                               # Codex
+       | (?<=/projects)/[^/]+/({_SESSION}(\.jsonl[^/]*$|/)|agent-[^/]*$)  # Claude Code
+       | /{_SESSION}/(subagents|tool-results)/                            # its side files, wherever they are""",
+    re.VERBOSE,
+)
 
 
 def default_paths() -> list[Path]:
@@ -46,6 +54,40 @@ def discover(paths: Sequence[Path]) -> Iterator[Found]:
                 found = Found(Path(path), name, named, _stamp(path, status), status.st_size)
                 files[path] = _rank(path, name, status), found
     return (found for _, (_, found) in sorted(files.items(), key=lambda item: (item[1][0], item[0])))
+
+
+def tree_of(path: str) -> str:
+    """The agent's own folder that a transcript lies or lay in, with `/`. Empty if its path shows none."""
+    path = path.replace("\\", "/")
+    return path[: match.start()] if (match := _IN_TREE.search(path)) else ""
+
+
+def folder_of(origin: Origin) -> str:
+    """The folder that was ingested, or that holds the file which was named. With `/`."""
+    path, depth = origin.path.replace("\\", "/"), origin.name.replace("\\", "/").count("/")
+    if origin.partial:  # A zip's members are named as if it were a folder.
+        path = re.sub(r"(?i)(?<=\.zip)!", "/", path)
+    return path.rsplit("/", depth + 1)[0]
+
+
+def everything_in(paths: Sequence[str]) -> Iterator[Path]:
+    """Each file in or under those of `paths` that exist, also one that `discover` passes over.
+
+    A folder that it passes over or cannot list, and one that is an archive, is given as if it were a file.
+    """
+    visited: set[str] = set()
+    for root in paths:
+        if os.path.isfile(root):
+            yield Path(root)
+        unlisted: list[OSError] = []
+        for folder, inner, files in os.walk(root, onerror=unlisted.append, followlinks=True):
+            closed = os.path.basename(folder) in PASSED_OVER_FOLDERS or ARCHIVE_LOG in files
+            if (real := os.path.realpath(folder)) not in visited:
+                yield from [Path(folder)] if closed else (Path(folder, name) for name in files)
+            upward = [name for name in inner if Path(real).is_relative_to(os.path.realpath(Path(folder, name)))]
+            inner[:] = [] if closed or real in visited else [name for name in inner if name not in upward]
+            visited.add(real)
+        yield from (Path(error.filename) for error in unlisted if isinstance(error, PermissionError))
 
 
 def _expand(path: Path, visited: set[str]) -> Iterator[tuple[str, str, os.stat_result, bool]]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sessionmem import forks
+from sessionmem.errors import is_unwritable
 
 LISTED = "IN (SELECT value FROM json_each(?))"
 _BUSY_SECONDS = 60
@@ -37,9 +38,13 @@ class Database:
     @property
     def connection(self) -> sqlite3.Connection:
         if getattr(self._local, "pid", None) != os.getpid():
-            with self._writing():
-                self._local.connection, self._local.pid = self._connect(), os.getpid()
-            self._local.inode = self._inode()
+            self._local.frozen = False
+            try:
+                with self._writing():
+                    self._local.connection = self._connect()
+            except OSError as error:
+                self._local.connection, self._local.frozen = self._connect_frozen(error), True
+            self._local.pid, self._local.inode = os.getpid(), self._inode()
         connection: sqlite3.Connection = self._local.connection
         return connection
 
@@ -135,21 +140,15 @@ class Database:
 
     def _inode(self) -> int | None:
         try:
-            return self.path.stat().st_ino
+            status = self.path.stat()
+            return status.st_ino ^ (status.st_mtime_ns if getattr(self._local, "frozen", False) else 0)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def _connect(self) -> sqlite3.Connection:
         forks.opening(self)
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        with self._guard:
-            for thread in [thread for thread in self._connections if not thread.is_alive()]:
-                self._connections.pop(thread).close()
-            self._connections[threading.current_thread()] = connection
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA temp_store = MEMORY")
-        connection.execute("PRAGMA cache_size = -32000")
+        connection = self._open("")
         if connection.execute("PRAGMA user_version").fetchone()[0] != self._version:
             from filelock import FileLock
 
@@ -158,6 +157,28 @@ class Database:
                 with _transaction(connection):
                     if connection.execute("PRAGMA user_version").fetchone()[0] != self._version:
                         self._create(connection)
+        return connection
+
+    def _connect_frozen(self, failure: OSError) -> sqlite3.Connection:
+        """Read a file beside which SQLite cannot make its own. `exists` notices when it changes."""
+        if is_unwritable(failure) and self.path.is_file():
+            connection = self._open("?immutable=1")
+            if connection.execute("PRAGMA user_version").fetchone()[0] == self._version:
+                return connection
+        raise failure
+
+    def _open(self, options: str) -> sqlite3.Connection:
+        uri, thread = f"{self.path.absolute().as_uri()}{options}" if options else self.path, threading.current_thread()
+        connection = sqlite3.connect(
+            uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=bool(options)
+        )
+        with self._guard:
+            for ended in [other for other in self._connections if not other.is_alive()]:
+                self._connections.pop(ended).close()
+            self._connections[thread] = connection
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute("PRAGMA cache_size = -32000")
         return connection
 
     def _create(self, connection: sqlite3.Connection) -> None:

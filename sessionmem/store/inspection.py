@@ -3,15 +3,18 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+import msgspec
 import zstandard
 
-from sessionmem.model import Problem, StoredEvent
+from sessionmem.log.entries import Entry
+from sessionmem.model import Note, Origin, Problem, Scope, StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.event_query import COPY
 from sessionmem.store.reader import Store
 
 _Record = tuple[tuple[str, str, str, str, int], int | None]  # a stream, as `Entry.stream` names it, and a number in it
+_STREAM = "(SELECT id FROM streams WHERE (tenant, user, agent, key, version) = (?1, ?2, ?3, ?4, ?5))"
 
 
 class Totals(NamedTuple):
@@ -45,13 +48,65 @@ def event_count(database: Database, *, copies: bool = True) -> int:
     return database.number(f"SELECT count(*) FROM events e WHERE ? OR NOT {COPY}", copies)
 
 
-def entry_source(database: Database, seq: int) -> tuple[str, tuple[int, int], tuple[str, ...]] | None:
-    """The file and the lines that a log entry holds, and the sessions in that file."""
-    sql = "SELECT stream, path, line, spans.lines FROM spans JOIN streams ON id = stream WHERE seq = ?"
-    for stream, path, line, lines in database.execute(sql, (seq,)):
-        names = database.execute("SELECT name FROM holdings JOIN sessions ON id = session WHERE stream = ?", (stream,))
-        return path, (line + 1, line + max(lines, 1)), tuple(sorted(name for (name,) in names))
-    return None
+def entries(database: Database) -> list[Entry]:
+    """The log's entries as the store remembers them: without their times, and without moves that others outdid."""
+    found = {}
+    sql = """SELECT seq, tenant, user, agent, version, f.origin, 0, 0, 0, f.size, 0, '', 0
+             FROM files f JOIN streams ON id = stream UNION ALL
+             SELECT seq, tenant, user, agent, version, origin, record, line, s.lines, offset, s.size, digest, redacted
+             FROM spans s JOIN streams ON id = stream"""
+    for seq, tenant, user, agent, version, origin, *place, digest, redacted in database.execute(sql):
+        found[seq] = Entry(
+            **dict(zip(("record", "line", "lines", "offset", "size"), place, strict=True)),
+            seq=seq,
+            time="",
+            scope=Scope(tenant, user, agent),
+            origin=msgspec.json.decode(origin, type=Origin),
+            version=version,
+            digest=digest,
+            redacted=bool(redacted),
+        )
+    return list(found.values())
+
+
+def sessions_in(database: Database, entry: Entry) -> list[str]:
+    """The sessions that the entry's stream speaks of."""
+    sql = f"SELECT name FROM holdings JOIN sessions ON id = session WHERE stream = {_STREAM} ORDER BY name"
+    return [name for (name,) in database.execute(sql, entry.stream)]
+
+
+def holds_lost(database: Database, entry: Entry) -> bool:
+    """Whether the store has an event or a note from records that the entry has lost."""
+    lost = {entry.record + number for start, stop in entry.lost for number in range(start, stop)}
+    notes = database.execute(f"SELECT record FROM notes WHERE stream = {_STREAM}", entry.stream)
+    sql = f"SELECT extra FROM events WHERE session IN (SELECT session FROM holdings WHERE stream = {_STREAM})"
+    events = database.execute(f"{sql} AND stream = {_STREAM}", entry.stream)
+    sql = f"SELECT count(*) FROM spills JOIN holdings USING (session) WHERE stream = {_STREAM} AND name = ?6"
+    return (
+        any(record in lost for (record,) in notes)
+        or any(not lost.isdisjoint(rows.unpack_extra(extra).records) for (extra,) in events)
+        or bool(database.number(sql, *entry.stream, entry.origin.attrs.get("spill")))
+    )
+
+
+def notes_in(database: Database, entry: Entry) -> list[tuple[int, Note]]:
+    """The notes of the entry's stream, with secrets masked, and the numbers of their records."""
+    sql = f"SELECT record, id, kind, subject, time, author, body FROM notes WHERE stream = {_STREAM}"
+    return [
+        (
+            record,
+            Note(
+                id=name,
+                kind=kind,
+                subject=subject,
+                time=time,
+                author=author,
+                body=msgspec.json.decode(body),
+                scope=entry.scope,
+            ),
+        )
+        for record, name, kind, subject, time, author, body in database.execute(sql, entry.stream)
+    ]
 
 
 def damage(database: Database) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import zstandard
 
-from sessionmem.log.entries import Chunk, Entry
+from sessionmem.log.entries import Chunk, Entry, StreamKey
 from sessionmem.model import Origin, Scope
 from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.rows import unpack_extra
@@ -46,14 +46,6 @@ class Span(msgspec.Struct, frozen=True):
     redacted: bool
 
 
-class File(msgspec.Struct, frozen=True):
-    """A place where a stream's first `size` bytes were found."""
-
-    stream: Stream
-    origin: Origin
-    size: int
-
-
 class Catalogue:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -76,20 +68,14 @@ class Catalogue:
         sql = "SELECT record, seq, offset, size, digest, redacted FROM spans WHERE stream = ? ORDER BY record"
         return [Span(*row) for row in self._database.execute(sql, (stream,))]
 
-    def files(self, scope: Scope) -> list[File]:
-        """Oldest first."""
-        streams = {stream.id: stream for stream in self._select("tenant = ? AND user = ?", scope.tenant, scope.user)}
-        rows = self._database.execute("SELECT stream, origin, size FROM files ORDER BY seq")
-        return [File(streams[number], _decode_origin(raw), size) for number, raw, size in rows if number in streams]
-
     def places(self, stream: int) -> dict[str, int]:
         """How many of the stream's bytes each path held."""
         return dict(self._database.execute("SELECT path, size FROM files WHERE stream = ? ORDER BY seq", (stream,)))
 
-    def holding(self, scope: Scope, sessions: Collection[str]) -> set[int]:
-        """The numbers of the streams that speak of any of these sessions."""
-        found = self._database.execute(_HOLDING, (scope.tenant, scope.user, listed(sessions)))
-        return {number for (number,) in found}
+    def holding(self, scope: Scope, sessions: Collection[str]) -> set[StreamKey]:
+        """The streams that speak of any of these sessions."""
+        sql = f"SELECT tenant, user, agent, key, version FROM streams WHERE id IN ({_HOLDING})"
+        return set(self._database.execute(sql, (scope.tenant, scope.user, listed(sessions))))
 
     def may_hold(self, scope: Scope, sessions: Collection[str]) -> set[tuple[str, str, str, str, int]]:
         """The streams, as `Entry.stream` names them, that speak of any of these sessions or of none at all."""

@@ -7,9 +7,7 @@ import duckdb
 import pytest
 
 from sessionmem import Archive, ArchiveFormatError, Memory
-from sessionmem.log import database, head, migrations
-from sessionmem.pipeline import runner
-from tests.support import crashes
+from sessionmem.log import database, head
 from tests.support.archives import FIXTURES, contents, exported, texts
 from tests.support.rollouts import Rollout
 
@@ -18,7 +16,6 @@ KEPT = sorted((FIXTURES / "archives").glob("format-*"))
 
 def test_an_archive_of_every_format_is_kept():
     assert [folder.name for folder in KEPT] == [f"format-{number}" for number in range(1, head.FORMAT + 1)]
-    assert len(migrations.STEPS) == head.FORMAT
 
 
 @pytest.mark.parametrize("folder", KEPT, ids=lambda folder: folder.name)
@@ -49,15 +46,43 @@ def test_a_record_larger_than_the_databases_memory_comes_back(archive, tmp_path,
     assert exported(archive, tmp_path / "out") == {path.name: rollout.data}
 
 
-def test_a_migration_runs_once_and_keeps_everything(archive, tmp_path, monkeypatch):
-    archive.ingest([Rollout().user("Hello.").write(tmp_path / "in")])
-    before = contents(archive)
-    monkeypatch.setattr(migrations, "STEPS", list(migrations.STEPS))
-    for module in (head, runner):
-        monkeypatch.setattr(module, "FORMAT", head.FORMAT)
-    crashes.add_format()
-    assert contents(archive) == before
-    assert archive.rebuild().format == len(migrations.STEPS)
+def test_a_migration_runs_once_and_keeps_everything(tmp_path):
+    folder = shutil.copytree(KEPT[0], tmp_path / "archive")
+    log = folder / "log.duckdb"
+    with database.Log(log, read_only=True) as old:
+        before = list(old.chunks())
+    with Archive(folder) as archive:
+        archive.sessions()
+        migrated = log.read_bytes()
+        assert archive.rebuild(embed=False).format == head.read_head(folder).format == head.FORMAT
+    with database.Log(log, read_only=True) as new:
+        assert (new.format, list(new.chunks()), log.read_bytes()) == (head.FORMAT, before, migrated)
+
+
+def test_a_backup_of_an_earlier_format_is_merged_and_not_migrated(archive, tmp_path):
+    backup = shutil.copytree(KEPT[0], tmp_path / "backup")
+    assert not archive.ingest([backup]).problems
+    assert list(contents(archive)) == list(json.loads((backup / "expected.json").read_text(encoding="utf-8"))["refs"])
+    assert (backup / "log.duckdb").read_bytes() == (KEPT[0] / "log.duckdb").read_bytes()
+
+
+def test_a_damaged_log_of_format_1_is_read_past_the_damage_and_healed(tmp_path):
+    folder = shutil.copytree(KEPT[0], tmp_path / "archive")
+    files = json.loads((folder / "expected.json").read_text(encoding="utf-8"))["files"]
+    with duckdb.connect(str(folder / "log.duckdb")) as connection:
+        (seq,) = connection.execute("SELECT seq FROM entries WHERE header LIKE '%get_items%'").fetchall()[0]
+        connection.execute("UPDATE slices SET data = 'x'::BLOB WHERE seq = ? AND n = 1", [seq])
+    with Archive(folder) as archive:
+        assert [gap.path.rpartition("/")[2] for gap in archive.export("raw", tmp_path / "part").gaps] == [
+            "get_items.json"
+        ]
+        assert archive.sessions().sessions
+        assert archive.status().format == 1
+        shutil.copytree(KEPT[0], tmp_path / "backup")
+        archive.ingest([tmp_path / "backup"])
+        assert (archive.check().ok, archive.status().format) == (True, head.FORMAT)
+        back = exported(archive, tmp_path / "out")
+    assert all(back[name] == (FIXTURES / source).read_bytes() for name, source in files.items())
 
 
 @pytest.mark.parametrize("with_head", [True, False])

@@ -5,11 +5,10 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
-import duckdb
 import pytest
 
-from sessionmem import Archive, ArchiveDamagedError
-from tests.support.archives import FIXTURES, contents, exported
+from sessionmem import Archive
+from tests.support.archives import FIXTURES, contents, exported, lose
 from tests.support.rollouts import Rollout
 
 
@@ -38,19 +37,14 @@ def test_damage_is_named_by_source_and_session(cli, archive, tmp_path):
     rollouts = [Rollout().user(f"Session {number}.") for number in range(3)]
     paths = [rollout.write(tmp_path / "in") for rollout in rollouts]
     archive.ingest(paths)
-    with duckdb.connect(str(archive.path / "log.duckdb")) as connection:
-        connection.execute("UPDATE slices SET data = 'x'::BLOB || data[2:] WHERE seq = 2 AND n = 1")
+    lose(archive.path, 2)
     ran = cli("check", "--json")
-    (damage,) = json.loads(ran.out)["damage"]
-    assert (ran.code, damage["path"], damage["lines"], damage["sessions"]) == (
-        1,
-        str(paths[1]),
-        [1, 4],
-        [rollouts[1].id],
-    )
-    assert str(paths[1]) in cli("check").out
-    with pytest.raises(ArchiveDamagedError, match="entry 2"):
-        archive.export("raw", tmp_path / "out")
+    (gap,) = (damage for damage in json.loads(ran.out)["damage"] if damage["path"])
+    assert (ran.code, gap["path"], gap["lines"], gap["sessions"]) == (1, str(paths[1]), [1, 4], [rollouts[1].id])
+    assert f"{paths[1]}, lines 1 to 4" in cli("check").out
+    ran = cli("export", "raw", tmp_path / "out")
+    assert (ran.code, "lines 1 to 4" in " ".join(ran.err.split())) == (1, True)
+    assert [(tmp_path / "out" / path.name).read_bytes() for path in paths] == [rollouts[0].data, b"", rollouts[2].data]
 
 
 @pytest.mark.parametrize("name", ["events", "exact", "provenance"])

@@ -11,15 +11,14 @@ import time
 import pytest
 
 from sessionmem import Archive
-from sessionmem.log import head, migrations
-from sessionmem.pipeline import intake, projector, runner
+from sessionmem.pipeline import intake, projector
 from tests.support import crashes
-from tests.support.archives import FIXTURES, contents, everything, exported
+from tests.support.archives import FIXTURES, contents, everything, exported, lose
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
 SOURCE = FIXTURES / "codex" / "0.130.0" / "fork"
-OPERATIONS = ["ingest", "rebuild", "forget", "forget-in-application", "migrate"]
+OPERATIONS = ["ingest", "rebuild", "forget", "forget-in-application", "migrate", "heal"]
 KILLS = int(os.environ.get("SESSIONMEM_TEST_KILLS", "20"))
 
 
@@ -32,10 +31,14 @@ class Scene:
         self._processes = multiprocessing.get_context("forkserver")
         self._processes.set_forkserver_preload(["duckdb", "tantivy", "filelock", "tests.support.crashes"])
         self.argument = SOURCE
-        if name != "ingest":
+        if name == "migrate":
+            shutil.copytree(FIXTURES / "archives" / "format-1", folder / "before")
+        elif name != "ingest":
             with Archive(folder / "before", **crashes.scope(name)) as archive:
                 archive.ingest([SOURCE], embed=False)
-                self.argument = min(session.id for session in archive.sessions().sessions)
+                self.argument = SOURCE if name == "heal" else min(s.id for s in archive.sessions().sessions)
+        if name == "heal":
+            lose(folder / "before", 2)
         self.expected = self._finish(self._copy())
 
     def start(self, target, first):
@@ -67,18 +70,17 @@ class Scene:
     def _finish(self, folder, check=False):
         with self._monkeypatch.context() as patch:
             for module, name in (
-                *((intake, "_CHUNK_BYTES"), (intake, "_FIRST_COMMIT_BYTES"), (projector, "_COMMIT_BYTES")),
-                *((head, "FORMAT"), (runner, "FORMAT")),
+                (intake, "_CHUNK_BYTES"),
+                (intake, "_FIRST_COMMIT_BYTES"),
+                (projector, "_COMMIT_BYTES"),
             ):
                 patch.setattr(module, name, getattr(module, name))
-            patch.setattr(migrations, "STEPS", list(migrations.STEPS))
-            if self.name == "migrate":
-                crashes.add_format()
             with Archive(folder, **crashes.scope(self.name)) as archive:
-                if check and (folder / "log.duckdb").exists():
+                if check and (folder / "log.duckdb").exists() and self.name != "heal":
                     result = archive.check()
                     assert (result.ok, result.repaired) == (True, [])
-                crashes.operate("rebuild" if self.name == "migrate" else self.name, folder, self.argument)
+                crashes.operate(self.name, folder, self.argument)
+                assert self.name != "heal" or archive.check().ok
                 hits = [hit.ref for hit in archive.search("question", limit=50).hits]
                 found = contents(archive), hits, exported(archive, folder / "out"), archive.status().format
             shutil.rmtree(folder / "out")

@@ -88,12 +88,15 @@ def _state_facts(archive):
 
 def read(folder):
     """The notes in an archive's log, found as docs/archive-format.md says."""
-    sql = "SELECT any_value(header), list(data ORDER BY n) FROM entries JOIN slices USING (seq) GROUP BY seq"
+    sql = "SELECT any_value(header), list(data ORDER BY slices.rowid) FROM entries JOIN slices USING (seq) GROUP BY seq"
     with duckdb.connect(str(folder / "log.duckdb"), read_only=True) as connection:
         entries = connection.execute(sql).fetchall()
+        ((format,),) = connection.execute("SELECT format FROM meta").fetchall()
     for header, slices in entries:
         if json.loads(header)["origin"]["importer"] == "notes":
-            *_, body = msgspec.msgpack.decode(zstandard.decompress(b"".join(slices)))
+            frame = b"".join(slices if format == 1 else [data[12:-4] for data in slices])
+            frame = frame if format == 1 else frame[16 + int.from_bytes(frame[8:12], "little") :]
+            *_, body = msgspec.msgpack.decode(zstandard.decompress(frame))
             yield from map(json.loads, body.split(b"\n")[:-1])
 
 

@@ -9,6 +9,8 @@ import duckdb
 import tantivy
 import zstandard
 
+from sessionmem.log import slices
+
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
@@ -56,6 +58,18 @@ def chat(name, *messages):
     return {"id": name, "title": None, "create_time": 1e9, "mapping": mapping, "current_node": list(mapping)[-1]}
 
 
+def lose(folder, *seqs):
+    """Overwrite these entries in the log's file, beyond what parity mends."""
+    path = folder / "log.duckdb"
+    with duckdb.connect(str(path), read_only=True) as connection:
+        rows = connection.execute("SELECT seq, data FROM slices").fetchall()
+    data = path.read_bytes()
+    for seq in (None, *seqs):
+        for part in [part for own, part in rows if own == seq and part]:
+            data = data.replace(part, bytes(len(part)))
+    path.write_bytes(data)
+
+
 def everything(folder):
     """Every byte that can be got out of an archive's folder: its files, their cells, and all of that decompressed."""
     found = []
@@ -64,7 +78,7 @@ def everything(folder):
         found += [data, *_frames(data)]
         if data.startswith(b"SQLite format 3"):
             found += _sqlite_cells(path)
-        elif path.suffix == ".duckdb":
+        elif path.name.startswith("log."):
             found += _log_cells(path)
         elif path.name == "meta.json":
             found += _index_terms(path.parent)
@@ -87,10 +101,11 @@ def _sqlite_cells(path):
 
 
 def _log_cells(path):
-    with duckdb.connect(str(path), read_only=True) as connection:
+    with suppress(duckdb.Error), duckdb.connect(str(path), read_only=True) as connection:
         yield from (header.encode() for (header,) in connection.execute("SELECT header FROM entries").fetchall())
-        for (slices,) in connection.execute("SELECT list(data ORDER BY n) FROM slices GROUP BY seq").fetchall():
-            yield zstandard.decompress(b"".join(slices))
+    scan = slices.Scan(path)  # It also finds what lies in free space.
+    for found in scan.found:
+        yield from (found.header, *_frames(scan.frame(found)))
 
 
 def _index_terms(folder):

@@ -6,21 +6,10 @@ import sys
 import threading
 
 from sessionmem import Archive
-from sessionmem.log import database, head, migrations
-from sessionmem.pipeline import intake, projector, runner
+from sessionmem.log import database
+from sessionmem.pipeline import intake, projector
 
 _COMMITTING = {"commit", "replace", "close", "unlink", "rmdir"}
-
-
-def add_format():
-    """Make this process a later release, with one more migration."""
-
-    def step(connection):
-        connection.execute("CREATE TABLE later AS SELECT seq FROM entries")
-        connection.execute("ALTER TABLE pieces ADD COLUMN later INTEGER")
-
-    migrations.STEPS.append(step)
-    head.FORMAT = runner.FORMAT = len(migrations.STEPS)
 
 
 def scope(name):
@@ -35,8 +24,9 @@ def operate(name, folder, argument):
         elif name == "rebuild":
             archive.rebuild(embed=False)
         elif name == "migrate":
-            add_format()
             archive.sessions()
+        elif name == "heal":
+            archive.ingest([argument], embed=False, thorough=True)
         elif any(session.id == argument for session in archive.sessions().sessions):
             archive.forget(session=argument)
 

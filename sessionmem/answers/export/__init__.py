@@ -59,9 +59,17 @@ def export(
 
 
 def _raw(workspace: Workspace, folder: Path, filters: Filters, versions: bool) -> Exported:
-    from sessionmem.pipeline.raw import export_raw
+    from sessionmem.pipeline.originals import export_raw
 
     sessions = None if filters == Filters() else [session.id for session in filters.sessions(workspace.store)]
-    paths = export_raw(workspace, folder, versions, sessions)
+    paths, gaps, warnings = export_raw(workspace, folder, versions, sessions)
     files = tuple(ExportedFile(path.relative_to(folder).as_posix()) for path in paths)
-    return Exported(format="raw", folder=str(folder), selected=len(files), files=files, left_out={})
+    return Exported(
+        format="raw",
+        folder=str(folder),
+        selected=len(files),
+        files=files,
+        left_out={},
+        gaps=tuple(gaps),
+        warnings=tuple(warnings),
+    )

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from sessionmem.model import Result
+from sessionmem.pipeline.gaps import Damage
 
 Format = Literal["raw", "sft", "preference", "evals", "parquet", "markdown"]
 ToolName = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
@@ -131,3 +132,4 @@ class Exported(Result, frozen=True, kw_only=True):
     selected: int
     files: tuple[ExportedFile, ...]
     left_out: dict[str, int]
+    gaps: tuple[Damage, ...] = ()  # the lines that damage has taken out of raw files
