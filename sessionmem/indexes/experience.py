@@ -52,7 +52,7 @@ class ExperienceIndex(VectorProjection, OwnerProjection):
     """A private record is read only as its agent."""
 
     name = "experience"
-    version = 22
+    version = 23
     schema = _SCHEMA + VECTORS
     rows = "records"
     activity = "Deriving experience"

@@ -8,7 +8,7 @@ from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.experience import Attempt, Citation, DerivedExperience, Outcome, problems, ties, wording
 from sessionmem.derive.experience.approaches import approach
 from sessionmem.derive.experience.proofs import CLEARED, CONFIRMED, Proof, cleared, confirmation, prove
-from sessionmem.derive.experience.rounds import Round, changes, is_focused, is_slip, only_prints, rounds
+from sessionmem.derive.experience.rounds import Round, cancel_out, changes, is_focused, is_slip, only_prints, rounds
 from sessionmem.derive.experience.tasks import Task, complains, tasks
 from sessionmem.derive.records import DerivedSession
 from sessionmem.derive.work import Edit, Error, between, is_outside, is_prose, is_test
@@ -36,7 +36,7 @@ def _from_edits(task: Task) -> DerivedExperience | None:
     request = problems.request(task, start, past_ideas=bool(tried[0].failed and tried[0].error and not symptoms))
     request = request or problems.request(task, tried[0].start, past_ideas=False)
     over = [current for current in tried if current.is_over]
-    if request is None or (all(is_prose(edit.path) for edit in task.edits) and not over):
+    if request is None or (not over and (all(is_prose(edit.path) for edit in task.edits) or cancel_out(task.edits))):
         return None
     cited: list[Citation] = []
     attempts = [_given_up(task, current, request.ref, cited) for current in over[-_MOST_FAILURES:]]
@@ -46,7 +46,8 @@ def _from_edits(task: Task) -> DerivedExperience | None:
     errors += [current.error for current in over if current.failed and current.error]
     proof, solution = Proof(None, "low", "no attempt is seen to work"), None
     if final:
-        proof, (told, sources) = prove(task, edits, [*errors, *_mended(final)]), approach(task, final, request.ref)
+        proof = prove(task, edits, [*errors, *_mended(final)], [current for current in over if current.failed])
+        told, sources = approach(task, final, request.ref)
         solution = told if proof.confidence != "low" else None
         own = [edit for last in final for edit in last.edits]
         outcome: Outcome = "succeeded" if solution else "unknown"

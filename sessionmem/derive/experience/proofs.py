@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.experience import Citation, Confidence
-from sessionmem.derive.experience.rounds import changes, is_aimed
+from sessionmem.derive.experience.rounds import Round, changes, is_aimed
 from sessionmem.derive.experience.tasks import Task, at
 from sessionmem.derive.work import COMPILED, Check, Edit, Error, between, is_code, is_test
 from sessionmem.derive.work.relevance import bears_on, is_fresh, verdict
@@ -42,7 +42,7 @@ class Proof(NamedTuple):
     basis: str
 
 
-def prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error]) -> Proof:
+def prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error], failed: Sequence[Round]) -> Proof:
     """The best evidence that a task's final edits work, given the errors that they were meant to clear."""
     last = ([edit for edit in edits if is_code(edit)] or edits)[-1]
     horizon = next((edit.place for edit in between(task.work.edits, (task.stop, -1))), None)
@@ -60,11 +60,18 @@ def prove(task: Task, edits: Sequence[Edit], errors: Sequence[Error]) -> Proof:
         tests = [edit for edit in tests if _assertions(edit.added) > _assertions(edit.removed)]
         if own := next((one for one in passed if tests and bears_on(one, tests)), None):
             return Proof(_shown(own), "high", TESTED)
+        blind = (between(task.checks, one.edits[-1].place, (one.before, -1)) for one in failed if not one.error)
+        if any(one.passed and one.command == found.check.command for some in blind for one in some):
+            return _unchecked(task, edits, "its check passed for a failed attempt too")
         if own := next((one for one in passed if is_aimed(one, changes(edits))), None):
             return Proof(_shown(own), "medium", AIMED)
         if not any(one.outcome == "failed" and one.kind == found.check.kind for one in same):  # else it may be chance
             return Proof(_shown(found.check), "medium", _WIDE)
-    return Proof(None, "medium", CONFIRMED) if confirmation(task, edits[-1].event) else Proof(None, "low", _NOT_SEEN)
+    return _unchecked(task, edits, _NOT_SEEN)
+
+
+def _unchecked(task: Task, edits: Sequence[Edit], why: str) -> Proof:
+    return Proof(None, "medium", CONFIRMED) if confirmation(task, edits[-1].event) else Proof(None, "low", why)
 
 
 def _assertions(lines: Sequence[str]) -> int:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
@@ -67,6 +68,13 @@ def is_focused(edits: Sequence[Edit], times: int = 1) -> bool:
     """Whether the edits are few enough to be one idea, or at most so many `times` that."""
     lines = sum(len(edit.added) for edit in edits)
     return len({edit.path for edit in edits}) <= times * _FOCUSED_FILES and lines <= times * _FOCUSED_LINES
+
+
+def cancel_out(edits: Sequence[Edit]) -> bool:
+    """Whether each line of code that they take out is put back later, as when a commit is split, and none is new."""
+    code = changes(edits)
+    added = Counter((edit.path, line) for edit in code for line in edit.added)
+    return len(code) > 1 and added == Counter((edit.path, line) for edit in code for line in edit.removed)
 
 
 def is_aimed(check: Check, edits: Sequence[Edit]) -> bool:

@@ -30,11 +30,15 @@ def is_tied(task: Task, request: Quote, edits: Sequence[Edit], proof: Proof) -> 
         return False
     failures = prose.topic(" ".join(f"{error.command} {error.message}" for error in task.errors if error.fixed_by))
     shared = len((problems.named(request.text) | identifiers) & (topic_of(edits) | failures))
+    interrupted = task.said("user", request.event, changed[-1].event)
     if proof.basis == CLEARED:  # Without shared words, a failure before any change may only have been in the way.
-        at_once = not any(error.precedes(edits[0]) for error in task.errors) and is_focused(changed)
+        earlier = [error for error in task.errors if error.precedes(edits[0])]
+        if interrupted and not any(edit.ref in error.fixed_by for error in earlier for edit in edits):
+            return False  # The work may answer the later message, and have cleared only a failure of its own.
+        at_once = not earlier and is_focused(changed)
         aimed = any(check.outcome == "failed" and is_aimed(check, changed) for check in task.checks)
         return (shared + aimed > 1 or at_once) and is_focused(changed, 2)
-    if not is_focused(changed) or task.said("user", request.event, changed[-1].event):
+    if not is_focused(changed) or interrupted:
         return False
     tested = proof.basis in (TESTED, AIMED) and shared >= min(len(changed), 2) and not reopening(task, edits)
     return states_problem(task, request) and (tested or confirmation(task, edits[-1].event) is not None)

@@ -425,3 +425,39 @@ def test_an_approved_plan_is_a_request(archive, tmp_path):
     archive.ingest([log.write(tmp_path / "sessions")], embed=False)
     (record,) = archive.experience("sum the invoice total in cents", leads=True).experiences
     assert (record.evidence[0].kind, record.problem[-5:]) == ("context", "cents")
+
+
+def test_edits_that_cancel_out_are_no_solution(learn):
+    script = """
+U: split the rounding commit so that the invoice total change stands alone
+patch billing/total.py
+  -    rounded = round(total, 2)
+$ git commit -am "Prepare the invoice total" => 0 [main 1a2b3c4] Prepare the invoice total
+patch billing/total.py
+  +    rounded = round(total, 2)
+"""
+    assert learn(script + PASS, "split the rounding commit of the invoice total", leads=True) == ()
+
+
+def test_a_check_that_passed_for_a_failed_attempt_verifies_no_later_one(learn):
+    again = "U: it's still off by a cent\npatch billing/total.py\n  -    return sum(cents)\n  +    return fsum(cents)\n"
+    (record,) = learn(FIX + PASS + "A: Done.\n" + again + PASS, "invoice totals are off by a cent", leads=True)
+    assert [attempt.outcome for attempt in record.attempts] == ["failed", "unknown"]
+    assert (record.verified, record.lead, record.basis) == (False, True, "its check passed for a failed attempt too")
+
+
+def test_mending_its_own_slip_does_not_tie_work_after_a_go_ahead_to_the_request(learn):
+    script = """
+U: open a pull request for the invoice total and have it reviewed
+A: The review found two things. Shall I address them?
+U: yes, both
+patch billing/total.py
+  +    return sum(cents)
+$ pytest tests/test_total.py => 1 FAILED tests/test_total.py::test_sum - AssertionError: invoice total 3 != 300
+patch billing/total.py
+  +    cents = [price * 100 for price in prices]
+"""
+    (record,) = [
+        one for one in learn(script + PASS, "pull request for the invoice total", leads=True) if one.problem[0] != "`"
+    ]
+    assert record.lead
