@@ -47,7 +47,7 @@ def graph(workspace: Workspace, target: str, filters: Filters, depth: int) -> Gr
 
 
 def _session(provenance: Provenance, target: str) -> str | None:
-    if not re.fullmatch(r"[\w:-]*\d[\w:-]*", target) or provenance.event(target):
+    if not re.fullmatch(r"(?=\D*\d)[\w:-]+", target) or provenance.event(target):
         return None
     try:
         return provenance.store.find_session(target).id

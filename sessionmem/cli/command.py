@@ -23,7 +23,7 @@ from sessionmem.text.decoding import as_text
 R = TypeVar("R", bound=Result)
 
 REQUIRED = inspect.Parameter.empty
-_NOT_A_FLAG = re.compile(r"[^-].*|-?|-\d*\.?\d+|.* .*", re.DOTALL)  # text, a dash, a negative number or a phrase
+_NOT_A_FLAG = re.compile(r"[^-].*|-?|-(?:\d*\.)?\d+|.* .*", re.S)  # text, a dash, a negative number or a phrase
 _SLOW_SECONDS = 0.5
 
 

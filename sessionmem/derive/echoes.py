@@ -6,8 +6,9 @@ from sessionmem.model import RECALL_MARK, Kind
 
 _ANSWERS = "search|trace|restore|show|sessions|timeline|blame|entities|graph|experience|report|sql|demo"
 _COMMAND = re.compile(
-    rf"""(?:^|[;&|(\n]|\b(?:run|uvx|-m|time|-l?c)\s)\s*["']?(?:\w+=\S*\s+)*(?:[^\s"']*[/\\])?sessionmem(?:\.exe)?["']?
-         \s+(?:--\S+\s+(?:\S+\s+)?)*(?:{_ANSWERS})\b""",
+    rf"""(?:^|[;&|(\n]|\b(?:run|uvx|-m|time|-l?c)\s)[^\S\n]*+["']?(?:\w++=\S{{0,1000}}+\s++){{0,20}}
+         (?:[^\s"']{{0,400}}[/\\])?sessionmem(?:\.exe)?["']?
+         \s++(?:--\S++\s++(?:(?!--)\S++\s++)?){{0,20}}(?:{_ANSWERS})\b""",
     re.VERBOSE,
 )
 _TOOL = re.compile(r"(?:^|_)sessionmem[_.]")

@@ -23,7 +23,7 @@ _UTILITY = re.compile(r"(?:git|gh|rm|mv|cp|mkdir|chmod|kill) ")  # No edit fixes
 _FILE_TOOLS = frozenset({"rm", "mkdir", "chmod", "chown", "ln"})
 _BYPASS = re.compile(r"--no-verify|--deselect|--ignore(?:=|$)|--skip|-DskipTests|SKIP=|HUSKY=0")
 _VARIABLE = re.compile(r"(?<!\S)[A-Z][A-Z_\d]+=\S+")
-_FOLDERS = re.compile(r"[^\s'\"`]*[/\\]")
+_FOLDERS = re.compile(r"(?<![^\s'\"`])[^\s'\"`]*[/\\]")
 _FILE = re.compile(r"\w\.\w+$")
 
 
@@ -95,7 +95,7 @@ class _Search:
         """Whether a command can have cleared the error. Git mends only git; `rm` must name a file in the error."""
         if run.words[0] in _FILE_TOOLS:
             names = (_FOLDERS.sub("", word.rstrip("/")) for word in run.words[1:] if not word.startswith(("-", "+")))
-            return any(name and re.search(rf"{re.escape(name)}(?![\w/.-]*\w)", failure.output) for name in names)
+            return any(name and re.search(rf"{re.escape(name)}(?![/.-]*+\w)", failure.output) for name in names)
         is_git, of_git = run.words[0] == "git", self._error.command.startswith("git ")
         apt = is_git == of_git or (is_git and (reverts or "submodule" in run.words))
         return apt and not self._error.is_circumstance and (reverts or bool(_REMEDY.match(" ".join(run.words))))

@@ -5,7 +5,7 @@ import re
 _SLASH = r"(?:\\{1,8}/?|/)"  # also as JSON escapes it, however deeply nested
 _NAME = r"[^\s/\\\"'`:;,<>|*?()\[\]{}$%]+"
 _HOME = re.compile(
-    rf"""(?:\b[A-Za-z]:|/mnt/[a-z]|(?<![\w.])/[a-z](?=/Users/)){_SLASH}+(?i:Users){_SLASH}+{_NAME}
+    rf"""(?:\b[A-Za-z]:|/mnt/[a-z]|(?<![\w.])/[a-z](?=/Users/))[\\/]++(?i:Users)[\\/]++{_NAME}
         (?:(?:\ {_NAME}){{1,2}}(?={_SLASH}))?
       | (?:(?<![\w.~\]}})])|(?<=\\[nrt])|(?<=\b[ab])|(?<=-[ILC]))(?:/var|/usr|/export)?\\?/(?:home|Users)\\?/{_NAME}
       | (?<![\w.~/\]}})])/root(?=/\.|/(?:go|src|code|work|projects?)/)""",

@@ -21,7 +21,7 @@ from sessionmem.text.decoding import well_formed
 
 _GIT = re.compile(r"\bgit\s")
 _FOLDER_CHANGE = re.compile(
-    r"""(?:(?:^|[;&|(\n])\s*(?:cd|pushd|Set-Location)|\bgit\s+-C)\s+("[^"]*"|'[^']*'|[^\s;&|)]+)"""
+    r"""(?:(?:^\s*|[;&|(\n][^\S\n]*)(?:cd|pushd|Set-Location)|\bgit\s+-C)\s+("[^"]*"|'[^']*'|[^\s;&|)]+)"""
 )
 _ANOTHER_REPOSITORY = re.compile(
     r"\bgit\s+(?:clone|init|submodule|subtree)\b|--git-dir|GIT_DIR|\b(?:ssh|docker|kubectl) "
@@ -32,7 +32,7 @@ _ORIGIN = re.compile(r"^origin\s+(\S+) \(fetch\)", re.MULTILINE)
 _COMMIT = re.compile(
     r"^(?:\[[^\]\n]+ (?=\w+\])|(?:[*|] )*|commit )([0-9a-f]{7,40})(?:\]? (?:\([^)\n]*\) )?(.+)|\r?$)", re.MULTILINE
 )
-_LISTED_WORKTREE = re.compile(r"^(\S.*?) +[0-9a-f]{7,40} [\[(]", re.MULTILINE)
+_LISTED_WORKTREE = re.compile(r"^(\S.*?)(?<! ) +[0-9a-f]{7,40} [\[(]", re.MULTILINE)
 _ADDED_WORKTREE = re.compile(r"""\bworktree add(?: +-[bB] +\S+| +-\S+)* +["']?([^\s"';&|$]+)""")
 _SHARED_FILES = re.compile(r"(?i)(?:^|/)(?:[._][\w-]+/|node_modules/|vendor/|(?:agents|claude)\.md$|licen[cs]e)|lock")
 _LINE_START = " \t0123456789→+-"  # with a line's number, or its sign in a patch

@@ -13,7 +13,7 @@ from sessionmem.store.reader import ProjectName, Store
 from sessionmem.terminal import folder_name
 from sessionmem.text.decoding import as_text
 
-_REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))/*(.+)", re.I)
+_REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:@]+)(?::\d+)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))/{,9}(.+)", re.I)
 _REMOTE_SPELLINGS = (
     (r"^(?:www|ssh|altssh)\.", ""),
     (r"^([\w-]+)\.visualstudio\.com/(?:defaultcollection/)?", r"dev.azure.com/\1/"),
@@ -28,7 +28,7 @@ _FOLDER_SPELLINGS = (
 )
 _WORKTREE = re.compile(r"(?:[/\\]\.claude[/\\]|[/\\]?\.)worktrees[/\\].*")
 _HOME = re.compile(r"(?:[a-z]:)?(?:/(?:home|users)/[^/]+|/root|/?)", re.I)
-_SECTION_URL = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(\S.*?)\s*$', re.M)
+_SECTION_URL = re.compile(r'^[ \t]*\[remote "([^"]+)"\][^\[]*?^[ \t]*url\s*=\s*(\S(?:.*\S)?)', re.M)
 
 
 def of_remote(url: str) -> str:

@@ -13,7 +13,7 @@ LONGEST_MESSAGE = 12_000
 
 _END = r"[.!?。！？\n](?:(?<![.!?])\s*|(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\.\.\.){}[\"”’)]?\s+)"
 _TITLES_AND_TIMES = r"(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\bMrs\.)(?<!\bProf\.)(?!(?<=\b[ap]\.m\.) [^A-Z])"
-_CLAUSE_END = re.compile(r"[,;:]\s+|\s+[—–-]\s+|[，；、]")
+_CLAUSE_END = re.compile(r"[,;:]\s+|(?<!\s)\s+[—–-]\s+|[，；、]")
 _CONTRAST = re.compile(r";\s|,? (?:but|pero|aber|mais)\b")
 _FENCE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\((?:[^()\s]|\([^()\s]*\)){1,400}\)")

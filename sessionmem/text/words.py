@@ -44,7 +44,7 @@ understand understood, undo undid undone, wear wore worn, win won, write wrote w
 _FORMS = {form: tuple(group.split()) for group in _IRREGULAR.split(",") for form in group.split()}
 
 NEGATION = (
-    r"no|not|never|nor|\w+n['’]t|dont|cant|wont|doesnt|didnt|isnt|arent|cannot"
+    r"no|not|never|nor|\w{1,9}n['’]t|dont|cant|wont|doesnt|didnt|isnt|arent|cannot"
     r"|nunca|ni|não|pas|jamais|nicht|kein\w*|nie|не|нет"
 )
 """The words that deny what a sentence says, as alternatives for a pattern."""

@@ -6,7 +6,7 @@ from sessionmem.answers.blame.makers import Maker
 from sessionmem.answers.repository import Change, weight
 from sessionmem.derive.work import Action, Commit, between, runners
 
-_SUBSTITUTING = re.compile(r"\b(?:g?sed|perl) +(?:-\w+ +)*-\w*i")
+_SUBSTITUTING = re.compile(r"\b(?:g?sed|perl) +(?:-\w+ +){0,20}-\w*i")
 
 
 def writing(made: Maker, change: Change, text: str) -> tuple[Action, str] | None:

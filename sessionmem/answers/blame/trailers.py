@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from sessionmem.answers.repository import Repository, Revision
 
-_TRAILER = re.compile(r"^[ \t]*([A-Za-z][\w-]*): *(\S.*?)\s*$", re.MULTILINE)
+_TRAILER = re.compile(r"^[ \t]*([A-Za-z][\w-]*): *(\S(?:.*\S)?)", re.MULTILINE)
 _SESSION_KEY = re.compile(r"(?i)session|thread|conversation|transcript|rollout")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SESSION_ID = re.compile(r'"session_id": *"([^"]+)"')

@@ -20,7 +20,7 @@ from sessionmem.model import StoredEvent
 _FEWEST_WORDS = 2  # of substance
 _MOVES_HEAD = {"git pull", "git rebase", "git merge", "git checkout", "git switch", "git reset", "git am", "gh pr"}
 _PIECE = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|\d?>&\d|[^;&|\n()])+""", re.DOTALL)
-_REDIRECTION = re.compile(r"(?:\s+\d?>>?\s*\S+)+\s*$")
+_REDIRECTION = re.compile(r"(?<!\s)(?:\s++\d?(?>>>?\s*+\S+)){1,8}\s*$")
 
 
 def conversations(job: Job) -> Iterator[Example]:

@@ -25,7 +25,7 @@ from sessionmem.model import StoredEvent
 from sessionmem.pipeline.workspace import Workspace
 
 MANIFEST = "manifest.json"
-_HIDDEN = re.compile(r"\s*<(system-reminder|think|thinking)>.*?</\1>", re.DOTALL)
+_HIDDEN = ("system-reminder", "think", "thinking")
 _UNFIT_KINDS = {
     "reasoning": "hidden reasoning",
     "context": "injected context",
@@ -36,7 +36,10 @@ _UNFIT_KINDS = {
 
 def shared(text: str) -> str:
     """The text masked, and without the reasoning or reminders that a producer left inside it."""
-    return anonymous(_HIDDEN.sub("", text) if "</" in text else text)
+    for tag in _HIDDEN:
+        closed, end, rest = text.rpartition(f"</{tag}>")
+        text = re.sub(rf"(?s)(?<!\s)\s*<{tag}>.*?(?:</{tag}>|\Z)", "", closed + end) + rest
+    return anonymous(text)
 
 
 class Job:

@@ -26,7 +26,7 @@ _ABSOLUTE = cues.Cue(
 )
 _ORDER = cues.Cue(
     r"""never(?! ?mind)|always|(?:do not|don'?t)(?! (?:know|think|understand|see|get|worry|care|have|need|like))
-    no \S+(?: \S+)?\W*$|(?:\S+ ){0,5}must(?:n'?t)?(?! (?:be|have))|nunca|siempre|jamais|niemals|nada de|никогда""",
+    no \S++(?: \S++)?\W*$|(?:\S+ ){0,5}must(?:n'?t)?(?! (?:be|have))|nunca|siempre|jamais|niemals|nada de|никогда""",
     "必须|禁止|不要",
 )
 """Opens a clause that lays something down."""

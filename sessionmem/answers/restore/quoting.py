@@ -13,14 +13,14 @@ from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 CRITERIA = re.compile(
-    r"(?im)^[\W\d]*(?:(?:acceptance|success|exit|done) criteria|definition of done|done when|acceptance|verification"
-    r"|criterios de aceptación|critérios de aceit\w+|critères d'acceptation|akzeptanzkriterien|[验驗][收证證]\w{0,2}"
-    r"|完了条件)[* ]*(?:[:：]|$)|(?<=[.!] )(?:acceptance criteria|definition of done|done when)\b"
+    r"(?im)^(?:[^\w\n]|\d)*+(?:(?:acceptance|success|exit|done) criteria|definition of done|done when|acceptance"
+    r"|verification|criterios de aceptación|critérios de aceit\w+|critères d'acceptation|akzeptanzkriterien"
+    r"|[验驗][收证證]\w{0,2}|完了条件)[* ]*(?:[:：]|$)|(?<=[.!] )(?:acceptance criteria|definition of done|done when)\b"
 )
 """Opens the part of a request or plan that says when the work is done."""
 
 _LISTED = re.compile(r"(\s*)(?:[-*•+]|(\d{1,2})[.)]) ")
-_HEADING = re.compile(r"\s*(?:#{1,6} .*|\*\*[^*]+\*\*:?)\s*$")
+_HEADING = re.compile(r"\s*(?:#{1,6} .*+|\*\*[^*]+\*\*:?)\s*$")
 _REFERS_BACK = re.compile(r"(?:It|That|This|Those|These|They|So|But|Instead|Otherwise)\b")
 _NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\.[a-z]{1,4}\b|--\w|#\d")
 _NO_PROSE = ("|--", "| --", "|:-", "---", "::", "<")  # rules, and markup meant for the client

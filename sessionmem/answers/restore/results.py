@@ -16,8 +16,8 @@ _COMMENT_LENGTH = 600
 _SCANNED = 60_000  # characters of an output
 _SENTENCE = 10  # words; a JSON string with fewer is a value, not somebody's writing
 _NOT_RESULTS = ("plan", "read", "script", "skill", "ToolSearch", "ExitPlanMode", "EnterPlanMode")
-_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
-_MARKUP = re.compile(r"<details>.*?(?:</details>|\Z)|<[^<>\n]*>|!\[[^\]\n]*\]|\(?https?://\S+", re.DOTALL)
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(")?')
+_MARKUP = re.compile(r"<details>.*?(?:</details>|\Z)|<[^<>\n]*>|!\[[^\]\n]{0,400}\]|\(?https?://\S+", re.DOTALL)
 
 
 def lines(reader: PacketReader, quoter: Quoter, topic: frozenset[str]) -> Iterator[Line]:
@@ -51,7 +51,7 @@ def _json_texts(output: str) -> list[str]:
         return []
     found = []
     for match in _JSON_STRING.finditer(output[:_SCANNED]):
-        if match[0].count(" ") >= _SENTENCE and not match[0].startswith('"@@'):
+        if match[1] and match[0].count(" ") >= _SENTENCE and not match[0].startswith('"@@'):
             text = prose.without_code(match[0][1:-1].replace("\\r", "").replace("\\n", "\n").replace('\\"', '"'))
             found.append(prose.tidy(_MARKUP.sub(" ", text), _COMMENT_LENGTH))
     return [text for text in dict.fromkeys(found) if prose.length(text) >= _SENTENCE]

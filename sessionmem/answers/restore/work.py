@@ -26,7 +26,7 @@ _DELIVERIES = {
     "tag": ("tag:", 8),
 }
 _NAME = re.compile(r"`(?![0-9a-f]{7,40}`)([^`\s]{4,60})`")  # A hash may have been rewritten.
-_CLEAN = re.compile(r"nothing (?:added )?to commit|\A(?:## .*)?\s*\Z")
+_CLEAN = re.compile(r"nothing (?:added )?to commit|\A(?:## .*+)?\s*\Z")
 
 
 def lines(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterator[Line]:

@@ -13,7 +13,7 @@ Shape = Literal["quoted", "token", "pasted", "question", "words"]
 """`token`: a hash, path or identifier. `pasted`: an error or code. `words`: keywords, or anything else."""
 
 CHARACTERS_READ = 2000  # of a long paste, to tell its shape and to look for it verbatim
-_QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|^'(.+)'$")
+_QUOTED = re.compile(r"\"([^\"]+)\"|“([^“”]+)”|`([^`]+)`|^'(.+)'$")
 _QUESTION = re.compile(
     r"^\W*(?:wh(?:at|ere|en|y|o|ose|ich)|how|(?:did|do|does|is|are|was|were|has|have|can|could|should)(?:n't)?)\s"
     r"|^¿|\w[)'\"`]?\s*[?？]$",
@@ -21,8 +21,8 @@ _QUESTION = re.compile(
 )
 _TOKEN = re.compile(r"[\w)][/\\_.:(]+\w|^[-/.~$]+\w|[a-z][A-Z]|\d")
 _PASTED = re.compile(
-    r"\n|\w(?:Error|Exception)\b|\b(?i:error|fatal|panic|warning|failed|traceback)\b[^ ]*:|\b(?:FAIL|ERR)"
-    r"|\w:\d+|: .*: |[{};]|[=!]=|=>|::|\w\(.*\)"
+    r"\n|\w(?:Error|Exception)\b|\b(?i:error|fatal|panic|warning|failed|traceback)\b[^ ]{0,200}:|\b(?:FAIL|ERR)"
+    r"|\w:\d+|: .*: |[{};]|[=!]=|=>|::|\w\(.{0,400}\)"
 )
 _EARLIEST = re.compile(r"\b(?:first time|(?:we|i|you|it) first|originally|earliest|initially)\b", re.IGNORECASE)
 _LATEST = re.compile(r"\b(?:last time|(?:we|i|you|it) last|latest|most recent(?:ly)?|recently|lately)\b", re.IGNORECASE)

@@ -23,8 +23,8 @@ _MOST_OTHERS = 5
 _ID = re.compile(r"([0-9a-z]{6,})(?:\.(s?\d+))?")
 """A ref, alone or with the number of one of its decisions or passages."""
 _HASH = re.compile(r"[0-9a-f]{7,40}")
-_PATH = re.compile(r"[^\s?]*(?:[/\\][^\s?]+|\.[A-Za-z]\w{0,7})|\w*file", re.I)
-_SURE_PATH = re.compile(r"[/\\].*\.\w+$")
+_PATH = re.compile(r"(?=[^\s?]*+\Z).*(?:[/\\].+|\.[A-Za-z]\w{0,7})|\w*file", re.I)
+_SURE_PATH = re.compile(r"[/\\][^/\\]*\.\w+$")
 _MOST_HITS = 60
 
 
@@ -148,7 +148,9 @@ def _of_commit(workspace: Workspace, filters: Filters, provenance: Provenance, w
 
     short = wanted[:7]
     hits = ranking(workspace, short, replace(filters, kind="command"), _MOST_HITS, "literal").hits
-    printed = re.compile(rf"(?:^|\[\S+ (?:\(root-commit\) )?){short}[0-9a-f]*\]? (?:\([^)]*\) )?(.+)", re.M)
+    printed = re.compile(
+        rf"(?:^|\[\S{{1,255}} (?:\(root-commit\) )?){short}[0-9a-f]*\]? (?:\([^)]{{,400}}\) )?(.+)", re.M
+    )
     subjects = {match[1].strip() for hit in hits for match in printed.finditer(hit.event.output)}
 
     def fits(commit: Commit) -> bool:

@@ -20,7 +20,7 @@ _ROOT = 5  # letters that two forms of a word share in a language with no stemme
 _KINDRED, _SYNONYM = 0.7, 0.4  # the credit for such a form, and for a synonym
 _CONTRAST = re.compile(r"\b(?:instead of|rather than|as opposed to|and not|not just)\b|, not\b", re.I)
 _NEGATION = re.compile(rf"\b(?:{words.NEGATION}|without)\b", re.I)
-_NAME = re.compile(r"(?<=\w )[A-Z][\w+#]+|\w*(?:[a-z][A-Z]|\d|\w[_./]\w)\w*")
+_NAME = re.compile(r"(?<=\w )[A-Z][\w+#]+|\b\w*(?:[a-z][A-Z]|\d|\w[_./]\w)\w*")
 
 
 class Question:

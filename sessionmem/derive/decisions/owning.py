@@ -18,7 +18,7 @@ _OWNS, _BESIDE_BEST = 0.32, 0.65  # the chance from which a batch is a choice's,
 _BACK, _AHEAD = 3, 8  # turns around a statement
 _MOST_BATCHES = 80
 _SCRATCH = re.compile(r"^/(?:private/)?(?:tmp|var/folders)/|/\.(?:claude|codex)/(?:plans|projects|memories)/")
-_PLAN = re.compile(r"(?i)(?:^|/)\.?(?:plans?|planning|thoughts|brainstorm\w*)/.*\.md$|(?:^|[/_-])plan\.md$")
+_PLAN = re.compile(r"(?i)(?:^|/)\.?(?:plans?|planning|thoughts|brainstorm\w*)/.{,999}\.md$|(?:^|[/_-])plan\.md$")
 _FAR = 50
 
 

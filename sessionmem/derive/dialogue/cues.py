@@ -197,11 +197,10 @@ COMMIT_TO = Cue(
     "我会|我将|改用|采用|にします",
 )
 ROUTINE = Cue(
-    r"""(?:i'?ll|i will|i'?m|let me|let'?s|going to)(?: \w+ly| also| now| just| first| going to)* (?:re-?)?{}""".format(
-        r"(?:check|read|look|inspect|run|commit|push|stag|verif|confirm|wait|poll|search|pull|open|review|grab|scan|"
-        r"format|trac|see|examin|explor|find|locat|investigat|start|reproduc|do(?:ing)? (?:one|a )|tak(?:e|ing) a|"
-        r"request|validat|map|narrow|widen|isolat|gather|compar|dig|sweep|clean)\w*"
-    )
+    r"(?:i'?ll|i will|i'?m|let me|let'?s|going to)(?: \w+ly| also| now| just| first| going to){0,8} (?:re-?)?"
+    r"(?:check|read|look|inspect|run|commit|push|stag|verif|confirm|wait|poll|search|pull|open|review|grab|scan|"
+    r"format|trac|see|examin|explor|find|locat|investigat|start|reproduc|do(?:ing)? (?:one|a )|tak(?:e|ing) a|"
+    r"request|validat|map|narrow|widen|isolat|gather|compar|dig|sweep|clean)\w*"
 )
 BECAUSE = Cue(
     r"""because|since|given that|so that|to avoid|(?<!want )to keep|that way|otherwise

@@ -12,7 +12,7 @@ _MACHINE_LINE = re.compile(
     r"|(?:[\d.]+ )?npm (?:error|ERR!|warn|WARN) |#\d+ [\d.]+ )"
 )
 _TAG = re.compile(r"\s*<([a-z]+[_-][\w-]+)>")
-_LAYOUT = re.compile(r"^\s*(?:#{1,4} |\*\*|\d+\. |[-*] )|\w\.\w{1,4}:\d+", re.M)
+_LAYOUT = re.compile(r"^[^\S\n]*(?:#{1,4} |\*\*|\d+\. |[-*] )|\w\.\w{1,4}:\d+", re.M)
 _QUESTION_WORD = cues.Cue(
     r"(?:what|why|how|where|which|who)(?! i | we )|(?:is|are|does|do|did) (?:there|we|you|it|this)"
 )

@@ -20,7 +20,7 @@ _COMPILE_ERROR = re.compile(
     r"\.\w+(?::\d+:\d+|\(\d+,\d+\)):|\b(?:Syntax|Indentation|Import|Name|Reference)Error\b|\berror\[E\d+\]"
     r"|cannot find symbol|\[build failed\]"
 )
-_AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.*\b(?:got|received|but was)\b", re.IGNORECASE)
+_AT_RUN_TIME = re.compile(r"panic|assert|expect(?:ed)?\b.{0,240}\b(?:got|received|but was)\b", re.IGNORECASE)
 _PRINTS = re.compile(r"(?i)(?:[\w.]+\.)?(?:f?e?print\w*|(?:ns|os_)?logf?|dbg|debug\w*|info|trace|WriteLine)!?\(")
 
 

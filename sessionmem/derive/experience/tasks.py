@@ -19,7 +19,7 @@ _STILL = cues.Cue(
     "[還还]是(?:一[樣样]|[會会不沒没])|依[然舊旧]|沒有?(?:用|效|改善|解決)",
 )
 """A user's word that the problem has not gone."""
-_FOREIGN = cues.Cue(r"pre-?existing|unrelated|not related|(?:there|fail\w+) before|fail\w* on '?(?:main|master)")
+_FOREIGN = cues.Cue(r"pre-?existing|unrelated|not related|(?:there|fail\w{1,5}) before|fail\w{,5} on '?(?:main|master)")
 _OPENING = 120  # characters
 _OPEN_EDITS = 200  # how far back uncommitted edits are looked for
 _END = 1 << 62

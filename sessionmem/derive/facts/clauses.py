@@ -12,7 +12,7 @@ _ERASED = "[forgotten]"  # what an erasure leaves in place of a text
 _GAP = "\0"  # stands in for each character that is somebody else's, or was erased
 
 _FOREIGN = re.compile(
-    r"""```.*?(?:```|\Z) | ^[ \t]*>[^\n]* | <(\w[\w-]*)[^<>\n]*>.*?</\1>
+    r"""```.*?(?:```|\Z) | ^[ \t]*>[^\n]* | <(\w[\w-]*+)[^<>\n]*>.*?</\1>
       | "[^"]*" | “[^”]*” | «[^»]*» | (?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
@@ -24,12 +24,12 @@ _FRAME = re.compile(
     r"""\b(?:pretend(?:ing)?|role-?\ ?play\w*|imagine|suppose|hypothetical\w*|let['’]?s\ (?:say|assume)|assum(?:e|ing)
       |in\ character|for\ (?:example|instance)(?=,?\ (?:if|say|I|we)\b)
       |in\ my\ (?:novel|story|script|game|dream)|for\ the\ sake\ of\ argument|what\ if)\b
-      | ^\W*say\ (?:I|we|my)\b
+      | ^[^\w\n]*say\ (?:I|we|my)\b
       | \b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|correct|fix|edit|check|improve|classify|write
           |draft|wrote|writes|says?|said|reads?|sent|posted|forward\w*|e-?mail|message|letter|review|note\ from|ticket
           |lyrics?|quote|example|sample|template|sentence|text|story|poem|novel|character|line|bio|transcript)\b
         (?:(?!\bcorrection)[^.!?:\n]){0,80}(?<!me\ if\ I'm\ wrong):(?=\s)
-      | ^\W*(?:from|subject|dear)\b[^\n]{0,60}[:,][^\n]*\n""",
+      | ^[^\w\n]*(?:from|subject|dear)\b[^\n]{0,60}[:,][^\n]*\n""",
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 _JOKE = re.compile(
@@ -42,13 +42,13 @@ _ASKING = r"""(?:what|which|where|when|who|why|how|can|could|would|will|should|s
 _ORDER = r"(?:please|never|always|don['’]?t|do\ not|keep|use|avoid|call\ me)\b"
 _JOINT = r"(?:and|but|so|because|since|as|though|although|plus|yet|however|which\ is\ why)"
 _BREAK = re.compile(
-    rf"""\s*(?:[;:]|\.\.\.)\s+ | \s+[-–]+\s+ | \s*—\s*
+    rf"""(?!(?<=\s)\s)(?:\s*(?:[;:]|\.\.\.)\s+ | \s+[-–]+\s+ | \s*—\s*
       | ,?\s+(?={_JOINT},?\s+(?:(?:now|also|actually|then)\s+)?(?:{_SUBJECT}|{_ORDER}))
         (?<!wife\ )(?<!band\ )(?<!tner\ )
       | ,\s+(?={_SUBJECT}|{_ORDER}|{_ASKING}|so\b|but\b|if\b|(?:and\ )?(?:it|that|he|she|they)\b)
       | \s+(?=so\s+(?:{_ASKING}|no\b|it\b|that\b))
       | ,?\s+(?=(?:and|but)\s+(?:{_ASKING}|it\b|that\b|he\b|she\b|they\b|need\b|want\b|looking\b))
-      | ,?\s+(?P<shared>and|but)\s+(?=(?:(?:also|now|still|only|really|usually)\s+)?(?:{lexicon.JOINED_VERBS})\b)""",
+      | ,?\s+(?P<shared>and|but)\s+(?=(?:(?:also|now|still|only|really|usually)\s+)?(?:{lexicon.JOINED_VERBS})\b))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _LEAD_IN = re.compile(

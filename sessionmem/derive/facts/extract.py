@@ -22,6 +22,7 @@ _AMENDMENT = re.compile(
 
 _Found = tuple[Assertion, str, tuple[tuple[str, str], ...]]
 _LONGEST_ANSWER = 6  # words
+_LONGEST_QUESTION = 600  # characters
 _YES = re.compile(
     r"(?:yes|yeah|yep|yup|correct|exactly|right|indeed|absolutely|sure (?:do|am)"
     r"|that['’]?s (?:right|correct)|I (?:do|am)(?=[.!]|$))\b"
@@ -132,7 +133,7 @@ def _answered(event: StoredEvent, context: Sequence[StoredEvent]) -> Iterator[_F
     if not context or context[-1].kind != "assistant":
         return
     asked = question(context[-1].text)
-    if not asked or not (completion := completed(asked, event.text)):
+    if not 0 < len(asked) <= _LONGEST_QUESTION or not (completion := completed(asked, event.text)):
         return
     answer, sentence = completion
     for clause in asserted(sentence):

@@ -18,14 +18,16 @@ from sessionmem.model import StoredEvent
 
 _ABSOLUTE = r"(?:/|~/|[A-Za-z]:[/\\])"
 _LISTED = re.compile(
-    rf"^worktree ({_ABSOLUTE}.*)$|^({_ABSOLUTE}.*?) +[0-9a-f]{{7,}} (?:\[|\(detached)"
+    rf"^worktree ({_ABSOLUTE}.*)$|^({_ABSOLUTE}.*?)(?<! ) +[0-9a-f]{{7,}} (?:\[|\(detached)"
     rf"|(?:checked out|used by worktree) at '(.+)'",
     re.MULTILINE,
 )
 _NAMED = re.compile(
     rf"(?i)\b(?:worktree|worktree_?path)\b[^\n/\\.]{{0,60}}?(?<![\w~])((?:{_ABSOLUTE}|\.\./)[\w.@~+/\\-]*\w)"
 )
-_FROM_TOP = re.compile(r"^diff --git a/(\S+/\S+) b/|^ (?:create|delete) mode \d+ (.+/.+)|^ (\S+/\S+) +\| +\d", re.M)
+_FROM_TOP = re.compile(
+    r"^diff --git a/((?>\S+/\S+)) b/|^ (?:create|delete) mode \d+ (.+/.+)|^ ((?>\S+/\S+)) +\| +\d", re.M
+)
 _BY_NAME = re.compile(
     r"(?P<tool>.*/\.(?:codex|cursor)/worktrees/[^/]+/[^/]+)(?=/|$)"
     r"|(?P<main>.+?)(?:/\.claude/|/\.|[.-])worktrees/[^/]+"

@@ -15,7 +15,7 @@ from sessionmem.derive.work.wrappers import Words, wordset
 from sessionmem.text.words import words as text_words
 
 _INTERRUPTED = frozenset({-1, 130, 137, 143})
-_ECHOED_STATUS = re.compile(r"""\becho +["']?([\w :=-]*)\$(?:\?|\{PIPESTATUS\[0\]\})""")
+_ECHOED_STATUS = re.compile(r"""\becho ++["']?([\w :=-]{0,200})\$(?:\?|\{PIPESTATUS\[0\]\})""")
 _SILENT = frozenset({"go build", "go vet", "staticcheck", "tsc", "eslint", "flake8", "shellcheck", "py_compile"})
 _FAULT = re.compile(r"(?i)err|fail|fatal|panic|cannot|not found|no such|timed? ?out|killed|denied|[✖✗✘]")
 _ECHOED_TASK = re.compile(r"(?m)^[>$] .*|\(Bash completed with no output\)")
@@ -152,7 +152,7 @@ def _own_result(step: ShellStep, line: Sequence[ShellStep], known: Mapping[int, 
             return True
     after = step.event.call.rpartition(step.command.words[-1])[2]
     echo = _ECHOED_STATUS.search(after)
-    if not echo or not re.fullmatch(r"[^;&|\n]*(?:&1)?\s*[;\n]\s*", after[: echo.start()]):
+    if not echo or not re.fullmatch(r"[^;&|\n]*+(?:&1)?[^\S\n]*(?:\n\s*+;|[;\n])\s*", after[: echo.start()]):
         return None
     statuses = re.findall(rf"(?m)^{re.escape(echo[1])}(\d+)\W*$", step.output)
     return statuses[0] == "0" if len(statuses) == 1 else None

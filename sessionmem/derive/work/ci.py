@@ -20,7 +20,7 @@ _STATES: dict[Outcome, re.Pattern[str]] = {
     "passed": re.compile(r"(?im)^✓ |\b(?:pass(?:ed|ing)?|success(?:ful)?)\b"),
 }
 _NONE_OF = re.compile(
-    r"(?im)\b(?:0|no|none|any) \w+|\w+\W?[=:] ?0\b|https?://\S+|^Command running in .*|auto-merge \w+"
+    r"(?im)\b(?:0|no|none|any) \w+|\b\w+\W?[=:] ?0\b|https?://\S+|^Command running in .*|auto-merge \w+"
     r"|^ANNOTATIONS\n(?:.+\n)*"
 )
 """What has the word of a state and is none: `0 failing`, `pending=0`, a link, a notice."""

@@ -12,8 +12,8 @@ from sessionmem.model import StoredEvent
 from sessionmem.text.prose import main_clauses
 from sessionmem.text.words import NEGATION
 
-_GOOD = (
-    r"(?:(?:(?<!lint )pass|pass(?:es|ed|ing))(?! (?:it|the|an?|through|to)\b)|"
+_GOOD = re.compile(
+    r"(?i)(?<![\w-])(?:(?:(?<!lint )pass|pass(?:es|ed|ing))(?! (?:it|the|an?|through|to)\b)|"
     r"green|succeed(?:s|ed)|successful(?:ly)?|clean(?:ly)?"
     r"|pasan?|pasaron|verdes?|passam|passou|passaram|passent|réussi\w*|bestanden|grün|erfolgreich|passano"
     r"|проход\w+|прошли)\b"
@@ -24,10 +24,8 @@ _SUBJECTS: dict[CheckKind, str] = {
     "lint": r"lint\w*|clippy|ruff|eslint|vet",
     "build": r"builds?|compil(?:es|ed|ation|a)",
 }
-_CLAIMS = {
-    kind: re.compile(rf"(?i)(?<![\w/.-])(?:{subject})\b(?![-.]\w)(?:`[^`]*`|[^,;:]){{0,60}}?(?<![\w-]){_GOOD}")
-    for kind, subject in _SUBJECTS.items()
-}
+_CLAIMS = {kind: re.compile(rf"(?i)(?<![\w/.-])(?:{subject})\b(?![-.]\w)") for kind, subject in _SUBJECTS.items()}
+_FARTHEST = 60  # from a subject to its verdict, in characters; a span of code counts as one
 _OTHER_WORDINGS = re.compile(
     r"(?i)\b(?:pass(?:es|ed) all (?:\w+ ){0,2}tests|tested and \w+ed|everything passes|all green)\b"
     r"|测试(?:全部|都|均|已)*通过|テスト[^。]{0,12}(?:成功しました|通りました|パスしました)|테스트[^.]{0,10}통과"
@@ -49,7 +47,7 @@ _BACKING = {"build": ("build", "test", "types"), "types": ("types", "lint", "bui
 _MAY_CHECK = re.compile(r"(?i)agent|^task|^mcp__|monitor|send_?message")  # tools that can run a check out of sight
 _PLAIN_PROGRAMS = re.compile(r"git |(?:mkdir|rm|mv|cp|touch|chmod|ln|perl|gofmt|apply_patch)$")
 _HOOKED = ("git commit", "git push")
-_HEADING = re.compile(r"\s*(?:#+ [^\n]*|\*\*[^*\n]*\*\*:?)\s*")
+_HEADING = re.compile(r"\s*(?:#+ [^\n]*+|\*\*[^*\n]*\*\*:?)\s*")
 
 
 def _may_claim(text: str) -> bool:
@@ -68,10 +66,23 @@ def from_message(event: StoredEvent, following: StoredEvent | None) -> Iterator[
         if _NOT_ASSERTED.search(_NO_FAILURES.sub("", sentence)):
             continue
         for kind, pattern in _CLAIMS.items():
-            if kind not in seen and (pattern.search(sentence) or (kind == "test" and _OTHER_WORDINGS.search(sentence))):
+            is_claimed = _is_called_good(pattern, sentence) or (kind == "test" and _OTHER_WORDINGS.search(sentence))
+            if is_claimed and kind not in seen:
                 seen.add(kind)
                 qualified = bool(_FAILURE.search(_NO_FAILURES.sub("", event.text.partition(sentence[:30])[2])))
                 yield Claim(**at(event), text=sentence.strip(" -*•")[:_LONGEST], kind=kind, qualified=qualified)
+
+
+def _is_called_good(subject: re.Pattern[str], sentence: str) -> bool:
+    """Whether a verdict follows the subject in its clause. Any backtick may open a span: too many ways for `re`."""
+    places = {match.end() for match in subject.finditer(sentence)}
+    verdicts = {match.start() for match in _GOOD.finditer(sentence)} if places else set()
+    for _ in range(_FARTHEST if verdicts else 0):
+        spans = {sentence.find("`", place + 1) + 1 for place in places if sentence.startswith("`", place)}
+        places = {place + 1 for place in places if sentence[place : place + 1] not in ",;:"} | (spans - {0})
+        if places & verdicts:
+            return True
+    return False
 
 
 def judged(claim: Claim, work: Work) -> Claim:

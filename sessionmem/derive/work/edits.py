@@ -17,10 +17,10 @@ PATCH_FAILED = re.compile(
     r"(?im)^(?:apply_patch.{0,20}failed|invalid patch|failed to (?:find|apply|read|write)|patch rejected"
     r"|error: patch failed|.*<tool_use_error>)"
 )
-_DIFF_HEADER = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+).*$", re.MULTILINE)
+_DIFF_HEADER = re.compile(r"^--- (?:a/)?(\S++).*\n\+\+\+ (?:b/)?(\S+).*$", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"(?<![A-Za-z\\])s([/|#@,:!~])((?:\\.|(?!\1)[^\\\n])*)\1((?:\\.|(?!\1)[^\\])*)\1", re.DOTALL)
-_INSERTION = re.compile(r"^(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic](?:\\\n?| )(.+)", re.DOTALL)
-_SCRIPT_WRITES = re.compile(r"""\.write_(?:text|bytes)\(|\bopen\([^\n]*['"][wa]b?\+?['"]|(?:write|append)FileSync\(""")
+_INSERTION = re.compile(r"^(?:\d+|\$|/(?:\\.|[^/\\])*/) ?[aic](?:\\\n?| )(.+)", re.DOTALL)
+_SCRIPT_WRITES = re.compile(r"""\.write_(?:text|bytes)\(|\bopen\(.{,400}['"][wa]b?\+?['"]|(?:write|append)FileSync\(""")
 _NODE_TARGET = re.compile(r"""(?:write|append)FileSync\(\s*(?:['"]([^'"\n]+)['"]|(\w+))""")
 _BY_PRODUCTS = re.compile(
     r"^/dev/|^/proc/|^nul$|\.(?:log|out|tmp|bak|orig|pyc|o|pid|prof)$|\.git/"
@@ -104,7 +104,7 @@ def _written(step: ShellStep, name: str, text: str | None, appended: bool) -> Ed
 
 def _redirects(step: ShellStep) -> Iterator[Edit]:
     for name, appended in step.command.writes:
-        if step.worked and not re.search(rf"(?m)sh:.* {re.escape(name)}(?::|$)", step.output):
+        if step.worked and not re.search(rf"(?m)sh:.{{0,400}} {re.escape(name)}(?::|$)", step.output):
             yield _written(step, name, printed(step.command.words, step.command.stdin), appended)
 
 
@@ -200,7 +200,7 @@ def _script(step: ShellStep) -> Iterator[Edit]:
 
 
 def _node_writes(source: str) -> tuple[list[str], list[str], list[str]]:
-    variables = dict(re.findall(r"""(\w+)\s*=\s*['"]([^'"\n]+)['"]""", source))
+    variables = dict(re.findall(r"""\b(\w+)\s*=\s*['"]([^'"\n]+)['"]""", source))
     return [literal or variables.get(variable, "") for literal, variable in _NODE_TARGET.findall(source)], [], []
 
 

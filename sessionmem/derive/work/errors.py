@@ -60,7 +60,7 @@ _NOISE = re.compile(
     r"</?tool_use_error>|^(?:npm warn|\S* *WARN |hint:|warning:|Usage:| +--?\w| *(?:[✓✔]|\(pass\)|ok\s)).*|[━─]{3,}",
     re.MULTILINE,
 )
-_COULD_NOT_ASK = re.compile(r"^(?:fatal: |\S*sh:.*not found|error connecting)", re.MULTILINE)
+_COULD_NOT_ASK = re.compile(r"^(?:fatal: |(?>\S*?sh:).*not found|error connecting)", re.MULTILINE)
 _CRASH = re.compile(r"^Traceback \(most recent call last\):|^panic: ", re.MULTILINE)
 _LONGEST = 240
 

@@ -30,7 +30,7 @@ _API_VERBS = {
 }  # fmt: skip
 _GRAPHQL = re.compile(r"pullRequest\(number: ?(?:([0-9]{1,9})|\$(\w+))\)")
 _PREVIEW = re.compile(r"(?s)\A<persisted-output>.{0,600}?\nPreview [^\n]*")
-_LOOP = r"\bfor {} in ((?:[0-9]{{1,9}} ?)+)[;\n]"
+_LOOP = r"\bfor {} in ((?:[0-9]{{1,9}}+ ?)++)[;\n]"
 _TROUBLE = re.compile(
     r"^(?:X |GraphQL: |HTTP \d|gh: |error|Usage:|no (?:open )?pull requests? found|unknown flag).*"
     r"|^.*(?:is not mergeable|Could not resolve to a PullRequest|command not found|gh auth login"
@@ -38,7 +38,9 @@ _TROUBLE = re.compile(
     re.MULTILINE,
 )
 _MISSING = re.compile(r"Could not resolve to a PullRequest|no (?:open )?pull requests? found|Not Found")
-_MERGED = re.compile(r"✓ .*[Mm]erged|was already merged|successfully merged|failed to delete (?:local|remote) branch")
+_MERGED = re.compile(
+    r"✓ .{0,400}[Mm]erged|was already merged|successfully merged|failed to delete (?:local|remote) branch"
+)
 _SWITCHED = re.compile(r"Switched to (?:a new )?branch '(.+)'")
 _METHODS = {
     "--squash": "squash",
@@ -165,7 +167,7 @@ def _done(call: _Call, output: str) -> Iterator[Action]:
     elif _MISSING.search(step.own_output[:400]) or not (step.ran or output):
         return
     elif call.verb == "merge" and (step.ran or _MERGED.search(output)):
-        is_muted = not step.ok and re.search(r"merge[^\n;|&]*2> ?/dev/null", step.event.call)
+        is_muted = not step.ok and re.search(r"merge[^\n;|&]{0,1000}2> ?/dev/null", step.event.call)
         yield _merge(call, sign, trouble[0] if trouble else "", worked=worked and not is_muted)
         yield from _switch(call, "") if call.has("--delete-branch", "-d") else ()
     elif call.verb in ("view", "reviews"):
@@ -230,7 +232,7 @@ def _merge(call: _Call, sign: PullSign, trouble: str, *, worked: bool) -> PullSi
     if trouble or call.step.ok is False:
         said = prose.tidy(trouble or output.strip().partition("\n")[0])
         return replace(sign, text=f"the attempt gave an error: {said}".removesuffix(": "))
-    if worked and not (call.has("--auto", "--auto-merge") or re.search("merge queue|[Ww]ill .*merge", output)):
+    if worked and not (call.has("--auto", "--auto-merge") or re.search("merge queue|[Ww]ill .{0,400}merge", output)):
         return replace(sign, state="merged")
     return replace(sign, text="auto-merge was asked for" if worked or call.has("--auto") else "a merge was attempted")
 

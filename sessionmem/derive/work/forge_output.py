@@ -17,7 +17,8 @@ _ROW = re.compile(r"^(\d{1,9})\t([^\t]+)\t(\S+)\t(OPEN|DRAFT|MERGED|CLOSED)\b", 
 _COMMENT = re.compile(r"^author:\t(\S+)\n(?:\w+:\t.*\n){0,3}?status:\t(.*)\n--\n((?s:.*?))^--$", re.MULTILINE)
 _STATE = re.compile(r"\b(?:OPEN|MERGED|CLOSED)\b")
 _MARKUP = re.compile(
-    r"(?s)<!--.*?(?:-->|$)|<details.*?(?:</details>|$)|\[?!\[[^\]\n]*\]\S*|</?[a-z][^<>\n]*>|:[a-z]+_[a-z_]+:|\[![A-Z]+\]"
+    r"(?s)<!--.*?(?:-->|$)|<details.*?(?:</details>|$)|\[?!\[[^\]\n]{0,400}\]\S*|</?[a-z][^<>\n]*>"
+    r"|:[a-z]+_[a-z_]+:|\[![A-Z]+\]"
 )
 _STATES: dict[str, PullState] = {
     "open": "open", "opened": "open", "draft": "open", "merged": "merged", "closed": "closed"
@@ -64,8 +65,9 @@ def _reshaped(output: str, asked: list[str], jq: str) -> Iterator[tuple[str, str
     hashes = set(re.findall(r"\b[0-9a-f]{40}\b", output))
     if ".mergeCommit" in jq and len(hashes) == 1 and not re.search(r"Oid|commits", jq):
         yield "mergeCommit", hashes.pop()
-    lead = re.search(r"(\w+[=:] ?)\\\(\.headRefName\)", jq)
-    if (lead or jq == ".headRefName") and (name := re.search(rf"{lead[1] if lead else '^'}([\w./-]+)(?!\S)", output)):
+    lead = re.search(r"\b(\w+[=:] ?)\\\(\.headRefName\)", jq)
+    before = lead[1] if lead else "^"
+    if (lead or jq == ".headRefName") and (name := re.search(rf"{before}([\w./-]{{1,255}}+)(?!\S)", output)):
         yield "headRefName", name[1]
 
 

@@ -11,7 +11,7 @@ from sessionmem.derive.work.shell import at
 from sessionmem.model import StoredEvent
 from sessionmem.text.pull_requests import URL
 
-_TOOL = re.compile(r"mcp__.*__(?:github_)?(\w*(?:pull_request|merge_request|(?<![a-z])pr(?![a-z]))\w*)")
+_TOOL = re.compile(r"mcp__(?!.{200}).*__(?:github_)?(\w*(?:pull_request|merge_request|(?<![a-z])pr(?![a-z]))\w*)")
 
 
 def from_tool(event: StoredEvent) -> Iterator[Action]:

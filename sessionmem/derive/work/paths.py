@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 _PROSE = re.compile(
-    r"(?i)\.(?:md|mdx|markdown|rst|adoc|png|jpe?g|gif|svg)$|(?:^|/)docs?/.*\.txt$"
+    r"(?i)\.(?:md|mdx|markdown|rst|adoc|png|jpe?g|gif|svg)$|(?:^|/)docs?/.{,999}\.txt$"
     r"|(?:^|/)(?:readme|licen[cs]e|changelog|changes|notice|authors|todo|notes|codeowners|\.gitignore)(?:\.txt)?$"
 )
 _TEST = re.compile(

@@ -28,7 +28,7 @@ _PRINTING = wordset("echo Write-Host Write-Output")
 _LONGEST_CACHED = 400
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _NOT_STARTED = re.compile(r"<tool_use_error>|\w+ failed for `|execution error: ")
-_LOG = re.compile(r"[^/\\]+\.(?:log|out|output|txt)$")
+_LOG = re.compile(r"(?<![^/\\])[^/\\]+\.(?:log|out|output|txt)$")
 _ANNOUNCED = re.compile(r"(?:being written|[Oo]utput saved) to: (\S+\w)")
 _NOTICE = 400
 _LONGEST_LINE = 400
@@ -204,7 +204,7 @@ class _Walk:
             self._folder = ""
         elif name == "set":
             for word in words[1:]:
-                if re.fullmatch(r"[-+][a-z]*e[a-z]*", word):
+                if re.fullmatch(r"[-+][a-df-z]*e[a-z]*", word):
                     self._errexit = word[0] == "-"
             if "pipefail" in words:
                 self._pipefail = words[words.index("pipefail") - 1].startswith("-")

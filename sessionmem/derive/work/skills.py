@@ -10,7 +10,7 @@ from sessionmem.derive.work.shell import at
 from sessionmem.derive.work.wrappers import program, wordset
 from sessionmem.model import StoredEvent
 
-_LISTED = re.compile(r"^- ([\w.:/-]+?)(?::(?: .*?)?)?(?: ?\(file: (.+)\))?$", re.MULTILINE)
+_LISTED = re.compile(r"^- ([\w.:/-]+?)(?::(?: .*?)?)?(?: ?\(file: (.{1,1000})\))?$", re.MULTILINE)
 _BODY = re.compile(r"<skill>\s*<name>(.+?)</name>\s*(?:<path>(.*?)</path>)?")
 _SKILL_FILE = re.compile(r"(?:^|/)([^/*]+)/SKILL\.md$", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→)", re.MULTILINE)
@@ -84,7 +84,7 @@ def steps(body: str) -> tuple[SkillStep, ...]:
     They are the numbered items. Where most of those are advice, or there are none, the skill is no checklist, and
     its commands may be mere examples: it has only optional steps.
     """
-    items = _NUMBERED.split(re.sub(r"(?ms)^(`{3,})(?:markdown|md)\r?$.*?^\1\r?$", "", body))[1:]  # not a template's
+    items = _NUMBERED.split(re.sub(r"(?ms)^(`{3,})(?:markdown|md)\r?$.*?(?:^\1\r?$|\Z)", "", body))[1:]  # no template's
     numbered = [step for item in items if (step := _step(re.split(r"\n#{1,2} ", item)[0], optional=False))]
     if numbered:
         return tuple(step if 2 * len(numbered) >= len(items) else replace(step, optional=True) for step in numbered)
@@ -124,7 +124,7 @@ def _step(text: str, *, optional: bool) -> SkillStep | None:
 
 def _is_elaborated(text: str) -> bool:
     """Whether it is a long text, or its commands stand only in the points under it. Those give cases and examples."""
-    head, *points = re.split(r"\n\s*[-*] ", text)
+    head, *points = re.split(r"\n[^\S\n]*[-*] ", text)
     return len(text) > _ONE_ORDER or (bool(points) and "`" not in head)
 
 

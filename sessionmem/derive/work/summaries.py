@@ -14,7 +14,7 @@ PROSE_TOOLS = r"markdownlint|remark|vale|textlint|lychee|codespell|cspell|typos|
 
 def _lines(*patterns: str) -> re.Pattern[str]:
     """Matches a line that begins with one of the patterns, after any indent, frame or task runner's label."""
-    return re.compile(rf"^[ \t│]*+(?:(?:\[[\w:-]+\]|[@\w/.-]++:[\w-]++:) +)?(?:{'|'.join(patterns)}).*", re.MULTILINE)
+    return re.compile(rf"^[ \t│]*+(?:(?:\[[\w:-]+\]|[@\w/.-]++:[\w-]++:) ++)?(?:{'|'.join(patterns)}).*", re.MULTILINE)
 
 
 def _counts(passed: str, failed: str) -> str:
@@ -28,7 +28,7 @@ _TESTS_FAILED = _lines(
     r"FAILED \((?:failures|errors|unexpected)|FAILED \S+::|ERROR \S+\.py",  # unittest, pytest
     r"FAIL(?:\s|$|:)|--- FAIL: ",  # Go, Jest, Vitest
     r"test result: FAILED|error: (?:test failed|test run failed|could not compile)",  # Cargo
-    rf"(?:Tests?|Test (?:Suites|Files)):? +(?:.*[ ,|])?{_SOME} failed",  # Jest, Vitest, Pest
+    rf"(?:Tests?|Test (?:Suites|Files)):? ++(?:.*[ ,|])?{_SOME} failed",  # Jest, Vitest, Pest
     rf"(?:#|ℹ) (?:fail|cancelled) +{_SOME}|not ok \d+(?!.*# (?:TODO|SKIP))",  # TAP, Node
     rf"{_SOME} fail(?:ing)?$",  # Mocha, Bun
     rf"\d+ (?:examples?|tests?|specs?|runs?|doctests?),(?:.*,)? {_SOME} (?:failures?|errors?)",  # RSpec, ExUnit, Bats
@@ -43,7 +43,7 @@ _TESTS_COUNTED = _lines(
     rf"Ran {_SOME} tests? in \S+\s+OK\b|.{{0,40}}{_counts(_SOME, '0')}",
     r"ok[ \t]+\S+[ \t]+(?:\(cached\)|[\d.]+s)(?!.*no tests to run)",
     rf"test result: ok\. {_SOME} passed|Summary \[.* {_SOME} passed",
-    rf"Tests:? +(?:.*[ ,|])?{_SOME} passed",
+    rf"Tests:? ++(?:.*[ ,|])?{_SOME} passed",
     rf"(?:#|ℹ) pass +{_SOME}|{_SOME} pass(?:ing\b|$)",
     rf"{_SOME} (?:examples?|tests?|specs?|runs?|doctests?),(?:.*,)? 0 failures",
     rf"Tests run: {_SOME}, Failures: 0, Errors: 0|OK \({_SOME} tests?|Passed! +-",
@@ -53,7 +53,7 @@ _TESTS_COUNTED = _lines(
 )
 _TESTS_PASSED = _lines(  # Anything may print these, so they count only for a known check.
     r"(?:\S+ ){0,3}(?i:all (?:[\w-]+ ){0,3}(?:tests|checks|gates|steps) (?:have )?passed)",
-    r"(?:\S+ ){0,3}(?:checks?|tests?) (?:passed|ok)[.!]?$|OK\s*\Z|[.sx]*\.[.sx]*+ +\[100%\]\s*\Z",
+    r"(?:\S+ ){0,3}(?:checks?|tests?) (?:passed|ok)[.!]?$|OK\s*\Z|[sx]*\.[.sx]*+ +\[100%\]\s*\Z",
 )
 _NO_TESTS = _lines(
     r"[= ]*(?:no tests ran|(?:\d+ (?:skipped|deselected|xfailed|warnings?),? )+in \d)|collected 0 items",
@@ -77,7 +77,7 @@ _OTHER_PASSED = _lines(
     r"(?:✓ )?(?:Compiled successfully|built in)",
     r"All matched files use Prettier|\d+ files? already formatted|\d+ files? inspected, no offenses",
     r"✔ No ESLint warnings|Success! The configuration is valid",
-    r"Summary: 0 error|.+\.{3}Passed$|Checked \d+ files? in .*\s*\Z",
+    r"Summary: 0 error|.+\.{3}Passed$|Checked \d+ files? in .*+\s*\Z",
     r"0 (?:Err\w+\(s\)|Fehler)$|Tasks: +(?P<tasks>\d+) successful, (?P=tasks) total|created \S+ in [\d.]+m?s",
 )
 _ABORTED = _lines(
@@ -102,11 +102,11 @@ _ONE_SKIPPED = re.compile(r"^[ \t]*(?:--- SKIP: |ok \d+ .*# (?i:skip)).*", re.MU
 _ONE_PASSED = re.compile(r"^[ \t]*(?:--- PASS: |ok \d+ (?!.*# (?i:skip)))", re.MULTILINE)
 _GO_PACKAGE_FAILED = _lines(r"FAIL\t")  # Says more than the closing `FAIL`.
 _SKIPPED_TEST = re.compile(
-    r"^[ \t]*(?:--- SKIP: (\S+)|(\w+) \(.*\) \.\.\. skipped|(\S+::\S+) SKIPPED|SKIPPED \[\d+\] ([^\s:]+)"
+    r"^[ \t]*(?:--- SKIP: (\S+)|(\w+) \(.*\) \.\.\. skipped|((?>\S+::\S+)) SKIPPED|SKIPPED \[\d+\] ([^\s:]+)"
     r"|test (\S+) \.\.\. ignored|ok \d+ (?:- )?(.+?) # (?i:skip)|○ skipped (.+))",
     re.MULTILINE,
 )
-_SKIP_COUNT = re.compile(r"(\d+) (?:skipped|ignored|pending)\b|(?:skipped=|(?:#|ℹ) skipped |Skipped: +)(\d+)")
+_SKIP_COUNT = re.compile(r"(?<!\d)(\d+) (?:skipped|ignored|pending)\b|(?:skipped=|(?:#|ℹ) skipped |Skipped: +)(\d+)")
 _TAP_PLAN = re.compile(r"\A1\.\.([1-9]\d*)$", re.MULTILINE)
 _MOST_NAMES = 10
 _FOOTER = re.compile(r"\[[\w-]+: \w+\]|Shell cwd was reset to .*")  # Claude Code adds these.
@@ -122,7 +122,7 @@ INNER_KINDS = tuple(_TASKS)
 # How npm, bun, mise, lefthook, lint-staged and pre-commit name a task that they run.
 _INNER = {
     kind: re.compile(
-        rf"(?m)^(?:[>$] (?:\S+@\S+ )?|\[(?:COMPLETED\] )?|[✔✓]\W*)(?:{names})\b|^(?:{names})\b.*\.{{4}}Passed"
+        rf"(?m)^(?:[>$] (?:(?>\S+@\S+) )?|\[(?:COMPLETED\] )?|[✔✓]\W{{,80}})(?:{names})\b|^(?:{names})\b.*\.{{4}}Passed"
     )
     for kind, names in _TASKS.items()
 }

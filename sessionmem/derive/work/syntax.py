@@ -22,7 +22,7 @@ _SEQUENCES = wordset("program list pipeline do_group elif_clause else_clause cas
 _POWERSHELL = re.compile(
     r"\b(?:Get|Set|New|Remove|Move|Copy|Add|Select|Out|Test|Write)-[A-Z]\w+|\$env:|[A-Z]:\\|\.\\\w"
 )
-_HERE_STRING = re.compile(r"@(['\"])\r?\n(.*?)\r?\n\1@", re.DOTALL)
+_HERE_STRING = re.compile(r"@(['\"])\r?\n((?:(?!@\1\r?\n).)*?)\r?\n\1@", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t"}
 _DEEPEST = 8
 
@@ -73,7 +73,7 @@ def _as_bash(line: str) -> str:
     for place in range(0, len(parts), 3):
         text = re.sub(r"\$env:\w+\s*=\s*(?:'[^']*'|\"[^\"]*\"|[^\s;]+)\s*;?", "", parts[place])
         text = re.sub(r"\$(\w+) *= *(?=['\"])", r"\1=", text)
-        parts[place] = re.sub(r"(^|[;\n]\s*)& ", r"\1", text).replace("\\", "/").replace("`\n", " ")
+        parts[place] = re.sub(r"(^|[;\n][^\S\n]*)& ", r"\1", text).replace("\\", "/").replace("`\n", " ")
         if place + 2 < len(parts):
             starts_command = not parts[place].strip() or parts[place].rstrip(" ")[-1] in ";\n"
             parts[place + 1] = "echo " if starts_command else ""

@@ -15,7 +15,7 @@ from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record,
 from sessionmem.model import Origin
 from sessionmem.times import iso
 
-_FILE_NAME = re.compile(rf"rollout-[^/\\]*?({UUID})(?:_({UUID}))?[^/\\]*$")
+_FILE_NAME = re.compile(rf"rollout-[^/\\]{{0,255}}?({UUID})(?:_({UUID}))?[^/\\]{{0,255}}+$")
 _ENVELOPES = ("response_item", "event_msg", "turn_context", "compacted")
 
 Handler = Callable[[Cursor, Json], None]

@@ -8,7 +8,7 @@ from sessionmem.importers.content import as_dict, as_str
 from sessionmem.importers.lines import Json
 
 _CONTINUATION = re.compile(r'\s*<(?:codex_internal_context source="goal"|goal_context)>\s*Continue working')
-_OBJECTIVE = re.compile(r"<(?:untrusted_)?objective>(.*?)</", re.DOTALL)
+_OBJECTIVE = re.compile(r"\A(?>.*?<(?:untrusted_)?objective>)(.*?)</", re.DOTALL)
 
 
 def updated(at: Cursor, event: Json) -> None:

@@ -23,7 +23,7 @@ SUMMARY_PREAMBLE = "Another language model"
 COMPACTION_NOTICE = "Compact task completed"
 IMAGE = "[image]"
 
-_CITATIONS = re.compile(r"\s*<oai-mem-citation>.*", re.DOTALL)
+_CITATIONS = re.compile(r"(?<!\s)\s*<oai-mem-citation>.*", re.DOTALL)
 _PLAN = re.compile(r"<proposed_plan>.*", re.DOTALL)
 
 OPENINGS = {

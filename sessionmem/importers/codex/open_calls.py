@@ -26,8 +26,10 @@ _SHELL = re.compile(r"(?:^|[\\/])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\
 _SCRIPT_FLAGS = frozenset({"-c", "-lc", "-command", "/c"})
 
 _INVOCATION = re.compile(r"(?:^|[\s;&|(])apply_?patch\b")
-_ALONE = re.compile(r"\s*(?:cd\s+(\S+|'[^']*'|\"[^\"]*\")\s*&&\s*)?apply_?patch\s*(?:<<-?\s*['\"]?\w+['\"]?|['\"])?\s*")
-_CLOSING = re.compile(r"\s*(?:\w+|['\"])?\s*")
+_ALONE = re.compile(
+    r"\s*(?:cd\s+(\S+|'[^']*'|\"[^\"]*\")\s*&&\s*)?apply_?patch\s*+(?:<<-?\s*['\"]?\w+['\"]?|['\"])?\s*"
+)
+_CLOSING = re.compile(r"\s*+(?:\w+|['\"])?\s*")
 _HUNK_HEADER = re.compile(r"^@@ -\d.*$", re.MULTILINE)
 
 

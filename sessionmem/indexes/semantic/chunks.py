@@ -12,7 +12,7 @@ _LENGTH = 420  # A small model blurs a longer text into its general topic.
 _SHORTEST_TAIL = 80
 _MOST_CHUNKS = {"assistant": 150, "user": 30, "reasoning": 2, "context": 4}
 """What a person pastes, or a model thinks aloud, is mostly for the exact index."""
-_LINK = re.compile(r"\]\([^)\s]*\)")
+_LINK = re.compile(r"\]\((?:[^)\s\]]++|\](?!\())*+\)")
 _MARKUP = str.maketrans("", "", "`*[")
 _LETTER = re.compile(r"[^\W\d_]")
 

@@ -44,7 +44,7 @@ _SORTS = _names("""type subtype role kind status phase change object content_typ
 _TIME = re.compile(r"(?:.*_)?(?:time|timestamp|ts|at|at_ms|created|started|ended)|.*[a-z](?:At|Time|Timestamp)")
 _A_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.+Z-]+|[\d.]+")
 _MEASURE = re.compile(
-    r"(?i).*(?:tokens|ordinal\w*|offset|exit_code|duration\w*|secs|nanos|window|turns|steps|confidence)"
+    r"(?i).*(?:tokens|ordinal\w{,40}|offset|exit_code|duration\w{,40}|secs|nanos|window|turns|steps|confidence)"
 )
 _ID = re.compile(r".*(?:_id|_ids|Id|ID|Uuid|_hash|signature|encrypted_content)")
 _BLOB = re.compile(r"(?:data:[\w/+.-]+;base64,)?[\w+/=-]{1000}")
