@@ -179,11 +179,14 @@ def _from_errors(task: Task, known: set[str]) -> Iterator[DerivedExperience]:
         told = wording.joined([fix.done], 2 * wording.PASSAGE) + wording.beforehand([said] if said else [])
         attempt = Attempt(approach=told, outcome="succeeded", files=fix.files, refs=fix.refs)
         check = cleared(task, error)
+        is_lead = told_already or not ties.is_sure(task, error, fix, check)
+        if fix.how == "rerun":  # Without its variables, the check would read like the command that failed.
+            check = Citation(check.ref, f"{fix.done} → {check.passage.partition(' → ')[2] or 'passed'}")
         yield DerivedExperience(
             **_origin(task, success),
             id=f"exp-{error.ref}" + (f"-{error.step}" if error.step else ""),
             kind="error",
-            lead=told_already or not ties.is_sure(task, error, fix, check),
+            lead=is_lead,
             problem=problems.failure(error),
             attempts=(*_in_vain(task, error), attempt),
             solution=attempt.approach,

@@ -96,15 +96,13 @@ def files(edits: Iterable[Edit]) -> tuple[str, ...]:
 
 
 def edited(edits: Sequence[Edit]) -> str:
-    """The files and, of a small change, its lines."""
+    """The files and, of a small change, all its lines: some of them alone may look like another fix."""
     added = [line for edit in edits for line in edit.added if line not in edit.removed and prose.length(line)]
     removed = [line for edit in edits for line in edit.removed if line not in edit.added and prose.length(line)]
     paths, lines = [*dict.fromkeys(edit.path for edit in edits)], [*dict.fromkeys(added or removed)]
-    lines.sort(key=lambda line: line.startswith(("//", "# ", "/*", "* ")))
     change = f" and {len(paths) - 4} more" if paths[4:] else ""
     if 0 < len(lines) <= _SMALL_CHANGE and len(paths) == 1:
-        change = f": {'wrote' if added else 'removed'} " + ", ".join(f"`{_clipped(one)}`" for one in lines[:3])
-        change += f" and {len(lines) - 3} more" if lines[3:] else ""
+        change = f": {'wrote' if added else 'removed'} " + ", ".join(f"`{_clipped(one)}`" for one in lines)
     return f"Edited {', '.join(paths[:4])}{change}"
 
 

@@ -193,6 +193,7 @@ $ NO_WATCH=1 npm run build => 0 built in 2s
     pasted = f"{noise}\nError: ENOSPC: System limit for number of file watchers reached, watch '/srv/shop/lib/b.js'"
     (record,) = learn(script, pasted)
     assert record.solution == "Ran `NO_WATCH=1 npm run build`."
+    assert record.checks[0].text.startswith("Ran `NO_WATCH=1 npm run build` → ")
 
 
 @pytest.mark.parametrize(
