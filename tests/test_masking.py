@@ -83,6 +83,7 @@ def test_masking_only_takes_out_whole_characters(pieces):
         "POSTGRES_PASSWORD=<set>\nPOSTGRES_DB=shop2",
         "DB_PASSWORD=\nDB_NAME=shop_2024",
         "def sign(private_key: ed25519.Ed25519PrivateKey): ...",
+        "The password is base64-encoded, and the token bug was fixed in: 3f786850e387550fdab836ed7e6dc881de23001b",
         "PWD=/home/dev/app2 OLDPWD=/tmp/a1",
         "all 27 tests pass (1m23s)",
         "--- PASS: TestRefresh2 (0.00s)",

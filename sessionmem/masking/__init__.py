@@ -19,13 +19,14 @@ MASK = "[secret]"
 EMAIL = "[email]"
 
 _ESCAPE = 0x1B
-_COLOUR = re.compile(rb"(\x1b(?:\[[\d;]{0,40}[mK]|\(B))")
-_SPELLED_COLOUR = re.compile(rb"((?:\x1b|\\{1,4}(?:u001[bB]|x1[bB]|033|e)|\^\[)(?:\[[\d;]{0,40}[mK]|\(B))")
+_COLOUR = re.compile(rb"(\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B))")
+_SPELLED_COLOUR = re.compile(rb"((?:\x1b|\\{1,4}(?:u001[bB]|x1[bB]|033|e)|\^\[)(?:\[[\d;?]{0,40}[A-Za-z]|\(B))")
 _SPELLED_ESCAPES = ("\\u001b[", "\\x1b[", "\\033[", "\\e[", "^[[")
 
 _RULES = keys.RULES | names.RULES | places.RULES
 _RULE_OF_CUE = list(_RULES.values())
 _CUES = [cue.encode() for cue in (*_RULES, *_SPELLED_ESCAPES)]
+# For 64 cues or fewer, the library chooses a search that is a third slower with cues as short as these.
 _find_cues = BytesAhoCorasick(_CUES, MatchKind.LeftmostLongest).find_matches_as_indexes
 
 

@@ -19,8 +19,8 @@ _PLAIN = re.compile(
          )(?![\w-])""",
     re.VERBOSE,
 )
-# A key begins a word, or follows an escape such as `\n` or `%20`.
-_START = re.compile(rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u00[0-9a-f]{2}))\w")
+# A key begins a word, or follows an escape such as `\n` or `%20`, or what is left of a colour code.
+_START = re.compile(rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[%=][0-9A-F]{2})|(?<=\dm)|(?<=\\u00[0-9a-f]{2}))\w")
 _KNOWN = rb"""
       sk-(?:proj|svcacct|admin|ant|or|lf)-[\w-]{20,} | [sr]k_(?:live|test|prod)_[A-Za-z0-9+/=]{10,}
     | whsec_[A-Za-z0-9+/=]{24,} | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{40,}
@@ -32,7 +32,7 @@ _KNOWN = rb"""
     | sq0(?:atp|csp)-[\w-]{22,} | hv[sbr]\.[\w-]{24,} | SG\.[\w-]{20,}\.[\w-]{40,} | AGE-SECRET-KEY-1[0-9A-Z]{50,}
     | \d{8,10}:AA[\w-]{33} | eyJ[\w-]{10,}+(?:\.[\w-]{10,}+){2,4} | eyJrIjoi[A-Za-z0-9+/=]{40,}
     | A3-[A-Z0-9]{6}(?:-[A-Z0-9]{5,11}){4,5} | API-[A-Z0-9]{26,} | LTAI[A-Za-z0-9]{20}\b | EZ[AT]K[A-Za-z0-9]{54}
-    | EAAA[\w-]{22,} | EAA[A-Za-z0-9]{90,} | s\.(?=\w*\d)[A-Za-z0-9]{24}\b
+    | EAAA[\w-]{22,} | EAA[A-Za-z0-9]{90,} | s\.(?![a-z]{3,}[A-Z][a-z]{2})(?=\w*\d)[A-Za-z0-9]{24}\b
     | pat[A-Za-z0-9]{14}\.[0-9a-f]{64} | [ps]at\.[\w-]{22}\.[0-9a-f]{24}\.\w{20}
     | dt0c01\.\w{24}\.\w{64} | v1\.0-[0-9a-f]{24}-[0-9a-f]{146} | 100[01]\.[0-9a-f]{32}\.[0-9a-f]{32}
     | sha256~[\w-]{43} | AstraCS:[\w:]{20,} | SWM(?:TKN|KEY)-1-[\w+/-]{40,} | fm[12][ar]?_[\w=,/+-]{100,}

@@ -24,7 +24,8 @@ _ARGUMENT = (
     rb"""\\?["']?+([^\s"'\\]{3,200}+(?=\\?["'])|(?<=["'])[^\n"'\\]{3,200}+(?=\\?["'])"""
     rb"""|(?!-)[!#-%*-:=?-\[\]-_a-{}~]{3,200}+)"""
 )
-_CURL = re.compile(_UP_TO + rb"""(?:-[A-Za-z]{0,3}u ?|--(?:proxy-)?user[ =])\\?["']?+[^\s:"']{0,100}+:""" + _ARGUMENT)
+_USER = rb"""(?:-[A-Za-z]{0,3}u ?|--(?:proxy-)?user[ =])\\?["']?+"""
+_CURL = re.compile(rb"""%b%b(?:[^\s:"']{0,100}+:%b|(?P<random>[\w-]{16,200}+):)""" % (_UP_TO, _USER, _ARGUMENT))
 # To mysql, `-p NAME` names a database.
 _ATTACHED_P = re.compile(rb"[a-z.-]{0,8}+" + _UP_TO + rb"-p(?!\d{2,5}[\s:])" + _ARGUMENT)
 _P = re.compile(_UP_TO + rb"-[pP] " + _ARGUMENT)

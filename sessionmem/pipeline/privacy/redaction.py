@@ -113,7 +113,8 @@ def _spans(text: str, hashed: HashedText, depth: int = 0) -> list[tuple[int, int
 
 def unescaped(text: str) -> str:
     """The text with one level of backslashes taken off."""
-    return _ESCAPE.sub(lambda escape: _character(escape[0]), text)
+    parts = (part.replace("\\n", "\n").replace('\\"', '"') for part in text.split("\\\\"))  # the commonest, at once
+    return "\\".join(_ESCAPE.sub(lambda escape: _character(escape[0]), part) for part in parts)
 
 
 def _character(escape: str) -> str:

@@ -6,6 +6,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
+from functools import reduce
 from typing import Literal
 from urllib.parse import unquote
 
@@ -34,8 +35,11 @@ _TELLING = 8  # Fewer letters and digits meet by chance once all between them is
 _DEEPEST = 4
 _GAP = "\ufffd"  # in the place of what was erased, so that the words around it do not meet
 _PUNCTUATION = bytes(set(range(128)) - set((string.ascii_letters + string.digits).encode()))
-_DECORATION = re.compile(r"\x1b\[[\d;]{0,40}[mK]|\n {0,12}\d{1,7}[→\t:|]|</?[a-z]{1,8}(?: [^<>\n]{0,80})?>")
-_ESCAPED = re.compile(r"(?:%[0-9A-Fa-f]{2})+|&#?\w{2,8};")
+# Colour codes, the numbers of lines, and tags. Each pattern begins with a literal, which `re` finds fast.
+_DECORATIONS = tuple(
+    map(re.compile, (r"\x1b\[[\d;]{0,40}[mK]", r"\n {0,12}\d{1,7}[→\t:|]", r"</?[a-z]{1,8}(?: [^<>\n]{0,80})?>"))
+)
+_PERCENT, _ENTITY = re.compile(r"%[0-9A-Fa-f]{2}(?:%[0-9A-Fa-f]{2})*"), re.compile(r"&#?\w{2,8};")
 
 
 class Remnant(Struct, frozen=True):
@@ -62,8 +66,7 @@ class Remnants:
                 for core in _in_base64(data)
                 if len(bare := _bare(core)) >= min(_TELLING, len(data) + 1)
             ),
-            ("hex", data.hex().encode()),
-            ("hex", data.hex().upper().encode()),
+            *(("hex", digits.encode()) for digits in (data.hex(), data.hex().upper()) if len(data) >= _TELLING),
         ]
         self._counts: Counter[Form] = Counter()
         self._places: list[tuple[Remnant, Entry, int | None]] = []
@@ -112,11 +115,11 @@ class Remnants:
     def _other_form(self, record: str) -> Form | None:
         if self._folded in (folded := _folded(record)):
             return "case"
-        if (decoded := _ESCAPED.sub(_decoded, _ESCAPED.sub(_decoded, record))) != record:
+        if (decoded := _decoded(_decoded(record))) != record:
             folded = _folded(decoded)
         if self._folded.replace("+", " ") in folded.replace("+", " "):  # A form spells a space so.
             return "escaped"
-        if (plain := _DECORATION.sub("", decoded)) != decoded:
+        if (plain := reduce(lambda text, pattern: pattern.sub("", text), _DECORATIONS, decoded)) != decoded:
             folded = _folded(plain)
         letters = _bare(plain)
         if form := next((form for form, encoded in self._encoded if encoded in letters), None):
@@ -135,8 +138,8 @@ def _bare(text: str) -> bytes:
     return text.encode(errors="surrogatepass").translate(None, _PUNCTUATION)
 
 
-def _decoded(escape: re.Match[str]) -> str:
-    return unquote(escape[0]) if escape[0].startswith("%") else html.unescape(escape[0])
+def _decoded(text: str) -> str:
+    return _PERCENT.sub(lambda found: unquote(found[0]), _ENTITY.sub(lambda found: html.unescape(found[0]), text))
 
 
 def _in_base64(data: bytes) -> list[str]:
