@@ -60,10 +60,13 @@ _BEFORE_SECRET_KEYS = (
     *(b"api", b"access", b"secret", b"private", b"auth", b"account", b"master", b"signing", b"encryption"),
     *(b"license", b"app", b"application", b"service", b"role", b"subscription", b"admin"),
 )
-_BEFORE_HARMLESS = (
-    *(b"page", b"next", b"continuation", b"sync", b"csrf", b"idempotency", b"cancel", b"cancellation", b"cache"),
-    *(b"primary", b"foreign", b"sort", b"partition", b"object", b"public", b"pub", b"publishable", b"site", b"host"),
-)
+_BEFORE_HARMLESS = {
+    b"token": (b"page", b"next", b"continuation", b"sync", b"csrf", b"idempotency", b"cancel", b"cancellation"),
+    b"key": (
+        *(b"cache", b"primary", b"foreign", b"sort", b"partition", b"object", b"idempotency"),
+        *(b"public", b"pub", b"publishable", b"site", b"host"),
+    ),
+}
 _NAMES_IN_CODE = (b"key", b"token", b"secret", b"credentials")  # as in `key: Ed25519PrivateKey`
 # The rest of a name that is about a secret, as in `token_id`.
 _HARMLESS_REST = re.compile(
@@ -87,7 +90,9 @@ def _key(data: bytes, start: int, match: re.Match[bytes]) -> list[Span]:
         return []
     name, value = data[start : match.start()].lower(), found[0].rstrip(_AFTER_A_VALUE)
     before = data[max(start - 16, 0) : start].lower().rstrip(b" _.-")
-    if before.endswith(_BEFORE_HARMLESS) or _HARMLESS_REST.match(data, *match.span("rest")) or is_placeholder(value):
+    if before.endswith(_BEFORE_HARMLESS.get(name, ())) and not (before.endswith(b"primary") and value.endswith(b"=")):
+        return []  # Azure's primary key, in base64, is a secret.
+    if _HARMLESS_REST.match(data, *match.span("rest")) or is_placeholder(value):
         return []
     if value.lower().endswith(_NAMES_IN_CODE) and not match["link"].endswith(_QUOTES):
         return []

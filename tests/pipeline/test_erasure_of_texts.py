@@ -97,6 +97,7 @@ def test_an_applications_message_keeps_its_audience(archive):
             '{"n": 4821, "m": 148210, "card_id": "4821"}',
             '{"n": "[forgotten]", "m": 148210, "card_id": "[forgotten]"}',
         ),
+        ("4821", '{"role": "tool", "content": {"id": 4821}}', '{"role": "tool", "content": {"id": "[forgotten]"}}'),
         ("Alice", '{"role": "user", "name": "Alice"}', '{"role": "user", "name": "[forgotten]"}'),
         ("2026", '{"ts": 2026, "a": "2026"}{"a": "2026', '{"ts": 2026, "a": "[forgotten]"}{"a": "[forgotten]'),
         ("AAAA", json.dumps({"data": "A" * 2000}), json.dumps({"data": "A" * 2000})),

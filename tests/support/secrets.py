@@ -77,6 +77,8 @@ NAMED = {
     "database URL": ("postgres://app:{}@db.internal:5432/app", ALNUM, 16),
     "short name": ("DB_PASS={}", ALNUM, 20),
     "vendor's key": ("HEROKU_KEY={}", HEX, 32),
+    "site's secret": ("WEBSITE_SECRET={}", HEX, 32),
+    "primary key": ('"primaryKey": "{}=="', ALNUM, 86),
     "suffix": ("API_KEY_PROD={}", ALNUM, 32),
     "subscript": ('os.environ["API_KEY"] = "{}"', ALNUM, 32),
     "default": ('os.getenv("API_TOKEN", "{}")', HEX, 32),

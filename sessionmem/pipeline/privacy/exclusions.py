@@ -12,6 +12,7 @@ from sessionmem.store.reader import ProjectName
 from sessionmem.text.decoding import as_text
 
 _BESIDE_A_TRANSCRIPT = re.compile(r"(.*)[/\\](?:subagents|tool-results)[/\\].*")
+_LONGEST_PATH = 4096
 _HOME = re.compile(r"(?i)(?:[a-z]:)?/(?:(?:home|users)/[^/]+|root)(?=/|$)")
 _GIT_LINK = re.compile(r"gitdir:\s*(.*)[/\\]\.git[/\\]worktrees[/\\]")
 
@@ -115,14 +116,14 @@ def _last(name: str) -> str:
 
 def _upward(cwd: str) -> list[str]:
     """A folder's checkout, and those above it up to the home folder."""
-    folder = PurePosixPath(projects.folder_key(projects.of_folder(cwd)))
+    folder = PurePosixPath(projects.folder_key(projects.of_folder(cwd[:_LONGEST_PATH])))
     home = _HOME.match(str(folder))
     return [str(folder), *(str(above) for above in folder.parents if len(str(above)) > (home.end() if home else 2))]
 
 
 def _checkout(cwd: str) -> str | None:
     """The main folder of the repository that this lies in or is a worktree of, if git's files are there to say so."""
-    if not os.path.isabs(cwd) or cwd.startswith(("\\\\", "//")):
+    if len(cwd) > _LONGEST_PATH or not os.path.isabs(cwd) or cwd.startswith(("\\\\", "//")):
         return None
     try:
         git = next((path for top in (Path(cwd), *Path(cwd).parents) if (path := top / ".git").exists()), None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import lru_cache
 
 from sessionmem.importers.protocol import Draft, Fault, Item, Reader, SessionDraft, Spill
 from sessionmem.importers.registry import importers
@@ -36,12 +37,17 @@ class _Erased:
         def union(name: str, among: Iterable[Tombstone] = erasures) -> frozenset[str]:
             return frozenset().union(*(getattr(erasure, name) for erasure in among))
 
-        self.erasures = erasures
         self.sessions, self.events, self.strings = union("sessions"), union("events"), union("strings")
         self.heirs, self.ids, self.copies, self.spills = union("heirs"), union("ids"), union("copies"), union("spills")
         whole = [erasure for erasure in erasures if erasure.sessions]
         self.strings_of_events = union("strings", [erasure for erasure in erasures if erasure.events])
         self.heirs_of_sessions, self.ids_of_sessions = union("heirs", whole), union("ids", whole)
+
+
+@lru_cache(maxsize=16)
+def _merged(erasures: tuple[Tombstone, ...]) -> _Erased:
+    """Once for all the streams of an ingest."""
+    return _Erased(erasures)
 
 
 class Fates:
@@ -51,14 +57,14 @@ class Fates:
         self.has_excluded = False
         self._lineage, self._exclusions, self._state = lineage, lineage.exclusions, state
         self._reader: Reader | None = None
-        self._erased = _Erased(())
+        self._erased = _merged(())
         self._fates: dict[str, _Fate] = {}  # of each session met so far
         self._gone: set[tuple[str, str]] = set()  # events, by session and key
 
     def redact(self, chunk: Chunk, erasures: Sequence[Tombstone]) -> list[bytes]:
         entry, records = chunk.entry, list(chunk.records)
-        if erasures != self._erased.erasures:
-            self._erased, self._fates = _Erased(erasures), {}
+        if (erased := _merged(tuple(erasures))) is not self._erased:
+            self._erased, self._fates = erased, {}
         items = self._read(chunk)
         self._judge(entry, [(records[number], found) for number, found in items.items()])
         fates = self._fates.values()
@@ -140,16 +146,11 @@ class Fates:
             name = hash_of(draft.shared_id.partition(":")[0])
             if name in erased.ids_of_sessions or (is_alone and name in erased.ids):
                 return True
-        if erased.copies and draft.inherited and fate is _Fate.COPIES:
-            return hash_of(rows.readable(draft.text, draft.output)[0]) in erased.copies or self._is_named(entry, draft)
-        return self._is_named(entry, draft)
-
-    def _is_named(self, entry: Entry, draft: Draft) -> bool:
-        events = self._erased.events
-        return (
-            bool(events)
-            and hash_of(rows.ref_text(rows.ref_number(*entry.stream[:2], draft.session, draft.key))) in events
-        )
+        may_be_a_copy = erased.copies and draft.inherited and fate is _Fate.COPIES
+        if may_be_a_copy and hash_of(rows.readable(draft.text, draft.output)[0]) in erased.copies:
+            return True
+        ref = rows.ref_text(rows.ref_number(*entry.stream[:2], draft.session, draft.key)) if erased.events else None
+        return ref is not None and hash_of(ref) in erased.events
 
     def _is_gone(self, draft: Draft) -> bool:
         return (draft.session, draft.key) in self._gone
@@ -166,6 +167,7 @@ class Fates:
         return bool(drafts) and not is_a_list and all(map(self._is_gone, drafts))
 
     def _names_erased(self, entry: Entry, raw: bytes) -> bool:
+        """A file that has no session of its own, such as a history of prompts, may name an excluded one."""
         if self._exclusions.names and not self._fates:
             names = (name.decode() for name in _SESSION_ID.findall(raw))
             if any(self._lineage.is_excluded(entry.scope, name) for name in names):

@@ -105,11 +105,15 @@ def _collect(fields: list[Field], value: Any, name: str, node: str, siblings: di
             is_node = name == "mapping" and siblings is not None
             is_name = key in _NAMES_OF_TOOLS if siblings is None else is_node or _FIELD_NAME.fullmatch(key)
             fields.append(Field(key, Role.STRUCTURE if is_name else Role.CONTENT, "", node))
-            is_a_tools = key in _OF_TOOLS and not _is_items(member)
+            is_a_tools = (key in _OF_TOOLS or (key == "content" and _is_result(members))) and not _is_items(member)
             _collect(fields, member, key, key if is_node else node, None if is_a_tools else members)
     elif isinstance(value, list):
         for item in value:
             _collect(fields, item, name, node, siblings)
+
+
+def _is_result(members: dict[str, Any] | None) -> bool:
+    return members is not None and (members.get("role") == "tool" or members.get("type") == "tool_result")
 
 
 def _is_items(value: Any) -> bool:
