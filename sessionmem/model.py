@@ -163,7 +163,7 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     framing: str = "lines"  # how the bytes were cut into records
     encoding: str = "utf-8"  # the log holds UTF-8; any other encoding is put back on export
     partial: bool = False  # the file on disk holds more than was archived, as a zip or a database does
-    named: bool = False  # it was given itself, and not met in a folder
+    in_folder: bool = False  # it was met in a folder, not given itself. Format 1 does not tell
     attrs: dict[str, str] = {}  # facts from outside the records that the importer will need again
 
     @property

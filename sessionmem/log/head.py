@@ -40,7 +40,7 @@ def refuse_newer(version: int, folder: Path) -> None:
     if version > FORMAT:
         raise ArchiveFormatError(
             f"{folder} has archive format {version}, and this sessionmem reads up to {FORMAT}. "
-            "Upgrade sessionmem. The archive was not changed."
+            "Upgrade sessionmem. The archive was not changed. If no newer release has used it, delete its `head` file."
         )
 
 

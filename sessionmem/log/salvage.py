@@ -15,6 +15,7 @@ from sessionmem.log import frames, slices
 from sessionmem.log.database import FrameCache, Log
 from sessionmem.log.entries import Chunk, Entry, by_stream, line_ends, source_digest
 from sessionmem.log.head import FORMAT, Head, read_head
+from sessionmem.times import now
 
 T = TypeVar("T")
 
@@ -136,12 +137,11 @@ class Salvage:
                 self._bridge(entries)
             if missing > 0 or last > max(entries, default=0) or not entries:
                 self.faults.append(UNTRACED)
-        ordered: dict[int, Entry] = {}
-        time = ""
-        for seq in sorted(entries):  # One that is only remembered has no time.
+        time = now()
+        for seq in sorted(entries, reverse=True):  # One that is only remembered gets the latest time that it can have.
             time = entries[seq].time or time
-            ordered[seq] = replace(entries[seq], time=time)
-        return ordered
+            entries[seq] = replace(entries[seq], time=time)
+        return dict(sorted(entries.items()))
 
     def _bridge(self, entries: dict[int, Entry]) -> None:
         """Add an entry for each stretch that is missing from a stream which goes on after it. It has no digest."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sessionmem.errors import is_unwritable
 from sessionmem.log.entries import Entry, StreamKey, source_digest
+from sessionmem.log.head import KEPT_FILE
 from sessionmem.model import Result
 from sessionmem.pipeline.coverage import SourceFile, coverage
 from sessionmem.pipeline.gaps import Damage, described, gaps_in, only_in_store
@@ -18,6 +19,7 @@ _ONLY_COPY = (
     "Without its sources, the archive is the only copy. "
     "Before deleting any, back it up to another disk: `sessionmem --archive BACKUP ingest {}`."
 )
+_SET_ASIDE = "{} is a log that was healed with something lost. Delete it once you miss nothing."
 _KEPT = "The events were kept as they are, since they are the last readable copy of some lost records."
 
 
@@ -57,6 +59,7 @@ def check(workspace: Workspace, sources: bool, progress: Progress) -> Checked:
         gapped = {entry.stream for entry in entries if entry.lost}
         files = coverage(workspace, Listing(workspace.salvaging), gapped, not faults, progress)
         warnings += [_ONLY_COPY.format(workspace.root)] if any(file.only_copy for file in files) else []
+    warnings += [_SET_ASIDE.format(path) for path in sorted(workspace.root.glob(f"{KEPT_FILE}*"))]
     damage = [*map(Damage, faults), *gaps]
     events = sum(workspace.runner.if_sound(lambda: [inspection.event_count(workspace.store.database)], checked=False))
     return Checked(

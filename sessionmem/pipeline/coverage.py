@@ -16,7 +16,7 @@ from sessionmem.model import Scope
 from sessionmem.pipeline.listing import File, Listing
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.progress import Progress
-from sessionmem.sources.discovery import everything_in, folder_of, tree_of
+from sessionmem.sources.discovery import everything_in, folder_of, is_from_folder, tree_of
 
 State = Literal["archived", "changed", "partial", "gone", "unarchived", "damaged"]
 
@@ -63,8 +63,8 @@ def _neighbours(workspace: Workspace, files: Sequence[File]) -> Iterator[Path]:
     """All that is in the agents' folders and those that were ingested; and beside a file that was named, its like."""
     folders = {str(path.resolve()) for path in sources.default_paths()} if workspace.scope == Scope() else set()
     beside = set()
-    for origin in (file.origin for file in files):
-        if not origin.named:
+    for origin in (origin for file in files for origin in (file.entries[0].origin, file.origin)):
+        if is_from_folder(origin):
             folders.add(folder_of(origin))
         elif path := sources.on_disk(origin.path):
             folders.add(str(path.with_suffix("")))

@@ -26,6 +26,7 @@ from sessionmem.pipeline import tombstones
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.gaps import Damage, described, gaps_in, only_in_store
 from sessionmem.pipeline.listing import Listing, of_other
+from sessionmem.pipeline.projector import NOTES
 from sessionmem.pipeline.runner import DAMAGED, lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend
@@ -75,7 +76,7 @@ def heal(workspace: Workspace, found: Sequence[Found], timeout: float | None, pr
 def _keep(workspace: Workspace) -> None:
     """What could not be read today may be readable by other means, so the damaged file gets a second name."""
     name = f"{KEPT_FILE}-{os.urandom(4).hex()}"
-    for path in workspace.root.glob(f"{LOG_FILE}*"):
+    for path in (path for path in workspace.root.glob(f"{LOG_FILE}*") if path.stat().st_size):
         kept = path.with_name(path.name.replace(LOG_FILE, name))
         try:
             os.link(path, kept)
@@ -105,7 +106,8 @@ class _Healing:
                 counts[entry.stream] = entry.record + len(chunk.records)
             if entry.origin == tombstones.ORIGIN:
                 graves = replace(graves, size=entry.end, records=counts[entry.stream], lines=entry.line + entry.lines)
-                unlogged = {name: note for name, note in unlogged.items() if name not in tombstones.held_in([chunk])}
+                for name in tombstones.held_in([chunk]):
+                    unlogged.pop(name, None)
             self.gapped += [entry] if entry.lost else []
             self.gaps += gaps_in(chunk)
             yield Chunk(entry, chunk.records)
@@ -119,7 +121,7 @@ class _Copies:
     """Where lost records may be had: other versions and archives, the sources, and for notes the store."""
 
     def __init__(self, workspace: Workspace, log: Salvage, found: Sequence[Found]) -> None:
-        self._workspace, self._found = workspace, found
+        self._workspace, self._found, self._generation = workspace, found, log.generation
         self._own = Listing(lambda: nullcontext(log))
         graves = [entry for entry in self._own.entries if entry.origin == tombstones.ORIGIN]
         self._copied = tombstones.copied(workspace.root)
@@ -147,7 +149,8 @@ class _Copies:
         for listing, stream in versions:
             for same in listing.chunks(one for one in stream if entry.digest and one.digest == entry.digest):
                 if not same.entry.lost:
-                    return Chunk(replace(entry, lost=(), redacted=same.entry.redacted), same.records)
+                    time = min(entry.time, same.entry.time) if entry.origin.appended else entry.time  # for the eraser
+                    return Chunk(replace(entry, time=time, lost=(), redacted=same.entry.redacted), same.records)
         following = (one for one in self._own.streams[entry.stream] if one.offset >= entry.offset and one.digest)
         if not (witness := next((one for one in following if one.size), None)):
             return None
@@ -162,16 +165,22 @@ class _Copies:
         return None
 
     def _from_store(self, chunk: Chunk) -> Chunk:
-        entry, runner = chunk.entry, self._workspace.runner
-        if not entry.lost or entry.origin.importer != "notes":
+        entry = chunk.entry
+        if not entry.lost or entry.origin.importer != NOTES or not self._has_store:
             return chunk
-        notes = dict(runner.if_sound(partial(inspection.notes_in, runner.database, entry)))
+        notes = inspection.notes_in(self._workspace.store.database, entry)
         records: list[bytes | None] = list(chunk.records)
         for number in (number for start, stop in entry.lost for number in range(start, stop)):
             note = notes.get(entry.record + number)
             records[number] = msgspec.json.encode(note) + b"\n" if note else None
         masked = source_digest([record or b"" for record in records]) != entry.digest
         return with_gaps(replace(entry, lost=(), redacted=masked), records) if notes else chunk
+
+    @cached_property
+    def _has_store(self) -> bool:
+        """Whether the store is sound, and of this log."""
+        runner = self._workspace.runner
+        return runner.if_sound(lambda: [runner.database.get("generation")]) == [self._generation]
 
     @cached_property
     def _versions(self) -> dict[tuple[str, ...], list[tuple[Listing, list[Entry]]]]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sessionmem import sources
 from sessionmem.errors import InputError, LogDamagedError
-from sessionmem.log.head import LOG_FILE
+from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.model import Origin, Problem, Result
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.intake import Intake
@@ -63,17 +63,22 @@ def ingest(
     def archive() -> "_Run":
         if workspace.runner.behind() or importers_changed(workspace.store.database):
             workspace.runner.catch_up(timeout, progress)
+            if (workspace.root / DAMAGED).exists():  # The store may lack a tombstone.
+                raise LogDamagedError(workspace.root / LOG_FILE, "not all of it can be read")
         run = _Run(workspace, source, thorough, timeout, progress, workers)
         with workers:
             run.read(found)
         return run
 
+    verify = thorough or any(file.path.name == LOG_FILE for file in found)
+    if verify and not workspace.exists and (head := read_head(workspace.root)) and head.seq:
+        (workspace.root / LOG_FILE).touch(0o600)  # A log that is missing is healed as one that has lost everything.
     with Workers(index=index) as workers:
         if not workspace.exists and sum(file.size for file in found) > _SHARED_FROM:
             workers.start()
         create(workspace)
         with lock(workspace.root, "ingest", timeout):
-            run, healed = _healing(workspace, found, archive, thorough, timeout, progress)
+            run, healed = _healing(workspace, found, archive, verify, timeout, progress)
             workspace.runner.group_projects(timeout)
     warnings = healed + (update_projections(workspace, embed, progress) if index else [])
     if roots and not found:
@@ -112,7 +117,7 @@ def _healing(
             report.extend(healing.heal(workspace, found, timeout, progress))
             workspace.runner.catch_up(timeout, progress)
 
-    heal(verify or any(file.path.name == LOG_FILE for file in found))
+    heal(verify)
     try:
         run = workspace.runner.recovering(archive)
     except LogDamagedError:

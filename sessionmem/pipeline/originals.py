@@ -13,8 +13,9 @@ from sessionmem.log.entries import StreamKey
 from sessionmem.model import Origin
 from sessionmem.pipeline.gaps import Damage, described, gaps_in
 from sessionmem.pipeline.listing import File, Listing
+from sessionmem.pipeline.projector import NOTES
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.sources.discovery import folder_of, tree_of
+from sessionmem.sources.discovery import folder_of, is_from_folder, tree_of
 from sessionmem.store.streams import Catalogue
 
 
@@ -38,8 +39,8 @@ def export_raw(
     """
     workspace.require()
     listing = Listing(workspace.salvaging)
-    files = [file for file in listing.files(workspace.scope) if file.origin.importer != "notes"]
-    roots = {folder_of(entry.origin) for entry in listing.entries if not entry.origin.named}
+    files = [file for file in listing.files(workspace.scope) if file.origin.importer != NOTES]
+    roots = {folder_of(entry.origin) for entry in listing.entries if is_from_folder(entry.origin)}
     if sessions is not None:
         held = _streams_of(workspace, sessions)
         files = [file for file in files if file.stream in held]

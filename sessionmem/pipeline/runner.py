@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from sessionmem import config, forks
 from sessionmem.errors import ArchiveBusyError, ArchiveDamagedError, LogDamagedError, SessionmemError, is_unwritable
@@ -86,7 +87,8 @@ class Runner:
 
     def __init__(self, root: Path) -> None:
         self.root, self.folder = root, root / "derived"
-        self.database = Database(self.folder / EVENTS / "events.db", schema.SCHEMA, schema.VERSION)
+        path = self.folder / EVENTS / "events.db"
+        self.database = Database(path, schema.SCHEMA, schema.VERSION, fence=partial(_fence, root))
         self._store = Store(self.database, Scope())
         self._open: dict[type[Projection], Projection] = {}
         self._salvage: Salvage | None = None
@@ -103,13 +105,10 @@ class Runner:
         """The log, open for reading past damage, for a caller that holds the write lock."""
         from sessionmem.log.salvage import Salvage
 
-        def derived() -> list[Head]:
-            return [Head(FORMAT, self.database.get("generation", ""), int(self.database.get("seq", 0)))]
-
         log = self._salvage
         if not (log and log.is_worth_keeping):
             remembered = partial(self.if_sound, partial(inspection.entries, self.database))
-            log = Salvage(self.root / LOG_FILE, next(iter(self.if_sound(derived, checked=False)), None), remembered)
+            log = Salvage(self.root / LOG_FILE, self._derived(), remembered)
         try:
             with log:
                 yield log
@@ -121,6 +120,12 @@ class Runner:
     def note_damage(self) -> None:
         with suppress(OSError):
             (self.root / DAMAGED).touch()
+
+    def _derived(self) -> Head | None:
+        """Which log the store is of, and how far it has got."""
+        get = self.database.get
+        found = self.if_sound(lambda: [Head(FORMAT, get("generation", ""), int(get("seq", 0)))], checked=False)
+        return found[0] if found else None
 
     def if_sound(self, read: Callable[[], list[T]], *, checked: bool = True) -> list[T]:
         """What is read from the store, or nothing if that is missing or damaged."""
@@ -147,25 +152,22 @@ class Runner:
         """Bring the store to the log's end, past any damage. With `anew`, replay the whole log."""
         aside = EVENTS in self._aside
         with self._lock(EVENTS, timeout), lock(self.root, "write", timeout, to_read=True) if aside else nullcontext():
-            head = read_head(self.root)
-            if (head is None or head.format != FORMAT) and not aside and not (self.root / DAMAGED).exists():
-                try:
-                    with open_log(self.root / LOG_FILE):  # That migrates it.
-                        pass
-                except LogDamagedError:
-                    self.note_damage()
             with self.salvage() as log:
-                self._catch_up(log, progress, anew=anew, whole=not log.faults)
+                if log.format == FORMAT or aside or log.faults or (self.root / DAMAGED).exists():
+                    return self._catch_up(log, progress, anew=anew, whole=not log.faults)
+            try:
+                with open_log(self.root / LOG_FILE):  # That migrates it.
+                    pass
+            except LogDamagedError:
+                self.note_damage()
+            with self.salvage() as log:
+                return self._catch_up(log, progress, anew=anew, whole=not log.faults)
 
     def catch_up_with(self, log: "Log", progress: Progress = quiet) -> None:
         """The same, for a caller that holds the write lock and is going to write. Damage raises."""
         if self._aside:
             self._move(set())
-        get = self.database.get
-        beyond = self.if_sound(
-            lambda: [get("generation") == log.generation, get("seq", 0) > log.head.seq], checked=False
-        )
-        if beyond == [True, True]:
+        if (derived := self._derived()) and derived.generation == log.generation and derived.seq > log.head.seq:
             raise LogDamagedError(log.path, "it ends earlier than it did")
         self._catch_up(log, progress, anew=False, whole=True)
 
@@ -174,7 +176,7 @@ class Runner:
         from sessionmem.pipeline import projector, tombstones  # They load the importers, which a query does not need.
 
         def work() -> None:
-            head, noted, at_home = log.head, read_head(self.root), EVENTS not in self._aside
+            head, noted, at_home = replace(log.head, format=FORMAT), read_head(self.root), EVENTS not in self._aside
             if noted != head and at_home and (whole or noted is None):  # It may be all that tells of a lost end.
                 remove_drafts(self.root)
                 write_head(self.root, head)
@@ -334,6 +336,13 @@ class Runner:
         shutil.rmtree(self._folder(name), ignore_errors=True)
         if self._folder(name).exists() and not os.access(self._folder(name), os.W_OK):
             self.set_aside(name)
+
+
+def _fence(root: Path) -> None:
+    """Have a running earlier release refuse the archive. With its store emptied, it would archive records twice."""
+    if (head := read_head(root)) and head.format < FORMAT:
+        with suppress(OSError):
+            write_head(root, replace(head, format=FORMAT))
 
 
 def is_damage(error: BaseException) -> bool:

@@ -51,6 +51,10 @@ def status(workspace: Workspace) -> Status:
     head, hooks = read_head(root), hooklog.read(root)
     if not workspace.exists:
         return Status(path=str(root), exists=False, format=FORMAT, hooks=hooks)
+    try:
+        workspace.runner.recovering(lambda: workspace.store.owner)
+    except OSError:  # The store is missing or outdated, and cannot be written.
+        workspace.refresh()
     return workspace.runner.recovering(
         lambda: Status(
             path=str(root),
@@ -74,7 +78,11 @@ def _projections(workspace: Workspace) -> Iterator[ProjectionStatus]:
     for cls in registered("always", "embed"):
         if cls.name != "semantic" or not is_off(workspace.config):
             projection = workspace.projection(cls)
-            behind = projection.left_to_do(workspace.store) or unread
+            try:
+                behind = projection.left_to_do(workspace.store) or unread
+            except OSError:  # It is of another version, and cannot be written.
+                yield ProjectionStatus(cls.name, 1, _size(runner.folder / cls.name))
+                continue
             if projection.parts:
                 for name, tables in projection.parts.items():
                     yield ProjectionStatus(name, behind, projection.database.size(tables))

@@ -66,7 +66,8 @@ class Workspace:
     def require(self) -> None:
         """Raise unless there is an archive here, of a format that this release reads."""
         if (head := read_head(self.root)) and head.seq and not self.exists:
-            raise ArchiveDamagedError(f"{self.root / LOG_FILE} is missing. Put it back from a backup.")
+            advice = "Put it back, or heal it from the sources or a backup: `sessionmem ingest --thorough [BACKUP]`."
+            raise ArchiveDamagedError(f"{self.root / LOG_FILE} is missing. {advice}")
         if not self.exists:
             raise NotFoundError(f"There is no archive in {self.root} yet. Run `sessionmem ingest` to make one.")
 

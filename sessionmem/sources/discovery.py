@@ -70,6 +70,10 @@ def folder_of(origin: Origin) -> str:
     return path.rsplit("/", depth + 1)[0]
 
 
+def is_from_folder(origin: Origin) -> bool:
+    return origin.in_folder or ("/" in origin.name and not origin.partial)
+
+
 def everything_in(paths: Sequence[str]) -> Iterator[Path]:
     """Each file in or under those of `paths` that exist, also one that `discover` passes over.
 

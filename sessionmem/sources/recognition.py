@@ -65,7 +65,7 @@ def recognise(found: Found, known: Known, source: str | None) -> Iterator[Outcom
     """See `sources.feeds`."""
     path, name = _printable(str(found.path)), _printable(found.name)
     key = source if found.named or not source else f"{source}/{name}"
-    origin = Origin(importer="", key=key or "", path=path, name=name, named=found.named)
+    origin = Origin(importer="", key=key or "", path=path, name=name, in_folder=not found.named)
     uploaded = not found.named and _UPLOAD.search(name) is not None
     for outcome in _recognise(_Candidate(origin, found.path, zips.Budget(found.size), uploaded=uploaded), known):
         if isinstance(outcome, Skipped) and found.named and outcome.path == path and not _is_sidecar(found.path):

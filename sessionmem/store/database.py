@@ -5,8 +5,9 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,13 @@ class Database:
 
     `schema` must create `meta (key TEXT PRIMARY KEY, value)`, where the projection keeps its cursor.
     The tables and the keys of `meta` that are named in `kept` outlast a new version and `clear`.
+    `fence` is called before the tables of another version are dropped.
     """
 
-    def __init__(self, path: Path, schema: str, version: int, kept: Collection[str] = ()) -> None:
-        self.path, self._schema, self._version, self._kept = path, schema, version, kept
+    def __init__(
+        self, path: Path, schema: str, version: int, kept: Collection[str] = (), fence: Callable[[], None] | None = None
+    ) -> None:
+        self.path, self._schema, self._version, self._kept, self._fence = path, schema, version, kept, fence
         self._local = threading.local()
         self._connections: dict[threading.Thread, sqlite3.Connection] = {}
         self._guard = threading.Lock()
@@ -73,6 +77,10 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Rows and the cursor that covers them commit together, or not at all."""
+        if getattr(self._local, "frozen", False):  # The disk may have room by now.
+            with self._writing():
+                self._local.connection, self._local.frozen = self._connect(), False
+            self._local.inode = self._inode()
         connection = self.connection
         with self._writing(), _transaction(connection):
             yield connection
@@ -102,8 +110,18 @@ class Database:
             self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def check(self) -> list[str]:
-        """What SQLite finds wrong with the file. It raises if the file cannot be read at all."""
-        return [message for (message,) in self.execute("PRAGMA integrity_check(3)") if message != "ok"]
+        """What is wrong with the file or its tables. It raises if the file, or a text in it, cannot be read at all."""
+        if found := [message for (message,) in self.execute("PRAGMA integrity_check(3)") if message != "ok"]:
+            return found
+        sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        with closing(sqlite3.connect(":memory:")) as empty:
+            empty.executescript(self._schema)
+            for (table,) in empty.execute(sql).fetchall():
+                read = f'SELECT * FROM "{table}"'
+                if (rows := self.execute(read)).description != empty.execute(read).description:
+                    return [f"the table {table} has other columns"]
+                deque(rows, maxlen=0)
+        return []
 
     def size(self, tables: Sequence[str]) -> int:
         """The bytes of these tables and their indexes, or 0 where SQLite was built without `dbstat`."""
@@ -152,6 +170,8 @@ class Database:
         if connection.execute("PRAGMA user_version").fetchone()[0] != self._version:
             from filelock import FileLock
 
+            if self._fence:
+                self._fence()
             with FileLock(f"{self.path}.lock"):  # Switching to WAL does not wait for other connections.
                 connection.execute("PRAGMA journal_mode = WAL")
                 with _transaction(connection):

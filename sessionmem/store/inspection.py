@@ -1,7 +1,7 @@
 """Questions about the store as a whole: its totals, its damage, and the events that repeat others."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import zstandard
@@ -89,28 +89,20 @@ def holds_lost(database: Database, entry: Entry) -> bool:
     )
 
 
-def notes_in(database: Database, entry: Entry) -> list[tuple[int, Note]]:
-    """The notes of the entry's stream, with secrets masked, and the numbers of their records."""
-    sql = f"SELECT record, id, kind, subject, time, author, body FROM notes WHERE stream = {_STREAM}"
-    return [
-        (
-            record,
-            Note(
-                id=name,
-                kind=kind,
-                subject=subject,
-                time=time,
-                author=author,
-                body=msgspec.json.decode(body),
-                scope=entry.scope,
-            ),
-        )
-        for record, name, kind, subject, time, author, body in database.execute(sql, entry.stream)
-    ]
+def notes_in(database: Database, entry: Entry) -> dict[int, Note]:
+    """The notes of the entry's stream, with secrets masked, by the numbers of their records."""
+    sql = f"SELECT record, body, id, kind, subject, time, author FROM notes WHERE stream = {_STREAM}"
+    notes = {}
+    for record, body, *plain in database.execute(sql, entry.stream):
+        values: list[Any] = [*plain, msgspec.json.decode(body), entry.scope]
+        notes[record] = Note(**dict(zip(Note.__struct_fields__, values, strict=True)))
+    return notes
 
 
 def damage(database: Database) -> list[str]:
     """What is wrong with the store. Every ref must lead to records that the log holds. An unreadable text raises."""
+    from sessionmem.masking import MASK  # Queries use this module too, and need not compile its patterns.
+
     if found := database.check():
         return found
     sql = """SELECT e.ref, e.extra, t.body, f.records FROM events e
@@ -119,6 +111,11 @@ def damage(database: Database) -> list[str]:
         if body is None or records is None or max(rows.unpack_extra(extra).records, default=0) >= records:
             return [f"the ref {rows.ref_text(ref)} does not resolve"]
         rows.unpack_text(body)
+    sql = """SELECT digest, call_length, body FROM texts
+             WHERE typeof(body) = 'text' AND NOT instr(body, ?) AND NOT instr(body, char(65533))"""
+    for digest, length, body in database.execute(sql, (MASK,)):  # A short one has no checksum, but is as it was read.
+        if rows.text_digest(body[:length], body[length + 1 :]) != digest:
+            return ["a text differs from its hash"]
     for (state,) in database.execute("SELECT state FROM streams WHERE state IS NOT NULL"):
         zstandard.decompress(state)
     return []

@@ -59,6 +59,18 @@ def test_a_migration_runs_once_and_keeps_everything(tmp_path):
         assert (new.format, list(new.chunks()), log.read_bytes()) == (head.FORMAT, before, migrated)
 
 
+def test_an_earlier_release_is_shut_out_before_its_store_is_emptied(tmp_path):
+    """It reads `head` before each commit, and refuses a newer format."""
+    folder = shutil.copytree(KEPT[0], tmp_path / "archive")
+    head.write_head(folder, head.Head(1, "", 1))
+    with Archive(folder) as archive:
+        archive.status()
+        assert head.read_head(folder).format == head.FORMAT
+        assert archive.sessions().sessions
+    with database.Log(folder / "log.duckdb", read_only=True) as log:
+        assert log.format == head.FORMAT
+
+
 def test_a_backup_of_an_earlier_format_is_merged_and_not_migrated(archive, tmp_path):
     backup = shutil.copytree(KEPT[0], tmp_path / "backup")
     assert not archive.ingest([backup]).problems
@@ -77,7 +89,7 @@ def test_a_damaged_log_of_format_1_is_read_past_the_damage_and_healed(tmp_path):
             "get_items.json"
         ]
         assert archive.sessions().sessions
-        assert archive.status().format == 1
+        assert "damaged" in archive.status().warnings[0]
         shutil.copytree(KEPT[0], tmp_path / "backup")
         archive.ingest([tmp_path / "backup"])
         assert (archive.check().ok, archive.status().format) == (True, head.FORMAT)

@@ -112,3 +112,25 @@ def test_a_changed_byte_in_the_store_is_repaired(archive, tmp_path, table, colum
         store.execute(f"UPDATE {table} SET {column} = ? WHERE id = ?", (changed, number))
     assert archive.check().repaired[0].startswith("events")
     assert contents(archive) == before
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "UPDATE texts SET body = 'Hellp.' WHERE body = 'Hello.'",
+        "UPDATE sessions SET cwd = CAST(x'ff' AS TEXT)",
+        "UPDATE events SET extra = x'c1'",
+        "ALTER TABLE events RENAME COLUMN kind TO kine",
+        "DROP TABLE folders",
+    ],
+)
+@pytest.mark.parametrize("checked", [True, False])
+def test_damage_that_sqlite_does_not_notice_is_repaired(archive, tmp_path, harm, checked):
+    archive.ingest([Rollout().user("Hello.").write(tmp_path / "in")], embed=False)
+    before = contents(archive)
+    archive.close()
+    with closing(sqlite3.connect(archive.path / "derived/events/events.db")) as store, store:
+        store.execute(harm)
+    if checked or "Hellp" in harm:
+        assert archive.check().repaired[0].startswith("events")
+    assert contents(archive) == before

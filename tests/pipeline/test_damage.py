@@ -152,10 +152,10 @@ class Scene:
     def seqs(self, *keys):
         return [entry.seq for entry in self.entries if entry.origin.key in keys or entry.origin.importer in keys]
 
-    def assert_whole(self, archive, folder, *, label=True):
+    def assert_whole(self, archive, folder):
         assert archive.check().damage == []
         assert (contents(archive), exported(archive, folder, versions=True)) == (self.contents, self.files)
-        assert len(archive.review(label="keep").candidates) == label
+        assert len(archive.review(label="keep").candidates) == 1
         archive.ingest([self.sources], embed=False, thorough=True)
         assert contents(archive) == self.contents
         archive.close()
@@ -183,12 +183,21 @@ def test_the_sources_heal_and_nothing_forgotten_comes_back(scene, archive, tmp_p
     scene.assert_whole(archive, tmp_path / "out")
 
 
-@pytest.mark.parametrize("harm", ["entries", "end", "everything"])
+def test_a_lost_tombstone_lets_nothing_in_before_the_damage_is_known(scene, archive, tmp_path):
+    lose(archive.path, *scene.seqs("tombstones"))
+    without_derived(archive)
+    archive.ingest([scene.sources], embed=False)
+    scene.assert_whole(archive, tmp_path / "out")
+
+
+@pytest.mark.parametrize("harm", ["entries", "end", "file", "everything"])
 def test_a_backup_heals(scene, archive, tmp_path, harm, monkeypatch):
     monkeypatch.setattr("sessionmem.sources.on_disk", lambda path: None)
     log = archive.path / "log.duckdb"
     if harm == "entries":
         lose(archive.path, *(entry.seq for entry in scene.entries))
+    elif harm == "file":
+        log.unlink()
     else:
         os.truncate(log, log.stat().st_size // 2 if harm == "end" else 0)
     if harm == "everything":

@@ -21,7 +21,7 @@ UTF-32, with or without a byte order mark.
 | exit code | meaning |
 |---|---|
 | 0 | done, also with no hits; always, for `hook` |
-| 1 | failed, or `check` found damage |
+| 1 | failed, or `check` found damage, or `export raw` left gaps |
 | 2 | wrong usage |
 | 3 | `ingest` finished, but refused or did not understand some input |
 | 130 | interrupted |

@@ -68,13 +68,13 @@ class ExactIndex(Projection):
     def reader(self, store: Store) -> "Reader | None":
         """What is committed, or None if nothing is."""
         from sessionmem.indexes.exact.reader import Reader
-        from sessionmem.indexes.exact.schema import open_index
+        from sessionmem.indexes.exact.schema import open_searcher
 
         if not (cursor := self.cursor(store)):
             return None
         state, known = (self.database.get("epoch"), cursor), self._reader
         if known is None or known[0] != state:
-            known = self._reader = (state, Reader(open_index(self.folder / _FILES).searcher()))
+            known = self._reader = (state, Reader(open_searcher(self.folder / _FILES)))
         return known[1]
 
     def close(self) -> None:

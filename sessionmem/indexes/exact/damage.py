@@ -1,5 +1,6 @@
 """Noticing that tantivy's files are damaged."""
 
+import errno
 import json
 import os
 import zlib
@@ -10,6 +11,13 @@ from pathlib import Path
 from sessionmem.indexes.projection import IndexDamagedError
 
 _SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
+_UNWRITABLE = {
+    "StorageFull": errno.ENOSPC,
+    "No space left": errno.ENOSPC,
+    "too large": errno.EFBIG,
+    "PermissionDenied": errno.EACCES,
+    "ReadOnlyFilesystem": errno.EROFS,
+}
 
 
 @contextmanager
@@ -20,8 +28,9 @@ def reported_as_damage() -> Iterator[None]:
     except BaseException as error:
         if type(error) is not ValueError and type(error).__name__ != "PanicException":
             raise
-        if any(sign in str(error) for sign in ("StorageFull", "No space left", "PermissionDenied", "too large")):
-            raise OSError(f"The exact index cannot be written: {error}") from error
+        for sign, number in _UNWRITABLE.items():
+            if sign in str(error):
+                raise OSError(number, f"The exact index cannot be written: {error}") from error
         raise IndexDamagedError(f"the exact index failed: {error}") from error
 
 

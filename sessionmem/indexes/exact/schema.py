@@ -5,11 +5,12 @@ what lets the same index name every text that can hold a literal. There are no p
 from the candidates' texts.
 """
 
+import os
 import re
 from functools import cache
 from pathlib import Path
 
-from tantivy import Index, Query, Schema, SchemaBuilder
+from tantivy import Index, Query, Schema, SchemaBuilder, Searcher
 
 from sessionmem.text.words import COLOUR, HUMP, UNSPACED, index_analyzer
 
@@ -46,6 +47,18 @@ def open_index(folder: Path, *, create: bool = False) -> Index:
     index.register_tokenizer("words", index_analyzer())
     index.config_reader("manual")
     return index
+
+
+def open_searcher(folder: Path) -> Searcher:
+    """tantivy locks a file even to read. Where it cannot, it is given links to the files in a temporary folder."""
+    if os.access(folder, os.W_OK):
+        return open_index(folder).searcher()
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="sessionmem-") as links:
+        for path in folder.glob("[!.]*"):
+            Path(links, path.name).symlink_to(path)
+        return open_index(Path(links)).searcher()
 
 
 def having(field: str, value: str | int) -> Query:
