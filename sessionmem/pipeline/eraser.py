@@ -11,7 +11,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from sessionmem.log.entries import Chunk, Entry
-from sessionmem.pipeline import projector, tombstones
+from sessionmem.pipeline import reading, tombstones
 from sessionmem.pipeline.privacy.exclusions import Exclusions
 from sessionmem.pipeline.privacy.fates import Fates
 from sessionmem.pipeline.privacy.lineage import Lineage
@@ -98,16 +98,16 @@ class StreamEraser:
         may_wait = not self._has_records or self._as_written.has_excluded
         is_erased = chunk.entry.redacted or bool(self._held)
         self._held.append(chunk)
-        if may_wait and is_erased and not any(True for _ in projector.numbered(chunk.entry.origin, records, 0, 0)):
+        if may_wait and is_erased and not any(True for _ in reading.numbered(chunk.entry.origin, records, 0, 0)):
             return []
         released, self._held, self._has_records = self._held, [], True
         return released
 
     def _redact(self, chunk: Chunk, erasures: Sequence[Tombstone]) -> Sequence[bytes]:
         entry, records = chunk.entry, list(chunk.records)
-        is_notes = entry.origin.importer == projector.NOTES
+        is_notes = entry.origin.importer == reading.NOTES
         if is_notes and (notes := frozenset().union(*(erasure.notes for erasure in erasures))):
-            for record in projector.numbered(entry.origin, chunk.records, 0, 0):
+            for record in reading.numbered(entry.origin, chunk.records, 0, 0):
                 if hash_of(json.loads(record.data)["id"]) in notes:
                     records[record.index] = erased_record(entry, records[record.index])
         elif not is_notes and (self._eraser.exclusions.names or any(one.sessions or one.events for one in erasures)):

@@ -26,7 +26,7 @@ from sessionmem.pipeline import tombstones
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.gaps import Damage, described, gaps_in, only_in_store
 from sessionmem.pipeline.listing import Listing, of_other
-from sessionmem.pipeline.projector import NOTES
+from sessionmem.pipeline.reading import NOTES
 from sessionmem.pipeline.runner import DAMAGED, lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend

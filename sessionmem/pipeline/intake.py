@@ -13,7 +13,7 @@ from sessionmem.importers.protocol import Draft, Drop
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk
 from sessionmem.model import Origin, Source, StoredEvent
-from sessionmem.pipeline import projector
+from sessionmem.pipeline import projector, reading
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.raw import longer, shared_length, stored_records
 from sessionmem.pipeline.workers import Workers
@@ -183,8 +183,8 @@ def _tail(workspace: Workspace, catalogue: Catalogue, feed: Feed) -> list[Stored
     reader = importers()[origin.importer].reader(origin, state)
     drafts: dict[tuple[str, str], Draft] = {}
     for chunk in Eraser.load(workspace).filter([extend(stream, origin, list(feed.records(stream.size)))[0]], state):
-        for record in projector.numbered(origin, chunk.records, stream.records, stream.lines):
-            for item in projector.read(reader, record):
+        for record in reading.numbered(origin, chunk.records, stream.records, stream.lines):
+            for item in reading.read(reader, record):
                 if isinstance(item, Draft):
                     drafts[item.session, item.key] = item
                 elif isinstance(item, Drop):

@@ -13,7 +13,7 @@ from sessionmem.log.entries import StreamKey
 from sessionmem.model import Origin
 from sessionmem.pipeline.gaps import Damage, described, gaps_in
 from sessionmem.pipeline.listing import File, Listing
-from sessionmem.pipeline.projector import NOTES
+from sessionmem.pipeline.reading import NOTES
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.sources.discovery import folder_of, is_from_folder, tree_of
 from sessionmem.store.streams import Catalogue

@@ -8,7 +8,7 @@ import sys
 from sessionmem.importers.protocol import Draft
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk
-from sessionmem.pipeline.projector import NOTES, Reading, read_chunk
+from sessionmem.pipeline.reading import NOTES, Reading, read_chunk
 from sessionmem.store import rows
 
 _REMEMBERED_TEXTS = 500_000

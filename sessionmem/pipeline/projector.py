@@ -2,30 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from sessionmem import sources
-from sessionmem.importers.protocol import (
-    Draft,
-    Drop,
-    Fault,
-    Importer,
-    Item,
-    Reader,
-    Record,
-    SessionDraft,
-    Spill,
-    Undo,
-    Usage,
-)
 from sessionmem.importers.registry import importers
-from sessionmem.log.entries import ERASED_RECORD, ERASED_TEXT, Chunk, line_ends
+from sessionmem.log.entries import Chunk
 from sessionmem.masking import mask
 from sessionmem.model import Note, Origin, Problem
+from sessionmem.pipeline.reading import NOTES, Reading, numbered, read_chunk
 from sessionmem.progress import Progress
-from sessionmem.store import Database, marks, rows
+from sessionmem.store import Database
 from sessionmem.store.streams import Catalogue
 from sessionmem.store.writer import Writer
 from sessionmem.text.decoding import well_formed
@@ -33,9 +20,6 @@ from sessionmem.text.decoding import well_formed
 if TYPE_CHECKING:
     from sessionmem.log.database import Log
     from sessionmem.log.salvage import Salvage
-
-NOTES = "notes"
-"""The importer name of the streams that hold what users add."""
 
 _COMMIT_BYTES = 4 << 20
 
@@ -56,59 +40,6 @@ class Tally:
         self.sessions.update(grown.values())
         for event in grown:
             self._events[event >> 10] = self._events.get(event >> 10, 0) | 1 << (event & 1023)
-
-
-def numbered(origin: Origin, records: Iterable[bytes], index: int, line: int) -> Iterator[Record]:
-    """The values in stored records, given how many records and line ends come before them."""
-    for number, raw in enumerate(records, index):
-        if (value := sources.value_in(origin.framing, raw)) is not None and not value.startswith(ERASED_RECORD):
-            lead = 0 if raw[:1] == value[:1] else raw.count(b"\n", 0, max(raw.find(value[:16]), 0))
-            yield Record(value, line + lead + 1, number)
-        line += line_ends(raw)
-
-
-def read(reader: Reader, record: Record) -> list[Item]:
-    """A record's items. A fault in an importer costs that record, never the rest."""
-    items: list[Item] = []
-    try:
-        items.extend(reader.read(record))
-    except Exception as error:
-        items.append(Fault(f"the importer failed on this record ({type(error).__name__}: {error})"))
-    return items
-
-
-class Reading(NamedTuple):
-    """What a chunk's records say, the faults by their lines, and the reader's state after them."""
-
-    items: list[Draft | SessionDraft | Undo | Drop | Spill | Usage | marks.Shown]
-    faults: list[tuple[int, str]]
-    state: bytes
-    texts: rows.Texts
-
-
-def read_chunk(importer: Importer, chunk: Chunk, state: bytes | None) -> Reading:
-    """It needs no archive, so that another process can do it.
-
-    Importers amend a draft in place and yield it again. It is listed only once, unless something comes in between.
-    """
-    entry = chunk.entry
-    reader, reading = importer.reader(entry.origin, state), Reading([], [], b"", {})
-    listed: dict[tuple[type, str, str], Draft | Usage] = {}
-    last_shown = None
-    for record in numbered(entry.origin, chunk.records, entry.record, entry.line):
-        for item in read(reader, record):
-            if isinstance(item, Fault):
-                reading.faults.append((record.line, item.message))
-            elif not isinstance(item, Draft | Usage):
-                reading.items.append(item)
-                listed.clear()
-            elif not (entry.redacted and isinstance(item, Draft) and item.text == ERASED_TEXT):
-                if listed.get(name := (type(item), item.session, item.key)) is not item:
-                    listed[name] = item
-                    reading.items.append(item)
-                if isinstance(item, Draft) and (shown := marks.shown(item)) and shown != last_shown:
-                    reading.items.append(last_shown := shown)
-    return reading._replace(state=reader.state())
 
 
 def importers_changed(database: Database) -> bool:

@@ -13,7 +13,7 @@ import msgspec
 from sessionmem.log.entries import Chunk
 from sessionmem.log.head import KEPT_FILE
 from sessionmem.model import Note, Origin, Scope
-from sessionmem.pipeline.projector import NOTES
+from sessionmem.pipeline.reading import NOTES
 from sessionmem.store import Database, Store
 
 KIND = "tombstone"

@@ -18,7 +18,7 @@ from sessionmem.log.entries import Chunk
 from sessionmem.store.streams import Catalogue
 
 if TYPE_CHECKING:
-    from sessionmem.pipeline.projector import Reading
+    from sessionmem.pipeline.reading import Reading
 
 _PIPE_BYTES = 1 << 20
 _LARGEST_CHUNK = 32 << 20  # A huge record is not held in two processes.

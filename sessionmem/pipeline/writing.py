@@ -15,7 +15,7 @@ from sessionmem.log import open_log
 from sessionmem.log.entries import Chunk, Entry, line_ends, source_digest
 from sessionmem.log.head import LOG_FILE, read_head, write_head
 from sessionmem.model import Note, Origin, Scope
-from sessionmem.pipeline import projector
+from sessionmem.pipeline import projector, reading
 from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.streams import Catalogue, Stream
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sessionmem.log.database import Log
     from sessionmem.pipeline.workers import Workers
 
-NOTES_ORIGIN = Origin(importer=projector.NOTES, key="notes", path="notes", name="notes.jsonl")
+NOTES_ORIGIN = Origin(importer=reading.NOTES, key="notes", path="notes", name="notes.jsonl")
 
 
 def extend(stream: Stream, origin: Origin, records: Sequence[bytes]) -> tuple[Chunk, Stream]:

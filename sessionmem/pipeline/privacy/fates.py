@@ -8,7 +8,7 @@ from functools import lru_cache
 from sessionmem.importers.protocol import Draft, Fault, Item, Reader, SessionDraft, Spill
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk, Entry
-from sessionmem.pipeline import projector
+from sessionmem.pipeline import reading
 from sessionmem.pipeline.privacy.fields import Field
 from sessionmem.pipeline.privacy.lineage import Lineage
 from sessionmem.pipeline.privacy.redaction import erased_record, without_fields
@@ -89,8 +89,8 @@ class Fates:
         entry = chunk.entry
         if self._reader is None and (importer := importers().get(entry.origin.importer)):
             self._reader = importer.reader(entry.origin, self._state)
-        reader, records = self._reader, projector.numbered(entry.origin, chunk.records, entry.record, entry.line)
-        return {record.index - entry.record: projector.read(reader, record) if reader else [] for record in records}
+        reader, records = self._reader, reading.numbered(entry.origin, chunk.records, entry.record, entry.line)
+        return {record.index - entry.record: reading.read(reader, record) if reader else [] for record in records}
 
     def _judge(self, entry: Entry, records: Sequence[tuple[bytes, list[Item]]]) -> None:
         """Settle the fates of a chunk's sessions and events. A later record can show that of an earlier one."""
