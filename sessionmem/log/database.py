@@ -38,7 +38,7 @@ _SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
 }
 _CACHED_BYTES = 48 << 20
-_BATCH_BYTES, _BATCH_SLICES = 1 << 20, 256
+_BATCH_BYTES = 1 << 20
 _PAGE = 2000
 _READ_AHEAD = 8 << 20
 _HALVES = struct.Struct(">qq")
@@ -321,14 +321,11 @@ def _batches(rows: Iterable[slices.Row]) -> Iterator[list[tuple[str | None, str]
     batch: list[tuple[str | None, str]] = []
     size = 0
     for seq, parts in rows:
-        for start in range(0, len(parts), _BATCH_SLICES):
-            batch.append(
-                (str(seq) if seq else None, " ".join([part.hex() for part in parts[start : start + _BATCH_SLICES]]))
-            )
-            size += len(batch[-1][1]) // 2
-            if size >= _BATCH_BYTES:
-                yield batch
-                batch, size = [], 0
+        batch.append((str(seq) if seq else None, " ".join([part.hex() for part in parts])))
+        size += len(batch[-1][1]) // 2
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
     if batch:
         yield batch
 

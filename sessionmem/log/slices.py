@@ -9,9 +9,9 @@ import re
 import struct
 import zlib
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import starmap
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -26,35 +26,39 @@ _AROUND = _START.size + _CHECK
 _FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 8, 80
 _SLICES_PER_LOG = 100_000
 _PARITY_SHARE = 16
+_AT_ONCE = 256
 _SECTOR, _WINDOW = 4096, 4 << 20
 
 Row = tuple[int | None, list[bytes]]
-"""An entry's `seq` and its slices. Parity and padding belong to no entry."""
+"""An entry's `seq` and some of its slices. Parity and padding belong to no entry."""
 
 
-def cut(entries: Sequence[tuple[int, bytes, bytes]], before: int, log_size: int) -> list[Row]:
+def cut(entries: Sequence[tuple[int, bytes, bytes]], before: int, log_size: int) -> Iterator[Row]:
     """One commit's rows. An entry is given by its `seq`, header and frame, and `before` others are in the log."""
-    blobs = []
+    starts = []
     for place, (_, header, frame) in enumerate(entries, before + 1):
         packed = zlib.compress(header)
-        blobs.append(b"".join((_ENTRY.pack(_ENTRY_MARK, place, len(packed), len(frame)), packed, frame)))
-    step, stride, padding = _layout([len(blob) for blob in blobs], log_size)
+        starts.append(_ENTRY.pack(_ENTRY_MARK, place, len(packed), len(frame)) + packed)
+    sizes = [len(start) + len(frame) for start, (_, _, frame) in zip(starts, entries, strict=True)]
+    step, stride, padding = _layout(sizes, log_size)
     commit = (entries[0][0] << 8 | os.urandom(1)[0]) & 0xFFFFFFFF  # One that failed may have left slices behind.
 
     def sealed(index: int, data: bytes, stride: int = 0) -> bytes:
         data = _START.pack(_MARK, stride, len(data), commit, index & 0xFFFF, index >> 16) + data
         return data + zlib.crc32(data).to_bytes(_CHECK)
 
-    parts = [[blob[start : start + step] for start in range(0, len(blob), step)] for blob in blobs]
-    firsts = list(accumulate(map(len, parts), initial=0))
-    rows: list[Row] = [
-        (entry[0], [sealed(index, part) for index, part in enumerate(own, first)])
-        for entry, own, first in zip(entries, parts, firsts, strict=False)
-    ]
-    every = [part for own in parts for part in own]
-    indexes = range(len(every), len(every) + stride)
-    parity = [sealed(index, _xor(every[index % stride :: stride]), stride) for index in indexes]
-    return [*rows, (None, parity + [b""] * padding)]
+    parity, count = [0] * stride, 0
+    for start, (seq, _, frame), size in zip(starts, entries, sizes, strict=True):
+        for run in range(0, size, step * _AT_ONCE):  # A frame can be huge, and is not copied whole.
+            stop = run + step * _AT_ONCE
+            data = start[run:stop] + frame[max(run - len(start), 0) : max(stop - len(start), 0)]
+            parts = list(enumerate((data[at : at + step] for at in range(0, len(data), step)), count))
+            for index, part in parts:
+                parity[index % stride] ^= int.from_bytes(part, "little")
+            count += len(parts)
+            yield seq, list(starmap(sealed, parts))
+    last = [sealed(i, parity[i % stride].to_bytes(step, "little"), stride) for i in range(count, count + stride)]
+    yield None, last + [b""] * padding
 
 
 def _layout(sizes: Sequence[int], log_size: int) -> tuple[int, int, int]:
