@@ -31,6 +31,7 @@ _NOT_STARTED = re.compile(r"<tool_use_error>|\w+ failed for `|execution error: "
 _LOG = re.compile(r"(?<![^/\\])[^/\\]+\.(?:log|out|output|txt)$")
 _ANNOUNCED = re.compile(r"(?:being written|[Oo]utput saved) to: (\S+\w)")
 _NOTICE = 400
+_MOST_PRINTED = 100_000  # characters of a layout that `printf` repeats
 _LONGEST_LINE = 400
 _HEAD, _TAIL = 12_000, 24_000
 
@@ -91,7 +92,7 @@ def printed(words: tuple[str, ...], stdin: str | None) -> str | None:
         return text.replace("\\n", "\n") if "-e" in arguments else text
     if name == "printf" and arguments:
         layout = arguments[0].replace("\\n", "\n").replace("\\t", "\t")
-        if layout.count("%s") == 1:
+        if layout.count("%s") == 1 and len(layout) * len(arguments) <= _MOST_PRINTED:
             return "".join(layout.replace("%s", word) for word in arguments[1:])
         return layout if len(arguments) == 1 else None
     return None
@@ -153,19 +154,20 @@ class _Walk:
         links = _split(items, ("&&", "||"))
         if len(links) > 1 and links[-2][1] == "||" and _aborts(links[-1][0]):
             links = [*links[:-2], (links[-2][0], "")]
-        for place, (pipeline, _) in enumerate(links):
-            before, after = links[:place], links[place:]
-            fallback = bool(before) and before[-1][1] == "||"
-            others = [other for other, _ in (*before, *after[1:])]
+        unreliable = {place for place, (link, _) in enumerate(links) if not _only(link, _RELIABLE)}
+        gate = next((place for place, (link, _) in enumerate(links) if not _only(link, _ROUTINE)), len(links))
+        last_or = max((place for place, (_, operator) in enumerate(links) if operator == "||"), default=-1)
+        for place, (pipeline, operator) in enumerate(links):
+            fallback = place > 0 and links[place - 1][1] == "||"
             here = replace(
                 at,
-                implied=at.implied and not fallback and all(operator != "||" for _, operator in after),
-                sole=at.sole and all(_only(other, _RELIABLE) for other in others),
-                gated=at.gated or not all(_only(earlier, _ROUTINE) for earlier, _ in before),
+                implied=at.implied and not fallback and place > last_or,
+                sole=at.sole and unreliable <= {place},
+                gated=at.gated or place > gate,
                 optional=at.optional or fallback,
-                chained=after[0][1] == "&&" and not fallback and len(pipeline) == 1 and isinstance(pipeline[0], Simple),
+                chained=operator == "&&" and not fallback and len(pipeline) == 1 and isinstance(pipeline[0], Simple),
             )
-            self._pipeline(pipeline, here if others else at)
+            self._pipeline(pipeline, here if len(links) > 1 else at)
 
     def _pipeline(self, items: list[Item], at: _Position) -> None:
         stages = [item for item in items if not isinstance(item, str)]
@@ -240,7 +242,7 @@ def parts(commands: Sequence[Command], output: str) -> list[tuple[int, str]]:
 
 def lines_kept(stage: Words) -> int:
     """How many lines a `head` or a `tail` in a pipeline lets through."""
-    count = re.search(r"\d+", " ".join(stage))
+    count = re.search(r"\d{1,18}", " ".join(stage))
     return int(count[0]) if count else 10
 
 

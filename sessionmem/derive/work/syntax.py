@@ -6,13 +6,13 @@ the order of the pieces is taken from it.
 
 import re
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING
 
 from sessionmem.derive.work.wrappers import SHELLS, inline_script, program, unwrap, wordset
+from sessionmem.text import trees
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 _PLAIN = re.compile(r"[\w./:,@%+][\w./:,@%+= -]*")
 _OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", ";;": ";", "&": "&"}
@@ -25,6 +25,8 @@ _POWERSHELL = re.compile(
 _HERE_STRING = re.compile(r"@(['\"])\r?\n((?:(?!@\1\r?\n).)*?)\r?\n\1@", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t"}
 _DEEPEST = 8
+_MOST_COMMANDS, _MOST_WORDS = 256, 2000  # of a line, with the scripts inside it
+_EXPANSION = 8  # times a line's length
 
 
 @dataclass(slots=True)
@@ -45,26 +47,35 @@ class Group:
 Item = Simple | Group | str
 
 
-def pieces(line: str, depth: int = 0) -> list[Item]:
-    """The commands and groups of a line, with an operator between each two."""
+class _Budget:
+    """What is left for one line. What follows from its commands takes time for each pair of them."""
+
+    def __init__(self, line: str) -> None:
+        self._left = [_MOST_COMMANDS, _MOST_WORDS, _EXPANSION * len(line) + 10_000]
+
+    def spend(self, commands: int = 0, words: int = 0, characters: int = 0) -> None:
+        self._left = [left - spent for left, spent in zip(self._left, (commands, words, characters), strict=True)]
+        if min(self._left) < 0:
+            raise OverflowError
+
+
+def pieces(line: str) -> list[Item]:
+    """The commands and groups of a line, with an operator between each two. Nothing for a line past the limits."""
+    try:
+        return _pieces(line, 0, _Budget(line))
+    except (RecursionError, OverflowError):
+        return []
+
+
+def _pieces(line: str, depth: int, budget: _Budget) -> list[Item]:
     if _PLAIN.fullmatch(line):
-        return [_simple(tuple(line.split()), depth)]
+        return [_simple(tuple(line.split()), depth, budget)]
     if _POWERSHELL.search(line.partition("\n")[0]) or _HERE_STRING.search(line):
         line = _as_bash(line)
     items: list[Item] = []
-    try:
-        _TreeReader(depth).statement(_parser().parse(line.encode(errors="replace")).root_node, items)
-    except RecursionError:
-        return []
+    if root := trees.parse("bash", line):
+        _TreeReader(depth, budget).statement(root, items)
     return items
-
-
-@cache
-def _parser() -> "Parser":
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_bash.language()))
 
 
 def _as_bash(line: str) -> str:
@@ -81,10 +92,11 @@ def _as_bash(line: str) -> str:
     return "".join(parts)
 
 
-def _simple(words: tuple[str, ...], depth: int) -> Item:
+def _simple(words: tuple[str, ...], depth: int, budget: _Budget) -> Item:
+    budget.spend(words=len(words))
     words = unwrap(words)
     script = inline_script(words) if words and depth < _DEEPEST else None
-    return Simple(words) if script is None else Group(pieces(script, depth + 1))
+    return Simple(words) if script is None else Group(_pieces(script, depth + 1, budget))
 
 
 def _text(node: "Node") -> str:
@@ -96,8 +108,8 @@ def _heredoc(node: "Node") -> str:
 
 
 class _TreeReader:
-    def __init__(self, depth: int) -> None:
-        self._depth = depth
+    def __init__(self, depth: int, budget: _Budget) -> None:
+        self._depth, self._budget = depth, budget
         self._variables: dict[str, str] = {}
 
     def statement(self, node: "Node", items: list[Item]) -> None:
@@ -137,8 +149,8 @@ class _TreeReader:
             if inner and not isinstance(inner[-1], str):
                 self._add(Group([*inner, "|", Simple(("read",))]), items)
 
-    @staticmethod
-    def _add(item: Item, items: list[Item]) -> None:
+    def _add(self, item: Item, items: list[Item]) -> None:
+        self._budget.spend(commands=1)
         if items and not isinstance(items[-1], str):
             items.append(";")
         items.append(item)
@@ -156,7 +168,7 @@ class _TreeReader:
 
     def _line(self, parts: "list[Node]", items: list[Item]) -> None:
         words = [self._word(part).strip("\n") for part in parts if not part.type.endswith("_redirect")]
-        self._add(_simple(tuple(words[1:] if words[:1] == [""] else words), self._depth), items)
+        self._add(_simple(tuple(words[1:] if words[:1] == [""] else words), self._depth, self._budget), items)
         for part in parts:
             if part.type.endswith("_redirect"):
                 self._redirect(part, items)
@@ -171,6 +183,7 @@ class _TreeReader:
             operator = next((child.type for child in node.children if not child.is_named), "")
             descriptor = node.child_by_field_name("descriptor")
             targets = [self._word(child) for child in node.children_by_field_name("destination")]
+            self._budget.spend(words=len(targets))
             last.words += tuple(targets[1:])
             if targets and operator in (">", ">>", ">|", "&>", "&>>") and (not descriptor or _text(descriptor) == "1"):
                 last.writes.append((targets[0], operator.endswith(">>")))
@@ -178,9 +191,11 @@ class _TreeReader:
             last.stdin = self._word(node.named_children[-1]) if node.named_children else ""
         else:
             last.stdin = _heredoc(node)
-            last.words += tuple(self._word(child) for child in node.children_by_field_name("argument"))
+            arguments = node.children_by_field_name("argument")
+            self._budget.spend(words=len(arguments) + 1)
+            last.words += tuple(map(self._word, arguments))
             if items[-1] is last and self._is_bare_shell(last.words):
-                items[-1] = Group(pieces(last.stdin, self._depth + 1))
+                items[-1] = Group(_pieces(last.stdin, self._depth + 1, self._budget))
             for child in node.children:
                 (self._redirect if child.type.endswith("_redirect") else self.statement)(child, items)
 
@@ -203,7 +218,9 @@ class _TreeReader:
         if kind == "string":
             return self._string(node)
         if kind in ("simple_expansion", "expansion"):
-            return self._variables.get(text.strip("${}"), text)
+            value = self._variables.get(text.strip("${}"), text)
+            self._budget.spend(characters=len(value))
+            return value
         if kind == "command_substitution" and re.match(r"\$\(\s*cat\s*<<", text):
             heredocs = [part for part in node.named_children[0].children if part.type == "heredoc_redirect"]
             return _heredoc(heredocs[0]).rstrip("\n") if heredocs else text

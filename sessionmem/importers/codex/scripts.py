@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -12,10 +11,11 @@ from sessionmem.importers.codex.outputs import Outcome, outcome, printed_parts, 
 from sessionmem.importers.codex.state import Call, Cursor
 from sessionmem.importers.content import as_dict, as_str
 from sessionmem.importers.lines import blocks_text
+from sessionmem.text import trees
 from sessionmem.text.decoding import well_formed
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 MAX_DEPTH = 8
 MAX_CALLS = 64
@@ -41,7 +41,7 @@ class Script(Struct):
 
 def read(source: str) -> Script:
     script, constants, may_repeat = Script([], False), dict[str, Any](), False
-    for node in _nodes(_parser().parse(source.encode(errors="replace")).root_node):
+    for node in _nodes(trees.parse("javascript", source)):
         if node.type == "lexical_declaration" and node.children[0].type == "const":
             for name, *value in filter(None, map(_parts, _parts(node))):
                 found = _value(value[0], constants) if value else None
@@ -58,17 +58,9 @@ def read(source: str) -> Script:
     return script
 
 
-@cache
-def _parser() -> "Parser":
-    import tree_sitter_javascript
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_javascript.language()))
-
-
-def _nodes(root: "Node") -> Iterator["Node"]:
+def _nodes(root: "Node | None") -> Iterator["Node"]:
     """The nodes in the order of the source, without the text inside strings."""
-    pending = [root]
+    pending = [root] if root else []
     while pending:
         yield (node := pending.pop())
         if node.type != "string":
@@ -83,9 +75,14 @@ def _text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
 
 
+def _is_named(node: "Node", name: str) -> bool:
+    """It copies no text of another length, which may be all the rest of the script."""
+    return node.end_byte - node.start_byte == len(name) and _text(node) == name
+
+
 def _tool(callee: "Node") -> str | None:
     parts = _parts(callee) if callee.type == "member_expression" else []
-    return _text(parts[-1]) if parts and parts[0].type == "identifier" and _text(parts[0]) == "tools" else None
+    return _text(parts[-1]) if parts and _is_named(parts[0], "tools") else None
 
 
 def _value(node: "Node", constants: dict[str, Any], depth: int = 0) -> Any:
@@ -93,7 +90,7 @@ def _value(node: "Node", constants: dict[str, Any], depth: int = 0) -> Any:
     match node.type:
         case "string" | "template_string" if _is_fixed(node):
             return well_formed(_ESCAPE.sub(_unescape, _text(node)[1:-1]))
-        case "call_expression" if _text(node.children[0]) == "String.raw" and _is_fixed(node.children[-1]):
+        case "call_expression" if _is_named(node.children[0], "String.raw") and _is_fixed(node.children[-1]):
             return _text(node.children[-1])[1:-1]
         case "number" if _text(node).isdigit() and len(_text(node)) < 16:
             return int(_text(node))
