@@ -114,6 +114,7 @@ class Packer:
         self._paid: set[object] = set()  # headings and bullets
         self._placed: dict[object, Heading] = {}
         self._cut: dict[Bullet, list[Line]] = {}  # the essential texts that there is no room for as a whole
+        self._sizes: dict[Line, int] = {}
         self._spent = recall.tokens(recall.block(LABEL, ""))
 
     def pack(self, lines: Sequence[Line]) -> tuple[str, tuple[PacketItem, ...]]:
@@ -202,7 +203,8 @@ class Packer:
 
     def _cost(self, group: list[Line]) -> int:
         firsts = {line.bullet: line for line in group}.values()
-        cost = sum(recall.tokens(self._shown(line)) + (line.listed or line.essential) for line in group)
+        self._sizes.update((line, recall.tokens(self._shown(line))) for line in group if line not in self._sizes)
+        cost = sum(self._sizes[line] + (line.listed or line.essential) for line in group)
         return max(cost + sum(map(self._overhead, firsts)), 1)
 
     def _overhead(self, line: Line) -> int:

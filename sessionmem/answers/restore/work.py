@@ -55,7 +55,7 @@ def _last_edits(reader: PacketReader) -> list[Edit]:
     deleted = {path: edit for path, edit in last.items() if edit.change == "delete"}
 
     def went_with_folder(edit: Edit) -> bool:
-        folders = (edit.path[:end] for end, mark in enumerate(edit.path) if mark == "/")
+        folders = (edit.path[:end] for end, mark in enumerate(edit.path[:1000]) if mark == "/")
         return any(folder in deleted and edit.precedes(deleted[folder]) for folder in folders)
 
     own = {edit.path for edit in reader.work.edits if edit.change != "delete"}

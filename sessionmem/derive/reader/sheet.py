@@ -93,7 +93,7 @@ class Sheet:
         columns = [
             self.place[:, None] == np.arange(len(PLACES)),
             np.array([[name in passage.layout for name in LAYOUTS] for passage in self.passages]),
-            np.log([(len(passage.text), len(passage.terms) + 1) for passage in self.passages]),
+            np.log([(len(passage.text) or 1, len(passage.terms) + 1) for passage in self.passages]),
             np.array([(text.endswith(("?", "？")), text.endswith((":", "：")), "`" in text) for text in texts]),
             np.log1p(np.column_stack([self.row - self.first, self.last - self.row, self.row - self.lead, self.label])),
             np.log1p(np.column_stack([self.row - ends(self.paragraph)[0], ends(self.paragraph)[1] - self.row])),
