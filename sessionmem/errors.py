@@ -24,6 +24,8 @@ class NotFoundError(SessionmemError, LookupError):
 class InputError(SessionmemError):
     """A file cannot be read as what it was given for."""
 
+    _line: int | None = None  # from which on
+
 
 class ArchiveBusyError(SessionmemError):
     """Another process held the archive for longer than the caller would wait."""
@@ -42,6 +44,10 @@ class LogDamagedError(ArchiveDamagedError):
 
 class ArchiveFormatError(SessionmemError):
     """A newer release wrote the archive."""
+
+
+def out_of_memory() -> InputError:
+    return InputError("memory ran out while it was read. Free some, or remove the huge record, and ingest it again.")
 
 
 def is_unwritable(error: BaseException) -> bool:

@@ -43,6 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("interrupted. What was committed is kept; run the command again to go on.", 130)
     except SessionmemError as error:
         return _fail(str(error), error.exit_code)
+    except MemoryError as error:
+        place = f" ({error})" if str(error) else ""
+        return _fail(f"memory ran out{place}. What was committed is kept; free some and run the command again.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.")

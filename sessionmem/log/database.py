@@ -250,7 +250,7 @@ class Log:
         if isinstance(error, duckdb.InterruptException):
             return KeyboardInterrupt()
         if isinstance(error, duckdb.OutOfMemoryException):
-            return OSError(errno.ENOMEM, message)
+            return MemoryError(f"{self.path}: {message}")
         if any(sign in message for sign in ("No space left", "File too large", "quota exceeded", "not enough space")):
             return OSError(errno.ENOSPC, "The disk is full. Free some space and run the command again", str(self.path))
         if "Permission denied" in message or "Read-only file system" in message:

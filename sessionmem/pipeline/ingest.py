@@ -192,7 +192,8 @@ class _Run:
                 try:
                     yield from self.intake.take(feed, origin, self._eraser, thorough=self._thorough)
                 except InputError as error:
-                    self.problems.append(Problem(origin.path, None, well_formed(str(error))))
+                    line = error._line if isinstance(feed, sources.Feed) else None
+                    self.problems.append(Problem(origin.path, line, well_formed(str(error))))
         for mark in self._eraser.lineage.news():
             self.intake.mark_seen(*mark)
         if fed and len(self.problems) == refusals:

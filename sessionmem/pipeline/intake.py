@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sessionmem import sources
 from sessionmem.derive.echoes import is_echo
-from sessionmem.errors import ArchiveBusyError, InputError
+from sessionmem.errors import ArchiveBusyError, InputError, out_of_memory
 from sessionmem.importers.protocol import Draft, Drop
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk
@@ -28,6 +28,7 @@ _FIRST_COMMIT_BYTES = 4 << 20  # Commits start small, so that indexing can begin
 _LARGEST_COMMIT_BYTES = 24 << 20
 _BULKY_RECORD = 1 << 20  # Such records are mostly copied images, which cost little, so they count a quarter.
 _LARGEST_COMMIT_CHUNKS = 2000
+_HUGE_CHUNK = 16 << 20
 
 _COPIED = ("session", "kind", "name", "speaker", "cwd", "time", "ended")
 _OUTCOME = ("ok", "exit_code", "pending", "inherited", "undone")
@@ -74,7 +75,8 @@ class Intake:
         )
         grew = False
         for chunk in chunks:
-            self.add(Chunk(replace(chunk.entry, moved_from=None if grew else moved_from), chunk.records))
+            add = self._add_alone if chunk.entry.size > _HUGE_CHUNK else self.add
+            add(Chunk(replace(chunk.entry, moved_from=None if grew else moved_from), chunk.records))
             grew = True
             yield chunk.entry.size
         length = stream.size if length is None else length
@@ -89,6 +91,16 @@ class Intake:
         if self._size >= self._limit or len(self._chunks) >= _LARGEST_COMMIT_CHUNKS:
             self.commit()
             self._limit = min(2 * self._limit, _LARGEST_COMMIT_BYTES)
+
+    def _add_alone(self, chunk: Chunk) -> None:
+        """Commit a chunk by itself, so that no other source is lost with it if memory runs out."""
+        self.commit()
+        try:
+            self.add(chunk)
+            self.commit()
+        except MemoryError:
+            self.archived -= chunk.entry.size
+            raise _at_line(out_of_memory(), chunk.entry.line) from None
 
     def settle(self, key: str) -> None:
         """Commit what is queued for a source, so that the catalogue tells the truth about it."""
@@ -144,6 +156,10 @@ def _chunks(stream: Stream, origin: Origin, records: Iterable[bytes]) -> Iterato
     failure = None
     try:
         for record in records:
+            if batch and len(record) > _HUGE_CHUNK:
+                chunk, stream = extend(stream, origin, batch)
+                yield chunk
+                batch, size = [], 0
             batch.append(record)
             size += len(record)
             if size >= _CHUNK_BYTES:
@@ -152,10 +168,18 @@ def _chunks(stream: Stream, origin: Origin, records: Iterable[bytes]) -> Iterato
                 batch, size = [], 0
     except InputError as error:
         failure = error
+    except MemoryError:
+        failure = out_of_memory()
     if batch:
-        yield extend(stream, origin, batch)[0]
+        chunk, stream = extend(stream, origin, batch)
+        yield chunk
     if failure:
-        raise failure
+        raise _at_line(failure, stream.lines)
+
+
+def _at_line(error: InputError, lines_before: int) -> InputError:
+    error._line = lines_before + 1
+    return error
 
 
 def unarchived(workspace: Workspace, path: str | os.PathLike[str]) -> list[StoredEvent]:

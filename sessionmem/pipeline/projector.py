@@ -1,7 +1,10 @@
 """The event projection: log entries, through their importers, into the store."""
 
+import errno
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from sessionmem.log.salvage import Salvage
 
 _COMMIT_BYTES = 4 << 20
+_HARMLESS_RECORD = 1 << 20  # If memory runs out for no longer one, it is not the record's fault.
 
 
 @dataclass
@@ -63,9 +67,12 @@ def catch_up(database: Database, log: "Log | Salvage", progress: Progress, *, an
             database.set("generation", head.generation)
 
     def reported(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        for chunk in chunks:
-            yield chunk
-            progress("Deriving events", chunk.entry.seq, head.seq)
+        try:
+            for chunk in chunks:
+                yield chunk
+                progress("Deriving events", chunk.entry.seq, head.seq)
+        except MemoryError:  # `project` must not try again, since nothing more would come.
+            raise OSError(errno.ENOMEM, "Memory ran out. Free some and run the command again", str(log.path)) from None
 
     if (done := database.get("seq", 0)) < head.seq:
         project(database, reported(log.chunks(done)), Tally())
@@ -82,28 +89,36 @@ def project(
 
     The chunks may still be on their way into the log. `durable(wait)` says whether they have arrived, and nothing
     is committed before that. `ahead` gives the readings of the first chunks, where another process makes them.
+    If memory runs out, the step is taken again without its longest records, which would stop every later command too.
     """
     remaining, readings = iter(chunks), iter(ahead)
-    chunk = next(remaining, None)
-    while chunk is not None:
-        with database.transaction():
-            step = _Step(database)
-            size = 0
-            while chunk is not None and (size < _COMMIT_BYTES or not durable(False)):
-                step.apply(chunk, next(readings, None))
-                size += chunk.entry.size
-                chunk = next(remaining, None)
-            step.finish()
-            durable(True)
-        tally.add(step.writer.grown)
-        tally.problems += step.problems
+    longest = math.inf
+    while taken := list(islice(remaining, 1)):
+        try:
+            with database.transaction():
+                step, size = _Step(database, longest), 0
+                for chunk in taken:
+                    step.apply(chunk, next(readings, None))
+                    size += chunk.entry.size
+                    if size < _COMMIT_BYTES or not durable(False):
+                        taken += islice(remaining, 1)
+                step.finish()
+                durable(True)
+        except MemoryError:
+            longest = max((len(r) for chunk in taken for r in chunk.records if len(r) <= longest), default=0) // 2
+            if longest < _HARMLESS_RECORD:
+                raise
+            remaining, readings = chain(taken, remaining), iter(())
+        else:
+            tally.add(step.writer.grown)
+            tally.problems += step.problems
 
 
 class _Step:
     """One transaction's worth of projecting."""
 
-    def __init__(self, database: Database) -> None:
-        self.writer = Writer(database)
+    def __init__(self, database: Database, longest: float) -> None:
+        self.writer, self._longest = Writer(database), longest
         self.problems: list[Problem] = []
         self._database, self._catalogue = database, Catalogue(database)
         self._states: dict[int, bytes] = {}
@@ -124,7 +139,9 @@ class _Step:
             if not entry.record:
                 self._fault(stream, origin, 1, f"the importer {origin.importer!r} is not installed")
             return
-        reading = reading or read_chunk(importer, chunk, self._states.get(stream) or self._catalogue.state(stream))
+        if not reading:
+            state = self._states.get(stream) or self._catalogue.state(stream)
+            reading = read_chunk(importer, chunk, state, self._longest)
         self._states[stream] = reading.state
         self.writer.texts |= reading.texts
         for line, message in reading.faults:

@@ -1,5 +1,6 @@
 """A chunk's records through their importer. None of this needs an archive, so another process can do it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from sessionmem.store import marks, rows
 
 NOTES = "notes"
 """The importer name of the streams that hold what users add."""
+NO_MEMORY = "memory ran out for this record. It is archived; `sessionmem rebuild` with more memory derives its events"
 
 
 def numbered(origin: Origin, records: Iterable[bytes], index: int, line: int) -> Iterator[Record]:
@@ -39,6 +41,8 @@ def read(reader: Reader, record: Record) -> list[Item]:
     items: list[Item] = []
     try:
         items.extend(reader.read(record))
+    except MemoryError:
+        return [Fault(NO_MEMORY)]
     except Exception as error:
         items.append(Fault(f"the importer failed on this record ({type(error).__name__}: {error})"))
     return items
@@ -53,14 +57,17 @@ class Reading(NamedTuple):
     texts: rows.Texts
 
 
-def read_chunk(importer: Importer, chunk: Chunk, state: bytes | None) -> Reading:
-    """Importers amend a draft in place and yield it again. It is listed once, unless something comes between."""
+def read_chunk(importer: Importer, chunk: Chunk, state: bytes | None, longest: float = math.inf) -> Reading:
+    """Importers amend a draft in place and yield it again. It is listed once, unless something comes between.
+
+    A record of more than `longest` bytes is not read.
+    """
     entry = chunk.entry
     reader, reading = importer.reader(entry.origin, state), Reading([], [], b"", {})
     listed: dict[tuple[type, str, str], Draft | Usage] = {}
     last_shown = None
     for record in numbered(entry.origin, chunk.records, entry.record, entry.line):
-        for item in read(reader, record):
+        for item in read(reader, record) if len(record.data) <= longest else [Fault(NO_MEMORY)]:
             if isinstance(item, Fault):
                 reading.faults.append((record.line, item.message))
             elif not isinstance(item, Draft | Usage):

@@ -290,7 +290,7 @@ class Runner:
         try:
             return work()
         except Exception as error:
-            if isinstance(error, SessionmemError | OSError) and not is_damage(error):
+            if isinstance(error, SessionmemError | OSError | MemoryError) and not is_damage(error):
                 raise
             if not (
                 self.repair(list(self._open), _REPAIR_WAIT_SECONDS, has_write_lock=has_write_lock) or is_damage(error)
@@ -355,6 +355,8 @@ def is_damage(error: BaseException) -> bool:
 def _damage(check: Callable[[], list[str]]) -> str | None:
     try:
         return next(iter(check()), None)
+    except MemoryError:
+        raise
     except Exception as error:
         if is_unwritable(error) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
             return None

@@ -93,7 +93,7 @@ def after(offset: int, records: Iterable[bytes]) -> Iterator[bytes]:
 def first_values(stream: IO[bytes], framing: str, count: int, limit: int | None = None) -> tuple[list[object], int]:
     """Up to `count` values from the start of a stream, and the number of broken records among them.
 
-    Raises `InputError` only if not one record can be read.
+    Raises only if not one record can be read.
     """
     values: list[object] = []
     broken = size = 0
@@ -108,7 +108,7 @@ def first_values(stream: IO[bytes], framing: str, count: int, limit: int | None 
                     values.append(decoded)
             if len(values) + broken >= count or size > (MIB if values else RECORD_BYTES):
                 break
-    except InputError:
+    except (InputError, MemoryError):
         if not values:
             raise
     return values, broken

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sessionmem.errors import InputError
+from sessionmem.errors import InputError, out_of_memory
 from sessionmem.importers import Identity, registry
 from sessionmem.importers.agents_sdk.rows import RowImporter
 from sessionmem.importers.content import decode, digest, try_decode
@@ -92,6 +92,8 @@ def _recognise(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
     except (InputError, OSError) as error:
         message = str(unreadable(error) if isinstance(error, OSError) else error)
         yield Skipped(origin.path, message) if candidate.uploaded else Problem(origin.path, None, message)
+    except MemoryError:
+        yield Problem(origin.path, None, str(out_of_memory()))
 
 
 def _zip(candidate: _Candidate, known: Known) -> Iterator[Outcome]:

@@ -20,6 +20,7 @@ _BLOCK = 1 << 16
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _GZIP = b"\x1f\x8b"
 _ZSTD_WINDOW = 1 << 31  # what `zstd --long=31` writes
+ZSTD_ALLOWANCE, ZSTD_RATIO = 2 << 30, 2000  # It may unpack to the allowance plus the ratio times what has been read.
 
 
 def start(opener: Opener, size: int) -> bytes:
@@ -61,13 +62,20 @@ def _unzstd(stream: IO[bytes]) -> Iterator[bytes]:
     import zstandard
 
     context = zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW)
-    frame, data = None, b""
+    frame, data, left = None, b"", ZSTD_ALLOWANCE
     try:
         while data := data or stream.read(1024):  # at most 32 MiB once unpacked
             frame = frame or context.decompressobj()
-            yield frame.decompress(data)
-            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+            yield (content := frame.decompress(data))
+            frame, data, given = (None, frame.unused_data, data) if frame.eof else (frame, b"", data)
+            if (left := left + ZSTD_RATIO * (len(given) - len(data)) - len(content)) < 0:
+                raise InputError(
+                    f"it unpacks to more than {ZSTD_ALLOWANCE >> 20:,} MiB plus {ZSTD_RATIO:,} times its size, the "
+                    "limit. If it is genuine, unpack it yourself and ingest that."
+                )
     except zstandard.ZstdError as error:
+        if "Allocation error" in str(error):
+            raise MemoryError from error
         raise EOFError(str(error)) from error
     if frame:
         raise EOFError("the compressed data ends early")
