@@ -191,7 +191,7 @@ class Reading(Struct, frozen=True):
     work: Work
 
 
-class DerivedEpisode(Struct, frozen=True, kw_only=True):
+class DerivedEpisode(Struct, frozen=True, kw_only=True, dict=True):
     """An episode as its whole session shows it, with the user's corrections applied."""
 
     session: str
@@ -206,6 +206,15 @@ class DerivedEpisode(Struct, frozen=True, kw_only=True):
     def upheld(self) -> list[LinkedDecision]:
         """Its decisions and plain requests, without those that the user rejected."""
         return [decision for decision in self.decisions if not decision.is_rejected]
+
+    @cached_property
+    def makers(self) -> dict[Edit, list[LinkedDecision]]:
+        """The upheld decisions that each edit carried out."""
+        found: dict[Edit, list[LinkedDecision]] = {}
+        for decision in self.upheld:
+            for edit in decision.edits:
+                found.setdefault(edit, []).append(decision)
+        return found
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ WRAPPER_KEYS = frozenset({"conversations", "data", "items", "messages", "spans"}
 _BLOCK = MIB
 _LOOKAHEAD = MIB  # a run of good elements this long is taken to be the top level, not a list inside a broken one
 _RESUME_ATTEMPTS = 10_000
+_WINDOW = 4096
 _LONGEST_TOKEN = len(r"\ud83d\ude00")  # an error this near the end may only mean that more is to come
 
 _parse = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
@@ -47,6 +48,7 @@ class Scanner:
         self._limit = limit
         self._text = ""
         self._start = 0
+        self._is_broken = False
         self.wrapper = ""  # the member whose array `opening` found
 
     def values(self) -> Iterator[bytes]:
@@ -132,6 +134,15 @@ class Scanner:
             return False
 
     def _extent(self, at: int) -> _Extent:
+        if self._is_broken:  # Each error counts the lines before it, so after the first a short text is tried.
+            window = self._slice(at, at + _WINDOW)
+            try:
+                _parse(window)
+            except RecursionError:
+                return _Extent(at, False)
+            except json.JSONDecodeError as error:
+                if not error.msg.startswith("Unterminated") and error.pos + _LONGEST_TOKEN < len(window):
+                    return _Extent(at + error.pos, False)
         while True:
             try:
                 extent = _Extent(_parse(self._text, self._start + at)[1] - self._start, True)
@@ -141,6 +152,7 @@ class Scanner:
                 open_ended = error.msg.startswith("Unterminated")
                 extent = _Extent(self._size() if open_ended else error.pos - self._start, False)
             if extent.end + _LONGEST_TOKEN < self._size():
+                self._is_broken |= not extent.whole
                 return extent
             if not self._read():
                 rest = self._slice(extent.end, self._size())

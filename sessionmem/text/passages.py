@@ -58,8 +58,8 @@ class Term:
         return end if text[end : end + 1].isupper() and self.accepts(folded[start:end]) else 0
 
 
-_REST = re.compile(r"[0-9a-z\u00df-\u052f]*")
-_REST_OF_HUMP = re.compile(r"[0-9a-z]*")
+_REST = re.compile(r"[0-9a-z\u00df-\u052f]{0,200}")
+_REST_OF_HUMP = re.compile(r"[0-9a-z]{0,200}")
 
 
 @lru_cache(maxsize=64)

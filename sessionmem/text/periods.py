@@ -74,7 +74,7 @@ def find_period(text: str, now: datetime) -> Mention | None:
         return None
     for pattern, read, certainty in _FORMS:
         for match in re.finditer(f"(?<![\\w./-])(?:{pattern})(?![\\w/-]|\\.\\w)", text) if certainty else ():
-            if certainty == _SURE or _LEADS_TO_TIME.search(text, 0, match.start()):
+            if certainty == _SURE or _LEADS_TO_TIME.search(text, max(match.start() - 80, 0), match.start()):
                 with suppress(ValueError, OverflowError):
                     if (period := read(match.groupdict(), now)).start.year >= _FIRST_YEAR:
                         return Mention(period, *match.span())

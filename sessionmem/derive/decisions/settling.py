@@ -151,8 +151,10 @@ def _of_change(decision: LinkedDecision, episodes: Iterable[DerivedEpisode]) -> 
         later = [edit for edit in episode.work.edits if last.precedes(edit) and not edit.reverted_by]
         for edit in (edit for edit in later if edit.path in paths):
             gone = _removed(alive, edit, later)
+            if written and not gone and not decision.abandoned:
+                continue
             alive -= gone
-            makers = [other for other in episode.upheld if edit in other.edits and other.id != decision.id]
+            makers = [other for other in episode.makers.get(edit, ()) if other.id != decision.id]
             owner = next((other for other in makers if other.choice.listed), next(iter(makers), None))
             against = len(_against(owner) & _name(decision)) if owner else 0
             if decision.abandoned and owner and not written.isdisjoint(edit.removed) and not gone:

@@ -11,14 +11,13 @@ def analyse(events: Sequence[StoredEvent]) -> Dialogue:
     """The dialogue of an episode's events, in order, without what `derive.reader` finds."""
     talk = turns(events)
     requests = tuple(filter(None, map(remarks.request, talk)))
+    first_try = next((place for place, turn in enumerate(talk) if turn.edits), len(talk))
     return Dialogue(
         goal=next(iter(requests), None),
         requests=requests,
         corrections=tuple(filter(None, map(remarks.correction, talk, [None, *talk]))),
         failures=tuple(
-            said
-            for place, turn in enumerate(talk)
-            for said in remarks.failures(turn, tried=any(earlier.edits for earlier in talk[:place]))
+            said for place, turn in enumerate(talk) for said in remarks.failures(turn, tried=place > first_try)
         ),
         deferred=tuple(said for turn in talk for said in remarks.deferred(turn)),
         turns=tuple(map(remarks.exchange, talk)),

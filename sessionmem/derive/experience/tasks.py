@@ -51,7 +51,8 @@ class Task:
 
     def quotes(self, quotes: Iterable[Quote], after: int = 0, before: int = _END) -> list[Quote]:
         """Those of the quotes that lie in the task, and between two row numbers."""
-        return [quote for quote in quotes if max(after, self.start - 1) < quote.event < min(before, self.stop)]
+        after, before = max(after, self.start - 1), min(before, self.stop)
+        return [quote for quote in quotes if after < quote.event < before]
 
     def objections(self, after: int = 0, before: int = _END) -> list[Quote]:
         """The user's refusals, and complaints that something is wrong or still so."""

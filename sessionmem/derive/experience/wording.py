@@ -97,8 +97,9 @@ def files(edits: Iterable[Edit]) -> tuple[str, ...]:
 
 def edited(edits: Sequence[Edit]) -> str:
     """The files and, of a small change, all its lines: some of them alone may look like another fix."""
-    added = [line for edit in edits for line in edit.added if line not in edit.removed and prose.length(line)]
-    removed = [line for edit in edits for line in edit.removed if line not in edit.added and prose.length(line)]
+    changes = [(edit, set(edit.added) ^ set(edit.removed)) for edit in edits]
+    added = [line for edit, changed in changes for line in edit.added if line in changed and prose.length(line)]
+    removed = [line for edit, changed in changes for line in edit.removed if line in changed and prose.length(line)]
     paths, lines = [*dict.fromkeys(edit.path for edit in edits)], [*dict.fromkeys(added or removed)]
     change = f" and {len(paths) - 4} more" if paths[4:] else ""
     if 0 < len(lines) <= _SMALL_CHANGE and len(paths) == 1:

@@ -35,8 +35,13 @@ def _edits_to_check(edits: Sequence[Edit]) -> list[Edit]:
 
 def is_fresh(check: Check, edits: Sequence[Edit]) -> bool:
     """Whether the check started after the last edit, however late its result came, and before the change was undone."""
-    changed = _edits_to_check(edits)
-    return all(edit.precedes(check) for edit in changed) and not all(_is_gone(edit, check) for edit in changed)
+    return _follows(check, _edits_to_check(edits))
+
+
+def _follows(check: Check, changed: Sequence[Edit]) -> bool:
+    return all(edit.precedes(check) for edit in reversed(changed)) and not all(
+        _is_gone(edit, check) for edit in changed
+    )
 
 
 def _is_gone(edit: Edit, check: Check) -> bool:
@@ -54,26 +59,25 @@ def verdict(edits: Sequence[Edit], checks: Sequence[Check]) -> Verdict:
     """
     if not edits:
         return Verdict(False, "nothing was changed")
-    later = [c for c in checks if is_fresh(c, edits) and not (c.kind == "ci" and c.outcome in UNSETTLED)]
+    changed = _edits_to_check(edits)
+    later = [c for c in checks if _follows(c, changed) and not (c.kind == "ci" and c.outcome in UNSETTLED)]
     relevant = [check for check in later if _exercises(check, edits)]
+    settled = {_code(check): check for check in relevant if check.outcome in ("passed", "failed")}
     for check in relevant:
-        settled = [c for c in relevant if _same_code(c, check) and c.outcome in ("passed", "failed")]
-        if check.passed and settled[-1].passed:
+        if check.passed and settled[_code(check)].passed:
             return Verdict(True, "a check that bears on the change passed after its last edit", check)
     if relevant:
         last = next((check for check in relevant if check.outcome == "failed"), relevant[0])
-        is_old = last.outcome == "failed" and _repairs(last, _edits_to_check(edits)[:1])
+        is_old = last.outcome == "failed" and _repairs(last, changed[:1])
         return Verdict(False, "the check failed, as it did before the change" if is_old else _no_pass(last), last)
     bearing = [check for check in later if bears_on(check, edits)]
     if bearing and not any(check.kind == "test" for check in bearing):
         compiled = [check for check in bearing if check.kind in ("build", "types") and check.runner not in _SYNTAX_ONLY]
         if compiled and compiled[-1].passed:
             return Verdict(True, COMPILED, next(check for check in compiled if check.passed))
-    changed = _edits_to_check(edits)
-    first, final = changed[0], changed[-1]
-    stale = [c for c in checks if c.passed and first.precedes(c) and c.precedes(final) and _exercises(c, edits)]
-    if stale:
-        return Verdict(False, "the check passed before the last edit", stale[-1])
+    meanwhile = (c for c in reversed(checks) if c.passed and changed[0].precedes(c) and c.precedes(changed[-1]))
+    if stale := next((check for check in meanwhile if _exercises(check, edits)), None):
+        return Verdict(False, "the check passed before the last edit", stale)
     if weak := next(iter(bearing), None):
         shortfall = "the tests of the change were skipped" if weak.skips else "it was only linted"
         return Verdict(False, shortfall if weak.passed else _no_pass(weak), weak)
@@ -86,8 +90,9 @@ def _no_pass(check: Check) -> str:
     return "the check failed" if check.outcome == "failed" else f"the check proves nothing: {check.rule}"
 
 
-def _same_code(one: Check, other: Check) -> bool:
-    return (one.session, one.tree, one.kind) == (other.session, other.tree, other.kind)
+def _code(check: Check) -> tuple[object, ...]:
+    """The same for the checks of one kind that ran on the same code."""
+    return check.session, check.tree, check.kind
 
 
 def _repairs(check: Check, edits: Sequence[Edit]) -> bool:

@@ -23,11 +23,13 @@ def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
 
 def _steps(plans: Iterable[StoredEvent]) -> Iterable[Lifecycle]:
     steps: dict[str, Lifecycle] = {}
+    marks: dict[str, str] = {}
     for plan in plans:
+        earlier = marks
         marks = {step.strip(): _PLAN_STATES[mark] for mark, step in _PLAN_STEP.findall(plan.call)}
         moves = {step: (state, "the agent's plan says so") for step, state in marks.items()}
-        for step, task in steps.items():
-            if step not in marks and task.current in ("open", "in_progress"):
+        for step, state in earlier.items():
+            if step not in marks and state in ("open", "in_progress"):
                 moves[step] = ("dropped", "a later plan leaves it out")
         for step, (state, rule) in moves.items():
             task = steps.setdefault(step, Lifecycle(step, f"{plan.session} {step}", count=1))
