@@ -27,7 +27,7 @@ BULKY = (b'"type":"compacted"', b'"type":"world_state"')
 
 class CodexImporter:
     name = "codex"
-    version = 4
+    version = 5
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         values = [value for value in head if isinstance(value, dict)]
