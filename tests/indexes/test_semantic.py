@@ -6,11 +6,14 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from sessionmem import Archive
-from sessionmem.indexes.semantic import models
+from sessionmem.config import Config
+from sessionmem.indexes.semantic import SemanticIndex, models
 from sessionmem.indexes.semantic.onnx import OnnxEmbedder
+from sessionmem.indexes.semantic.skimming import skimmed
 from tests.support.archives import FIXTURES
 from tests.support.model import use_default_model
 from tests.support.rollouts import Rollout
@@ -134,6 +137,57 @@ def test_two_models_are_never_mixed(embedded, archive, sessions, tmp_path, monke
         assert found.mode == "lexical" and "vectors are from all-MiniLM-L6-v2" in found.warnings[0]
         changed.ingest(sessions)
         assert embedded.count(ANSWER) == 2 and changed.search(GIST).hits[0].text == ANSWER
+
+
+@pytest.mark.parametrize("erased", [False, True])
+def test_the_vectors_of_an_earlier_release_are_made_anew(embedded, archive, sessions, tmp_path, monkeypatch, erased):
+    with monkeypatch.context() as earlier, Archive(archive.path) as old:
+        earlier.setattr(SemanticIndex, "version", 2)
+        earlier.setattr(OnnxEmbedder, "skimming", lambda self: self)
+        old.ingest(sessions)
+    if erased:
+        archive.forget(session=archive.search("database", mode="lexical").hits[0].session)
+    assert "`sessionmem ingest` makes them anew" in archive.search(GIST).warnings[0]
+    archive.ingest(sessions)
+    with Archive(tmp_path / "fresh") as fresh:
+        fresh.ingest(sessions)
+        found, wanted = (one.search(GIST, mode="semantic") for one in (archive, fresh))
+    assert (found.warnings, found.hits[0].text, found.hits[0].score) == ((), ANSWER, wanted.hits[0].score)
+
+
+def test_a_long_episode_gets_its_vector_without_being_read_twice(embedded, archive, tmp_path):
+    said = [f"{text} " * 8 for text in ("Please book the puppy a visit.", "I am calling the clinic now.", ANSWER)]
+    archive.ingest([Rollout().user(said[0]).assistant(said[1]).assistant(said[2]).write(tmp_path / "in")])
+    assert sorted(embedded) == sorted(text.strip() for text in said)
+    assert vectors(archive) == 4 and archive.check().ok
+
+
+def test_a_text_gets_the_same_vector_in_any_company(embedded):
+    model = models.load_embedder(Config())
+    texts = [f"The {thing} is late." for thing in ("train", "build", "cat", "rent")] + ["", ANSWER, "go on " * 300]
+    assert np.array_equal(model.embed(texts * 2), np.concatenate([model.embed([text]) for text in texts * 2]))
+    assert not len(model.embed([]))
+
+
+def test_fixed_scales_keep_the_vectors_and_other_models_run_as_published(embedded):
+    folder, texts = models._default_folder(), [GIST, ANSWER, "KeyError: 'user_id' in src/app.py", "请重启服务器"]
+    other = OnnxEmbedder("other", folder, models._graph(folder), "another fingerprint")
+    assert 0.98 < (models.load_embedder(Config()).embed(texts) * other.embed(texts)).sum(axis=1).min() < 0.9999
+    assert other.skimming() is other
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("The cache is not cleared, so we retry in src/app.py.", "cache not cleared we retry src/app.py"),
+        ("Why did I pick this before the merge?", "Why I pick before merge?"),
+        ("| port | 8443 | --- |", "port 8443"),
+        ("パスワードの有効期限が切れました", "パスワードの有効期限が切れました"),
+        ("do that now", "do that now"),
+    ],
+)
+def test_skimming_leaves_what_tells(text, read):
+    assert skimmed(text) == read
 
 
 def test_a_damaged_index_leaves_words_and_is_made_anew(embedded, archive, sessions):

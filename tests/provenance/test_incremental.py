@@ -5,9 +5,12 @@ from pathlib import Path
 
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from sessionmem import Archive
+from sessionmem.indexes.provenance.writer import Writer
 from tests.support import scripts, shop
+from tests.support.rollouts import Rollout
 
 VIEWS = ("decisions", "entities", "transitions", "edges", "checks", "errors", "episodes", "experiences")
 TURNS = [
@@ -78,3 +81,15 @@ def test_a_session_that_joins_a_project_is_settled_in_it(archive, tmp_path):
     archive.ingest([replaced.write(tmp_path)], embed=False)
     assert archive.sql("SELECT project, standing FROM decisions").rows[0] == ("example.com/dev/shop", "superseded")
     assert_equals_rebuilt(archive)
+
+
+def test_deriving_keeps_numpy_on_one_thread_and_then_lets_go(archive, tmp_path, monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, derive = [], Writer.derive
+    monkeypatch.setattr(Writer, "derive", lambda *given: (seen.append(threads()), derive(*given)))
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        archive.ingest([Rollout().user("Use a lock.").assistant("Done.").write(tmp_path / "in")])
+        assert (seen, threads()) == ([{1} if before else set()], before)

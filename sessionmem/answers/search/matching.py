@@ -177,7 +177,7 @@ class Meaning:
             raise models.ModelUnavailableError(
                 "Nothing is embedded yet. `sessionmem ingest` does that, if it has or can download the model."
             )
-        model = models.load_embedder(workspace.config)
+        model = models.load_embedder(workspace.config).skimming()
         if made_by != model.name:
             raise models.ModelUnavailableError(
                 f"The vectors are from {made_by}, not {model.name}. `sessionmem ingest` makes them anew."
@@ -202,5 +202,5 @@ class Meaning:
                     candidate.span = (own[best].start, own[best].end)
 
     def episodes(self, episodes: Collection[int]) -> dict[int, float]:
-        """The contrast between the query and the digest of each episode that has a vector."""
+        """The contrast between the query and each episode that has a vector."""
         return self._neighbours.episode_similarities(self._vector, episodes)

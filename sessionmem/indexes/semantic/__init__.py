@@ -3,13 +3,15 @@
 numpy is imported by the methods that need it, because `status` and a search by words do without it.
 """
 
+import time
 from collections.abc import Generator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from sessionmem.config import Config
 from sessionmem.indexes.semantic import models
-from sessionmem.indexes.semantic.chunks import Chunk, chunks, episode_digest
-from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection
+from sessionmem.indexes.semantic.chunks import chunks, episode_texts
+from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.model import Scope, StoredEvent
 from sessionmem.progress import Progress, quiet
 from sessionmem.store import Changes, Store
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 _SCHEMA = """
--- Number -1 is the digest of the episode that the event opens. `fields` packs what a query filters by.
+-- Number -1 is the episode that the event opens. `fields` packs what a query filters by.
 -- `signs` is the vector in one bit a dimension, and is null until the chunk is embedded.
 CREATE TABLE chunks (
     event INT NOT NULL, number INT NOT NULL, digest INT NOT NULL, key INT NOT NULL, time INT NOT NULL,
@@ -31,8 +33,9 @@ CREATE INDEX chunks_key ON chunks (key);
 CREATE INDEX chunks_waiting ON chunks (time) WHERE signs IS NULL;
 """
 _EPISODE = -1
-_BATCH = 64
-_HAS_MANY_UNWANTED = "SELECT (SELECT count(*) FROM vectors) > 1.1 * (SELECT count(*) FROM chunks)"  # Digests change.
+_FIRST_BATCH, _LARGEST_BATCH = 64, 1024  # A larger one has more texts of each length, which the model runs together.
+_QUICK_SECONDS = 4  # Only a batch that took less is doubled, since an erasure waits for it.
+_HAS_MANY_UNWANTED = "SELECT (SELECT count(*) FROM vectors) > 1.1 * (SELECT count(*) FROM chunks)"  # Episodes grow.
 
 
 class SemanticIndex(VectorProjection):
@@ -42,7 +45,7 @@ class SemanticIndex(VectorProjection):
     """
 
     name = "semantic"
-    version = 2
+    version = 3
     schema = _SCHEMA + VECTORS
     file = "vectors.sqlite"
     rows = "chunks"
@@ -60,7 +63,7 @@ class SemanticIndex(VectorProjection):
         """As `backlog`, and at least 1 if the settings or the model's files changed since the last catch-up."""
         if (backlog := self.backlog(store)) or not store.cursor or models.is_off(config := self.config()):
             return backlog
-        return int(self.database.get("setting") != models.setting(config))
+        return int(self.database.get("setting") != self._setting(config))
 
     def backlog(self, store: Store) -> int:
         """The changes that are not applied yet, and the chunks that wait for their vector."""
@@ -71,11 +74,11 @@ class SemanticIndex(VectorProjection):
         config = self.config()
         if models.is_off(config):
             return
-        model = models.load_embedder(config, download=True)
+        model = models.load_embedder(config, download=True).skimming()
         super().catch_up(store, progress)
         self._embed_waiting(_transcripts(store), model, progress)
         models.load_reranker(config, download=True)
-        self.database.set("setting", models.setting(config))
+        self.database.set("setting", self._setting(config))
 
     def embed_ahead(self, store: Store, progress: Progress) -> None:
         """No query catches this index up, so `catch_up` has done the embedding."""
@@ -116,11 +119,12 @@ class SemanticIndex(VectorProjection):
             if self.use_model(model):
                 connection.execute("UPDATE chunks SET signs = NULL")
                 self._count_write()
-        done, total = 0, self._waiting()
+        done, total, size = 0, self._waiting(), _FIRST_BATCH
         sql = "SELECT event, number, key FROM chunks WHERE signs IS NULL ORDER BY time DESC LIMIT ?"
-        while self.cursor(store) and (batch := self.database.execute(sql, (_BATCH,)).fetchall()):
+        while self.cursor(store) and (batch := self.database.execute(sql, (size,)).fetchall()):
+            began = time.monotonic()
             vectors = self.vectors(model.name, [key for _, _, key in batch])
-            vectors |= self.embed(model, _texts(store, [row for row in batch if row[2] not in vectors]))
+            vectors |= self._made(model, _texts(store, [row for row in batch if row[2] not in vectors]))
             with self.database.transaction() as connection:
                 for event, number, key in batch:
                     where = "WHERE event = ? AND number = ?"
@@ -129,11 +133,27 @@ class SemanticIndex(VectorProjection):
                     else:  # The event changed meanwhile, so the next catch-up meets it again.
                         connection.execute(f"DELETE FROM chunks {where}", (event, number))
                 self._count_write()
+            if time.monotonic() - began < _QUICK_SECONDS:
+                size = min(2 * size, _LARGEST_BATCH)
             done += len(batch)
             progress("Embedding", done, max(total, done))
         is_whole = not super().behind(store) and store.database.get("settled")
         if total and is_whole and self.database.number(_HAS_MANY_UNWANTED):
             self.drop_unwanted()
+
+    def _made(self, model: models.Embedder, texts: dict[int, list[str]]) -> dict[int, bytes]:
+        """Each key's vector. An episode's is blended from those of its chunks, so the model reads nothing twice."""
+        from sessionmem.indexes.semantic.similarity import blended
+
+        keys = {text: vector_key([text]) for own in texts.values() for text in own}
+        known = self.vectors(model.name, keys.values())
+        known |= self.embed(model, {key: [text] for text, key in keys.items() if key not in known})
+        blends = {key: blended([known[keys[text]] for text in own]) for key, own in texts.items() if key not in known}
+        return known | self.keep(model, blends)
+
+    def _setting(self, config: Config) -> str:
+        """With the version, since the vectors that an erasure keeps may be an earlier release's."""
+        return f"{self.version} {models.setting(config)}"
 
     def _waiting(self) -> int:
         return self.database.number("SELECT count(*) FROM chunks WHERE signs IS NULL")
@@ -150,17 +170,16 @@ class SemanticIndex(VectorProjection):
             known = "SELECT 1 FROM chunks WHERE digest = ? AND number = 0"
             if not (is_copy(event) and self.database.execute(known, (event.digest,)).fetchone()):
                 for number, chunk in enumerate(chunks(event)):
-                    self._put(event, number, chunk)
+                    self._put(event, number, chunk.key)
         for episode in {
             event.episode for event in events if event.kind in ("user", "assistant") or event.id == event.episode
         }:
             if found := _episode(store, episode):
-                self._put(found[0], _EPISODE, found[1])
+                self._put(found[0], _EPISODE, vector_key(found[1]))
 
-    def _put(self, event: StoredEvent, number: int, chunk: Chunk) -> None:
+    def _put(self, event: StoredEvent, number: int, key: int) -> None:
         from sessionmem.indexes.semantic.similarity import packed_fields, signs, sort_time
 
-        key = chunk.key
         known = self.database.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
         fields = packed_fields(event, key, is_episode=number == _EPISODE)
         row = (event.id, number, event.digest, key, sort_time(event), fields, signs(known[0]) if known else None)
@@ -171,8 +190,8 @@ def _transcripts(store: Store) -> Store:
     return Store(store.database, Scope())
 
 
-def _episode(store: Store, episode: int) -> tuple[StoredEvent, Chunk] | None:
-    """The first event and the digest of an episode, if a person asked for something in it and was answered."""
+def _episode(store: Store, episode: int) -> tuple[StoredEvent, list[str]] | None:
+    """The first event and the texts of an episode, if a person asked for something in it and was answered."""
 
     def said(kind: str, order: Order) -> StoredEvent | None:
         found = store.query().in_episode(episode).of_kind(kind).events(order)
@@ -180,12 +199,14 @@ def _episode(store: Store, episode: int) -> tuple[StoredEvent, Chunk] | None:
 
     asked, first, last = said("user", "id"), said("assistant", "id"), said("assistant", "id reversed")
     opening = asked if asked and asked.id == episode else store.events_by_id([episode]).get(episode)
-    return (opening, episode_digest(asked, (first, last))) if opening and asked and first and last else None
+    texts = episode_texts([asked, first, last]) if asked and first and last else []
+    return (opening, texts) if opening and texts else None
 
 
 def _texts(store: Store, rows: Sequence[tuple[int, int, int]]) -> dict[int, list[str]]:
     """What the model is to read for the key of each row of `chunks`."""
-    found = [chunk for event in store.events_by_id({row[0] for row in rows}).values() for chunk in chunks(event)]
-    found += [digest[1] for event, number, _ in rows if number == _EPISODE and (digest := _episode(store, event))]
-    texts = {chunk.key: chunk.text for chunk in found}
-    return {key: [texts[key]] for _, _, key in rows if key in texts}
+    events = store.query().with_ids({row[0] for row in rows}).events()
+    found = [[chunk.text] for event in events for chunk in chunks(event)]
+    found += [episode[1] for event, number, _ in rows if number == _EPISODE and (episode := _episode(store, event))]
+    texts = {vector_key(own): own for own in found}
+    return {key: texts[key] for _, _, key in rows if key in texts}

@@ -1,4 +1,4 @@
-"""What is embedded: the prose of messages in short pieces, and a digest of each episode. Tool output is not."""
+"""What is embedded: the prose of messages in short pieces, and the gist of each episode. Tool output is not."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from sessionmem.text.prose import best_cut
 
 _LENGTH = 420  # A small model blurs a longer text into its general topic.
 _SHORTEST_TAIL = 80
+_SHORT_EXCHANGE = 600
 _MOST_CHUNKS = {"assistant": 150, "user": 30, "reasoning": 2, "context": 4}
 """What a person pastes, or a model thinks aloud, is mostly for the exact index."""
 _LINK = re.compile(r"\]\((?:[^)\s\]]++|\](?!\())*+\)")
@@ -43,10 +44,13 @@ def chunks(event: StoredEvent) -> list[Chunk]:
     return found
 
 
-def episode_digest(request: StoredEvent, answers: Sequence[StoredEvent]) -> Chunk:
-    """What was asked, and how the first and last answers begin."""
-    parts = [_plain(event.text[:1000])[:300] for event in (request, *answers)]
-    return Chunk(0, 0, " ".join(dict.fromkeys(parts)))
+def episode_texts(messages: Sequence[StoredEvent]) -> list[str]:
+    """The texts whose vectors blend into an episode's: its messages' first chunks, which are embedded anyway.
+
+    The messages of a short exchange say little alone, and are read once more as one text.
+    """
+    texts = list(dict.fromkeys(chunk.text for event in messages for chunk in chunks(event)[:1]))
+    return [" ".join(texts)] if 0 < sum(map(len, texts)) <= _SHORT_EXCHANGE else texts
 
 
 def _plain(text: str) -> str:

@@ -38,6 +38,9 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str], *, query: bool = False) -> "NDArray[np.float32]":
         """A unit vector in a row for each text. Some models tell a `query` from what it is meant to find."""
 
+    def skimming(self) -> "Embedder":
+        """The model as it reads transcripts, which are long: without their small words, if it is known to bear that."""
+
 
 class Reranker(Protocol):
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
@@ -74,7 +77,7 @@ def load_embedder(config: Config, *, download: bool = False) -> Embedder:
         if graph and device == "cpu":
             from sessionmem.indexes.semantic.onnx import OnnxEmbedder
 
-            return OnnxEmbedder(f"{Path(model).name} (ONNX {_fingerprint(graph)})", folder, graph)
+            return OnnxEmbedder(Path(model).name, folder, graph, _fingerprint(graph))
         _need_extra(model)
         with telemetry.off(hub=True):
             from sessionmem.indexes.semantic.transformers import TransformerEmbedder

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
-from sessionmem.indexes.semantic import telemetry
+from sessionmem.indexes.semantic import scales, telemetry
+from sessionmem.indexes.semantic.skimming import skimmed
 from sessionmem.text.decoding import well_formed
 
 with telemetry.off():
@@ -19,13 +22,17 @@ with telemetry.off():
 _MOST_TOKENS = 256
 _MOST_CHARACTERS = 16 * _MOST_TOKENS
 _MOST_THREADS = 8
+_BATCH_TOKENS = 320  # A batch reads the weights once for all its texts. A larger one outgrows the processor's cache.
+
+Tokens = tuple[int, ...]
 
 
 class OnnxEmbedder:
-    """Runs each text alone. In a quantized model a batch shares its scales, so a text's vector would vary."""
+    """A text's vector never depends on the other texts. So only the default model, with its `scales`, runs batches."""
 
-    def __init__(self, name: str, folder: Path, graph: Path) -> None:
-        self.name = name
+    def __init__(self, model: str, folder: Path, graph: Path, fingerprint: str) -> None:
+        self.name = f"{model} (ONNX {fingerprint})"
+        self._is_default, self._skims = fingerprint == scales.FINGERPRINT, False
         self._tokenizer = _tokenizer(folder / "tokenizer.json")
         pooling = folder / "1_Pooling" / "config.json"
         self._first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
@@ -33,23 +40,46 @@ class OnnxEmbedder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         onnxruntime.disable_telemetry_events()  # The calling program may have imported it first.
-        self._session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
-        self._inputs = [given.name for given in self._session.get_inputs()]
+        source, self._scales = scales.fixed(graph.read_bytes()) if self._is_default else (str(graph), {})
+        self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs() if given.name not in self._scales]
+
+    def skimming(self) -> "OnnxEmbedder":
+        if not self._is_default:
+            return self
+        other = copy(self)
+        other.name, other._skims = f"{self.name}, skimming", True
+        return other
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
-        if len(texts) < 2:
-            return np.array([self._vector(text) for text in texts], np.float32, ndmin=2)[: len(texts)]
-        from concurrent.futures import ThreadPoolExecutor
+        tokens = [self._tokens(text) for text in texts]
+        batches = list(self._batches(tokens))
+        if len(batches) < 2:
+            made = list(map(self._vectors, batches))
+        else:
+            from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            return np.array(list(pool.map(self._vector, texts)), np.float32)
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+                made = list(pool.map(self._vectors, batches))
+        vectors = dict(zip(chain(*batches), chain(*made), strict=True))
+        return np.array([vectors[own] for own in tokens], np.float32, ndmin=2)[: len(texts)]
 
-    def _vector(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._tokenizer.encode(well_formed(text[:_MOST_CHARACTERS])).ids], np.int64)
+    def _tokens(self, text: str) -> Tokens:
+        text = well_formed(text[:_MOST_CHARACTERS])
+        return tuple(self._tokenizer.encode(skimmed(text) if self._skims else text).ids)
+
+    def _batches(self, texts: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+        """Texts of one length, which need no padding."""
+        for length, group in groupby(sorted(set(texts), key=len, reverse=True), len):
+            own, size = list(group), _BATCH_TOKENS // length if self._is_default else 1
+            yield from (own[start : start + size] for start in range(0, len(own), size))
+
+    def _vectors(self, batch: Sequence[Tokens]) -> list[NDArray[np.float32]]:
+        ids = np.array(batch, np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        vector: NDArray[np.float32] = states[0] if self._first_token else states.mean(axis=0)
-        return vector / np.float32(np.linalg.norm(vector) or 1)
+        states = self._session.run(None, {name: given[name] for name in self._inputs} | self._scales)[0]
+        vectors = (own[0] if self._first_token else own.mean(axis=0) for own in states)
+        return [vector / np.float32(np.linalg.norm(vector) or 1) for vector in vectors]
 
 
 def _tokenizer(path: Path) -> Any:

@@ -40,6 +40,11 @@ def unpacked(vectors: Collection[bytes]) -> Vectors:
     return unit(np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1).astype(np.float32))
 
 
+def blended(vectors: Collection[bytes]) -> bytes:
+    """The mean direction of quantized vectors."""
+    return quantized(unpacked(vectors).sum(axis=0))
+
+
 def unit(vectors: Vectors) -> Vectors:
     units: Vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
     return units
@@ -122,9 +127,9 @@ class Neighbours:
         return dict(zip(found, closeness, strict=True))
 
     def episode_similarities(self, query: Vectors, episodes: Collection[int]) -> dict[int, float]:
-        digests = self._fields[self._episodes[np.isin(self._fields["event"][self._episodes], list(episodes))]]
-        closeness = self.similarities(query, digests["key"].tolist())
-        return {event: closeness[key].contrast for event, key in digests[["event", "key"]].tolist() if key in closeness}
+        rows = self._fields[self._episodes[np.isin(self._fields["event"][self._episodes], list(episodes))]]
+        closeness = self.similarities(query, rows["key"].tolist())
+        return {event: closeness[key].contrast for event, key in rows[["event", "key"]].tolist() if key in closeness}
 
     @cached_property
     def _common(self) -> Vectors | float:
@@ -148,6 +153,6 @@ class Neighbours:
             passing &= fields["time"] <= milliseconds(event_filter.until)
         if copied:
             passing |= np.isin(fields["digest"], copied)
-        if event_filter.as_of:  # A digest tells how its episode ended.
+        if event_filter.as_of:  # An episode's vector tells how it ended.
             passing[self._episodes] = False
         return passing

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from sessionmem.indexes.projection import Projection
 from sessionmem.indexes.semantic.models import Embedder, embedder, is_off, setting
@@ -12,10 +12,7 @@ from sessionmem.progress import Progress
 from sessionmem.store import LISTED, Store, listed
 from sessionmem.store.rows import digest
 
-if TYPE_CHECKING:
-    pass
-
-_BATCH = 16
+_BATCH = 64
 
 VECTORS = "CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB NOT NULL);\n"
 """The table that a `VectorProjection` adds to its schema. All its vectors are by the model that `meta` names."""
@@ -53,7 +50,10 @@ class VectorProjection(Projection):
 
         A key that no row wants, perhaps after an erasure, is not kept. So the caller needs no lock.
         """
-        made = _embedded(model, texts)
+        return self.keep(model, _embedded(model, texts))
+
+    def keep(self, model: Embedder, made: dict[int, bytes]) -> dict[int, bytes]:
+        """The same for vectors that are made already."""
         sql = f"INSERT OR REPLACE INTO vectors SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM {self.rows} WHERE key = ?1)"
         with self.database.transaction() as connection:
             self.use_model(model)
