@@ -85,7 +85,7 @@ def _lapsed(decision: LinkedDecision) -> Iterator[tuple[str, str, list[str]]]:
             checks.append(action)
         elif isinstance(action, Edit):
             edits, checks = [*edits, action], [] if is_code(action) else checks
-        found = relevance.verdict(edits, checks) if checks else None
+        found = relevance.verdict(edits, checks) if any(check.passed for check in checks) else None
         before, held = held, found if found and found.verified else None
         if before and before.check and not held:
             yield "verified", before.rule, [before.check.ref]
