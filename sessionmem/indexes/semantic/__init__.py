@@ -74,7 +74,7 @@ class SemanticIndex(VectorProjection):
         config = self.config()
         if models.is_off(config):
             return
-        model = models.load_embedder(config, download=True).skimming()
+        model = models.for_transcripts(models.load_embedder(config, download=True))
         super().catch_up(store, progress)
         self._embed_waiting(_transcripts(store), model, progress)
         models.load_reranker(config, download=True)

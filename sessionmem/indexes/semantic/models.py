@@ -38,9 +38,6 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str], *, query: bool = False) -> "NDArray[np.float32]":
         """A unit vector in a row for each text. Some models tell a `query` from what it is meant to find."""
 
-    def skimming(self) -> "Embedder":
-        """The model as it reads transcripts, which are long: without their small words, if it is known to bear that."""
-
 
 class Reranker(Protocol):
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
@@ -85,6 +82,11 @@ def load_embedder(config: Config, *, download: bool = False) -> Embedder:
             return _local_first(model, download, lambda place, local: TransformerEmbedder(place, device, local))
 
     return _once(("embedder", model, device, str(folder)), load)
+
+
+def for_transcripts(model: Embedder) -> Embedder:
+    """The model as it reads transcripts, which are long: skimming, if it is known to bear that."""
+    return model.skimming() if hasattr(model, "skimming") else model
 
 
 def load_reranker(config: Config, *, download: bool = False) -> Reranker | None:

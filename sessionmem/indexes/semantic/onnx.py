@@ -45,6 +45,7 @@ class OnnxEmbedder:
         self._inputs = [given.name for given in self._session.get_inputs() if given.name not in self._scales]
 
     def skimming(self) -> "OnnxEmbedder":
+        """The default model, reading `skimmed` texts under a name of its own. Any other stays as it is."""
         if not self._is_default:
             return self
         other = copy(self)

@@ -27,9 +27,6 @@ class TransformerEmbedder:
         with _bars(shown=not local):
             self._model = SentenceTransformer(model, device=device, local_files_only=local)
 
-    def skimming(self) -> "TransformerEmbedder":
-        return self
-
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         encode = self._model.encode_query if query else self._model.encode_document
         vectors = encode(list(texts), batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
