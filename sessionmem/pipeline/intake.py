@@ -19,7 +19,7 @@ from sessionmem.pipeline.raw import longer, shared_length, stored_records
 from sessionmem.pipeline.workers import Workers
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend, writing
-from sessionmem.sources import Feed, Journal
+from sessionmem.sources import Feed, Journal, Origins
 from sessionmem.store import rows
 from sessionmem.store.streams import Catalogue, Stream
 
@@ -44,14 +44,16 @@ class Intake:
         self._catalogue = Catalogue(workspace.store.database)
         self._chunks: list[Chunk] = []
         self._keys: set[str] = set()
+        self._known: dict[str, Origins] = {}
         self._seen: list[tuple[bytes, str]] = []
         self._size, self._limit = 0, _FIRST_COMMIT_BYTES
 
-    def known(self, importer: str) -> list[Origin]:
+    def known(self, importer: str) -> Origins:
         """The origins of an importer's sources, those waiting for a commit too."""
-        waiting = [chunk.entry.origin for chunk in self._chunks if chunk.entry.origin.importer == importer]
-        found = [*self._catalogue.origins(self._workspace.scope, importer), *waiting]
-        return list({origin.key: origin for origin in found}.values())
+        if importer not in self._known:
+            waiting = [chunk.entry.origin for chunk in self._chunks if chunk.entry.origin.importer == importer]
+            self._known[importer] = Origins([*self._catalogue.origins(self._workspace.scope, importer), *waiting])
+        return self._known[importer]
 
     def take(self, feed: Feed | Journal, origin: Origin, eraser: Eraser, *, thorough: bool) -> Iterator[int]:
         """Queue what is new in the source, yielding the size of each chunk."""
@@ -86,6 +88,8 @@ class Intake:
     def add(self, chunk: Chunk) -> None:
         self._chunks.append(chunk)
         self._keys.add(chunk.entry.origin.key)
+        if known := self._known.get(chunk.entry.origin.importer):
+            known.add(chunk.entry.origin)
         self._size += sum(size // 4 if size > _BULKY_RECORD else size for size in map(len, chunk.records))
         self.archived += chunk.entry.size
         if self._size >= self._limit or len(self._chunks) >= _LARGEST_COMMIT_CHUNKS:
@@ -113,7 +117,7 @@ class Intake:
 
     def commit(self) -> None:
         chunks, seen = self._chunks, self._seen
-        self._chunks, self._seen, self._keys, self._size = [], [], set(), 0
+        self._chunks, self._seen, self._keys, self._known, self._size = [], [], set(), {}, 0
         if chunks or seen:
             with writing(self._workspace, self._timeout) as current:
                 self._require_fit(chunks)
@@ -191,7 +195,7 @@ def unarchived(workspace: Workspace, path: str | os.PathLike[str]) -> list[Store
     return [
         event
         for file in sources.discover([Path(path)])
-        for feed in sources.feeds(file, lambda importer: catalogue.origins(workspace.scope, importer), None)
+        for feed in sources.feeds(file, lambda importer: Origins(catalogue.origins(workspace.scope, importer)), None)
         if isinstance(feed, Feed)
         for event in _tail(workspace, catalogue, feed)
     ]

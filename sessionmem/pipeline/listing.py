@@ -11,6 +11,7 @@ from sessionmem.log.head import LOG_FILE, read_head
 from sessionmem.log.salvage import Salvage
 from sessionmem.model import Origin, Scope
 from sessionmem.pipeline.runner import lock
+from sessionmem.sources import Origins
 
 _READ_AT_ONCE = 32 << 20
 _ENTRY_WEIGHT = 10_000
@@ -39,6 +40,7 @@ class Listing:
         self.streams = by_stream(self.entries)
         self._order = [entry for entries in self.streams.values() for entry in entries]
         self._place = {entry.seq: place for place, entry in enumerate(self._order)}
+        self._origins: dict[str, Origins] = {}
         self._ahead: dict[int, Chunk] = {}
         self._next = self._reach = 0
 
@@ -53,10 +55,11 @@ class Listing:
                 files[entry.stream, entry.origin.path] = File(entry.origin, entry.end, entry.stream, held[entry.stream])
         return list(files.values())
 
-    def origins(self, importer: str) -> list[Origin]:
-        """The latest origin of each of an importer's sources."""
-        found = (entries[-1].origin for entries in self.streams.values())
-        return list({origin.key: origin for origin in found if origin.importer == importer}.values())
+    def origins(self, importer: str) -> Origins:
+        if importer not in self._origins:
+            found = (entries[-1].origin for entries in self.streams.values())
+            self._origins[importer] = Origins(origin for origin in found if origin.importer == importer)
+        return self._origins[importer]
 
     def chunks(self, entries: Iterable[Entry]) -> Iterator[Chunk]:
         for entry in entries:

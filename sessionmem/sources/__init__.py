@@ -5,10 +5,21 @@ from collections.abc import Iterator
 from sessionmem.model import Problem
 from sessionmem.sources.discovery import default_paths, discover
 from sessionmem.sources.framing import value_in
-from sessionmem.sources.identity import on_disk
+from sessionmem.sources.identity import Origins, on_disk
 from sessionmem.sources.protocol import Feed, Found, Journal, Known, Skipped
 
-__all__ = ["Feed", "Found", "Journal", "Skipped", "default_paths", "discover", "feeds", "on_disk", "value_in"]
+__all__ = [
+    "Feed",
+    "Found",
+    "Journal",
+    "Origins",
+    "Skipped",
+    "default_paths",
+    "discover",
+    "feeds",
+    "on_disk",
+    "value_in",
+]
 
 
 def feeds(found: Found, known: Known, source: str | None = None) -> Iterator[Feed | Journal | Problem | Skipped]:

@@ -1,6 +1,6 @@
 """What ingest needs from a file on disk."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
@@ -10,11 +10,12 @@ from msgspec import Struct
 from sessionmem.errors import InputError
 from sessionmem.model import Origin
 from sessionmem.sources import framing
+from sessionmem.sources.identity import Origins
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 """Gives the same bytes from their start, as often as it is called."""
 
-Known = Callable[[str], Sequence[Origin]]
+Known = Callable[[str], Origins]
 """Gives the origins that an archive holds for one importer."""
 
 

@@ -136,8 +136,8 @@ def _database(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
 def _journal(origin: Origin, found: list[tables.MessageTable], known: Known) -> Journal | Skipped:
     archived, marks = known(RowImporter.name), database.marks(found)
     origin = replace(origin, importer=RowImporter.name, name=f"{origin.name}.jsonl", partial=True)
-    origin = settle(origin, archived, marks, lambda old: database.shares(found, old))
-    if not marks and all(other.key != origin.key for other in archived):
+    origin = settle(origin, archived, marks, archived.sharing(partial(database.shares, found)))
+    if not marks and origin.key not in archived.by_key:
         return Skipped(origin.path, "a session database with no messages (a copy needs its -wal file beside it)")
     return Journal(origin, partial(database.news, found))
 
@@ -276,5 +276,5 @@ def _identified(origin: Origin, identity: Identity, head: list[object], known: K
     origin = replace(origin, attrs=origin.attrs | identity.attrs)
     if identity.key is not None:
         return replace(origin, key=identity.key)
-    marks = [digest(value)[:8] for value in head]
-    return settle(origin, known(origin.importer), marks, lambda old: marks[: len(old)] == old)
+    archived, marks = known(origin.importer), [digest(value)[:8] for value in head]
+    return settle(origin, archived, marks, archived.beginning(marks))

@@ -71,7 +71,7 @@ def read(path, source="store", pause=lambda index: False):
     """Reads on from a saved state before each record for which `pause` is true."""
     reading = Reading()
     for found in sources.discover([path]):
-        for feed in sources.feeds(found, lambda importer: [], source):
+        for feed in sources.feeds(found, lambda importer: sources.Origins(), source):
             if isinstance(feed, Problem):
                 reading.problems.append(feed.message)
             elif isinstance(feed, sources.Skipped):

@@ -78,7 +78,11 @@ class Lineage:
         if file in self._searched or not Path(file).is_file():
             return
         self._searched.add(file)
-        for feed in (feed for found in sources.discover([Path(file)]) for feed in sources.feeds(found, lambda _: ())):
+        for feed in (
+            feed
+            for found in sources.discover([Path(file)])
+            for feed in sources.feeds(found, lambda _: sources.Origins())
+        ):
             if isinstance(feed, sources.Feed) and (cwd := feed.origin.attrs.get("cwd")):
                 attrs = feed.origin.attrs | {"repository": projects.repository_at(cwd) or ""}
                 self.meet_source(scope, replace(feed.origin, attrs=attrs))

@@ -150,7 +150,7 @@ def test_the_journal_always_replays_to_the_rows_that_are_there(tmp_path_factory,
     def news():
         [found] = sources.discover([path])
         known = read(SDK / "nested_handoff.db").origins
-        feeds = sources.feeds(found, lambda importer: known, "store")
+        feeds = sources.feeds(found, lambda importer: sources.Origins(known), "store")
         return [line for journal in feeds for line in journal.news(iter(lines))]
 
     for action in [*actions, "look"]:

@@ -110,7 +110,11 @@ def test_a_zip_of_json_on_one_line_is_streamed(tmp_path):
     [found] = sources.discover([write(tmp_path / "export.zip", zipped({"conversations.json": data}))])
     tracemalloc.start()
     try:
-        size = sum(len(record) for feed in sources.feeds(found, lambda importer: []) for record in feed.records(0))
+        size = sum(
+            len(record)
+            for feed in sources.feeds(found, lambda importer: sources.Origins())
+            for record in feed.records(0)
+        )
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
