@@ -13,6 +13,7 @@ import tokenizers
 from numpy.typing import NDArray
 
 from sessionmem.indexes.semantic import scales, telemetry
+from sessionmem.indexes.semantic.similarity import unit
 from sessionmem.indexes.semantic.skimming import skimmed
 from sessionmem.text.decoding import well_formed
 
@@ -53,7 +54,13 @@ class OnnxEmbedder:
         return other
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
-        tokens = [self._tokens(text) for text in texts]
+        texts = [well_formed(text[:_MOST_CHARACTERS]) for text in texts]
+        vectors = self._read([skimmed(text) for text in texts] if self._skims else texts)
+        # A question is short, and its small words say what it asks for. So it is read both ways.
+        return unit(vectors + self._read(texts)) if query and self._skims else vectors
+
+    def _read(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        tokens = [tuple(self._tokenizer.encode(text).ids) for text in texts]
         batches = list(self._batches(tokens))
         if len(batches) < 2:
             made = list(map(self._vectors, batches))
@@ -64,10 +71,6 @@ class OnnxEmbedder:
                 made = list(pool.map(self._vectors, batches))
         vectors = dict(zip(chain(*batches), chain(*made), strict=True))
         return np.array([vectors[own] for own in tokens], np.float32, ndmin=2)[: len(texts)]
-
-    def _tokens(self, text: str) -> Tokens:
-        text = well_formed(text[:_MOST_CHARACTERS])
-        return tuple(self._tokenizer.encode(skimmed(text) if self._skims else text).ids)
 
     def _batches(self, texts: Sequence[Tokens]) -> Iterator[list[Tokens]]:
         """Texts of one length, which need no padding."""
