@@ -2,17 +2,16 @@
 
 import gc
 import os
-import pickle
 import sys
 import threading
 from collections.abc import Iterator
-from importlib import import_module
 
 from sessionmem.indexes.exact import ExactIndex
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Changes, Store
 
 _POLL_SECONDS = 0.01
+_NICENESS = 5  # It waits for the two other processes, which should have the cores first.
 
 
 class _Growing(Store):
@@ -32,15 +31,14 @@ class _Growing(Store):
             self.ended.wait(_POLL_SECONDS)
 
 
-def _follow() -> None:
+def _follow(root: str) -> None:
     def wait_for_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
         _Growing.ended.set()
 
     gc.set_threshold(100_000)
-    for module in ("filelock", "sessionmem.indexes.exact.writer"):  # while there is nothing else to do
-        import_module(module)
-    root = pickle.load(sys.stdin.buffer)
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     threading.Thread(target=wait_for_parent, daemon=True).start()
     workspace = Workspace(root)
     workspace.store = _Growing(workspace.store.database, workspace.scope)
@@ -52,4 +50,4 @@ def _follow() -> None:
 
 
 if __name__ == "__main__":
-    _follow()
+    _follow(sys.argv[1])

@@ -75,7 +75,7 @@ def ingest(
         (workspace.root / LOG_FILE).touch(0o600)  # A log that is missing is healed as one that has lost everything.
     with Workers(index=index) as workers:
         if not workspace.exists and sum(file.size for file in found) > _SHARED_FROM:
-            workers.start()
+            workers.start_parser()
         create(workspace)
         with lock(workspace.root, "ingest", timeout):
             run, healed = _healing(workspace, found, archive, verify, timeout, progress)
@@ -154,8 +154,8 @@ class _Run:
                 read += size
                 self._progress("Archiving", done + min(read, file.size), total)
                 if total > _SHARED_FROM and self.intake.archived > 1 << 20:  # A huge file may have little that is new.
-                    self._workers.start()
-                    self._workers.follow(self._workspace.root)
+                    self._workers.start_parser()
+                    self._workers.start_follower(self._workspace.root)
             done += file.size
             self._progress("Archiving", done, total)
         self.intake.commit()

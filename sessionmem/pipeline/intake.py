@@ -24,8 +24,7 @@ from sessionmem.store import rows
 from sessionmem.store.streams import Catalogue, Stream
 
 _CHUNK_BYTES = 4 << 20
-_FIRST_COMMIT_BYTES = 4 << 20  # Commits start small, so that indexing can begin, and double from there.
-_LARGEST_COMMIT_BYTES = 24 << 20
+_COMMIT_BYTES = 24 << 20
 _BULKY_RECORD = 1 << 20  # Such records are mostly copied images, which cost little, so they count a quarter.
 _LARGEST_COMMIT_CHUNKS = 2000
 _HUGE_CHUNK = 16 << 20
@@ -46,7 +45,7 @@ class Intake:
         self._keys: set[str] = set()
         self._known: dict[str, Origins] = {}
         self._seen: list[tuple[bytes, str]] = []
-        self._size, self._limit = 0, _FIRST_COMMIT_BYTES
+        self._size = 0
 
     def known(self, importer: str) -> Origins:
         """The origins of an importer's sources, those waiting for a commit too."""
@@ -92,9 +91,8 @@ class Intake:
             known.add(chunk.entry.origin)
         self._size += sum(size // 4 if size > _BULKY_RECORD else size for size in map(len, chunk.records))
         self.archived += chunk.entry.size
-        if self._size >= self._limit or len(self._chunks) >= _LARGEST_COMMIT_CHUNKS:
+        if self._size >= _COMMIT_BYTES or len(self._chunks) >= _LARGEST_COMMIT_CHUNKS:
             self.commit()
-            self._limit = min(2 * self._limit, _LARGEST_COMMIT_BYTES)
 
     def _add_alone(self, chunk: Chunk) -> None:
         """Commit a chunk by itself, so that no other source is lost with it if memory runs out."""

@@ -25,12 +25,13 @@ _LARGEST_CHUNK = 32 << 20  # A huge record is not held in two processes.
 
 
 class Workers:
-    """No process runs before `start`, or after a `with` block has ended."""
+    """No process runs before it is asked for, or after a `with` block has ended."""
 
     def __init__(self, *, index: bool) -> None:
-        self._wanted = ["parser", "follower"] if index else ["parser"]
+        can_share = (os.cpu_count() or 1) > 1 and not getattr(sys, "frozen", False)
+        self._wanted = ({"parser", "follower"} if index else {"parser"}) if can_share else set()
         self._running: dict[str, Popen[bytes]] = {}
-        self._is_following = self._is_reading = False
+        self._is_reading = False
         self._sender = ThreadPoolExecutor(1)
 
     def __enter__(self) -> Self:
@@ -38,7 +39,7 @@ class Workers:
 
     def __exit__(self, failure: object, *_: object) -> None:
         """Unless the block failed, wait until the word index has caught up."""
-        running, self._running, self._wanted = self._running, {}, []
+        running, self._running, self._wanted = self._running, {}, set()
         for name, process in running.items():
             if failure or name == "parser":
                 process.kill()
@@ -47,18 +48,23 @@ class Workers:
             with suppress(OSError), process:
                 pass
 
-    def start(self) -> None:
-        """They take a moment to load, in which the ingest can do something else."""
-        while self._wanted and (os.cpu_count() or 1) > 1 and not getattr(sys, "frozen", False):
-            name = self._wanted.pop(0)
-            with suppress(OSError):
-                self._running[name] = _started(f"{__package__}.{name}")
+    def start_parser(self) -> None:
+        """It takes a moment to load, in which the ingest can do something else."""
+        self._start("parser")
 
-    def follow(self, root: Path) -> None:
-        """Have the word index of this archive kept up from now on."""
-        if not self._is_following and (follower := self._running.get("follower")):
-            self._is_following = True
-            self._sender.submit(_send, follower, root)
+    def start_follower(self, root: Path) -> None:
+        self._start("follower", str(root))
+
+    def _start(self, name: str, *arguments: str) -> None:
+        """It finds sessionmem and its plug-ins where this process did."""
+        if name in self._wanted:
+            self._wanted.remove(name)
+            command = [sys.executable, "-P", "-m", f"{__package__}.{name}", *arguments]
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            with suppress(OSError):
+                self._running[name] = Popen(
+                    command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment, pipesize=_PIPE_BYTES
+                )
 
     def read(self, chunks: Sequence[Chunk], catalogue: Catalogue) -> Iterator["Reading | None"]:
         """The readings of chunks that go on from where the catalogue is.
@@ -79,13 +85,6 @@ class Workers:
                 return
             self._is_reading = chunk is not chunks[-1]
             yield reading
-
-
-def _started(module: str) -> Popen[bytes]:
-    """It finds sessionmem and its plug-ins where this process did."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command = [sys.executable, "-P", "-m", module]
-    return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment, pipesize=_PIPE_BYTES)
 
 
 def _send(process: Popen[bytes], message: object) -> None:

@@ -71,7 +71,7 @@ class Scene:
         with self._monkeypatch.context() as patch:
             for module, name in (
                 (intake, "_CHUNK_BYTES"),
-                (intake, "_FIRST_COMMIT_BYTES"),
+                (intake, "_COMMIT_BYTES"),
                 (projector, "_COMMIT_BYTES"),
             ):
                 patch.setattr(module, name, getattr(module, name))

@@ -101,7 +101,7 @@ def test_erasures_hold_on_both_sides(archive, other, tmp_path, erased_here):
 @pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="one core indexes after the ingest, not beside it")
 def test_an_erasure_is_merged_while_a_large_ingest_is_being_indexed(archive, other, tmp_path, monkeypatch):
     monkeypatch.setattr(ingest, "_SHARED_FROM", 0)
-    monkeypatch.setattr(intake, "_FIRST_COMMIT_BYTES", 1)
+    monkeypatch.setattr(intake, "_COMMIT_BYTES", 1)
     gone, large = Rollout().user("the walrus"), Rollout().user("the heron").command("cat log", "a line\n" * 200_000)
     other.ingest([gone.write(tmp_path / "theirs")])
     other.forget(session=gone.id)

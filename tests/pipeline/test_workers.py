@@ -33,7 +33,7 @@ def read_here(alone, monkeypatch):
     """Shares every ingest from now on, in many chunks and commits. Lists the chunks that no worker read."""
     monkeypatch.setattr(ingest, "_SHARED_FROM", 0)
     monkeypatch.setattr(intake, "_CHUNK_BYTES", 50_000)
-    monkeypatch.setattr(intake, "_FIRST_COMMIT_BYTES", 200_000)
+    monkeypatch.setattr(intake, "_COMMIT_BYTES", 200_000)
     found, read_chunk = [], projector.read_chunk
     monkeypatch.setattr(projector, "read_chunk", lambda *given: found.append(given[1]) or read_chunk(*given))
     return found

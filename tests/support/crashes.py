@@ -17,7 +17,7 @@ def scope(name):
 
 
 def operate(name, folder, argument):
-    intake._CHUNK_BYTES = intake._FIRST_COMMIT_BYTES = projector._COMMIT_BYTES = 30_000
+    intake._CHUNK_BYTES = intake._COMMIT_BYTES = projector._COMMIT_BYTES = 30_000
     with Archive(folder, **scope(name)) as archive:
         if name == "ingest":
             archive.ingest([argument], embed=False)
