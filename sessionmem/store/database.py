@@ -173,6 +173,7 @@ class Database:
             if self._fence:
                 self._fence()
             with FileLock(f"{self.path}.lock"):  # Switching to WAL does not wait for other connections.
+                connection.execute("PRAGMA page_size = 8192")  # Packed texts fill such pages better.
                 connection.execute("PRAGMA journal_mode = WAL")
                 with _transaction(connection):
                     if connection.execute("PRAGMA user_version").fetchone()[0] != self._version:

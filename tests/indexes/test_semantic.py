@@ -13,7 +13,6 @@ from sessionmem import Archive
 from sessionmem.config import Config
 from sessionmem.indexes.semantic import SemanticIndex, models
 from sessionmem.indexes.semantic.onnx import OnnxEmbedder
-from sessionmem.indexes.semantic.skimming import skimmed
 from tests.support.archives import FIXTURES
 from tests.support.model import use_default_model
 from tests.support.rollouts import Rollout
@@ -139,20 +138,13 @@ def test_two_models_are_never_mixed(embedded, archive, sessions, tmp_path, monke
         assert embedded.count(ANSWER) == 2 and changed.search(GIST).hits[0].text == ANSWER
 
 
-@pytest.mark.parametrize("erased", [False, True])
-def test_the_vectors_of_an_earlier_release_are_made_anew(embedded, archive, sessions, tmp_path, monkeypatch, erased):
+def test_the_vectors_of_an_earlier_release_are_kept(embedded, archive, sessions, monkeypatch):
     with monkeypatch.context() as earlier, Archive(archive.path) as old:
         earlier.setattr(SemanticIndex, "version", 2)
-        earlier.setattr(OnnxEmbedder, "skimming", lambda self: self)
         old.ingest(sessions)
-    if erased:
-        archive.forget(session=archive.search("database", mode="lexical").hits[0].session)
-    assert "`sessionmem ingest` makes them anew" in archive.search(GIST).warnings[0]
     archive.ingest(sessions)
-    with Archive(tmp_path / "fresh") as fresh:
-        fresh.ingest(sessions)
-        found, wanted = (one.search(GIST, mode="semantic") for one in (archive, fresh))
-    assert (found.warnings, found.hits[0].text, found.hits[0].score) == ((), ANSWER, wanted.hits[0].score)
+    found = archive.search(GIST, mode="semantic")
+    assert (found.warnings, found.hits[0].text, embedded.count(ANSWER)) == ((), ANSWER, 1)
 
 
 def test_a_long_episode_gets_its_vector_without_being_read_twice(embedded, archive, tmp_path):
@@ -173,21 +165,6 @@ def test_fixed_scales_keep_the_vectors_and_other_models_run_as_published(embedde
     folder, texts = models._default_folder(), [GIST, ANSWER, "KeyError: 'user_id' in src/app.py", "请重启服务器"]
     other = OnnxEmbedder("other", folder, models._graph(folder), "another fingerprint")
     assert 0.98 < (models.load_embedder(Config()).embed(texts) * other.embed(texts)).sum(axis=1).min() < 0.9999
-    assert other.skimming() is other
-
-
-@pytest.mark.parametrize(
-    ("text", "read"),
-    [
-        ("The cache is not cleared, so we retry in src/app.py.", "cache not cleared we retry src/app.py"),
-        ("Why did I pick this before the merge?", "Why I pick before merge?"),
-        ("| port | 8443 | --- |", "port 8443"),
-        ("パスワードの有効期限が切れました", "パスワードの有効期限が切れました"),
-        ("do that now", "do that now"),
-    ],
-)
-def test_skimming_leaves_what_tells(text, read):
-    assert skimmed(text) == read
 
 
 def test_a_damaged_index_leaves_words_and_is_made_anew(embedded, archive, sessions):

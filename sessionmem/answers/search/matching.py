@@ -177,7 +177,7 @@ class Meaning:
             raise models.ModelUnavailableError(
                 "Nothing is embedded yet. `sessionmem ingest` does that, if it has or can download the model."
             )
-        model = models.for_transcripts(models.load_embedder(workspace.config))
+        model = models.load_embedder(workspace.config)
         if made_by != model.name:
             raise models.ModelUnavailableError(
                 f"The vectors are from {made_by}, not {model.name}. `sessionmem ingest` makes them anew."

@@ -8,7 +8,6 @@ from collections.abc import Generator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sessionmem.config import Config
 from sessionmem.indexes.semantic import models
 from sessionmem.indexes.semantic.chunks import chunks, episode_texts
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
@@ -63,7 +62,7 @@ class SemanticIndex(VectorProjection):
         """As `backlog`, and at least 1 if the settings or the model's files changed since the last catch-up."""
         if (backlog := self.backlog(store)) or not store.cursor or models.is_off(config := self.config()):
             return backlog
-        return int(self.database.get("setting") != self._setting(config))
+        return int(self.database.get("setting") != models.setting(config))
 
     def backlog(self, store: Store) -> int:
         """The changes that are not applied yet, and the chunks that wait for their vector."""
@@ -74,11 +73,11 @@ class SemanticIndex(VectorProjection):
         config = self.config()
         if models.is_off(config):
             return
-        model = models.for_transcripts(models.load_embedder(config, download=True))
+        model = models.load_embedder(config, download=True)
         super().catch_up(store, progress)
         self._embed_waiting(_transcripts(store), model, progress)
         models.load_reranker(config, download=True)
-        self.database.set("setting", self._setting(config))
+        self.database.set("setting", models.setting(config))
 
     def embed_ahead(self, store: Store, progress: Progress) -> None:
         """No query catches this index up, so `catch_up` has done the embedding."""
@@ -150,10 +149,6 @@ class SemanticIndex(VectorProjection):
         known |= self.embed(model, {key: [text] for text, key in keys.items() if key not in known})
         blends = {key: blended([known[keys[text]] for text in own]) for key, own in texts.items() if key not in known}
         return known | self.keep(model, blends)
-
-    def _setting(self, config: Config) -> str:
-        """With the version, since the vectors that an erasure keeps may be an earlier release's."""
-        return f"{self.version} {models.setting(config)}"
 
     def _waiting(self) -> int:
         return self.database.number("SELECT count(*) FROM chunks WHERE signs IS NULL")

@@ -84,11 +84,6 @@ def load_embedder(config: Config, *, download: bool = False) -> Embedder:
     return _once(("embedder", model, device, str(folder)), load)
 
 
-def for_transcripts(model: Embedder) -> Embedder:
-    """The model as it reads transcripts, which are long: skimming, if it is known to bear that."""
-    return model.skimming() if hasattr(model, "skimming") else model
-
-
 def load_reranker(config: Config, *, download: bool = False) -> Reranker | None:
     """The configured cross-encoder, or None if there is none. Raises `ModelUnavailableError`."""
     model, device = config.embedding.reranker, config.embedding.device or "cpu"

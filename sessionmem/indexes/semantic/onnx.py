@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from copy import copy
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,6 @@ import tokenizers
 from numpy.typing import NDArray
 
 from sessionmem.indexes.semantic import scales, telemetry
-from sessionmem.indexes.semantic.similarity import unit
-from sessionmem.indexes.semantic.skimming import skimmed
 from sessionmem.text.decoding import well_formed
 
 with telemetry.off():
@@ -33,7 +30,7 @@ class OnnxEmbedder:
 
     def __init__(self, model: str, folder: Path, graph: Path, fingerprint: str) -> None:
         self.name = f"{model} (ONNX {fingerprint})"
-        self._is_default, self._skims = fingerprint == scales.FINGERPRINT, False
+        self._is_default = fingerprint == scales.FINGERPRINT
         self._tokenizer = _tokenizer(folder / "tokenizer.json")
         pooling = folder / "1_Pooling" / "config.json"
         self._first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
@@ -45,22 +42,8 @@ class OnnxEmbedder:
         self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs() if given.name not in self._scales]
 
-    def skimming(self) -> "OnnxEmbedder":
-        """The default model, reading `skimmed` texts under a name of its own. Any other stays as it is."""
-        if not self._is_default:
-            return self
-        other = copy(self)
-        other.name, other._skims = f"{self.name}, skimming", True
-        return other
-
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
-        texts = [well_formed(text[:_MOST_CHARACTERS]) for text in texts]
-        vectors = self._read([skimmed(text) for text in texts] if self._skims else texts)
-        # A question is short, and its small words say what it asks for. So it is read both ways.
-        return unit(vectors + self._read(texts)) if query and self._skims else vectors
-
-    def _read(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        tokens = [tuple(self._tokenizer.encode(text).ids) for text in texts]
+        tokens = [tuple(self._tokenizer.encode(well_formed(text[:_MOST_CHARACTERS])).ids) for text in texts]
         batches = list(self._batches(tokens))
         if len(batches) < 2:
             made = list(map(self._vectors, batches))
