@@ -89,6 +89,7 @@ class Runner:
         self.root, self.folder = root, root / "derived"
         path = self.folder / EVENTS / "events.db"
         self.database = Database(path, schema.SCHEMA, schema.VERSION, fence=partial(_fence, root))
+        self.database.page_bytes = 8192  # Packed texts fill such pages better.
         self._store = Store(self.database, Scope())
         self._open: dict[type[Projection], Projection] = {}
         self._salvage: Salvage | None = None

@@ -31,6 +31,9 @@ class Database:
     `fence` is called before the tables of another version are dropped.
     """
 
+    page_bytes = 4096
+    """Of a new file."""
+
     def __init__(
         self, path: Path, schema: str, version: int, kept: Collection[str] = (), fence: Callable[[], None] | None = None
     ) -> None:
@@ -173,7 +176,7 @@ class Database:
             if self._fence:
                 self._fence()
             with FileLock(f"{self.path}.lock"):  # Switching to WAL does not wait for other connections.
-                connection.execute("PRAGMA page_size = 8192")  # Packed texts fill such pages better.
+                connection.execute(f"PRAGMA page_size = {self.page_bytes}")
                 connection.execute("PRAGMA journal_mode = WAL")
                 with _transaction(connection):
                     if connection.execute("PRAGMA user_version").fetchone()[0] != self._version:
