@@ -11,7 +11,7 @@ from sessionmem.log.entries import Chunk
 from sessionmem.pipeline.reading import NOTES, Reading, read_chunk
 from sessionmem.store import rows
 
-_REMEMBERED_TEXTS = 500_000
+_REMEMBERED_TEXTS = 50_000
 
 
 def _pack(reading: Reading, packed: set[int]) -> None:
