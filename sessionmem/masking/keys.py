@@ -1,13 +1,11 @@
 """Keys that announce themselves: by a prefix that is known, or by any prefix before a long random body."""
 
 import re
-import string
 from functools import cache
 
-from sessionmem.masking.values import Rule, Span, is_mixed, is_placeholder, is_random
+from sessionmem.masking.values import TOKEN_BYTES, Rule, Span, is_mixed, is_placeholder, is_random
 
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-").encode()
-_SHAPES = bytes(ord("a") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
+_SHAPES = bytes(ord("a") if byte in TOKEN_BYTES else ord(" ") for byte in range(256))
 _LONG_RUN, _BREAK = b"a" * 24, ord(" ")
 _REACH = 48  # how far a key begins from the start of its long run, either way
 

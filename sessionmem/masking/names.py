@@ -4,10 +4,19 @@ There is a name, a link and a value. The surer the name and the link are, the le
 """
 
 import re
-import string
 from enum import IntEnum
 
-from sessionmem.masking.values import Rule, Span, has_digit, is_hex, is_placeholder, is_random, is_wordy, pattern
+from sessionmem.masking.values import (
+    TOKEN_BYTES,
+    Rule,
+    Span,
+    has_digit,
+    is_hex,
+    is_placeholder,
+    is_random,
+    is_wordy,
+    pattern,
+)
 
 # Quotes, emphasis and tags, also as JSON, HTML and URLs spell them.
 _MARKS = rb"""[ \t"'`*\\\])]++ | &(?:quot|\#34|\#39); | %2[02] | \xe2\x80[\x98-\x9d] | <!\[CDATA\[
@@ -55,7 +64,6 @@ _PASSWORD = re.compile(
 _AFTER_A_VALUE = b".:?*"
 _QUOTES = (b'"', b"'", b"`")
 
-_NAME_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _BEFORE_SECRET_KEYS = (
     *(b"api", b"access", b"secret", b"private", b"auth", b"account", b"master", b"signing", b"encryption"),
     *(b"license", b"app", b"application", b"service", b"role", b"subscription", b"admin"),
@@ -182,7 +190,7 @@ def _link(match: re.Match[bytes], data: bytes, start: int) -> _Link:
     if match["below"] or match["far"]:
         return _Link.BESIDE
     before = data[max(start - 40, 0) : start]
-    name = before[len(before.rstrip(_NAME_BYTES)) :] + data[start : match.end("rest")]
+    name = before[len(before.rstrip(TOKEN_BYTES)) :] + data[start : match.end("rest")]
     link, is_flag = match["link"].strip(b"\"'\\"), name.startswith(b"--")
     if link == b"=" and (is_flag or name.isupper()):
         return _Link.SETS

@@ -1,7 +1,10 @@
 """Telling a secret from what else stands in its place: a word, a name in code, a path or a placeholder."""
 
 import re
+import string
 from collections.abc import Callable
+
+TOKEN_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 
 Span = tuple[int, int]
 Rule = tuple[re.Pattern[bytes], Callable[[bytes, int, re.Match[bytes]], list[Span]]]

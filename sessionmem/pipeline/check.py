@@ -78,7 +78,7 @@ def rebuild(workspace: Workspace, embed: bool, progress: Progress) -> list[str]:
     workspace.require()
     with lock(workspace.root, "ingest"):
         entries, faults, gaps = _survey(workspace, progress)
-        if kept := only_in_store(workspace.runner, [entry for entry in entries if entry.lost]):
+        if kept := only_in_store(workspace.runner, entries):
             workspace.store.database.execute("DELETE FROM meta WHERE key = 'settled'")  # The indexes start again.
         workspace.runner.catch_up(None, progress, anew=not kept)
     return [*described(faults, gaps), *([_KEPT] if kept else []), *update_projections(workspace, embed, progress)]
@@ -116,7 +116,7 @@ def _repair(workspace: Workspace, entries: Sequence[Entry], progress: Progress) 
         {(e.seq, e.stream, e.offset, e.size, e.digest) for e in some if e.size and e.seq <= last}
         for some in (listed, entries)
     )
-    if theirs != ours and not only_in_store(runner, [entry for entry in entries if entry.lost]):
+    if theirs != ours and not only_in_store(runner, entries):
         runner.catch_up(None, progress, anew=True)
         repaired.append(f"{EVENTS}: its list of entries differs from the log's")
     return repaired

@@ -25,14 +25,14 @@ class Eraser:
     def __init__(
         self,
         erasures: Iterable[Tombstone],
-        excluded: Exclusions | Sequence[str] = (),
+        exclusions: Exclusions | None = None,
         database: Database | None = None,
     ) -> None:
         """With the store's `database`, it knows where the sessions that are archived already came from."""
         self._erasures: dict[str, list[Tombstone]] = {}
         for erasure in erasures:
             self._erasures.setdefault(erasure.owner, []).append(erasure)
-        self.exclusions = excluded if isinstance(excluded, Exclusions) else Exclusions(excluded)
+        self.exclusions = exclusions or Exclusions()
         self.lineage = Lineage(self.exclusions, database)
 
     @classmethod

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem.log import frames, open_log
-from sessionmem.log.entries import Chunk, Entry
+from sessionmem.log.entries import Chunk, Entry, StreamKey
 from sessionmem.log.head import LOG_FILE
 from sessionmem.log.rewriting import replacement
 from sessionmem.model import Result, Scope
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 _BATCH_BYTES = 32 << 20
 _BATCH_ENTRIES = 5000
 _Named = Iterable[tuple[str | None, Tombstone]]  # each with the id of its note, if it has one already
-_Key = tuple[str, str, str, str, int]
 
 
 class Forgotten(Result, frozen=True, kw_only=True):
@@ -65,7 +64,7 @@ def forget(
         anywhere = erasure.texts or erasure.everything
         candidates = None if anywhere else Catalogue(workspace.store.database).may_hold(workspace.scope, chosen.touched)
         remnants = Remnants(selection.sought) if selection.sought else None
-        filtering = _Filtering(Eraser([erasure], (), workspace.store.database), candidates, progress, remnants)
+        filtering = _Filtering(Eraser([erasure], database=workspace.store.database), candidates, progress, remnants)
         named = erasure.sessions or erasure.events or erasure.notes or erasure.texts
         wanted = named or (erasure.everything and workspace.store.owner)
         if wanted and dry_run:
@@ -90,7 +89,7 @@ def forget(
 
 def erase(workspace: Workspace, erasures: dict[str, Tombstone]) -> None:
     """Carry out another archive's erasures here, and keep their tombstones. The caller holds the ingest lock."""
-    eraser = Eraser(erasures.values(), (), workspace.store.database)
+    eraser = Eraser(erasures.values(), database=workspace.store.database)
     _rewrite(workspace, _Filtering(eraser, None, quiet), erasures.items(), quiet)
 
 
@@ -101,14 +100,14 @@ class _Filtering:
     """
 
     def __init__(
-        self, eraser: Eraser, candidates: set[_Key] | None, progress: Progress, remnants: Remnants | None = None
+        self, eraser: Eraser, candidates: set[StreamKey] | None, progress: Progress, remnants: Remnants | None = None
     ) -> None:
         self.records = 0
         self.sources: set[str] = set()
         self._eraser, self._candidates, self._progress, self._remnants = eraser, candidates, progress, remnants
 
     def of(self, log: "Log") -> Iterator[Chunk | tuple[Entry, bytes]]:
-        streams: dict[_Key, StreamEraser] = {}
+        streams: dict[StreamKey, StreamEraser] = {}
         repacked: set[int] = set()
         last = log.head.seq
         for entry, data in log.packed():
@@ -127,7 +126,7 @@ class _Filtering:
                 repacked.add(entry.seq)
                 yield from kept
 
-    def _redact(self, streams: dict[_Key, StreamEraser], chunk: Chunk) -> list[Chunk]:
+    def _redact(self, streams: dict[StreamKey, StreamEraser], chunk: Chunk) -> list[Chunk]:
         entry = chunk.entry
         stream = streams.setdefault(entry.stream, StreamEraser(self._eraser))
         before = stream.changed

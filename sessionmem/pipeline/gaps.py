@@ -42,7 +42,8 @@ def gaps_in(chunk: Chunk, runner: Runner | None = None) -> list[Damage]:
 
 def only_in_store(runner: Runner, entries: Sequence[Entry]) -> bool:
     """Whether the store has the last readable copy of something that these entries have lost."""
-    return bool(entries) and any(runner.if_sound(lambda: [inspection.holds_lost(runner.database, e) for e in entries]))
+    gapped = [entry for entry in entries if entry.lost]
+    return bool(gapped) and any(runner.if_sound(lambda: [inspection.holds_lost(runner.database, e) for e in gapped]))
 
 
 def by_source(gaps: Iterable[Damage]) -> dict[str, str]:

@@ -26,6 +26,7 @@ from sessionmem.pipeline import tombstones
 from sessionmem.pipeline.eraser import Eraser
 from sessionmem.pipeline.gaps import Damage, described, gaps_in, only_in_store
 from sessionmem.pipeline.listing import Listing, of_other
+from sessionmem.pipeline.privacy.exclusions import Exclusions
 from sessionmem.pipeline.reading import NOTES
 from sessionmem.pipeline.runner import DAMAGED, lock
 from sessionmem.pipeline.workspace import Workspace
@@ -132,7 +133,7 @@ class _Copies:
         entry, whole = chunk.entry, self._whole(chunk.entry)
         if whole and (entry.redacted or not entry.digest):
             erasures = [msgspec.convert(note.body, tombstones.Tombstone) for note in self.tombstones.values()]
-            eraser = Eraser(erasures, self._workspace.config.exclude.projects)
+            eraser = Eraser(erasures, Exclusions(self._workspace.config.exclude.projects))
             earlier = self._own.chunks(other for other in self._own.streams[entry.stream] if other.seq < entry.seq)
             before = ((one.entry.lost and self._whole(one.entry)) or one for one in earlier)
             erased = deque(eraser.filter(chain(before, [whole])), maxlen=1)

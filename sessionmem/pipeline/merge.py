@@ -166,7 +166,7 @@ def _order_versions(workspace: Workspace, sources: Collection[tuple[str, ...]]) 
         with runner.salvage() as log:
             entries = log.entries()
         numbers = _renumbered({key: time for key, time in _times(entries).items() if key[:4] in sources})
-        if not numbers or only_in_store(runner, [entry for entry in entries if entry.lost]):
+        if not numbers or only_in_store(runner, entries):
             return
         starts = {key: own[0].seq for key, own in by_stream(entries).items()}
         latest = dict.fromkeys((key[:4] for key in numbers), entries[-1].seq)

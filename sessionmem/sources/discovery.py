@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sessionmem.errors import InputError
+from sessionmem.importers.lines import UUID
 from sessionmem.model import Origin
 from sessionmem.sources.protocol import Found
 
@@ -23,11 +24,10 @@ PASSED_OVER_FILES = re.compile(
     re.VERBOSE,
 )
 _COMPANION = re.compile(r"(^|/)(subagents/|tool-results/|agent-[^/]*$)")
-_SESSION = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _IN_TREE = re.compile(
     rf"""/\d{{4}}/\d\d/\d\d/rollout-[^/]*$                               # Codex
-       | (?<=/projects)/[^/]+/({_SESSION}(\.jsonl[^/]*$|/)|agent-[^/]*$)  # Claude Code
-       | /{_SESSION}/(subagents|tool-results)/                            # its side files, wherever they are""",
+       | (?<=/projects)/[^/]+/({UUID}(\.jsonl[^/]*$|/)|agent-[^/]*$)      # Claude Code
+       | /{UUID}/(subagents|tool-results)/                                # its side files, wherever they are""",
     re.VERBOSE,
 )
 

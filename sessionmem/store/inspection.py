@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 import zstandard
 
-from sessionmem.log.entries import Entry
+from sessionmem.log.entries import Entry, StreamKey
 from sessionmem.model import Note, Origin, Problem, Scope, StoredEvent
 from sessionmem.store import rows
 from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.event_query import COPY
 from sessionmem.store.reader import Store
 
-_Record = tuple[tuple[str, str, str, str, int], int | None]  # a stream, as `Entry.stream` names it, and a number in it
+_Record = tuple[StreamKey, int | None]  # a stream, and a number in it
 _STREAM = "(SELECT id FROM streams WHERE (tenant, user, agent, key, version) = (?1, ?2, ?3, ?4, ?5))"
 
 

@@ -77,7 +77,7 @@ class Catalogue:
         sql = f"SELECT tenant, user, agent, key, version FROM streams WHERE id IN ({_HOLDING})"
         return set(self._database.execute(sql, (scope.tenant, scope.user, listed(sessions))))
 
-    def may_hold(self, scope: Scope, sessions: Collection[str]) -> set[tuple[str, str, str, str, int]]:
+    def may_hold(self, scope: Scope, sessions: Collection[str]) -> set[StreamKey]:
         """The streams, as `Entry.stream` names them, that speak of any of these sessions or of none at all."""
         sql = f"""SELECT tenant, user, agent, key, version FROM streams
                   WHERE id NOT IN (SELECT stream FROM holdings) OR id IN ({_HOLDING})"""
@@ -104,7 +104,7 @@ class Catalogue:
         state: bytes | None = self._database.execute("SELECT state FROM streams WHERE id = ?", (stream,)).fetchone()[0]
         return state and zstandard.decompress(state)
 
-    def state_of(self, stream: tuple[str, str, str, str, int]) -> bytes | None:
+    def state_of(self, stream: StreamKey) -> bytes | None:
         """The same for a stream as `Entry.stream` names it, which may be new."""
         sql = "SELECT id FROM streams WHERE (tenant, user, agent, key, version) = (?, ?, ?, ?, ?)"
         return self.state(number) if (number := self._database.number(sql, *stream)) else None
