@@ -1,7 +1,7 @@
 """What an importer is, and what it may say about a record."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Protocol
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -157,7 +157,7 @@ class Reader(Protocol):
 
 
 class Importer(Protocol):
-    """One producer's format."""
+    """One producer's format. It may also have the members of any protocol below."""
 
     name: str
     version: int
@@ -168,3 +168,22 @@ class Importer(Protocol):
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
         """A reader at the stream's start, or where `state` was taken."""
+
+
+@runtime_checkable
+class HasSideFiles(Protocol):
+    """An importer whose producer keeps parts of a session in files that only their path shows to be such."""
+
+    def side_file(self, path: str) -> Identity | None:
+        """Claim a file, with a `key`, by its path, which has `/` between its parts, also after a zip's name.
+
+        It is archived whole, as one record. The reader knows it by `origin.framing == "text"`.
+        """
+
+
+@runtime_checkable
+class RenamesTools(Protocol):
+    """An importer that gives some tools' calls a shared name, such as `shell`."""
+
+    renamed_tools: Collection[str]
+    """Their own names, so that `report` does not list them as unused."""

@@ -16,7 +16,6 @@ from sessionmem.errors import InputError, out_of_memory
 from sessionmem.importers import Identity, registry
 from sessionmem.importers.agents_sdk.rows import RowImporter
 from sessionmem.importers.content import decode, digest, try_decode
-from sessionmem.importers.lines import UUID
 from sessionmem.model import Origin, Problem
 from sessionmem.sources import database, descriptors, framing, streams, tables, zips
 from sessionmem.sources.identity import settle
@@ -40,7 +39,6 @@ _FIRST_LIST = 2 * MIB  # a longer array is taken to be the only one
 _COMPRESSED = re.compile(r"(?<=[^/])\.(zst|zstd|gz)$")
 _DECORATED = re.compile(rb"\s*(```|//).*\n\s*[\[{]")
 _TRANSCRIPT_NAME = re.compile(r"(^|/)(conversations(-\d+)?\.json|rollout-[^/]*\.jsonl(\.zst)?)$")
-_SPILL = re.compile(rf"[/\\!]({UUID})[/\\]tool-results[/\\]([^/\\]+)$")
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ def _recognise(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
         if isinstance(candidate.content, zips.Member):
             candidate.content.charge()
         magic = streams.start(opener, len(tables.MAGIC))
-        feed: Feed | Skipped | None = _spill_feed(opener, origin)
+        feed: Feed | Skipped | None = _side_feed(opener, origin)
         if not feed and magic.startswith(zips.MAGIC) and not origin.name.endswith(_OFFICE):
             yield from _zip(candidate, known)
         elif not feed and magic == tables.MAGIC and not candidate.uploaded:
@@ -153,13 +151,13 @@ def _printable(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def _spill_feed(opener: Opener, origin: Origin) -> Feed | None:
-    """The feed of a tool's output that Claude Code kept in a file of its own. Only its path shows what it is."""
-    if not (match := _SPILL.search(origin.path)):
-        return None
-    session, name = match.groups()
-    key, attrs = f"{session}/tool-results/{name}", {"session": session, "spill": name}
-    return Feed(replace(origin, importer="claude-code", key=key, framing="text", attrs=attrs), opener)
+def _side_feed(opener: Opener, origin: Origin) -> Feed | None:
+    """The feed of a file that belongs to a session, where only its path shows what it is."""
+    path = re.sub(r"(?i)\\|(?<=\.zip)!", "/", origin.path)
+    for name, importer in registry.importers().items():
+        if (side_file := getattr(importer, "side_file", None)) and (identity := side_file(path)) and identity.key:
+            return Feed(replace(origin, importer=name, key=identity.key, framing="text", attrs=identity.attrs), opener)
+    return None
 
 
 def _text_feed(raw: Opener, origin: Origin, known: Known) -> Feed | Skipped:

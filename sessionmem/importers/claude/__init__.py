@@ -15,6 +15,7 @@ from sessionmem.model import Origin
 from sessionmem.times import iso
 
 _FILE_NAME = re.compile(rf"(?:^|[\\/!])({UUID})[^\\/]*$")
+_SPILL = re.compile(rf"/({UUID})/tool-results/([^/]+)$")
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId"}
 """Records that can open a file and have no session id, each with a field that only Claude Code gives it."""
 
@@ -43,7 +44,6 @@ class ClaudeImporter:
     name = PRODUCER
     version = 5
     renamed_tools = tools.RENAMED
-    """Their calls become events with a shared name, such as `shell`, so `report` must not list them as unused."""
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         values = [value for value in head if isinstance(value, dict) and _is_record(value)]
@@ -63,6 +63,12 @@ class ClaudeImporter:
         else:
             return Identity(attrs=attrs)
         return Identity(key=session, attrs=attrs | {"session": session})
+
+    def side_file(self, path: str) -> Identity | None:
+        if not (match := _SPILL.search(path)):
+            return None
+        session, name = match.groups()
+        return Identity(key=f"{session}/tool-results/{name}", attrs={"session": session, "spill": name})
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
         if "spill" in origin.attrs:
