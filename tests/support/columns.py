@@ -1,4 +1,4 @@
-"""The tables of columns that end docs/sql.md and docs/export.md: `python -m tests.support.columns`."""
+"""The tables of columns that end docs/sql.md and docs/datasets.md: `python -m tests.support.columns`."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def _section(table):
 
 def generate():
     """Each page and its text."""
-    pages = {DOCS / "export.md": PARQUET, DOCS / "sql.md": [name for name in TABLES if name not in PARQUET]}
+    pages = {DOCS / "datasets.md": PARQUET, DOCS / "sql.md": [name for name in TABLES if name not in PARQUET]}
     return {
         page: page.read_text(encoding="utf-8").partition(MARK)[0] + MARK + "".join(_section(TABLES[n]) for n in names)
         for page, names in pages.items()

@@ -15,8 +15,8 @@ FOLDER = Path(__file__).parents[2] / "schemas"
 # What is written or printed, but is not the result of an `Archive` method of the same name.
 FURTHER = {
     "experience-file": "sessionmem.answers.experience.recording.ExperienceFile",
-    "dataset-sft": "sessionmem.answers.export.types.SftExample",
-    "dataset-preference": "sessionmem.answers.export.types.PreferenceExample",
+    "dataset-sft": "sessionmem.answers.export.chat_types.SftExample",
+    "dataset-preference": "sessionmem.answers.export.chat_types.PreferenceExample",
     "dataset-evals": "sessionmem.answers.export.types.EvalCase",
     "dataset-refs": "sessionmem.answers.export.types.ExampleRefs",
     "dataset-manifest": "sessionmem.answers.export.types.Manifest",

@@ -41,6 +41,7 @@ def export(
 
     from sessionmem.answers.episodes import check_state
     from sessionmem.answers.export import datasets, examples, markdown
+    from sessionmem.answers.export.evals import cases
     from sessionmem.answers.export.job import Job, staged
 
     check_state(state)
@@ -52,9 +53,10 @@ def export(
             parquet.write(job, staging)
         elif format == "markdown":
             markdown.write(job, staging)
+        elif format == "evals":
+            datasets.write(job, cases.cases(job), staging, validation, cases.FEATURES)
         else:
-            makers = {"sft": examples.conversations, "preference": examples.preferences, "evals": examples.cases}
-            datasets.write(job, makers[format](job), staging, validation)
+            examples.write_dataset(job, staging, validation)
         return job.finish(staging, target)
 
 

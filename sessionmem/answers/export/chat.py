@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from sessionmem.answers.export.types import Function, Message, Parameters, Signature, Tool, ToolCall
+from sessionmem.answers.export.chat_types import Function, Message, Parameters, Signature, Tool, ToolCall
 from sessionmem.model import StoredEvent
 
 OUTPUT_SIZES = (4000, 1500, 500)

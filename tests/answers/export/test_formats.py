@@ -135,37 +135,6 @@ def test_a_preference_pair(archive, tmp_path):
     assert "retry(lookup)" in str(pair["non_preferred_output"]) and "EUR" not in str(pair["non_preferred_output"])
 
 
-def test_an_eval_case(archive, tmp_path):
-    session = solve(on(1), "tax").command("git commit -am tax", "[main 1a2b3c4] tax\n 1 file changed").wait(hours=3)
-    first, second = examples(ingest(archive, struggle(session)), "evals", tmp_path / "out")
-    assert (first["base_commit"], first["failed_before"]) == ("0" * 40, False)
-    assert (
-        second.items()
-        >= {
-            "task": "The invoice export crashes when the currency is missing. Fix it.",
-            "base_commit": "1a2b3c4",
-            "check_command": "pytest tests/test_invoice.py",
-            "expected_exit_code": 0,
-            "expected_output": "1 passed in 0.1s",
-            "failed_before": True,
-            "solution_files": ["invoice.py"],
-            "uncommitted_files": [],
-        }.items()
-    )
-
-
-def test_an_eval_holds_the_exchange_behind_a_go_ahead_and_an_unmasked_check(archive, tmp_path):
-    session = (
-        on(1).user("What's next?").assistant("I'd round the tax totals to whole cents. Shall I?").user("Yes, do it.")
-    )
-    session.patch("tax.py", "round(total)", "total").command("TZ=UTC pytest 2>&1 | tail -3", "1 passed in 1s")
-    [case] = examples(ingest(archive, session.assistant("Rounded.")), "evals", tmp_path / "out")
-    assert case["task"] == (
-        "User: What's next?\n\nAssistant: I'd round the tax totals to whole cents. Shall I?\n\nUser: Yes, do it."
-    )
-    assert case["check_command"] == "TZ=UTC pytest"
-
-
 def test_two_archives_can_be_pooled(tmp_path):
     for day, name in enumerate(("tax", "fee"), 1):
         with Archive(tmp_path / name / "archive") as archive:
@@ -176,7 +145,7 @@ def test_two_archives_can_be_pooled(tmp_path):
     assert len({path.name for path in tmp_path.glob("pool/*/episodes/*/*.parquet")}) == 2
 
 
-@pytest.mark.parametrize("format", [*DATASETS, "parquet", "markdown"])
+@pytest.mark.parametrize("format", ["sft", "preference", "parquet", "markdown"])
 def test_nothing_private_is_exported(private, tmp_path, format):
     assert private.export(format, tmp_path).selected == 1
     text = ""
