@@ -3,7 +3,19 @@
 The rules read English. They prefer missing a fact, which is still found as a passage, to making one up.
 """
 
-from sessionmem.derive.facts.beliefs import Assertion, Belief, FactKind, Statement, resolve
-from sessionmem.derive.facts.extract import Message, extract, interpret
+from sessionmem.derive.facts.beliefs import Assertion, Belief, Beliefs, FactKind, FactSource, Statement, resolve
+from sessionmem.derive.facts.extract import Message, extract, interpret, remembered
 
-__all__ = ["Assertion", "Belief", "FactKind", "Message", "Statement", "extract", "interpret", "resolve"]
+__all__ = [
+    "Assertion",
+    "Belief",
+    "Beliefs",
+    "FactKind",
+    "FactSource",
+    "Message",
+    "Statement",
+    "extract",
+    "interpret",
+    "remembered",
+    "resolve",
+]

@@ -12,6 +12,7 @@ from sessionmem.derive.facts import lexicon
 from sessionmem.text.words import terms, words
 
 FactKind = Literal["fact", "preference", "constraint"]
+FactSource = Literal["user", "application"]
 
 _FILLERS = frozenset(terms("always never really like prefer use using get contacted reached things stuff new old lot"))
 # Slots among which "X instead of Y" or "no longer Y" can end a belief in Y.
@@ -59,10 +60,14 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     session: str
     time: str | None
     audience: str = ""
+    source: FactSource = "user"
+    """An application's statement has no quotes."""
+    supersedes: tuple[str, ...] = ()
+    """The ids of statements whose beliefs it ends, whatever its words say."""
 
     @property
     def ref(self) -> str:
-        return self.quotes[0][0]
+        return self.quotes[0][0] if self.quotes else ""
 
 
 @dataclasses.dataclass(eq=False)
@@ -89,28 +94,48 @@ class Belief:
         return belief
 
 
-def resolve(statements: Iterable[Statement]) -> list[Belief]:
-    """Every belief that the statements, oldest first, gave rise to. The current ones have no successor."""
-    beliefs: list[Belief] = []
-    current: defaultdict[str, list[Belief]] = defaultdict(list)  # by slot
-    seen: set[tuple[Belief, str]] = set()
-    for statement in statements:
-        assertion = statement.claim
-        rivals = current[assertion.slot]
+class Beliefs:
+    """What statements add up to, when they are added oldest first. The current beliefs have no successor."""
+
+    def __init__(self) -> None:
+        self.all: list[Belief] = []
+        self._current: defaultdict[str, list[Belief]] = defaultdict(list)  # by slot
+        self._by_statement: dict[str, Belief] = {}
+
+    def of(self, name: str) -> Belief | None:
+        """The belief that holds the statement with this id."""
+        return self._by_statement.get(name)
+
+    def add(self, statement: Statement) -> Belief:
+        """An application's statement ends only what it names."""
+        if known := self.of(statement.id):
+            return known
+        assertion, current = statement.claim, self._current
+        ended = [one for one in dict.fromkeys(map(self.of, statement.supersedes)) if one and not one.successor]
+        rivals = [rival for rival in current[assertion.slot] if rival not in ended]
         belief = next((rival for rival in rivals if _repeats(assertion, rival.latest.claim)), None)
         if belief is None:
             belief = Belief([])
-            beliefs.append(belief)
-            rivals.append(belief)
-        if (belief, statement.id) not in seen:
-            seen.add((belief, statement.id))
-            belief.statements.append(statement)
-        others = [other for slot in _reach(assertion, current) for other in current[slot] if other is not belief]
-        ended = [other for other in others if _contradicts(assertion, other.latest.claim)]
-        for other in ended or _revised(statement, [rival for rival in rivals if rival is not belief]):
+            self.all.append(belief)
+            current[assertion.slot].append(belief)
+        belief.statements.append(statement)
+        self._by_statement[statement.id] = belief
+        if statement.source == "user" and not ended:
+            others = [other for slot in _reach(assertion, current) for other in current[slot] if other is not belief]
+            ended = [other for other in others if _contradicts(assertion, other.latest.claim)]
+            ended = ended or _revised(statement, [rival for rival in rivals if rival is not belief])
+        for other in ended:
             other.successor = belief
             current[other.latest.claim.slot].remove(other)
-    return beliefs
+        return belief
+
+
+def resolve(statements: Iterable[Statement]) -> list[Belief]:
+    """Every belief that the statements, oldest first, gave rise to."""
+    beliefs = Beliefs()
+    for statement in statements:
+        beliefs.add(statement)
+    return beliefs.all
 
 
 def _reach(assertion: Assertion, slots: Iterable[str]) -> list[str]:

@@ -100,12 +100,16 @@ def extract(message: Message, earlier: Sequence[Message] = ()) -> list[Statement
 
 def interpret(message: Message, quote: str, kind: FactKind, subject: str = "") -> Statement:
     """A statement for words that another extractor picked out. `subject` names a slot that holds one value."""
-    assertions = [assertion for clause in asserted(quote) if (assertion := rules.read(clause.words, clause.corrects))]
+    return _statement(message, replace(remembered(quote, subject), kind=kind), quote, ((message.event.ref, quote),))
+
+
+def remembered(text: str, subject: str = "") -> Assertion:
+    """What a sentence asserts that is known to be a fact, such as an application's."""
+    assertions = [assertion for clause in asserted(text) if (assertion := rules.read(clause.words, clause.corrects))]
     slot = f"about {subject.lower()}" if subject else "said"
-    assertion = (
-        assertions[0] if len(assertions) == 1 else Assertion(kind=kind, slot=slot, value=quote, single=bool(subject))
+    return (
+        assertions[0] if len(assertions) == 1 else Assertion(kind="fact", slot=slot, value=text, single=bool(subject))
     )
-    return _statement(message, replace(assertion, kind=kind), quote, ((message.event.ref, quote),))
 
 
 def _statement(message: Message, assertion: Assertion, text: str, quotes: tuple[tuple[str, str], ...]) -> Statement:
