@@ -11,6 +11,8 @@ DEFAULT_TENANT = "default"
 
 RECALL_MARK = "<sessionmem-recall"
 """Opens every block that sessionmem hands to a model, so that it is recognised when it comes back."""
+OMITTED_RECALL = "[recalled memory omitted]"
+"""Stands for such a block in an application's conversation, which is saved without it."""
 
 _MOST_PULLS = 2
 _CHECKS = {"test": "tests", "types": "type check", "run": "script", "ci": "CI"}
