@@ -1,0 +1,1 @@
+"""Training the reader of facts. docs/facts.md explains it."""
