@@ -1,7 +1,7 @@
 """What an importer is, and what it may say about a record."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -170,7 +170,6 @@ class Importer(Protocol):
         """A reader at the stream's start, or where `state` was taken."""
 
 
-@runtime_checkable
 class HasSideFiles(Protocol):
     """An importer whose producer keeps parts of a session in files that only their path shows to be such."""
 
@@ -181,7 +180,6 @@ class HasSideFiles(Protocol):
         """
 
 
-@runtime_checkable
 class RenamesTools(Protocol):
     """An importer that gives some tools' calls a shared name, such as `shell`."""
 
