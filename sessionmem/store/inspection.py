@@ -37,6 +37,13 @@ def totals(store: Store) -> Totals:
     return Totals(*store.database.execute(sql, (store.owner, store.scope.tenant, store.scope.user)).fetchone())
 
 
+def users(store: Store) -> list[str]:
+    """Those of the store's tenant who have sessions or notes, by name. What is the tenant's own has the user ""."""
+    sql = """SELECT user FROM owners o WHERE tenant = ? AND (EXISTS (SELECT 1 FROM sessions WHERE owner = o.id)
+             OR EXISTS (SELECT 1 FROM notes WHERE owner = o.id)) ORDER BY user"""
+    return [user for (user,) in store.database.execute(sql, (store.scope.tenant,))]
+
+
 def faults(store: Store, limit: int) -> tuple[Problem, ...]:
     """The owner's records that their importer could not read."""
     sql = "SELECT path, line, message FROM faults JOIN streams ON id = stream WHERE tenant = ? AND user = ? LIMIT ?"
