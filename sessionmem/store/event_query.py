@@ -1,6 +1,7 @@
 """Which events a query may see, and typed queries on them, so that the code which reads events needs no SQL."""
 
 import sqlite3
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
@@ -212,7 +213,8 @@ class EventQuery(Struct, frozen=True):
 
     def may_touch(self, file_name: str) -> Self:
         """Every event with this text in one of its `files`, and perhaps a few more."""
-        return self._and("instr(e.extra, ?)", file_name.encode())
+        forms = (unicodedata.normalize(form, file_name).encode() for form in ("NFC", "NFD"))
+        return self._and("(instr(e.extra, ?) OR instr(e.extra, ?))", *forms)
 
     def own(self) -> Self:
         """The events that are not inherited, not undone, and not sessionmem's own output."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,7 @@ COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]"
 
 # Classes this wide take milliseconds to compile, so they wait in `re`'s cache until a text needs them.
 _ACCENTED = "[\u00c0-\u024f\u1e00-\u1eff]"
+_DECOMPOSED = "[\\w\u0300-\u036f\u3099\u309a]+"  # a word with its loose accents
 _WORD = f"[{UNSPACED}]+|(?:[^\\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"  # Indic vowels are marks.
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
 HUMP = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -61,7 +63,7 @@ _CAMEL = re.compile(r"[a-z]\d*[A-Z]|[A-Z]{2}[a-z]{2}")
 
 
 def fold(text: str) -> str:
-    """The text in lower case, without accents, and with spaces for colour codes. Every character keeps its place."""
+    """The text in lower case, without accents, and with spaces for colour codes. Every word keeps its place."""
     if "\x1b" in text:
         text = re.sub(COLOUR, lambda match: " " * len(match[0]), text)
     return unaccented(text).lower()
@@ -69,7 +71,16 @@ def fold(text: str) -> str:
 
 def unaccented(text: str) -> str:
     """The text with each accented Latin letter as the word index has it. `ß` and `æ`, which become two, are kept."""
-    return text if text.isascii() else re.sub(_ACCENTED, lambda match: _plain_letter(match[0]), text)
+    if text.isascii():
+        return text
+    if not unicodedata.is_normalized("NFC", text):
+        text = re.sub(_DECOMPOSED, lambda word: composed(word[0]).ljust(len(word[0]))[: len(word[0])], text)
+    return re.sub(_ACCENTED, lambda match: _plain_letter(match[0]), text)
+
+
+def composed(text: str) -> str:
+    """The text with each letter and its accents as one character. macOS writes them apart in file names."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def is_unspaced(word: str) -> bool:
@@ -86,7 +97,8 @@ def written(text: str) -> list[str]:
     """The words as they are written. A run of Chinese, Japanese, Korean or Thai gives its overlapping pairs."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    return [piece for word in re.findall(_WORD, text) for piece in (_pairs(word) if is_unspaced(word) else [word])]
+    found = re.findall(_WORD, composed(text))
+    return [piece for word in found for piece in (_pairs(word) if is_unspaced(word) else [word])]
 
 
 def words(text: str) -> list[str]:

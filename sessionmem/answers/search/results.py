@@ -19,6 +19,7 @@ from sessionmem.store.pins import Pin
 from sessionmem.terminal import count
 from sessionmem.text.decoding import well_formed
 from sessionmem.text.passages import excerpt
+from sessionmem.text.words import composed
 
 _SHOWN_CALL = 160
 
@@ -173,13 +174,13 @@ def _openings(store: Store, event_filter: EventFilter, limit: int) -> tuple[_Fou
 
 def _edits(store: Store, event_filter: EventFilter, subject: str) -> _Found:
     """Each episode's first edit of a file whose path ends with `subject`, or is the end of it."""
-    path = subject.replace("\\", "/").removeprefix("./")
+    path = composed(subject).replace("\\", "/").removeprefix("./")
     name = path.rpartition("/")[2]
     if not name or (path.isalpha() and path.islower()):  # A plain word is a topic.
         return []
     first: dict[int, tuple[StoredEvent, str]] = {}
     for whole in store.query(event_filter).of_kind("edit").own().may_touch(name).events("id"):
-        files = [f"/{file}".replace("\\", "/") for file in whole.files]
+        files = [f"/{composed(file)}".replace("\\", "/") for file in whole.files]
         fits = any(file.endswith(f"/{path}") or path.endswith(file) for file in files)
         if fits and whole.ok is not False and whole.episode not in first:
             event = as_known(whole, event_filter)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from re import _parser  # type: ignore[attr-defined]  # See `required_strings`.
 from typing import Any
+from unicodedata import normalize
 
 from sessionmem.answers.filters import as_known
 from sessionmem.answers.search.ranked import is_lookup
@@ -28,9 +29,15 @@ def compiled(query: str) -> re.Pattern[str]:
 
 
 def spaced_anyhow(text: str) -> re.Pattern[str]:
-    """A pattern that finds the text in any case, however it is spaced or wrapped."""
+    """A pattern that finds the text in any case, however it is spaced or wrapped, and its accents are written."""
     flags = re.IGNORECASE if text.lower() != text.upper() else re.NOFLAG  # Without it, `re` is many times faster.
-    return re.compile(r"\s+".join(map(re.escape, text.split())) or re.escape(text), flags)
+    return re.compile(r"\s+".join(map(_in_any_form, text.split())) or re.escape(text), flags)
+
+
+def _in_any_form(word: str) -> str:
+    """A pattern for the text with its accents composed or decomposed."""
+    forms = dict.fromkeys(map(re.escape, (word, normalize("NFC", word), normalize("NFD", word))))
+    return f"(?:{'|'.join(forms)})" if len(forms) > 1 else re.escape(word)
 
 
 def to_mark(query: str, mode: str, asked: str | None) -> str | re.Pattern[str]:

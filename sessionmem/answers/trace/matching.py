@@ -31,7 +31,7 @@ class Question:
         written = {words.stem(word): word for word in words.words(text) if word not in words.STOPWORDS}
         self.terms = list(written)[:_MOST_TERMS] or [""]
         self.words = [written.get(term, "") for term in self.terms]
-        self.typed = {words.fold(word): word for word in re.findall(r"\w+", text)}
+        self.typed = {words.fold(word): word for word in re.findall(r"\w+", words.composed(text))}
         known = {words.stem(one.word): one for one in rarities}
         usual = float(np.mean([one.weight for one in rarities] or [1]))
         rarity = np.array([known[term].weight if term in known else usual for term in self.terms])

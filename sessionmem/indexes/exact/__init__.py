@@ -27,7 +27,7 @@ class ExactIndex(Projection):
     """
 
     name = "exact"
-    version = 4
+    version = 5
 
     _reader: "tuple[object, Reader] | None" = None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tantivy import Index, Query, Schema, SchemaBuilder, Searcher
 
-from sessionmem.text.words import COLOUR, HUMP, UNSPACED, index_analyzer
+from sessionmem.text.words import COLOUR, HUMP, UNSPACED, composed, index_analyzer
 
 MESSAGE, CALL, OUTPUT, COPIED = TEXT_FIELDS = ("message", "call", "output", "copied")
 """An event's own document has `message`, or `call` and `output`. A stand-in for copies of a text has `copied`."""
@@ -71,7 +71,9 @@ def tokens(text: str) -> list[str]:
 
 
 def indexable(text: str) -> str:
-    """The text, prepared so that its tokens include unspaced characters, coloured words and camelCase parts."""
+    """The text, prepared so that its tokens include unspaced characters, coloured and composed words and humps."""
+    if composed(text) != text:
+        text += " " + " ".join(whole for word in text.split() if (whole := composed(word)) != word)
     if "\x1b" in text:
         text += " " + " ".join(re.findall(rf"{COLOUR}(\w+)", text))
     data = text.encode(errors="replace")
