@@ -57,7 +57,7 @@ class Draft(Struct, kw_only=True):
     revision: float = 0
     """A draft never replaces one of a higher revision, so an old export cannot overwrite a newer one."""
     shared_id: str | None = None
-    """The producer's id, if copies in other sessions keep it. All but the first one archived count as inherited."""
+    """The producer's id, if copies in other sessions keep it. All but the original count as inherited."""
     spill: str | None = None
     """The name of the `Spill` that holds the whole output."""
 
@@ -126,7 +126,7 @@ class Usage(Struct, kw_only=True):
     cached: int = 0
     output: int = 0
     shared: bool = False
-    """Copies in other sessions have the same `key`, and only the first one archived counts."""
+    """Copies in other sessions have the same `key`, and only the original counts."""
 
 
 class Fault(Struct):

@@ -210,7 +210,8 @@ class Store:
     def token_usage(self, session: str) -> list[TokenUsage]:
         """Oldest first."""
         sql = """SELECT time, model, input, cached, output FROM usage
-                 WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) ORDER BY time"""
+                 WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) AND NOT inherited
+                 ORDER BY time, key"""
         return list(map(TokenUsage._make, self.database.execute(sql, (self.owner, session))))
 
     def projects(self) -> list[ProjectName]:

@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 14
+VERSION = 15
 
 GROUPED = "grouped"
 """The key in `meta` of the aliases with which sessions were last grouped into projects. Empty if that is due."""
@@ -94,9 +94,15 @@ CREATE TABLE cuts (
 ) WITHOUT ROWID;
 CREATE TABLE spills (session INT NOT NULL, name TEXT NOT NULL, text INT NOT NULL, PRIMARY KEY (session, name));
 CREATE TABLE usage (
-    session INT NOT NULL, key TEXT NOT NULL, time TEXT, model TEXT, input INT NOT NULL, cached INT NOT NULL,
-    output INT NOT NULL, shared INT UNIQUE, PRIMARY KEY (session, key)
+    id INTEGER PRIMARY KEY, session INT NOT NULL, key TEXT NOT NULL, time TEXT, model TEXT, input INT NOT NULL,
+    cached INT NOT NULL, output INT NOT NULL, shared INT, inherited INT NOT NULL, UNIQUE (session, key)
+);
+CREATE INDEX usage_shared ON usage (shared) WHERE shared IS NOT NULL;
+-- Two sessions that hold the same records: see `store.copies`.
+CREATE TABLE copies (
+    first INT NOT NULL, later INT NOT NULL, overtakes INT NOT NULL, PRIMARY KEY (first, later)
 ) WITHOUT ROWID;
+CREATE INDEX copies_later ON copies (later);
 CREATE TABLE notes (
     id TEXT NOT NULL, owner INT NOT NULL, agent TEXT NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL,
     time TEXT NOT NULL, author TEXT NOT NULL, body BLOB NOT NULL, stream INT NOT NULL, record INT NOT NULL,

@@ -12,7 +12,7 @@ from sessionmem.derive.echoes import is_echo
 from sessionmem.importers.protocol import Draft, Drop, SessionDraft, Spill, Undo, Usage
 from sessionmem.masking import mask
 from sessionmem.model import Note, Scope
-from sessionmem.store import outline, rows
+from sessionmem.store import copies, outline, rows
 from sessionmem.store.database import LISTED, Database, listed
 from sessionmem.store.marks import Marks, Shown
 from sessionmem.store.reader import Store
@@ -97,6 +97,7 @@ class Writer:
 
     def finish(self) -> None:
         self._flush()
+        self._settle_copies()
         for session, change in self._pending.items():
             outline.update(self._db, session, change, self._first_rev, self._next_rev)
         self._marks.save()
@@ -108,9 +109,9 @@ class Writer:
 
     def _flush(self) -> None:
         self._db.executemany(
-            """INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-               ON CONFLICT (session, key) DO UPDATE SET (time, model, input, cached, output) = (?3, ?4, ?5, ?6, ?7)
-               ON CONFLICT DO NOTHING""",
+            f"""INSERT INTO usage VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8,
+                    {copies.FOUND} * EXISTS (SELECT 1 FROM usage WHERE shared = ?8))
+                ON CONFLICT (session, key) DO UPDATE SET (time, model, input, cached, output) = (?3, ?4, ?5, ?6, ?7)""",
             [self._usage_row(usage) for usage in self._usage.values()],
         )
         self._usage.clear()
@@ -141,14 +142,17 @@ class Writer:
         elif old and old[5] == self._stream:
             undone |= old[13] & _UNDONE_POSITION
         shared = self._shared(draft.shared_id)
-        inherited = draft.inherited or (
-            shared is not None and self._copied(shared, session, old[1] if old else _LARGEST)
-        )
+        if draft.inherited or shared is None:
+            inherited = copies.DECLARED * draft.inherited
+        elif old and old[17] == shared and old[12] != copies.DECLARED:
+            inherited = old[12]
+        else:
+            inherited = copies.meet(self._db, shared, session, old[1] if old else _LARGEST)
         output = (draft.spill and self._spilled(session, draft.spill)) or draft.output
         echo = is_echo(draft.kind, draft.name, draft.text, output)
         values = (
             *(ordinal, self._stream, draft.kind, _well_formed(draft.name), draft.time, self._text(draft.text, output)),
-            *(draft.ok and 1, draft.exit_code and _bounded(draft.exit_code), int(inherited), undone, int(echo)),
+            *(draft.ok and 1, draft.exit_code and _bounded(draft.exit_code), inherited, undone, int(echo)),
             *(self._folder(draft.cwd), draft.revision, shared, _well_formed(draft.spill), _extra(draft)),
         )
         change = self._pending[session]
@@ -175,9 +179,13 @@ class Writer:
     def _shared(self, name: str | None) -> int | None:
         return rows.digest(_bytes(f"{self._owner}\0{name}")) if name else None
 
-    def _copied(self, shared: int, session: int, before: int) -> bool:
-        sql = "SELECT 1 FROM events WHERE shared = ? AND session != ? AND id < ? AND NOT inherited"
-        return self._db.execute(sql, (shared, session, before)).fetchone() is not None
+    def _settle_copies(self) -> None:
+        sql = "UPDATE events SET inherited = ?, rev = ? WHERE id = ? RETURNING session, part, episode"
+        for number, inherited in copies.settle(self._db, self._pending):
+            [(session, part, episode)] = self._db.execute(sql, (inherited, self._next_rev(), number)).fetchall()
+            change = self._pending.setdefault(session, outline.PendingChange())
+            change.cut_from(part, number)
+            change.episodes.add(episode)
 
     def _text(self, call: str, output: str) -> int:
         """The row that holds this text."""
@@ -323,6 +331,7 @@ def remove_owner(store: Store) -> None:
             )
         for table in _OF_SESSIONS:
             db.execute(f"DELETE FROM {table} WHERE session IN (SELECT id FROM sessions WHERE owner = ?)", (owner,))
+        db.execute("DELETE FROM copies WHERE first IN (SELECT id FROM sessions WHERE owner = ?)", (owner,))
         db.execute("DELETE FROM streams WHERE (tenant, user) = (?, ?)", scope)
         db.execute("DELETE FROM sessions WHERE owner = ?", (owner,))
         db.execute("DELETE FROM notes WHERE owner = ?", (owner,))
