@@ -21,8 +21,10 @@ _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId"}
 
 PRODUCER = "claude-code"
 MAX_RECENT = 256
-UNIQUE_AGENT_ID = 16
-"""Shorter agent ids can repeat between sessions."""
+UNIQUE_ID = 16
+"""Shorter ids of agents, and those that a gateway gives to replies, can repeat between sessions."""
+UNTOTALLED = ("advisor_message", "compaction")
+"""The steps of a reply whose tokens its totals leave out."""
 
 TITLES = {"ai-title": ("aiTitle", 2), "agent-name": ("agentName", 3), "custom-title": ("customTitle", 4)}
 """The field that holds each sort of title, and its rank. A `summary` has rank 1."""
@@ -42,7 +44,7 @@ _decode = msgspec.json.Decoder(_Fields).decode
 
 class ClaudeImporter:
     name = PRODUCER
-    version = 5
+    version = 6
     renamed_tools = tools.RENAMED
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
@@ -97,7 +99,7 @@ class SpillReader(ResumableReader[None]):
 
 
 def agent_session(agent: str, parent: str) -> str:
-    return f"agent-{agent}" if len(agent) >= UNIQUE_AGENT_ID else f"agent-{agent}-{parent[:8]}"
+    return f"agent-{agent}" if len(agent) >= UNIQUE_ID else f"agent-{agent}-{parent[:8]}"
 
 
 class TranscriptReader(ResumableReader[State]):
@@ -217,14 +219,22 @@ def _assistant(at: Cursor, value: Json) -> None:
         state.model = model
         at.items.append(SessionDraft(id=at.session, model=model))
     if not at.inherited and (tokens := as_dict(message.get("usage"))):
-        fresh, written, cached, output = (
-            integer(tokens.get(f"{name}_tokens")) or 0
-            for name in ("input", "cache_creation_input", "cache_read_input", "output")
-        )
         key = as_id(message.get("id")) or at.uuid or str(state.count)
-        usage = Usage(session=at.session, key=key, time=at.time, model=model or None, shared=key.startswith("msg_"))
-        usage.input, usage.cached, usage.output = fresh + written + cached, cached, output
-        at.items.append(usage)
+        at.items.append(_usage(at, key, model, tokens))
+        for number, step in enumerate(map(as_dict, as_list(tokens.get("iterations")))):
+            if step.get("type") in UNTOTALLED:
+                at.items.append(_usage(at, f"{key}#{number}", as_str(step.get("model")) or model, step))
+
+
+def _usage(at: Cursor, key: str, model: str, tokens: Json) -> Usage:
+    fresh, written, cached, output = (
+        integer(tokens.get(f"{name}_tokens")) or 0
+        for name in ("input", "cache_creation_input", "cache_read_input", "output")
+    )
+    is_unique = key.startswith("msg_") or len(key) >= UNIQUE_ID
+    usage = Usage(session=at.session, key=key, time=at.time, model=model or None, shared=is_unique)
+    usage.input, usage.cached, usage.output = fresh + written + cached, cached, output
+    return usage
 
 
 def _name_reply(at: Cursor, name: str) -> None:

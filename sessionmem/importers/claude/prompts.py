@@ -9,6 +9,7 @@ from sessionmem.importers.claude.tools import tag
 from sessionmem.importers.content import as_dict, as_str
 from sessionmem.importers.lines import Json, blocks_text, trim
 from sessionmem.importers.protocol import Undo
+from sessionmem.importers.wrappers import unwrap
 
 MAX_PROMPTS = 200
 """How far back a rewind can reach."""
@@ -99,8 +100,14 @@ def _text(at: Cursor, value: Json, text: str) -> None:
 
 
 def prompt(at: Cursor, text: str) -> None:
+    """The wrappers have keys apart, so that the message's ref does not depend on which of them are known."""
     at.state.skill = ""
-    at.draft("user", text)
+    wrappers, typed = unwrap(text)
+    for number, (name, body) in enumerate(wrappers, 1):
+        is_all = not typed and number == len(wrappers)
+        at.draft("context", body, name, "" if is_all else f"{at.uuid or at.state.count}:wrapper{number}")
+    if typed:
+        at.draft("user", typed)
 
 
 def slash_command(at: Cursor, text: str) -> None:

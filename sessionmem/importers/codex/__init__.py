@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from sessionmem.importers.codex import calls, goals, lineage, messages, open_calls
+from sessionmem.importers.codex import calls, goals, lineage, messages, open_calls, voice
 from sessionmem.importers.codex.state import Cursor, State
 from sessionmem.importers.content import as_dict, as_list, as_str
 from sessionmem.importers.lines import UUID, Json, ResumableReader, integer, objects
@@ -27,7 +27,7 @@ BULKY = (b'"type":"compacted"', b'"type":"world_state"')
 
 class CodexImporter:
     name = "codex"
-    version = 5
+    version = 6
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         values = [value for value in head if isinstance(value, dict)]
@@ -111,7 +111,7 @@ def _turn_ended(at: Cursor, event: Json) -> None:
     if (error := as_dict(event.get("error"))).get("message") != at.state.error:
         _error(at, error)
     open_calls.end_turn(at.state)
-    at.state.turn_start = None
+    at.state.turn_start, at.state.imported = None, False
 
 
 def _turn_context(at: Cursor, payload: Json) -> None:
@@ -154,7 +154,7 @@ def _token_count(at: Cursor, event: Json) -> None:
 def _add_tokens(at: Cursor, tokens: Json) -> None:
     """Add to the usage of the current turn."""
     state = at.state
-    if state.inheriting:
+    if state.inheriting or state.imported:
         return
     if state.usage is None or state.usage.model != state.model:
         key = f"{state.part}{state.time or state.count}:{state.total_tokens}"
@@ -223,6 +223,8 @@ RECORDS: dict[str, Handler] = {
     "turn_context": _turn_context,
     "compacted": messages.compacted,
     "token_usage_record": _usage_record,
+    "inter_agent_communication": messages.agent_message_item,
+    "realtime_item": voice.item,
 }
 
 

@@ -7,6 +7,7 @@ from sessionmem.importers.protocol import SessionDraft, Undo
 from sessionmem.times import iso
 
 PRODUCER = "codex"
+IMPORTED_TURN = "external-import-turn-"
 COPY_PAUSE_SECONDS = 2
 """A copy is written in one burst. Where turns have no ids, the first longer pause ends it."""
 
@@ -89,6 +90,7 @@ def turn_started(at: Cursor, event: Json) -> None:
             if turn >= thread:
                 _end_copy(at)
     state.turn_start = state.ordinal
+    state.imported = as_str(event.get("turn_id")).startswith(IMPORTED_TURN)
 
 
 def settings_applied(at: Cursor, event: Json) -> None:

@@ -4,12 +4,14 @@ Codex writes most of them twice, as a model item and as an event. The two are ca
 """
 
 import re
+from zlib import crc32
 
-from sessionmem.importers.codex import calls, goals
+from sessionmem.importers.codex import calls, goals, voice
 from sessionmem.importers.codex.state import Cursor, Unpaired
 from sessionmem.importers.content import as_dict, as_list, as_str
 from sessionmem.importers.lines import Json, blocks_text, without_base64
 from sessionmem.importers.protocol import Draft, Drop
+from sessionmem.importers.wrappers import unwrap
 from sessionmem.model import RECALL_MARK, Kind
 
 MAX_UNPAIRED = 16
@@ -21,6 +23,7 @@ MAX_USER_TURNS = 1000
 PHASES = {"commentary": "commentary", "final_answer": "final"}
 SUMMARY_PREAMBLE = "Another language model"
 COMPACTION_NOTICE = "Compact task completed"
+IMPORT_NOTICE = "<EXTERNAL SESSION IMPORTED>"
 IMAGE = "[image]"
 
 _CITATIONS = re.compile(r"(?<!\s)\s*<oai-mem-citation>.*", re.DOTALL)
@@ -102,7 +105,8 @@ def _typed(at: Cursor, parts: list[str], *, is_event: bool, certain: bool) -> No
     client, heading, request = text.partition(REQUEST_HEADING)
     if heading and request.strip():
         text = request.strip()
-    draft = _twin(at, "user", text, is_event) or _adjacent_twin(at, is_event)
+    wrappers, typed = ([("task", text)], voice.spoken(at, text)) if text.startswith(voice.HANDOVER) else unwrap(text)
+    draft = _twin(at, "user", text, is_event) or _twin(at, "user", typed, is_event) or _adjacent_twin(at, is_event)
     if draft is None:
         if heading and request.strip() and client.strip():
             at.draft("context", client.strip(), "environment")
@@ -111,10 +115,19 @@ def _typed(at: Cursor, parts: list[str], *, is_event: bool, certain: bool) -> No
     elif is_event and text != IMAGE:
         draft.text = text
     if certain and draft.kind == "context" and draft.name != "task":
-        draft.kind, draft.name = ("context", "task") if state.subagent and not state.inheriting else ("user", None)
+        if not typed and wrappers:
+            draft.name = wrappers[0][0]
+        elif state.subagent and not state.inheriting:
+            draft.name = "task"
+        else:
+            draft.kind, draft.name = "user", None
+            for name, body in wrappers:
+                at.draft("context", body, name, f"wrapper:{crc32(body.encode())}")
         start = draft.ordinal if state.turn_start is None else state.turn_start
         if start not in state.user_turns[-1:]:
             state.user_turns = [*state.user_turns[-MAX_USER_TURNS:], start]
+    if draft.kind == "user" and wrappers and typed:
+        draft.text = typed
 
 
 def _injected(at: Cursor, name: str, text: str, *, may_be_typed: bool) -> None:
@@ -135,6 +148,8 @@ def reply_event(at: Cursor, event: Json) -> None:
     text = without_base64(as_str(event.get("message"))) or blocks_text(event.get("content"))
     if text == COMPACTION_NOTICE and at.state.compaction:
         at.extend(at.state.compaction)
+    elif text == IMPORT_NOTICE and at.state.imported:
+        at.draft("context", text, "notification")
     else:
         _reply(at, text, event.get("phase"), is_event=True)
 
@@ -206,7 +221,8 @@ def agent_message_item(at: Cursor, item: Json) -> None:
     """One agent's message to another. With the real service its body is encrypted."""
     text = blocks_text(item.get("content"))
     if text:
-        draft = at.draft("context", text, "task" if "NEW_TASK" in text[:40] else "notification")
+        is_task = "NEW_TASK" in text[:40] or (at.state.subagent and item.get("trigger_turn") is True)
+        draft = at.draft("context", text, "task" if is_task else "notification")
         draft.speaker = as_str(item.get("author")) or None
 
 

@@ -53,6 +53,7 @@ class State(Struct, omit_defaults=True):
     inheriting: bool = False
     own_ordinal: int | None = None
     has_turn_ids: bool = False
+    imported: bool = False  # this turn replays one of another agent's
 
     turn_start: int | None = None
     is_set_up: bool = False  # this turn's context has been written
@@ -62,6 +63,7 @@ class State(Struct, omit_defaults=True):
     reply: Draft | None = None  # the last paired reply
     compaction: Draft | None = None
     has_user_events: bool = False
+    has_voice_records: bool = False
     goal: str = ""
     goal_status: str = ""
     error: str = ""  # the last one of this turn
@@ -104,7 +106,7 @@ class Cursor(Struct):
             records=[self.record.index],
             lines=[self.record.line],
             cwd=state.cwd,
-            inherited=state.inheriting,
+            inherited=state.inheriting or state.imported,
             part=state.part,
             ordinal=state.ordinal,
         )

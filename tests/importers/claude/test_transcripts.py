@@ -1,9 +1,11 @@
 """Claude Code transcripts, among them each fault that other readers of the format were reported to have."""
 
 import copy
+from datetime import timedelta
 
 import pytest
 
+from sessionmem.store import rows
 from tests.support.transcripts import Transcript, new_id, varied
 
 REFUSAL = "The user doesn't want to proceed with this tool use. The tool use was rejected."
@@ -29,8 +31,7 @@ def texts(found):
 
 
 def tokens(archive):
-    sql = "SELECT sum(input), sum(cached), sum(output) FROM usage"
-    return tuple(archive._workspace.store.database.execute(sql).fetchone())
+    return tuple(archive.sql("SELECT sum(input), sum(cached), sum(output) FROM usage").rows[0])
 
 
 def continued(transcript, **changes):
@@ -217,6 +218,71 @@ def test_copied_history_is_inherited_and_costs_no_tokens(archive, events, copy_i
     assert tokens(archive) == (230, 200, 14)
     parents = {session.id: session.parent for session in archive.sessions().sessions}
     assert copy_is == "under the new id" or parents == {original.id: None, child.id: original.id}
+
+
+def standing(archive, *transcripts):
+    spent = dict(map(tuple, archive.sql("SELECT session, sum(output) FROM usage GROUP BY 1").rows))
+    return [([event.inherited for event in archive.show(t.id).events], spent.get(t.id)) for t in transcripts]
+
+
+@pytest.mark.parametrize("keeps_id", [True, False])
+@pytest.mark.parametrize("original_goes_on", [True, False])
+def test_a_copy_that_is_ingested_first_gives_way_to_its_original(archive, events, keeps_id, original_goes_on):
+    original = Transcript().user("Start.").assistant("Begun.", "chatcmpl-0123456789abcdef", USAGE)
+    child = continued(original)
+    child.records = [record | {"sessionId": original.id if keeps_id else child.id} for record in child.records]
+    child.clock = original.clock + timedelta(hours=1)
+    if original_goes_on:
+        original.user("One more thing.")
+    assert not any(event.inherited for event in events(child.user("Go on.").assistant("Went on.", usage=USAGE)))
+    events(original)
+    right = [([False] * len(original.records), 7), ([True, True, False, False], 7)]
+    assert standing(archive, original, child) == right
+    assert {session.id: session.title for session in archive.sessions().sessions}[child.id] == "Go on."
+    assert archive.search("Begun").hits[0].session == original.id
+    archive.rebuild(embed=False)
+    assert standing(archive, original, child) == right
+
+
+def test_going_back_to_the_original_does_not_make_it_the_copy(archive, events):
+    original = Transcript().user("Start.").assistant("Started.", usage=USAGE)
+    events(original)
+    child = continued(original)
+    child.records = [record | {"sessionId": child.id} for record in child.records]
+    child.clock = original.clock + timedelta(hours=1)
+    events(child.user("Go on."))
+    original.clock += timedelta(hours=2)
+    events(original.user("Back here."))
+    assert standing(archive, original, child) == [([False] * 3, 7), ([True, True, False], None)]
+
+
+def test_tokens_that_the_totals_leave_out_are_counted_once(archive, events):
+    steps = [
+        {"type": "message", **USAGE},
+        {"type": "advisor_message", "model": "claude-wise", "input_tokens": 900, "output_tokens": 70},
+        {"type": "compaction", "input_tokens": 1000, "output_tokens": 3},
+    ]
+    t, usage = Transcript().user("Choose."), USAGE | {"iterations": steps}
+    events(t.assistant("A.", "msg_1", usage).assistant("B.", "msg_1", usage))
+    events(continued(t).user("Go on."))
+    spent = archive.sql("SELECT model, sum(input), sum(output) FROM usage GROUP BY 1 ORDER BY 1").rows
+    assert list(map(tuple, spent)) == [("claude-test", 1115, 10), ("claude-wise", 900, 70)]
+
+
+def test_a_wrapper_is_not_the_users_words_and_changes_no_ref(archive, events):
+    t = Transcript().user("<system_instruction>\nWork in the workspace.\n</system_instruction>\n\nFix <b>it</b>.")
+    t.attachment("queued_command", prompt="And test.\n<system-reminder>Sent at noon.</system-reminder>")
+    found = events(t.user("<my_notes>Mine.</my_notes> Use them.").user("<heartbeat>Wake up.</heartbeat>"))
+    assert [(event.kind, event.text) for event in found] == [
+        ("context", "Work in the workspace."),
+        ("user", "Fix <b>it</b>."),
+        ("context", "Sent at noon."),
+        ("user", "And test."),
+        ("user", "<my_notes>Mine.</my_notes> Use them."),
+        ("context", "Wake up."),
+    ]
+    released = [rows.ref_text(rows.ref_number("default", "", t.id, f"{record['uuid']}:1")) for record in t.records]
+    assert [found[at].ref for at in (1, 3, 4, 5)] == released
 
 
 def test_records_written_twice_without_parents_are_one_event(events):

@@ -240,3 +240,65 @@ def test_tokens_are_counted_once_and_only_where_they_were_spent(name):
         items, _ = readers.read(CodexImporter(), path.read_bytes().split(b"\n")[:-1])
         spent.append([item.output for item in items if isinstance(item, Usage)])
     assert spent == [[100, 50, 50], [100], [50]]  # Each response of the scripted model has 50 output tokens.
+
+
+def told(found):
+    return [(event.kind, event.name, event.text) for event in found]
+
+
+def test_a_wrapper_is_not_the_users_words(events):
+    rollout = Rollout().user("<system_instruction>Work here.</system_instruction>\n\nFix it.")
+    rollout.user(delegation := "<codex_delegation>\n<input>Port the lexer.</input>\n</codex_delegation>")
+    assert told(events(rollout)) == [
+        ("user", None, "Fix it."),
+        ("context", "system", "Work here."),
+        ("context", "task", delegation),
+    ]
+
+
+HANDOVER = """<realtime_delegation>
+  <input>Tidy the cart</input>
+  <transcript_delta>user: tidy the cart &amp; the till
+assistant: On it.</transcript_delta>
+</realtime_delegation>"""
+
+
+def test_what_was_said_by_voice_counts_once(events):
+    rollout = Rollout().record("realtime_item", {"type": "realtime_session_started"})
+    for role, text in (("user", "tidy the cart & the till"), ("assistant", "On it.")):
+        rollout.record("realtime_item", {"type": "transcript_segment", "role": role, "text": text})
+    assert told(events(rollout.user(HANDOVER))) == [
+        ("user", None, "tidy the cart & the till"),
+        ("assistant", "commentary", "On it."),
+        ("context", "task", HANDOVER),
+    ]
+
+
+def test_without_voice_records_the_handover_gives_the_persons_words(events):
+    closing = "<realtime_delegation><source>transcript_tail_flush</source><input>Ended.</input></realtime_delegation>"
+    rollout = Rollout().user(HANDOVER).user("<realtime_delegation><input>ship it</input></realtime_delegation>")
+    assert [event.text for event in events(rollout.user(closing), "user")] == ["tidy the cart & the till", "ship it"]
+
+
+def test_a_message_between_agents_is_context(events):
+    rollout = Rollout(source={"subagent": "review"})
+    for text, starts in (("Read the diff.", True), ("Hurry.", False), (None, False)):
+        rollout.record("inter_agent_communication", {"author": "/root", "content": text, "trigger_turn": starts})
+    found = events(rollout)
+    assert told(found) == [("context", "task", "Read the diff."), ("context", "notification", "Hurry.")]
+    assert found[0].speaker == "/root"
+
+
+def test_turns_imported_from_another_agent_are_inherited(archive, events):
+    rollout = Rollout().record("event_msg", {"type": "task_started", "turn_id": "external-import-turn-1"})
+    rollout.record("event_msg", {"type": "user_message", "message": "Why twice?"}).context("Why twice?")
+    rollout.assistant("It is stale.")
+    rollout.record("event_msg", {"type": "agent_message", "message": "<EXTERNAL SESSION IMPORTED>"})
+    found = events(rollout.record("event_msg", {"type": "task_complete"}).user("Fix it.").assistant("Fixed."))
+    assert [(event.kind, event.inherited) for event in found] == [
+        ("user", True),
+        ("assistant", True),
+        ("context", True),
+        ("user", False),
+        ("assistant", False),
+    ]
