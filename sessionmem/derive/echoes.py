@@ -2,7 +2,7 @@
 
 import re
 
-from sessionmem.model import RECALL_MARK, Kind
+from sessionmem.model import OMITTED_RECALL, RECALL_MARK, Kind
 
 HANDOVER_MARK = "sessionmem-handover"
 """The tag that ends the prompt with which `resume` starts an agent."""
@@ -23,6 +23,8 @@ def is_handover(text: str) -> bool:
 
 
 def is_echo(kind: Kind, name: str | None, text: str, output: str) -> bool:
+    if OMITTED_RECALL in (text, output):
+        return True
     if kind == "user":  # A person may paste a packet, but what they send with it is their own.
         return text.lstrip().startswith(RECALL_MARK) and text.rstrip().endswith(">")
     if kind in ("assistant", "edit"):
