@@ -60,6 +60,11 @@ class Draft(Struct, kw_only=True):
     """The producer's id, if copies in other sessions keep it. All but the original count as inherited."""
     spill: str | None = None
     """The name of the `Spill` that holds the whole output."""
+    pieces: list[tuple[int, str]] = []
+    """Where a record holds other events too: its index, and a JSON pointer to each of this one's values in it.
+
+    `forget` then takes only those. A string becomes `[forgotten]`, and any other value `{"forgotten": KEY}`.
+    """
 
 
 class SessionDraft(Struct, kw_only=True):
