@@ -96,10 +96,10 @@ def _of_event(session: Session, event: StoredEvent) -> Iterable[Passage]:
     if event.kind == "tool" and event.name == "ExitPlanMode":
         marks: tuple[Layout, ...] = () if event.ok else ("refused",)
         return _of_text(ref, number, "plan", event.call.partition("\n")[2], marks)
-    return _of_form(event) if event.kind == "tool" and event.name in FORMS else ()
+    return of_form(event) if event.kind == "tool" and event.name in FORMS else ()
 
 
-def _of_form(event: StoredEvent) -> Iterator[Passage]:
+def of_form(event: StoredEvent) -> Iterator[Passage]:
     try:
         questions: Any = json.loads(event.call.partition(" ")[2])["questions"]
         asked = [
