@@ -62,7 +62,7 @@ class Watcher(events.FileSystemEventHandler):
     ) -> None:
         self.roots = list(dict.fromkeys(path.expanduser().resolve() for path in paths or sources.default_paths()))
         if not self.roots:
-            raise InputError("Found no Codex or Claude Code folder. Name what to follow: `sessionmem watch PATH`.")
+            raise InputError("Found no coding agent's folder. Name what to follow: `sessionmem watch PATH`.")
         if missing := next((root for root in self.roots if not root.exists()), None):
             raise InputError(f"{missing} does not exist. Give a transcript, an SQLite store or a folder of them.")
         self._workspace, self._report, self._warn = workspace, report, warn

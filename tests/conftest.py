@@ -38,6 +38,8 @@ def _isolated(tmp_path_factory):
         patch.setenv("COLUMNS", "80")
         for name in ("SESSIONMEM_ARCHIVE", "OPENAI_API_KEY", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
             patch.delenv(name, raising=False)
+        for name in [name for name in os.environ if name.startswith(("GEMINI_", "COPILOT_", "PI_", "OPENCODE"))]:
+            patch.delenv(name)
         _move_home(patch, tmp_path_factory.mktemp("home"))
         yield tmp_path_factory.mktemp("homes")
 
@@ -57,7 +59,7 @@ def home(_isolated, monkeypatch, request):
 
 
 def _move_home(patch, folder):
-    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA", "APPDATA"):
         patch.setenv(name, str(folder))
     patch.setenv("CODEX_HOME", str(folder / ".codex"))
     patch.setenv("CLAUDE_CONFIG_DIR", str(folder / ".claude"))

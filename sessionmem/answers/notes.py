@@ -26,6 +26,8 @@ _AGENTS = {
     "GEMINI_CLI": "gemini-cli",
     "CURSOR_AGENT": "cursor",
     "OPENCODE": "opencode",
+    "PI_CODING_AGENT": "pi",
+    "COPILOT_CLI": "copilot-cli",
     "AI_AGENT": "agent",
 }
 """What agents set in the environment of the commands that they run."""

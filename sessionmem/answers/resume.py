@@ -12,14 +12,13 @@ from sessionmem.answers.restore import restore
 from sessionmem.answers.show import find
 from sessionmem.derive.echoes import HANDOVER_MARK
 from sessionmem.errors import NotFoundError, UsageError
+from sessionmem.importers.agent import Agent, Transcript, is_folder, is_plain
 from sessionmem.model import Origin, Result, Session
 from sessionmem.pipeline import raw
 from sessionmem.pipeline.workspace import Workspace
-from sessionmem.sources.agents import AGENTS, Agent, Transcript, is_folder, is_plain
+from sessionmem.sources import agents
 from sessionmem.store import Store
 from sessionmem.store.streams import Stream
-
-PROGRAMS = {agent.program: agent for agent in AGENTS.values()}
 
 _File = tuple[Transcript, Stream | None]
 
@@ -30,7 +29,7 @@ _HANDOVER = (
 # The most tokens of a packet. One argument holds 128 KiB; on Windows a line 32,767 characters, or 8,191 for cmd.exe.
 _ON_POSIX, _ON_WINDOWS, _IN_BATCH = 25_000, 6_000, 1_500
 _FOR_BATCH = str.maketrans({"\n": " ", '"': "'", "%": "\N{FULLWIDTH PERCENT SIGN}"})
-_MENTION = re.compile(r"(?<![!-~])@")  # Claude Code attaches the file that a prompt names so.
+_MENTION = re.compile(r"(?<![!-~])@")  # Some agents attach the file that a prompt names so.
 
 
 class Resumption(Result, frozen=True, kw_only=True):
@@ -64,14 +63,15 @@ def resume(
     session, event = find(workspace.store, target)
     if session is None:
         raise NotFoundError(f"{target!r} belongs to no session. `sessionmem sessions` lists them.")
-    if agent is not None and agent not in PROGRAMS:
-        raise UsageError(f"{agent!r} is not one of {', '.join(PROGRAMS)}.")
+    programs = agents.by_program()
+    if agent is not None and agent not in programs:
+        raise UsageError(f"{agent!r} is not one of {', '.join(programs)}.")
     if cwd is not None and not os.path.isdir(cwd := os.path.abspath(os.path.expanduser(cwd))):
         raise UsageError(f"{cwd} is no folder. Name the one that the agent should work in.")
-    own = AGENTS.get(session.producer)
-    if not (chosen := PROGRAMS[agent] if agent else own):
-        choices = " or ".join(f"--in {program}" for program in PROGRAMS)
-        raise UsageError(f"No agent opens a session of {session.producer}. Add {choices} to start from its packet.")
+    own = agents.by_producer().get(session.producer)
+    if not (chosen := programs[agent] if agent else own):
+        advice = f"To start from its packet, add --in and one of {', '.join(programs)}."
+        raise UsageError(f"No agent opens a session of {session.producer}. {advice}")
     if fresh or chosen is not own:
         return _hand_over(workspace, session, chosen, cwd, budget, event.ref if event else None)
     root, notes = _sender(workspace.store, session), []
@@ -100,7 +100,7 @@ def _hand_over(
     if not packet.text:
         raise UsageError(f"There is nothing to hand over. {' '.join(packet.warnings)}")
     prompt = _MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", f"{packet.text}\n{_HANDOVER}")
-    result = _plan([agent.program, prompt.translate(_FOR_BATCH) if is_batch else prompt], session, cwd)
+    result = _plan([agent.program, *agent.prompt, prompt.translate(_FOR_BATCH) if is_batch else prompt], session, cwd)
     notes = [f"The packet is cut to {most:,} tokens, to fit a command line."] * (budget > most)
     return replace(result, fresh=True, warnings=(*result.warnings, *notes))
 
@@ -108,9 +108,12 @@ def _hand_over(
 def _reopen(workspace: Workspace, session: Session, agent: Agent, cwd: str | None, write_back: bool) -> Resumption:
     if not is_plain(session.id):
         raise _cannot(session, f"that is no id that {agent.title} gives")
-    result = _plan([agent.program, *agent.resume, session.id, *(agent.stay if cwd else ())], session, cwd)
+    opening = [argument.replace("{id}", session.id) for argument in agent.resume]
+    result = _plan([agent.program, *opening, *(agent.stay if cwd else ())], session, cwd)
+    if agent.places is None:
+        return replace(result, warnings=(*result.warnings, *_doubts(workspace.store, session, agent)))
     side, needed = list(_side_files(workspace.store, session)), list(_needed_files(workspace.store, session))
-    places = agent.places(agent.home, [file for file, _ in side + needed], result.cwd)
+    places = agent.places([file for file, _ in side + needed], result.cwd)
     paths = [place for place in places[len(side) :] if place]
     is_there = bool(paths) and all(path.exists() for path in paths)  # A side file alone is not worth a question.
     if not is_there and len(set(paths)) < len(needed):
@@ -121,7 +124,7 @@ def _reopen(workspace: Workspace, session: Session, agent: Agent, cwd: str | Non
         for path in paths
         if (stream := streams[path]) and _is_shorter(path, stream) and raw.is_whole(workspace, stream)
     ]
-    if arguments := agent.before(paths[-1]):
+    if agent.before and (arguments := agent.before(paths[-1])):
         result = replace(result, before=[agent.program, *arguments, session.id])
     if is_there:
         return replace(result, warnings=(*result.warnings, *notes))
@@ -129,7 +132,7 @@ def _reopen(workspace: Workspace, session: Session, agent: Agent, cwd: str | Non
     for path, stream in streams.items():
         if path.exists():
             continue
-        if stream is None or stream.origin.encoding != "utf-8" or stream.origin.framing not in ("lines", "text"):
+        if stream is None or not _is_as_written(stream.origin, path):
             if path in paths:
                 raise _cannot(session, f"it needs {path.name}, which is not archived as {agent.title} wrote it")
             continue
@@ -148,6 +151,18 @@ def _reopen(workspace: Workspace, session: Session, agent: Agent, cwd: str | Non
         notes.insert(0, f"The original is gone from where {agent.title} looks for it, and must be written back.")
         result = replace(result, missing=tuple(map(str, gone)))
     return replace(result, warnings=(*result.warnings, *notes))
+
+
+def _doubts(store: Store, session: Session, agent: Agent) -> Iterator[str]:
+    """For an agent to which nothing can be written back."""
+    own = [folder.resolve() for folder in agent.folders()]
+    paths = map(Path, raw.places_of(store, session))
+    if not any(any(map(path.is_relative_to, own)) and path.exists() for path in paths):
+        yield f"The session is not from {agent.title}'s own files here. If {agent.title} lacks it, add --fresh."
+
+
+def _is_as_written(origin: Origin, path: Path) -> bool:
+    return origin.encoding == "utf-8" and (path.suffix != ".jsonl" or origin.framing == "lines")
 
 
 def _is_shorter(path: Path, stream: Stream) -> bool:
@@ -175,14 +190,14 @@ def _sender(store: Store, session: Session) -> Session:
 
 
 def _side_files(store: Store, session: Session) -> Iterator[_File]:
-    """Its spilled outputs, and all of its subagents' files."""
+    """Its side files, and all of its subagents' files."""
     family, seen = [session], {session.id}
     for member in family:
         sent = [each for each in store.subagents(member.id).values() if each.id not in seen]
         family += sent
         seen.update(each.id for each in sent)
         for stream in raw.own_streams(store, member):
-            if member is not session or "spill" in stream.origin.attrs:
+            if member is not session or stream.origin.framing == "text":
                 yield Transcript(member, stream.origin), stream
 
 
@@ -192,7 +207,7 @@ def _needed_files(store: Store, session: Session) -> Iterator[_File]:
     while (fork := store.fork_point(line[0].id)) and all(fork[0] != each.id for each in line):
         line.insert(0, store.session(fork[0]) or Session(id=fork[0], producer=session.producer))
     for member in line:
-        streams = [stream for stream in raw.own_streams(store, member) if "spill" not in stream.origin.attrs]
+        streams = [stream for stream in raw.own_streams(store, member) if stream.origin.framing != "text"]
         for stream in sorted(streams, key=lambda stream: stream.origin.attrs.get("rollout", "")):
             yield Transcript(member, stream.origin), stream
         if not streams:  # The agent may have what the archive has not.

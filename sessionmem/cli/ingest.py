@@ -39,7 +39,7 @@ def ingest(
 ) -> int:
     """Archive transcripts and index them.
 
-    With no path it reads the folders of Codex and Claude Code.
+    With no path it reads the coding agents' own folders.
 
     sessionmem ingest
     sessionmem ingest rollouts chatgpt-export.zip --no-embed
@@ -66,7 +66,7 @@ def watch(
 ) -> None:
     """Archive transcripts as they are written.
 
-    With no path it follows the folders of Codex and Claude Code. It runs until Ctrl-C or SIGTERM. With --json it
+    With no path it follows the coding agents' own folders. It runs until Ctrl-C or SIGTERM. With --json it
     prints one ingest result a line.
 
     sessionmem watch conversations.db --poll

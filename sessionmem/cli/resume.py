@@ -10,20 +10,22 @@ from functools import partial
 from typing import Annotated
 
 from sessionmem.answers.restore import DEFAULT_BUDGET
-from sessionmem.answers.resume import PROGRAMS, Resumption
+from sessionmem.answers.resume import Resumption
 from sessionmem.cli.command import Argument, Invocation, Option, confirm, settled, warn
 from sessionmem.errors import NotFoundError
-from sessionmem.sources.agents import is_folder
+from sessionmem.importers.agent import is_folder
+from sessionmem.sources import agents
 from sessionmem.store import projects
 from sessionmem.terminal import Printer, count
 
 _LISTED = 5
+_PROGRAMS = list(agents.by_program())
 
 
 def resume(
     cli: Invocation,
     session: Annotated[str, Argument("its id or enough of it, `last`, or a ref in it", "SESSION")],
-    in_: Annotated[str | None, Option("start this agent, with the session's packet", "AGENT", [*PROGRAMS])] = None,
+    in_: Annotated[str | None, Option("start this agent, with the session's packet", "AGENT", _PROGRAMS)] = None,
     fresh: Annotated[bool, Option("start a new session from the packet, also in the same agent")] = False,
     budget: Annotated[int, Option("the most to spend on the packet", "TOKENS", min=1)] = DEFAULT_BUDGET,
     cwd: Annotated[str | None, Option("work in this folder instead of the session's", "DIR")] = None,

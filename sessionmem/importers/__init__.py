@@ -1,5 +1,6 @@
 """Importers turn a producer's records into drafts of events. docs/importers.md says how to write one."""
 
+from sessionmem.importers.agent import Agent, Transcript
 from sessionmem.importers.protocol import (
     Draft,
     Drop,
@@ -17,6 +18,7 @@ from sessionmem.importers.protocol import (
 from sessionmem.model import Origin
 
 __all__ = [
+    "Agent",
     "Draft",
     "Drop",
     "Fault",
@@ -28,6 +30,7 @@ __all__ = [
     "Record",
     "SessionDraft",
     "Spill",
+    "Transcript",
     "Undo",
     "Usage",
 ]

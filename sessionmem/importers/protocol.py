@@ -162,7 +162,7 @@ class Reader(Protocol):
 
 
 class Importer(Protocol):
-    """One producer's format. It may also have the members of any protocol below."""
+    """One producer's format. It may also have an `agent`, and the members of any protocol below."""
 
     name: str
     version: int

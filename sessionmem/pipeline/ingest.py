@@ -59,7 +59,7 @@ def ingest(
     """
     roots = sources.default_paths() if paths is None else [Path(path) for path in paths]
     if paths is None and not roots:
-        raise InputError("Found no Codex or Claude Code folder. Name the files: `sessionmem ingest PATH`.")
+        raise InputError("Found no coding agent's folder. Name the files: `sessionmem ingest PATH`.")
     found = [file for file in sources.discover(roots) if not file.path.is_relative_to(workspace.root)]
 
     def archive() -> "_Run":

@@ -127,3 +127,10 @@ def own_streams(store: Store, session: Session) -> Iterator[Stream]:
         versions = [each for each in catalogue.versions(store.scope, key) if each.size]
         if versions and versions[0].origin.attrs.get("session") == session.id:
             yield next((each for each in versions if each.id == current), versions[0])
+
+
+def places_of(store: Store, session: Session) -> set[str]:
+    """Every path at which one of the session's sources was met."""
+    catalogue = Catalogue(store.database)
+    keys = {stream[3] for stream in catalogue.holding(store.scope, [session.id])}
+    return {path for key in keys for each in catalogue.versions(store.scope, key) for path in catalogue.places(each.id)}

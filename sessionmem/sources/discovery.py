@@ -4,12 +4,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sessionmem.errors import InputError
-from sessionmem.importers.lines import UUID
 from sessionmem.model import Origin
-from sessionmem.sources.agents import AGENTS
+from sessionmem.sources import agents
 from sessionmem.sources.protocol import Found
 
 ARCHIVE_LOG = "log.duckdb"
@@ -25,25 +25,20 @@ PASSED_OVER_FILES = re.compile(
     re.VERBOSE,
 )
 _COMPANION = re.compile(r"(^|/)(subagents/|tool-results/|agent-[^/]*$)")
-_IN_TREE = re.compile(
-    rf"""/\d{{4}}/\d\d/\d\d/rollout-[^/]*$                               # Codex
-       | (?<=/projects)/[^/]+/({UUID}(\.jsonl[^/]*$|/)|agent-[^/]*$)      # Claude Code
-       | /{UUID}/(subagents|tool-results)/                                # its side files, wherever they are""",
-    re.VERBOSE,
-)
 
 
 def default_paths() -> list[Path]:
     """Where the agents keep their transcripts on this machine, as far as those places exist."""
-    places = (agent.home / name for agent in AGENTS.values() for name in agent.transcripts)
-    return [place for place in places if place.exists()]
+    places = (place for agent in agents.by_producer().values() for place in agent.folders())
+    return [place for place in places if os.path.exists(place)]
 
 
 def discover(paths: Sequence[Path]) -> Iterator[Found]:
     """Each file in or under `paths` once, originals before their copies as far as names and times tell.
 
-    A folder that is an archive gives only its log. A folder that cannot be listed is given as if it were a file, so
-    that `feeds` reports it. Raises `InputError` for a path that does not exist, before anything is given.
+    An agent's own folder gives only its sessions, and an archive only its log. A folder that cannot be listed is given
+    as if it were a file, so that `feeds` reports it. Raises `InputError` for a path that does not exist, before
+    anything is given.
     """
     files: dict[str, tuple[tuple[int, int, str], Found]] = {}
     visited: set[str] = set()
@@ -58,7 +53,8 @@ def discover(paths: Sequence[Path]) -> Iterator[Found]:
 def tree_of(path: str) -> str:
     """The agent's own folder that a transcript lies or lay in, with `/`. Empty if its path shows none."""
     path = path.replace("\\", "/")
-    return path[: match.start()] if (match := _IN_TREE.search(path)) else ""
+    found = (re.search(agent.tree, path) for agent in agents.by_producer().values() if agent.tree)
+    return path[: min((match.start() for match in found if match), default=0)]
 
 
 def folder_of(origin: Origin) -> str:
@@ -101,7 +97,8 @@ def _expand(path: Path, visited: set[str]) -> Iterator[tuple[str, str, os.stat_r
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from None
     if stat.S_ISDIR(status.st_mode):
-        for file, name, file_status in _walk(str(path.resolve()), visited):
+        root = str(path.resolve())
+        for file, name, file_status in _walk(root, _patterns(root), visited):
             yield file, name, file_status, False
     elif stat.S_ISREG(status.st_mode):
         yield str(path.parent.resolve() / path.name), path.name, status, True
@@ -109,7 +106,18 @@ def _expand(path: Path, visited: set[str]) -> Iterator[tuple[str, str, os.stat_r
         raise InputError(f"{path} is a pipe or a device. Save its content to a file and ingest that.")
 
 
-def _walk(root: str, visited: set[str]) -> Iterator[tuple[str, str, os.stat_result]]:
+def _patterns(root: str) -> list[list[str]]:
+    """What is read in an agent's own folder, each pattern in its parts. Nothing stands for everything."""
+    own = (agent for agent in agents.by_producer().values() if root in map(os.path.realpath, agent.folders()))
+    return [pattern.split("/") for agent in own for pattern in agent.within]
+
+
+def _is_wanted(name: str, patterns: Sequence[Sequence[str]], is_folder: bool) -> bool:
+    parts = name.split("/")
+    return any((is_folder or len(parts) >= len(one)) and all(map(fnmatchcase, parts, one)) for one in patterns)
+
+
+def _walk(root: str, patterns: Sequence[Sequence[str]], visited: set[str]) -> Iterator[tuple[str, str, os.stat_result]]:
     folders = [(root, "")]
     while folders:
         folder, prefix = folders.pop()
@@ -130,6 +138,8 @@ def _walk(root: str, visited: set[str]) -> Iterator[tuple[str, str, os.stat_resu
             except OSError:  # a dangling link, or deleted since the listing
                 continue
             if entry.is_symlink() and _leads_astray(entry, real):
+                continue
+            if patterns and not _is_wanted(prefix + entry.name, patterns, stat.S_ISDIR(status.st_mode)):
                 continue
             if stat.S_ISDIR(status.st_mode) and entry.name not in PASSED_OVER_FOLDERS:
                 folders.append((entry.path, f"{prefix}{entry.name}/"))

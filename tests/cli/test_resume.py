@@ -297,7 +297,7 @@ def test_a_chat_needs_an_agent_to_be_named(cli, archive, started, tmp_path, monk
     (tmp_path / "conversations.json").write_text(json.dumps([chat("trip", "Plan a trip to Lisbon.", "In May?")]))
     archive.ingest(tmp_path / "conversations.json", embed=False)
     ran = cli("resume", "trip")
-    assert (ran.code, "--in codex or --in claude" in ran.err) == (2, True)
+    assert (ran.code, "--in and one of codex, claude" in ran.err) == (2, True)
     monkeypatch.chdir(tmp_path)
     assert cli("resume", "trip", "--in", "codex").code == 0
     assert [(folder, name, "Lisbon" in prompt) for folder, name, prompt in started()] == [

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from bisect import bisect_right
 from contextlib import suppress
 from itertools import groupby
@@ -10,15 +11,15 @@ from typing import NamedTuple
 import msgspec
 
 from sessionmem.answers.outline import OutlinedTurn
-from sessionmem.answers.resume import PROGRAMS
 from sessionmem.answers.show import ShownEvent
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.model import Event
+from sessionmem.sources import agents
 from sessionmem.web.visit import Reply, Visit
 
 _TURNS = 20  # on a page
 _STEPS = 200  # in each part of a turn
-_APPENDING = ("codex", "claude-code")
+_APPENDING = ("codex", "claude-code", "gemini-cli", "copilot-cli", "pi")
 """The producers that write a session's own file as it goes."""
 
 
@@ -136,7 +137,8 @@ def resume(visit: Visit) -> Reply:
         ways["Open it again"] = visit.command("resume", visit.name)
         if found.cwd_exists and not (found.missing or found.before):
             ways["The same, in its folder"] = shlex.join(found.command)
-    for program, agent in PROGRAMS.items():
+    known = agents.by_program()
+    for program, agent in ({name: known[name] for name in known if shutil.which(name)} or known).items():
         ways[f"Start {agent.title} from its packet"] = visit.command("resume", visit.name, "--in", program, "--fresh")
     return visit.page("resume.html", *results, ways=ways)
 
