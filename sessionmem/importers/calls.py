@@ -34,6 +34,8 @@ class Place(Struct, kw_only=True):
     """The record being read, and what its events have in common. The fields are those of `Draft`."""
 
     record: Record
+    pointer: str | None = None
+    """To the value being read, if the record can hold several events. It becomes one of its event's `pieces`."""
     session: str
     time: str | None = None
     cwd: str | None = None
@@ -45,8 +47,8 @@ class Place(Struct, kw_only=True):
     undone: bool = False
 
     def draft(self, key: str, kind: Kind, text: str, name: str | None = None) -> Draft:
-        common = {field: getattr(self, field) for field in self.__struct_fields__[1:]}
-        return attach(Draft(key=key, kind=kind, text=without_base64(text), name=name, **common), self.record)
+        common = {field: getattr(self, field) for field in self.__struct_fields__[2:]}
+        return self.attach(Draft(key=key, kind=kind, text=without_base64(text), name=name, **common))
 
     def call(self, key: str, tool: str, arguments: object, tools: Tools) -> Draft:
         """A pending call. One whose tool is not in `tools`, or whose arguments do not fit its sort, is a plain tool."""
@@ -62,7 +64,13 @@ class Place(Struct, kw_only=True):
         call.output, call.ok, call.ended, call.pending = without_base64(output), ok, self.time, False
         if exit_code is not None and call.kind == "command":
             call.exit_code, call.ok = exit_code, exit_code == 0
-        return attach(call, self.record)
+        return self.attach(call)
+
+    def attach(self, draft: Draft) -> Draft:
+        """Count the record, and the value being read, among the draft's own."""
+        if self.pointer is not None:
+            draft.pieces.append((self.record.index, self.pointer))
+        return attach(draft, self.record)
 
 
 def wait(calls: dict[str, Draft], call_id: str, call: Draft) -> Draft:
