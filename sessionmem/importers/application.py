@@ -5,8 +5,9 @@ followed by `#` and its audience unless all of the user's agents may see it.
 """
 
 import hashlib
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -14,10 +15,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.importers.content import as_dict, as_str
+from sessionmem.importers.content import as_dict, as_str, try_decode
 from sessionmem.importers.items import Place, Step, Thread, steps
 from sessionmem.importers.lines import trim
 from sessionmem.importers.protocol import Draft, Fault, Identity, Item, Record, SessionDraft, Undo
+from sessionmem.importers.recalls import TAG_NAME, without_recalls
 from sessionmem.model import Event, Origin
 
 NAME = "application"
@@ -86,9 +88,22 @@ def audience(event: Event) -> str:
     return match[1] if match else ""
 
 
+def with_content(fields: dict[str, Any], change: Callable[[Any], Any]) -> bytes:
+    """The line that has these fields, with a change made to those that hold what was said."""
+    content = {name: fields[name] for name in ("item", "items", "arguments", "error") if name in fields}
+    return json.dumps(fields | change(content), separators=(",", ":")).encode()
+
+
+def without_stored_recalls(record: bytes) -> bytes:
+    """A line less its recall blocks, which only the first release saved."""
+    if TAG_NAME.encode() not in record or not (fields := as_dict(try_decode(record))):
+        return record
+    return record if without_recalls(fields) == fields else with_content(fields, without_recalls) + b"\n"
+
+
 class ApplicationImporter:
     name = NAME
-    version = 1
+    version = 2
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
         return Identity() if head and as_str(as_dict(head[0]).get("type")).startswith(_TAG) else None
@@ -133,6 +148,7 @@ class _Reader(Struct, omit_defaults=True):
             yield Fault(str(error))
             return
         for number, step in enumerate(found):
+            step.text, step.output = without_recalls((step.text, step.output))  # Older lines hold them whole.
             failure = self.failures.get(step.call_id) if step.stage != "whole" else None
             key = failure.key if failure else Thread.step_key(line.id, number)
             draft = thread.add(step, place, key)
@@ -145,7 +161,8 @@ class _Reader(Struct, omit_defaults=True):
             yield draft
 
     def _failed(self, line: Failed, thread: Thread, place: Place) -> Draft:
-        step = Step(name=line.name, text=f"{line.name} {line.arguments}".rstrip(), output=line.error, ok=False)
+        text, output = without_recalls((f"{line.name} {line.arguments}".rstrip(), line.error))
+        step = Step(name=line.name, text=text, output=output, ok=False)
         call = thread.calls.get(line.call_id)
         failure = thread.add(step, place, call.key if call else line.id)
         if line.call_id:

@@ -1,24 +1,26 @@
 """Each application user's passages and statements, with their terms and vectors.
 
-Every row belongs to one tenant and user, and is brought up to date when that user is next asked about. So the cost of
-a request follows the size of one user's history, and no other user's words or statistics enter it.
+Every row belongs to one tenant and user, and is brought up to date when that user is next asked about. That costs what
+changed, however long the user's history is, and no other user's words or statistics enter it.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
-from sessionmem.derive.facts import Message, Statement, extract
+from sessionmem.derive.facts import FactKind, Message, Statement, extract, remembered
 from sessionmem.derive.facts.lexicon import topics
-from sessionmem.importers.application import audience
+from sessionmem.importers import application
+from sessionmem.importers.recalls import without_recalls
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.semantic.chunks import pieces
-from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
 from sessionmem.log.entries import ERASED_TEXT
-from sessionmem.model import Scope, StoredEvent
+from sessionmem.model import Note, Scope, StoredEvent
 from sessionmem.store import LISTED, OwnerChanges, Store, listed, rows
 from sessionmem.text.periods import MONTHS
 from sessionmem.text.words import terms
@@ -26,47 +28,84 @@ from sessionmem.text.words import terms
 EXTRACTED = "extracted-fact"
 """The kind of note that holds a statement which another extractor found. It counts while its quote stands."""
 KEPT = "kept-fact"
-"""The kind of note that holds a statement whose conversation was erased. Both kinds are in the archive's format."""
+"""The kind of note that holds a statement whose conversation was erased."""
+REMEMBERED = "remembered-fact"
+"""The kind of note that holds a `Remembered`. All three kinds are in the archive's format."""
 FACT = "fact"
 """The kind of an entry that is a statement. A passage has its event's kind."""
+MESSAGES = ("user", "assistant")
 
 _SCHEMA = """
--- The numbers are this file's own, and outlast a store that is made anew.
-CREATE TABLE users (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, user TEXT NOT NULL, UNIQUE (tenant, user));
--- `read` lists a fingerprint for each event that the entries cover. The session "" holds kept statements.
-CREATE TABLE sessions (user INT NOT NULL, name TEXT NOT NULL, read BLOB NOT NULL, PRIMARY KEY (user, name));
+-- The numbers are this file's own, and outlast a store that is made anew. `removals` rises when an entry goes.
+CREATE TABLE users (
+    id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, user TEXT NOT NULL, removals INT NOT NULL, UNIQUE (tenant, user)
+);
+-- `revision` is the store's cursor when the session was last read, or 0 if that was in another epoch.
+CREATE TABLE sessions (user INT NOT NULL, name TEXT NOT NULL, revision INT NOT NULL, PRIMARY KEY (user, name));
+-- The events that the entries cover, each with its id in the store and a fingerprint.
+CREATE TABLE marks (
+    user INT NOT NULL, session TEXT NOT NULL, position INT NOT NULL, event INT NOT NULL, mark INT NOT NULL,
+    PRIMARY KEY (user, session, position)
+) WITHOUT ROWID;
+-- The session "" holds the statements of notes that have no event.
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT, user INT NOT NULL, session TEXT NOT NULL, position INT NOT NULL,
-    ref TEXT NOT NULL, kind TEXT NOT NULL, audience TEXT NOT NULL, time TEXT NOT NULL, length INT NOT NULL,
-    key INT NOT NULL, text TEXT NOT NULL, terms TEXT NOT NULL, statement BLOB
+    number INT NOT NULL, ref TEXT NOT NULL, kind TEXT NOT NULL, audience TEXT NOT NULL, time TEXT NOT NULL,
+    length INT NOT NULL, key INT NOT NULL, text TEXT NOT NULL, terms TEXT NOT NULL, statement BLOB
 );
+CREATE INDEX entries_user ON entries (user);
 CREATE INDEX entries_order ON entries (user, session, position);
 CREATE INDEX entries_key ON entries (key);
-CREATE TABLE postings (
-    user INT NOT NULL, term TEXT NOT NULL, entry INT NOT NULL, count INT NOT NULL, PRIMARY KEY (user, term, entry)
-) WITHOUT ROWID;
 """
+_COLUMNS = "session, position, number, ref, kind, audience, time, length, key, text, terms, statement"
 _PASSAGE_LENGTH = 600
-_MESSAGES = ("user", "assistant")
 _ACTIONS = ("tool", "command", "edit")
+_OWN_TOOLS = ("search_memory", "trace_memory")
 _PASSAGES_OF_AN_ACTION = 3
-_Place = tuple[str, int, str, str, str]  # an entry's session, position, ref, kind and audience
-_decode_fingerprints = msgspec.msgpack.Decoder(list[int]).decode
+_LAST = 2**62  # beyond the id of any event
+_Row = tuple[object, ...]  # the values of `_COLUMNS`
+_Place = tuple[str, int, int]  # the first three
 _decode_statement = msgspec.json.Decoder(Statement).decode
 
 
+class Remembered(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A fact in the application's own words.
+
+    Part of the archive's format: add fields with defaults, and never rename or remove one.
+    """
+
+    text: str
+    time: str
+    session: str = ""
+    audience: str = ""
+    kind: FactKind | None = None
+    standing: bool | None = None
+    replaces: tuple[tuple[str, str], ...] = ()
+    """The id of each statement of the fact that it replaces, with the ref of the message that made it."""
+
+
 class Entry(NamedTuple):
-    """A passage or a statement, without its words."""
+    """A passage or a statement."""
 
     id: int
+    event: int  # its id in the store, which rises in the order of the log
     session: str
     position: int  # its event's place in the session
+    number: int  # its own among the event's entries
     ref: str
     kind: str
     audience: str
     time: str
     length: int  # in terms
     key: int  # of its vector, and so the same for the same text
+    text: str
+    terms: str  # joined by spaces, with repeats
+    statement: Statement | None
+
+    @property
+    def order(self) -> tuple[str, int, int, int]:
+        """Sorts what was said earlier first."""
+        return self.time, self.event, self.number, self.id
 
 
 class MemoryIndex(VectorProjection, OwnerProjection):
@@ -77,53 +116,31 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     """
 
     name = "memory"
-    version = 2
+    version = 3
     schema = _SCHEMA + VECTORS
     rows = "entries"
     batch = 200
 
     # Reading
 
-    def entries(self, scope: Scope, audiences: Collection[str]) -> list[Entry]:
-        """What these audiences may see, in the order of each session."""
-        sql = f"""SELECT {", ".join(Entry._fields)} FROM entries WHERE user = ?
-                  AND audience {LISTED} ORDER BY session, position, id"""
-        return list(map(Entry._make, self.database.execute(sql, (self._user(scope), listed(audiences)))))
+    @property
+    def build(self) -> tuple[str, str]:
+        """While this stays the same, an entry never changes, and a new one has a higher id than all before."""
+        return self.database.get("epoch"), self.database.get("follows")
 
-    def statements(self, scope: Scope, audiences: Collection[str] | None) -> dict[int, Statement]:
-        """By entry, oldest first. None stands for every audience."""
-        sql = """SELECT id, statement, audience FROM entries WHERE user = ? AND kind = ?
-                 ORDER BY time, session, position, id"""
-        found = self.database.execute(sql, (self._user(scope), FACT))
-        return {number: _decode_statement(body) for number, body, by in found if audiences is None or by in audiences}
+    def entries(self, scope: Scope, after: int) -> list[Entry]:
+        """Those with a higher id than `after`, by id."""
+        sql = f"""SELECT id, coalesce(event, {_LAST}), {_COLUMNS} FROM entries INDEXED BY entries_user
+                  LEFT JOIN marks USING (user, session, position) WHERE user = ? AND id > ? ORDER BY id"""
+        found = self.database.execute(sql, (self._user(scope), after))
+        return [Entry._make((*row[:-1], row[-1] and _decode_statement(row[-1]))) for row in found]
 
-    def postings(self, scope: Scope, term: str) -> list[tuple[int, int]]:
-        """Each entry that has the term, and how often."""
-        sql = "SELECT entry, count FROM postings WHERE user = ? AND term = ?"
-        return self.database.execute(sql, (self._user(scope), term)).fetchall()
+    def removals(self, scope: Scope) -> int:
+        return self.database.number("SELECT removals FROM users WHERE id = ?", self._user(scope))
 
-    def texts(self, scope: Scope, entries: Collection[int]) -> dict[int, str]:
-        sql = f"SELECT id, text FROM entries WHERE +user = ? AND id {LISTED}"
-        return dict(self.database.execute(sql, (self._user(scope), listed(entries))))
-
-    def embed_some(self, scope: Scope, model: Embedder, limit: int) -> bool:
-        """Embed up to `limit` of the user's texts, statements first and then the newest. Returns whether more wait."""
-        sql = """SELECT key, text FROM entries e WHERE user = ? AND kind IN ('fact', 'user', 'assistant')
-                 AND NOT (? AND EXISTS (SELECT 1 FROM vectors WHERE key = e.key))
-                 ORDER BY kind != 'fact', id DESC LIMIT ?"""
-        found = self.database.execute(sql, (self._user(scope), self.model == model.name, limit)).fetchall()
-        if found:
-            self.embed(model, {key: [text] for key, text in found})
-        return len(found) == limit
-
-    def similarities(self, model: Embedder, query: str, entries: Sequence[Entry]) -> dict[int, float]:
-        """The cosine between the query and each entry that has a vector, by the entry's id."""
-        from sessionmem.indexes.semantic.similarity import cosines, unpacked  # Without a model, numpy is not loaded.
-
-        if not (stored := self.vectors(model.name, {entry.key for entry in entries})):
-            return {}
-        found = dict(zip(stored, cosines(unpacked(stored.values()), model.embed([query], query=True)[0]), strict=True))
-        return {entry.id: found[entry.key] for entry in entries if entry.key in found}
+    def ids(self, scope: Scope) -> list[int]:
+        sql = "SELECT json_group_array(id) FROM entries WHERE user = ?"
+        return msgspec.json.decode(self.database.execute(sql, (self._user(scope),)).fetchone()[0], type=list[int])
 
     # Following the store
 
@@ -131,26 +148,29 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         return super().head(store) if store.scope.user else 0
 
     def apply(self, store: Store, changes: OwnerChanges) -> None:
-        self.database.execute("INSERT OR IGNORE INTO users VALUES (NULL, ?, ?)", (store.scope.tenant, store.scope.user))
-        extracted: defaultdict[str, list[Statement]] = defaultdict(list)
-        for note in store.notes(EXTRACTED):
-            extracted[note.subject].append(msgspec.convert(note.body, Statement))
-        for name in sorted({*changes.sessions, *(note.subject for note in changes.notes if note.kind == EXTRACTED)}):
-            self._follow_session(store, name, extracted[name])
-        if any(note.kind == KEPT for note in changes.notes):
-            self._follow_kept(store)
+        scope = store.scope
+        self.database.execute("INSERT OR IGNORE INTO users VALUES (NULL, ?, ?, 0)", (scope.tenant, scope.user))
+        noted: defaultdict[str, list[str]] = defaultdict(list)
+        for note in changes.notes:
+            if note.kind == EXTRACTED:
+                noted[note.subject].append(msgspec.convert(note.body, Statement).ref)
+        for name in sorted({*changes.sessions, *noted}):
+            self._follow_session(store, name, noted[name])
+        lone = (_statement_of(note) for note in changes.notes if note.kind in (KEPT, REMEMBERED))
+        self._insert(scope, (_statement_row(scope, ("", 0, 0), one) for one in lone if ERASED_TEXT not in one.text))
 
     def clear(self, store: Store) -> None:
         """Keep the entries of the sessions that the store still has. Catching up compares them with it."""
         with self.database.transaction() as connection:
             connection.execute("DELETE FROM cursors")
+            connection.execute("UPDATE sessions SET revision = 0")
+            connection.execute("UPDATE users SET removals = removals + 1")
             for user, owned in self._users(store).items():
-                names = owned.session_ids()
-                for (name,) in connection.execute("SELECT name FROM sessions WHERE user = ?", (user,)).fetchall():
-                    if name not in names and (name or not owned.notes(KEPT)):
-                        self._remove(user, name, 0)
-                        connection.execute("DELETE FROM sessions WHERE user = ? AND name = ?", (user, name))
-            connection.execute("DELETE FROM users WHERE id NOT IN (SELECT user FROM sessions)")
+                names = (user, listed(owned.session_ids()))
+                for table, column in (("entries", "session"), ("marks", "session"), ("sessions", "name")):
+                    connection.execute(f"DELETE FROM {table} WHERE user = ? AND {column} NOT {LISTED}", names)
+                if not owned.owner:
+                    connection.execute("DELETE FROM users WHERE id = ?", (user,))
 
     def refill(self, store: Store) -> None:
         for owned in self._users(store).values():
@@ -159,8 +179,6 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     def verify(self, store: Store) -> list[str]:
         for (statement,) in self.database.execute("SELECT statement FROM entries WHERE statement IS NOT NULL"):
             _decode_statement(statement)
-        for (read,) in self.database.execute("SELECT read FROM sessions"):
-            _decode_fingerprints(read)
         return super().verify(store)
 
     def _users(self, store: Store) -> dict[int, Store]:
@@ -171,88 +189,129 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     def _user(self, scope: Scope) -> int:
         return self.database.number("SELECT id FROM users WHERE tenant = ? AND user = ?", scope.tenant, scope.user)
 
-    def _follow_session(self, store: Store, name: str, extracted: Sequence[Statement]) -> None:
-        """Derive the entries again from the first event that differs from what they cover."""
-        by_ref: defaultdict[str, list[Statement]] = defaultdict(list)
-        for statement in extracted:
-            by_ref[statement.ref].append(statement)
-        own, scope = store.query().in_session(name).own().digests(), store.scope
-        read = [ref ^ digest for _, ref, digest, _ in own]
-        if by_ref:
-            notes = [by_ref[rows.ref_text(ref)] for _, ref, _, _ in own]
-            read = [mark ^ _fingerprint(each) if each else mark for mark, each in zip(read, notes, strict=True)]
-        start = self._keep(scope, name, read)
-        context = [number for number, _, _, kind in own[:start] if kind in _MESSAGES][-2:]
-        events = store.events_by_id([*context, *(row[0] for row in own[start:])]) if start < len(read) else {}
-        earlier = [Message(events[n], audience(events[n])) for n in context if n in events]
-        for position, (number, _, _, kind) in enumerate(own[start:], start):
-            event = events[number]
-            message = Message(event, audience(event))
-            for passage in _passages(event):
-                self._add(scope, (name, position, event.ref, kind, message.audience), event.time, passage)
-            noted = [each for each in by_ref[event.ref] if kind == "user" and each.quotes[0][1] in event.text]
-            for statement in [*extract(message, earlier), *noted]:
-                self._add_statement(scope, (name, position), statement)
-            if kind in _MESSAGES:
-                earlier = [*earlier[-1:], message]
+    def _follow_session(self, store: Store, name: str, noted: Collection[str]) -> None:
+        """Derive the entries again from the first event that differs from what they cover. `noted` have new notes."""
+        execute, session = self.database.execute, (self._user(store.scope), name)
+        where = "WHERE user = ? AND session = ? AND position >= ?"
+        first = self._first_change(store, name, noted)
+        sql = "SELECT position + 1 FROM marks WHERE user = ? AND session = ? AND event < ? ORDER BY position DESC"
+        start = self.database.number(f"{sql} LIMIT 1", *session, first)
+        before = execute(f"SELECT event, mark FROM marks {where} ORDER BY position", (*session, start)).fetchall()
 
-    def _follow_kept(self, store: Store) -> None:
-        statements, scope = [msgspec.convert(note.body, Statement) for note in store.notes(KEPT)], store.scope
-        start = self._keep(scope, "", [_fingerprint([statement]) for statement in statements])
-        for position, statement in enumerate(statements[start:], start):
-            self._add_statement(scope, ("", position), statement)
+        extracted: defaultdict[str, list[Statement]] = defaultdict(list)
+        for note in store.notes(EXTRACTED, name):
+            statement = msgspec.convert(note.body, Statement)
+            extracted[statement.ref].append(statement)
+        own = store.query().in_session(name).own()
+        marks = [
+            (event, ref ^ digest ^ (_fingerprint(extracted[rows.ref_text(ref)]) if extracted else 0))
+            for event, ref, digest, _ in (own.between(first, _LAST) if first else own).digests()
+        ]
+        execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", (*session, store.cursor))
+        if marks == before:
+            return
+        execute(f"DELETE FROM marks {where}", (*session, start))
+        numbered = [(*session, position, *mark) for position, mark in enumerate(marks, start)]
+        self.database.connection.executemany("INSERT INTO marks VALUES (?, ?, ?, ?, ?)", numbered)
 
-    def _keep(self, scope: Scope, session: str, read: Sequence[int]) -> int:
-        """Save a session's fingerprints, remove its entries from the first that differs, and return that position."""
+        pairs = enumerate(zip(before, marks, strict=False))
+        same = next((at for at, (old, new) in pairs if old[1] != new[1]), min(len(before), len(marks)))
+        start += same
+        events = store.events_by_id(event for event, _ in marks[same:])
+        made = _rows(store, start, [events[event] for event, _ in marks[same:]], extracted)
+        old = {row[1:]: row[0] for row in execute(f"SELECT id, {_COLUMNS} FROM entries {where}", (*session, start))}
+        self._insert(store.scope, [row for row in made if old.pop(row, None) is None])
+        if old:
+            execute(f"DELETE FROM entries WHERE id {LISTED}", (listed(old.values()),))
+            execute("UPDATE users SET removals = removals + 1 WHERE id = ?", session[:1])
+
+    def _first_change(self, store: Store, name: str, noted: Collection[str]) -> int:
+        """The id of the session's first event that may have changed, or 0 where comparing them all is as quick."""
+        sql = "SELECT revision FROM sessions WHERE user = ? AND name = ?"
+        revision, session = self.database.number(sql, self._user(store.scope), name), store.session(name)
+        in_order = session and session.producer == application.NAME  # Its ids rise, and none is ever removed.
+        if not (revision and session and in_order and store.cursor - revision < session.events):
+            return 0
+        changed = store.query().in_session(name).changed_after(revision).ids()
+        return min([*changed, *(event.id for ref in noted if (event := store.event(ref))), _LAST])
+
+    def _insert(self, scope: Scope, made: Iterable[_Row]) -> None:
+        sql = f"INSERT INTO entries (user, {_COLUMNS}) VALUES (?{', ?' * len(_COLUMNS.split())})"
         user = self._user(scope)
-        row = self.database.execute("SELECT read FROM sessions WHERE user = ? AND name = ?", (user, session)).fetchone()
-        before = _decode_fingerprints(row[0]) if row else []
-        self.database.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", (user, session, rows.pack(read)))
-        pairs = enumerate(zip(before, read, strict=False))
-        start = next((position for position, (old, new) in pairs if old != new), min(len(before), len(read)))
-        if start < len(before):
-            self._remove(user, session, start)
-        return start
+        self.database.connection.executemany(sql, [(user, *row) for row in made])
 
-    def _remove(self, user: int, session: str, start: int) -> None:
-        sql = "DELETE FROM entries WHERE user = ? AND session = ? AND position >= ? RETURNING id, terms"
-        gone = self.database.execute(sql, (user, session, start)).fetchall()
-        self.database.connection.executemany(
-            "DELETE FROM postings WHERE user = ? AND term = ? AND entry = ?",
-            [(user, term, number) for number, found in gone for term in found.split()],
-        )
 
-    def _add_statement(self, scope: Scope, place: tuple[str, int], said: Statement) -> None:
-        if ERASED_TEXT not in said.text:
-            self._add(scope, (*place, said.ref, FACT, said.audience), said.time, said.text, said)
+def _statement_of(note: Note) -> Statement:
+    if note.kind == KEPT:
+        return msgspec.convert(note.body, Statement)
+    fact = msgspec.convert(note.body, Remembered)
+    claim = remembered(fact.text)
+    return Statement(
+        id=note.id,
+        claim=replace(claim, kind=fact.kind or claim.kind, is_instruction=fact.standing is not False),
+        text=fact.text,
+        quotes=(),
+        session=fact.session,
+        time=fact.time,
+        audience=fact.audience,
+        source="application",
+        supersedes=tuple(name for name, _ in fact.replaces),
+    )
 
-    def _add(
-        self, scope: Scope, place: _Place, time: str | None, text: str, statement: Statement | None = None
-    ) -> None:
-        counts = Counter(terms(text.replace(ERASED_TEXT, "")))
-        length = counts.total()
-        further = f"{statement.claim.kind} {topics(statement.claim.slot, text)}" if statement else ""
-        counts.update(set(terms(f"{further} {_day(time)}")) - counts.keys())
-        user = self._user(scope)
-        entry = (user, *place, time or "", length, vector_key([text], scope), text)
-        number = self.database.execute(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*entry, " ".join(counts), msgspec.json.encode(statement) if statement else None),
-        ).lastrowid
-        self.database.connection.executemany(
-            "INSERT INTO postings VALUES (?, ?, ?, ?)", [(user, term, number, count) for term, count in counts.items()]
-        )
+
+def _rows(
+    store: Store, start: int, events: Sequence[StoredEvent], extracted: defaultdict[str, list[Statement]]
+) -> Iterator[_Row]:
+    """The entries of a session's last events, of which the first has the position `start`."""
+    earlier = [Message(event, application.audience(event)) for event in _messages_before(store, events[:1], start)]
+    for position, stored in enumerate(events, start):
+        event = replace(stored, text=without_recalls(stored.text))
+        message = Message(event, application.audience(event))
+        noted = [each for each in extracted[event.ref] if event.kind == "user" and each.quotes[0][1] in event.text]
+        statements = [each for each in (*extract(message, earlier), *noted) if ERASED_TEXT not in each.text]
+        passages = list(_passages(event))
+        for number, text in enumerate(passages):
+            yield _passage_row(store.scope, (event.session, position, number), text, message)
+        for number, statement in enumerate(statements, len(passages)):
+            yield _statement_row(store.scope, (event.session, position, number), statement)
+        if event.kind in MESSAGES:
+            earlier = [*earlier[-1:], message]
+
+
+def _messages_before(store: Store, events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
+    """The last two."""
+    if not (events and start):
+        return []
+    query = store.query().in_session(events[0].session).own().of_kind(*MESSAGES).before(events[0])
+    return [replace(event, text=without_recalls(event.text)) for event in query.events("session reversed", 2)][::-1]
+
+
+def _passage_row(scope: Scope, place: _Place, text: str, message: Message) -> _Row:
+    event = message.event
+    return *place, event.ref, event.kind, message.audience, *_words(scope, event.time, text), None
+
+
+def _statement_row(scope: Scope, place: _Place, said: Statement) -> _Row:
+    words = _words(scope, said.time, said.text, f"{said.claim.kind} {topics(said.claim.slot, said.text)}")
+    return *place, said.ref, FACT, said.audience, *words, msgspec.json.encode(said)
+
+
+def _words(scope: Scope, time: str | None, text: str, further: str = "") -> _Row:
+    """An entry's time, length, key, text and terms."""
+    own = terms(text.replace(ERASED_TEXT, ""))
+    found = [*own, *sorted(set(terms(f"{further} {_day(time)}")).difference(own))]
+    return time or "", len(own), vector_key([text], scope), text, " ".join(found)
 
 
 def _fingerprint(statements: Sequence[Statement]) -> int:
-    return rows.digest(msgspec.json.encode(statements))
+    return rows.digest(msgspec.json.encode(statements)) if statements else 0
 
 
 def _passages(event: StoredEvent) -> Iterator[str]:
     """A message in pieces, and of an action only the first few. Reasoning gives none."""
-    if event.kind not in (*_MESSAGES, *_ACTIONS):
+    if event.kind not in (*MESSAGES, *_ACTIONS) or event.name in _OWN_TOOLS:
         return
-    text = event.text if event.kind in _MESSAGES else event.text[: _PASSAGES_OF_AN_ACTION * _PASSAGE_LENGTH]
+    text = event.text if event.kind in MESSAGES else event.text[: _PASSAGES_OF_AN_ACTION * _PASSAGE_LENGTH]
     yield from filter(None, (text[start:end].strip() for start, end in pieces(text, _PASSAGE_LENGTH)))
 
 

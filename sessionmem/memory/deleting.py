@@ -1,55 +1,91 @@
-"""Deleting a user, a conversation or a fact: deciding what goes, for the archive's one erasure to carry out."""
+"""Deleting a tenant, a user, a conversation, a fact or an experience: deciding what goes, for the one erasure."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.derive.experience import RECORDED
-from sessionmem.derive.facts import Belief, Statement, resolve
+from sessionmem.answers.experience.reader import ExperienceReader
+from sessionmem.answers.labels import NOTE_KIND as LABEL
+from sessionmem.derive.experience import IMPORTED, RECORDED
+from sessionmem.derive.facts import Belief, Beliefs, Statement
 from sessionmem.derive.facts.beliefs import gist
-from sessionmem.errors import NotFoundError
-from sessionmem.indexes.memory import EXTRACTED, KEPT, MemoryIndex
-from sessionmem.memory.facts import named_belief, repetitions
+from sessionmem.errors import NotFoundError, UsageError
+from sessionmem.indexes.memory import EXTRACTED, KEPT, REMEMBERED, MemoryIndex
+from sessionmem.memory.facts import repetitions
+from sessionmem.memory.history import Histories
 from sessionmem.memory.results import Erased
-from sessionmem.model import StoredEvent
-from sessionmem.pipeline.erasure import forget
+from sessionmem.model import Scope, StoredEvent
+from sessionmem.pipeline.erasure import forget, forget_owners
 from sessionmem.pipeline.privacy.selection import Selection
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
+from sessionmem.store.inspection import users
 from sessionmem.text.words import terms
 
 _SHORTEST_TEXT = 6
 _KEPT_SUBJECT = "kept"  # not the conversation's id, whose notes go with it
 
 
-def user(workspace: Workspace) -> Erased:
-    sessions = workspace.store.sessions()
-    erased = Erased(
-        sessions=tuple(sorted(session.id for session in sessions)),
-        events=sum(session.events for session in sessions),
-        facts=tuple(belief.id for belief in _beliefs(workspace)),
-        experiences=len(workspace.store.notes(RECORDED)),
+def tenant(workspace: Workspace) -> Erased:
+    scopes = [Scope(workspace.scope.tenant, name) for name in users(workspace.store)]
+    parts = [_all_of(workspace.scoped(scope)) for scope in scopes]
+    if scopes:
+        forget_owners(workspace, scopes)
+    return Erased(
+        users=tuple(scope.user for scope in scopes if scope.user),
+        sessions=tuple(name for part in parts for name in part.sessions),
+        events=sum(part.events for part in parts),
+        facts=tuple(name for part in parts for name in part.facts),
+        experiences=sum(part.experiences for part in parts),
     )
+
+
+def user(workspace: Workspace) -> Erased:
+    erased = _all_of(workspace)
     if workspace.store.owner:
         forget(workspace, Selection(user=True))
     return erased
 
 
+def _all_of(workspace: Workspace) -> Erased:
+    sessions = workspace.store.sessions()
+    return Erased(
+        sessions=tuple(sorted(session.id for session in sessions)),
+        events=sum(session.events for session in sessions),
+        facts=tuple(belief.id for belief in _beliefs(workspace).all),
+        experiences=len(workspace.store.notes(RECORDED)),
+    )
+
+
+def experience(workspace: Workspace, name: str) -> Erased:
+    """What reviewers said of it goes too."""
+    store = workspace.store
+    if not (store.notes(RECORDED, name) or store.notes(IMPORTED, name)):
+        if store.owner and (derived := ExperienceReader(workspace).get(name)):
+            raise UsageError(f"{name} is derived from the conversation {derived.session!r}. Forget that instead.")
+        whose, hint = ("user", "A shared one takes no") if store.scope.user else ("tenant", "A user's own needs its")
+        raise NotFoundError(f"This {whose} has no experience {name!r}. {hint} user_id.")
+    forget(workspace, Selection(notes=(name, *(note.id for note in store.notes(LABEL, name)))))
+    return Erased(experiences=1)
+
+
 def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased:
     """Facts that were also stated elsewhere remain in any case."""
-    session, before = workspace.store.session(name), _beliefs(workspace)
+    session, before = workspace.store.session(name), _beliefs(workspace).all
     durable = [
         statement
         for belief in before
         for statement in belief.statements
         if keep_facts and statement.session == name and not statement.audience.startswith("session:")
     ]
-    held = {note.id: note.body["session"] for note in workspace.store.notes(KEPT)}
+    held = {note.body["id"]: note for note in workspace.store.notes(KEPT)}
     if new := sorted((said for said in durable if said.id not in held), key=lambda said: said.time or ""):
-        add_notes(workspace, [(KEPT, _KEPT_SUBJECT, statement, statement.id) for statement in new], author="memory")
-    notes = [] if keep_facts else [note for note, source in held.items() if source == name]
+        # An erasure knows a note by its id alone, and an extractor's or an application's has that of its statement.
+        add_notes(workspace, [(KEPT, _KEPT_SUBJECT, said, f"kept-{said.id}") for said in new], author="memory")
+    notes = [] if keep_facts else [note.id for note in held.values() if note.body["session"] == name]
+    notes += [] if session else [note.id for note in workspace.store.notes(REMEMBERED, name)]
     experiences = len(workspace.store.notes(RECORDED))
     if session or notes:
-        forget(workspace, Selection(sessions=(name,) if session else (), notes=tuple(notes)))
+        forget(workspace, Selection(sessions=(name,) if session else (), notes=(*notes, *_unfounded(workspace))))
     kept = {statement.id for statement in durable}
     return Erased(
         sessions=(name,) if session else (),
@@ -62,8 +98,9 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
 
 def fact(workspace: Workspace, name: str) -> Erased:
     """Erase the words that stated the fact or said it back, and the values that it superseded, lest they return."""
-    before = _beliefs(workspace)
-    if (target := named_belief(before, name)) is None:
+    beliefs = _beliefs(workspace)
+    before = beliefs.all
+    if (target := beliefs.of(name)) is None:
         raise NotFoundError(f"This user has no fact {name!r}. `Memory.facts` lists them.")
     audiences = {statement.audience for statement in target.statements}
     doomed = [
@@ -76,10 +113,10 @@ def fact(workspace: Workspace, name: str) -> Erased:
     events = sorted(workspace.store.query().events("session"), key=lambda event: event.session_id)
     texts, refs = _Words(doomed, events).selection()
     names = {statement.id for statement in doomed}
-    notes = [note.id for kind in (KEPT, EXTRACTED) for note in workspace.store.notes(kind) if note.id in names]
-    forget(workspace, Selection(texts=texts, events=refs, notes=tuple(notes)))
+    notes = (*names, *(f"kept-{name}" for name in names), *_unfounded(workspace))
+    forget(workspace, Selection(texts=texts, events=refs, notes=notes))
     # A quote in which a secret was masked differs from the log's words, and is not found there.
-    if left := {said.ref for belief in _beliefs(workspace) for said in belief.statements if said.id in names}:
+    if left := {said.ref for belief in _beliefs(workspace).all for said in belief.statements if said.id in names}:
         forget(workspace, Selection(events=tuple(left)))
     after = {event.ref: event.digest for event in workspace.store.query().events()}
     return Erased(
@@ -136,12 +173,24 @@ class _Words:
                 yield event, [statement for statement in answered if statement.session == event.session]
 
 
-def _beliefs(workspace: Workspace) -> list[Belief]:
-    return resolve(workspace.follow(MemoryIndex, wait=True).statements(workspace.scope, None).values())
+def _beliefs(workspace: Workspace) -> Beliefs:
+    def read() -> Beliefs:
+        with Histories().open(workspace.follow(MemoryIndex, wait=True), workspace.scope) as history:
+            return history.seen_by(None).beliefs
+
+    return workspace.runner.recovering(read)
+
+
+def _unfounded(workspace: Workspace) -> Iterator[str]:
+    """The ids of an extractor's findings whose quote is not the user's words: it stood in a recall block."""
+    for note in workspace.store.notes(EXTRACTED):
+        ref, quote = note.body["quotes"][0]
+        if (event := workspace.store.event(ref)) and quote not in event.text:
+            yield note.id
 
 
 def _gone(workspace: Workspace, before: Sequence[Belief]) -> tuple[str, ...]:
-    left = {statement.id for belief in _beliefs(workspace) for statement in belief.statements}
+    left = {statement.id for belief in _beliefs(workspace).all for statement in belief.statements}
     return tuple(belief.id for belief in before if left.isdisjoint(said.id for said in belief.statements))
 
 

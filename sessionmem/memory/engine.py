@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from sessionmem.derive.facts import Belief
 from sessionmem.errors import ArchiveBusyError
 from sessionmem.importers.application import AnyLine
 from sessionmem.indexes.memory import MemoryIndex
@@ -20,7 +19,8 @@ from sessionmem.log.head import read_head
 from sessionmem.memory import extractors, recalling
 from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, View, encode
 from sessionmem.memory.extractors import Extractor
-from sessionmem.memory.facts import beliefs, to_fact
+from sessionmem.memory.facts import to_fact
+from sessionmem.memory.history import Histories, Seen
 from sessionmem.memory.results import Recall, Receipt
 from sessionmem.memory.worker import Worker, describe, logger
 from sessionmem.model import Scope
@@ -47,7 +47,7 @@ class Engine:
 
     def __post_init__(self) -> None:
         self.workspace.patience = self.timeout
-        self.worker = Worker()
+        self.worker, self.histories = Worker(), Histories()
 
     # Writing
 
@@ -59,8 +59,7 @@ class Engine:
             self.append([(exchange.conversation, exchange.lines) for exchange in new])
         except Exception as error:
             return [unsaved(error)] * len(exchanges)
-        resolved: dict[View, list[Belief]] = {}  # All are saved by now, so each view's facts are resolved once.
-        return [self._receipt(exchange, saved, resolved) for exchange, saved in zip(exchanges, known, strict=True)]
+        return [self._receipt(exchange, saved) for exchange, saved in zip(exchanges, known, strict=True)]
 
     def append(self, additions: Sequence[tuple[Conversation, Sequence[AnyLine]]]) -> None:
         streams = [
@@ -81,7 +80,7 @@ class Engine:
         workspace = self.workspace.scoped(exchange.conversation.view.scope)
         return workspace.exists and any(workspace.store.event(ref) for ref in exchange.refs)
 
-    def _receipt(self, exchange: Exchange, duplicate: bool, resolved: dict[View, list[Belief]]) -> Receipt:
+    def _receipt(self, exchange: Exchange, duplicate: bool) -> Receipt:
         view = exchange.conversation.view
         receipt = Receipt(saved=True, duplicate=duplicate, session=view.session)
         if not exchange.lines:
@@ -90,39 +89,33 @@ class Engine:
             store = self.workspace.scoped(view.scope).store
             receipt = replace(receipt, refs=tuple(ref for ref in exchange.refs if store.event(ref)))
             if not (self.background and self.worker.submit(object(), partial(self._derive_later, view, receipt))):
-                return self._derive(view, receipt, resolved)
+                return self._derive(view, receipt)
         except Exception as error:
             return replace(receipt, warnings=(f"Saved, but no facts were derived yet. {describe(error)}",))
         return replace(receipt, pending=True)
 
     def _derive_later(self, view: View, receipt: Receipt) -> bool:
-        for warning in self._derive(view, receipt, {}).warnings:
+        for warning in self._derive(view, receipt).warnings:
             logger.warning("%s", warning)
         return False
 
-    def _derive(self, view: View, receipt: Receipt, resolved: dict[View, list[Belief]]) -> Receipt:
-        workspace, index = self.open(view.scope)
+    def _derive(self, view: View, receipt: Receipt) -> Receipt:
         if self.extractor and not receipt.duplicate:
-            known = list(index.statements(view.scope, view.audiences).values())
+            with self.seen(view) as (workspace, seen):
+                known = [statement for ref in receipt.refs for statement in seen.statements(ref)]
             try:
                 if dropped := extractors.run(workspace, self.extractor, receipt.refs, known, self.timeout):
                     receipt = replace(receipt, warnings=(f"{dropped} of the extractor's facts had no verbatim quote.",))
             except Exception as error:
                 receipt = replace(receipt, warnings=(f"The extractor failed, and only rules ran. {describe(error)}",))
-            workspace, index = self.open(view.scope)
-            resolved.clear()
+        with self.seen(view) as (workspace, seen):
+            said = (seen.beliefs.of(statement.id) for ref in receipt.refs for statement in seen.statements(ref))
+            stated = dict.fromkeys(filter(None, said))
+            facts = tuple(to_fact(workspace.store, belief) for belief in stated)
+            new = {belief for belief in stated if belief.statements[0].ref in receipt.refs}
+            superseded = tuple(belief.id for belief in seen.beliefs.all if belief.successor in new) if new else ()
         self.embed_later(view.scope)
-        if view not in resolved:
-            resolved[view] = beliefs(index, view)
-        found = resolved[view]
-        stated = [belief for belief in found if any(said.ref in receipt.refs for said in belief.statements)]
-        return replace(
-            receipt,
-            facts=tuple(to_fact(workspace.store, belief) for belief in stated),
-            superseded=tuple(
-                belief.id for belief in found if belief.successor and belief.successor.statements[0].ref in receipt.refs
-            ),
-        )
+        return replace(receipt, facts=facts, superseded=superseded)
 
     # Reading
 
@@ -143,17 +136,32 @@ class Engine:
                 )
             time.sleep(_POLL_SECONDS)
 
-    def open(self, scope: Scope) -> tuple[Workspace, MemoryIndex]:
-        workspace = self.fresh(scope)
-        return workspace, workspace.follow(MemoryIndex, wait=True)
+    @contextmanager
+    def seen(self, view: View, model: Embedder | None = None) -> Iterator[tuple[Workspace, Seen]]:
+        """What the view sees of every `add` that has returned. Other threads wait for this user, so keep it short.
+
+        With a `model`, the user's newest facts get their vectors first. The rest follow in the background.
+        """
+        workspace = self.fresh(view.scope)
+        index = workspace.follow(MemoryIndex, wait=True)
+        with self.histories.open(index, view.scope) as history:
+            if model and (texts := history.unembedded(index, model, _EMBEDDED_BY_A_SEARCH)):
+                index.embed(model, texts)
+                if history.unembedded(index, model, 1):
+                    self.embed_later(view.scope)
+            with workspace.store.snapshot():
+                yield workspace, history.seen_by(view.audiences)
 
     def search(self, view: View, query: str, budget: int, held: Sequence[str] | None, standing: bool) -> Recall:
-        """The user's newest facts get their vectors first. The rest follow in the background."""
-        workspace, index = self.open(view.scope)
-        if (model := self.model()) and index.embed_some(view.scope, model, _EMBEDDED_BY_A_SEARCH):
-            self.embed_later(view.scope)
-        with index.database.snapshot(), workspace.store.database.snapshot():
-            return recalling.search(workspace.store, index, view, query, budget, model, held, standing)
+        """`held` are the texts that the prompt already has; None stands for the view's conversation."""
+        model = self.model()
+        with self.seen(view, model) as (workspace, seen):
+            prompt = recalling.Prompt(seen, view.session, held)
+            return recalling.search(seen, prompt, query, budget, model, standing).recall(workspace.store)
+
+    def profile(self, view: View, budget: int, held: Sequence[str] | None) -> Recall:
+        with self.seen(view) as (workspace, seen):
+            return recalling.profile(seen, recalling.Prompt(seen, view.session, held), budget).recall(workspace.store)
 
     def recall(self, operation: str, find: Callable[[], Recall]) -> Recall:
         """What `find` returns, logged. Never raises: an empty recall says what went wrong."""
@@ -175,7 +183,11 @@ class Engine:
     def embed_later(self, scope: Scope) -> None:
         def embed() -> bool:
             model, index = self.model(), self.workspace.projection(MemoryIndex)
-            return model is not None and index.embed_some(scope, model, _EMBEDDED_AT_ONCE)
+            if model is None:
+                return False
+            with self.histories.open(index, scope) as history:
+                texts = history.unembedded(index, model, _EMBEDDED_AT_ONCE)
+            return bool(texts and index.embed(model, texts))
 
         if self.embed:
             self.worker.submit((scope.tenant, scope.user), embed)

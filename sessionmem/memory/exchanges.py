@@ -16,6 +16,7 @@ from sessionmem.importers import application
 from sessionmem.importers.application import Added, AnyLine, Compacted, Popped, Visibility, audience, decode_line
 from sessionmem.importers.content import decode
 from sessionmem.importers.items import Thread, steps
+from sessionmem.importers.recalls import without_recalls
 from sessionmem.masking import mask
 from sessionmem.model import Event, Origin, Scope
 from sessionmem.store import rows
@@ -76,8 +77,14 @@ class Conversation(Struct, frozen=True):
             )
         if self.visibility == "agent" and not self.view.scope.agent:
             raise UsageError('visibility="agent" needs the agent_id that it is private to.')
+        if self.visibility == "session" and not self.view.session:
+            raise UsageError('visibility="session" needs the session_id that it is kept to.')
         if self.visibility == "project" and not self.view.project:
             raise UsageError('visibility="project" needs the project that it is kept to.')
+
+    @property
+    def audience(self) -> str:
+        return application.Line(**self.header()).audience
 
     @property
     def origin(self) -> Origin:
@@ -163,13 +170,17 @@ def plain_items(messages: Iterable[object]) -> list[Item]:
 
 
 def redacted(value: Any, redact: Redactor | None) -> Any:
-    """A JSON value with `redact` applied to each of its texts."""
+    """A JSON value as it is saved: without recall blocks, and with `redact` applied to each of its texts."""
+    return _redacted(without_recalls(value), redact)
+
+
+def _redacted(value: Any, redact: Redactor | None) -> Any:
     if redact is None:
         return value
     if isinstance(value, dict):
-        return {k: v if k in _STRUCTURE and isinstance(v, str) else redacted(v, redact) for k, v in value.items()}
+        return {k: v if k in _STRUCTURE and isinstance(v, str) else _redacted(v, redact) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return [redacted(each, redact) for each in value]
+        return [_redacted(each, redact) for each in value]
     if not isinstance(value, str):
         return value
     result: object = redact(value)
@@ -179,9 +190,7 @@ def redacted(value: Any, redact: Redactor | None) -> Any:
 
 
 def encode(line: AnyLine, redact: Redactor | None) -> bytes:
-    fields = msgspec.to_builtins(line)
-    content = {name: fields[name] for name in ("item", "items", "arguments", "error") if name in fields}
-    return json.dumps(fields | redacted(content, redact), separators=(",", ":")).encode()
+    return application.with_content(msgspec.to_builtins(line), lambda content: redacted(content, redact))
 
 
 def _plain(value: Any) -> object:
@@ -221,7 +230,7 @@ def texts(messages: Iterable[object], redact: Redactor | None) -> list[str]:
     found, calls = [], {}
     for message in messages:
         try:
-            item = redacted(plain_items([message])[0], redact)
+            item = _redacted(plain_items([message])[0], redact)
         except UsageError:
             continue
         for step in steps(item):

@@ -13,19 +13,23 @@ from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 from sessionmem import forks
 from sessionmem.answers.experience import recording
 from sessionmem.derive.experience import Attempt
+from sessionmem.derive.facts import FactKind
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder
-from sessionmem.memory import deleting, experiences
+from sessionmem.memory import deleting, experiences, remembering
 from sessionmem.memory.engine import Engine, unsaved
 from sessionmem.memory.exchanges import Exchange, Id, Redactor, View, optional, redacted, required, texts
 from sessionmem.memory.extractors import Extractor
-from sessionmem.memory.facts import beliefs, to_fact, trace
+from sessionmem.memory.facts import to_fact
 from sessionmem.memory.results import Erased, Fact, Recall, Receipt
+from sessionmem.memory.tracing import trace
 from sessionmem.model import DEFAULT_TENANT, Event, Scope
 from sessionmem.pipeline.workspace import Workspace
+from sessionmem.store.inspection import users
 
 DEFAULT_BUDGET = 1200
+PROFILE_BUDGET = 300
 DEFAULT_TIMEOUT = 10  # seconds
 
 P = ParamSpec("P")
@@ -44,7 +48,7 @@ class _Unset(Enum):
 class Memory:
     """One tenant's memory. Share it between threads, or open it in each of several processes.
 
-    A wrong argument raises `UsageError`. Otherwise, saving and recalling never raise: the result has an `error`.
+    A wrong argument raises `UsageError`. Otherwise, `add`, `record` and a recall never raise, but set `error`.
     """
 
     def __init__(
@@ -101,6 +105,28 @@ class Memory:
             raise UsageError(f"Each exchange must hold the arguments of `add`: {error}") from None
         return self._engine.save(checked)
 
+    def remember(
+        self,
+        *,
+        user_id: Id,
+        text: str,
+        replaces: str | None = None,
+        kind: FactKind | None = None,
+        standing: bool | None = None,
+        agent_id: Id | None = None,
+        session_id: Id | None = None,
+        project: Id | None = None,
+        visibility: Visibility | None = None,
+    ) -> Fact:
+        """Keep a fact in the application's own words. Raises if it cannot save.
+
+        `replaces` is the id of a current fact that this one supersedes, and whose visibility it then takes. `standing`
+        puts it early in the profile, or with False leaves it out. With a `session_id`, it is forgotten with that
+        conversation.
+        """
+        view = View.of(self.tenant, user_id, agent_id, project, session_id)
+        return remembering.remember(self._engine, view, text, replaces, kind, standing, visibility)
+
     def search(
         self,
         *,
@@ -116,8 +142,7 @@ class Memory:
         """The current facts and the passages that bear on the query, within `token_budget`.
 
         What `session_id` already holds is left out. If the prompt holds only part of that conversation, pass its
-        messages as `history`, and only those are left out. `standing` adds the user's standing instructions, such as
-        "always answer in French", whatever the query.
+        messages as `history`, and only those are left out. `standing` adds the user's `profile`.
         """
         view, engine = View.of(self.tenant, user_id, agent_id, project, session_id), self._engine
         _check(query, token_budget)
@@ -127,6 +152,28 @@ class Memory:
             return engine.search(view, query, token_budget, held, standing)
 
         return engine.recall("search", find)
+
+    def profile(
+        self,
+        *,
+        user_id: Id,
+        agent_id: Id | None = None,
+        session_id: Id | None = None,
+        project: Id | None = None,
+        token_budget: int = PROFILE_BUDGET,
+        history: Iterable[object] | None = None,
+    ) -> Recall:
+        """What matters whatever the topic, such as an allergy or "always answer in French", within `token_budget`.
+
+        What the prompt holds is left out, as by `search`.
+        """
+        view, engine = View.of(self.tenant, user_id, agent_id, project, session_id), self._engine
+        _check("", token_budget)
+
+        def find() -> Recall:
+            return engine.profile(view, token_budget, None if history is None else texts(history, engine.redact))
+
+        return engine.recall("profile", find)
 
     def trace(
         self,
@@ -144,8 +191,9 @@ class Memory:
 
         def find() -> Recall:
             found = engine.search(view, target, DEFAULT_BUDGET, [], False)
-            nearest = next((item.id for item in found.items if isinstance(item, Fact)), None)
-            return trace(*engine.open(view.scope), view, target.strip(" []"), nearest, token_budget)
+            nearest = next((item.id for item in found.items if isinstance(item, Fact)), "")
+            with engine.seen(view) as (workspace, seen):
+                return trace(workspace, seen, view, target.strip(" []"), nearest, token_budget)
 
         return engine.recall("trace", find) if target.strip(" []") else Recall()
 
@@ -162,9 +210,8 @@ class Memory:
         view = View.of(self.tenant, user_id, agent_id, project, session_id)
 
         def find() -> list[Fact]:
-            workspace, index = self._engine.open(view.scope)
-            with workspace.store.database.snapshot():
-                found = [belief for belief in beliefs(index, view) if superseded or not belief.successor]
+            with self._engine.seen(view) as (workspace, seen):
+                found = [belief for belief in seen.beliefs.all if superseded or not belief.successor]
                 return [to_fact(workspace.store, belief) for belief in found]
 
         return self._engine.workspace.runner.recovering(find) if self._engine.workspace.exists else []
@@ -174,6 +221,11 @@ class Memory:
         scope = Scope(self.tenant, required("user_id", user_id))
         exists = self._engine.workspace.exists
         return [session.id for session in self._engine.fresh(scope).store.sessions()] if exists else []
+
+    def users(self) -> list[str]:
+        """The ids of the tenant's users who have conversations, facts or experience, sorted."""
+        exists = self._engine.workspace.exists
+        return [user for user in users(self._engine.fresh(Scope(self.tenant)).store) if user] if exists else []
 
     # Experience
 
@@ -254,15 +306,37 @@ class Memory:
         fact = "" if fact_id is _Unset.UNSET else required("fact_id", fact_id)
         if (session and fact) or (keep_facts and not session):
             raise UsageError("Give session_id or fact_id, not both; keep_facts goes with session_id.")
+        if fact:
+            return self._erase(scope, partial(deleting.fact, name=fact), f"fact {fact!r}")
+        erase = partial(deleting.conversation, name=session, keep_facts=keep_facts) if session else deleting.user
+        return self._erase(scope, erase)
+
+    def forget_experience(self, experience_id: str, *, user_id: Id | None = None) -> Erased:
+        """Erase one recorded experience: the tenant's, or that user's own. Raises if it cannot erase."""
+        name = required("experience_id", experience_id)
+        return self._erase(self._scope(user_id, None), partial(deleting.experience, name=name), f"experience {name!r}")
+
+    def forget_tenant(self, tenant: Id) -> Erased:
+        """Erase all of this memory's users and its shared experience. `tenant` must name it once more."""
+        if required("tenant", tenant) != self.tenant:
+            raise UsageError(f"This memory's tenant is {self.tenant!r}, not {str(tenant)!r}. Nothing was erased.")
+        if self.tenant == DEFAULT_TENANT:
+            raise UsageError(
+                "The default tenant holds the owner's transcripts too. Forget each of `users()`, or delete the folder."
+            )
+        return self._erase(Scope(self.tenant), deleting.tenant)
+
+    def _erase(self, scope: Scope, erase: Callable[[Workspace], Erased], needed: str = "") -> Erased:
         workspace = self._engine.workspace.scoped(scope)
         if not workspace.exists:
-            if fact:
-                raise NotFoundError(f"There is no archive in {self.path}, and so no fact {fact!r}.")
+            if needed:
+                raise NotFoundError(f"There is no archive in {self.path}, and so no {needed}.")
             return Erased()
         workspace.refresh(wait=True)
-        if session:
-            return deleting.conversation(workspace, session, keep_facts=keep_facts)
-        return deleting.fact(workspace, fact) if fact else deleting.user(workspace)
+        try:
+            return erase(workspace)
+        finally:
+            self._engine.histories.clear()
 
     # Upkeep
 
@@ -279,6 +353,7 @@ class Memory:
     def close(self) -> None:
         """Finish background extraction and release the archive. Vectors that are left over are made when needed."""
         self._engine.worker.close()
+        self._engine.histories.clear()
         self._engine.workspace.close()
 
     def __enter__(self) -> Self:
@@ -336,13 +411,18 @@ class AsyncMemory:
 
     add = _threaded(Memory.add)
     add_many = _threaded(Memory.add_many)
+    remember = _threaded(Memory.remember)
     search = _threaded(Memory.search)
+    profile = _threaded(Memory.profile)
     trace = _threaded(Memory.trace)
     facts = _threaded(Memory.facts)
     sessions = _threaded(Memory.sessions)
+    users = _threaded(Memory.users)
     record = _threaded(Memory.record)
     retrieve = _threaded(Memory.retrieve)
     forget = _threaded(Memory.forget)
+    forget_experience = _threaded(Memory.forget_experience)
+    forget_tenant = _threaded(Memory.forget_tenant)
     prepare = _threaded(Memory.prepare)
     flush = _threaded(Memory.flush)
     close = _threaded(Memory.close)

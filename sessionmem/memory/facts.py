@@ -1,36 +1,21 @@
-"""Beliefs as the public `Fact`, the places where their words were repeated, and where a memory came from."""
+"""Beliefs as the public `Fact`, and the places where their words were repeated."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import cast
 
-from sessionmem.answers.recall import block, shorten, tokens
-from sessionmem.derive.facts import Belief, Statement, resolve
+from sessionmem.derive.facts import Belief, Statement
 from sessionmem.derive.facts.beliefs import gist
 from sessionmem.importers.application import Visibility
-from sessionmem.indexes.memory import MemoryIndex
-from sessionmem.memory.exchanges import View
-from sessionmem.memory.results import Fact, Passage, Recall
-from sessionmem.model import Event
-from sessionmem.pipeline.workspace import Workspace
+from sessionmem.indexes.memory import Entry
+from sessionmem.memory.history import Seen
+from sessionmem.memory.results import Fact
 from sessionmem.store import Store
-from sessionmem.store.rows import REF_LENGTH
 from sessionmem.text.prose import split
 from sessionmem.text.words import terms, words
 
 _MOST_CITED = 5  # statements of one fact
 _ADDRESSED = re.compile(r"\byour?\b", re.IGNORECASE)
-
-_LABEL = "trace"
-_AROUND = 2  # events on each side
-_LONGEST_LINE = 200  # tokens
-
-_Line = tuple[str, Fact | Passage | None]
-
-
-def beliefs(index: MemoryIndex, view: View) -> list[Belief]:
-    """Resolved from what the view may see, so that a private correction is private too."""
-    return resolve(index.statements(view.scope, view.audiences).values())
 
 
 def to_fact(store: Store, belief: Belief) -> Fact:
@@ -39,7 +24,7 @@ def to_fact(store: Store, belief: Belief) -> Fact:
     for statement in belief.statements[: -_MOST_CITED - 1 : -1]:
         cited = [event.cite(quote) for ref, quote in statement.quotes if (event := store.event(ref))]
         evidence += cited
-        if not cited and statement.session not in kept_from:
+        if statement.quotes and not cited and statement.session not in kept_from:
             kept_from.append(statement.session)
     return Fact(
         id=belief.id,
@@ -51,7 +36,42 @@ def to_fact(store: Store, belief: Belief) -> Fact:
         evidence=tuple(evidence),
         kept_from=tuple(kept_from),
         superseded_by=belief.successor.id if belief.successor else None,
+        source=latest.source,
     )
+
+
+def current_words(seen: Seen, row: int, shown: Collection[Belief] = ()) -> str:
+    """A passage's text, less the words that state a fact which is outdated or `shown`, or say an outdated one back."""
+    entry = seen.history.entries[row]
+    request = seen.statements(entry.ref if entry.kind == "user" else seen.request(row))
+    outdated = [statement for statement in request if seen.is_outdated(statement)]
+    answers = seen.statements(seen.answer(row)) if entry.kind == "assistant" else request
+    cuts = [
+        quote
+        for statement in answers
+        if seen.is_outdated(statement) or seen.beliefs.of(statement.id) in shown
+        for ref, quote in statement.quotes
+        if ref == entry.ref
+    ]
+    if entry.kind != "user":
+        cuts += repetitions(entry.text, outdated, is_reply=True)
+        if _ADDRESSED.search(entry.text):
+            cuts += repetitions(entry.text, _old_values(seen, entry), is_reply=False)
+    text = entry.text
+    for cut in cuts:
+        text = text.replace(cut, "…")
+    return re.sub(r"…(?:[\s.,!]*…)*[.,!]*", "…", text) if cuts else text
+
+
+def _old_values(seen: Seen, entry: Entry) -> Iterator[Statement]:
+    """A statement of each value that the entry holds, which had been stated by then and is outdated now."""
+    entries, said = seen.history.entries, {*entry.terms.split(), *words(entry.text)}
+    for stem in said & seen.history.by_value.keys():
+        for value, rows in seen.history.by_value[stem].items():
+            if value <= said and (stated := [entries[row] for row in rows if seen.visible[row]]):
+                latest = max(stated, key=lambda one: one.order).statement
+                if latest and seen.is_outdated(latest) and min(one.time for one in stated) <= entry.time:
+                    yield latest
 
 
 def repetitions(text: str, statements: Iterable[Statement], *, is_reply: bool) -> list[str]:
@@ -69,63 +89,3 @@ def _holds(sentence: str, values: Iterable[frozenset[str]], is_reply: bool) -> b
     """A reply rewords, so half of a value's words are enough there."""
     said = {*terms(sentence), *words(sentence)}
     return any(len(value & said) >= (len(value) / 2 if is_reply else len(value)) for value in values)
-
-
-def trace(
-    workspace: Workspace, index: MemoryIndex, view: View, target: str, nearest: str | None, budget: int
-) -> Recall:
-    """A fact's history, an event's surroundings, or the decision behind a question.
-
-    `nearest` is the id of the fact that best answers the target, if the target is a question.
-    """
-    known = beliefs(index, view)
-    event = workspace.store.event(target) if len(target) == REF_LENGTH else None
-    if named := named_belief(known, target):
-        lines = list(_history(workspace, known, named))
-    elif event and view.sees(event):
-        around = workspace.store.around(event, _AROUND, _AROUND)
-        lines = [_quoted(each.kind, each.cite()) for each in around if view.sees(each) and each.kind != "reasoning"]
-    else:
-        near = named_belief(known, nearest)
-        lines = [*(_history(workspace, known, near) if near else ()), *_decision(workspace, view, target)]
-    while lines and tokens(text := block(_LABEL, "\n".join(line for line, _ in lines))) > budget:
-        lines.pop()
-    return Recall(items=tuple(item for _, item in lines if item), text=text, tokens=tokens(text)) if lines else Recall()
-
-
-def named_belief(known: Sequence[Belief], name: str | None) -> Belief | None:
-    """The belief that holds the statement with this id."""
-    return next((belief for belief in known if any(said.id == name for said in belief.statements)), None)
-
-
-def _history(workspace: Workspace, known: Sequence[Belief], belief: Belief) -> Iterator[_Line]:
-    for each in reversed([each for each in known if each.head is belief.head]):
-        fact = to_fact(workspace.store, each)
-        yield f"{'Superseded' if fact.superseded_by else 'Current'}: {_flat(fact.text)} [{fact.id}]", fact
-        yield from ((_quoted(event.kind, event)[0], None) for event in fact.evidence)
-        if fact.kept_from:
-            yield "- kept from a conversation that was erased", None
-
-
-def _decision(workspace: Workspace, view: View, target: str) -> Iterator[_Line]:
-    """A decision is derived from whole conversations, so it is told only to one who may see all of them."""
-    from sessionmem.answers.trace.answer import trace as find
-
-    found = find(workspace, target)
-    if (decision := found.decision) is None:
-        return
-    sessions = {decision.session, *(step.event.session for step in found.story)}
-    if all(view.sees(event) for session in sessions for event in workspace.store.events(session)):
-        yield f"Decision ({decision.state}, {decision.standing}): {_flat(decision.summary)}", None
-        yield from (_quoted(step.role, step.event) for step in found.story)
-
-
-def _quoted(role: str, event: Event) -> _Line:
-    text = _flat(event.text)
-    source = ", ".join(filter(None, (event.ref, (event.time or "")[:10], "failed" if event.ok is False else "")))
-    found = Passage(id=event.ref, kind=event.kind, text=text, time=event.time, evidence=(event,))
-    return f"- {role}: {text} [{source}]", found
-
-
-def _flat(text: str) -> str:
-    return shorten(" ".join(text.split()), _LONGEST_LINE)

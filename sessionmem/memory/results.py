@@ -5,13 +5,13 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 
 from sessionmem.derive.experience import Experience
-from sessionmem.derive.facts import FactKind
+from sessionmem.derive.facts import FactKind, FactSource
 from sessionmem.importers.application import Visibility
 from sessionmem.model import Event, Kind, Result
 
 
 class Fact(Struct, frozen=True, kw_only=True):
-    """Something that the user stated or confirmed, in their own words."""
+    """Something that the user stated or confirmed, in their own words, or that the application remembered."""
 
     id: str
     kind: FactKind
@@ -22,6 +22,8 @@ class Fact(Struct, frozen=True, kw_only=True):
     evidence: tuple[Event, ...] = ()  # newest first
     kept_from: tuple[str, ...] = ()  # erased conversations that said it; the log keeps just the quote
     superseded_by: str | None = None
+    source: FactSource = "user"  # whose words `text` is
+    later: tuple[str, ...] = ()  # ids of the items of this recall that were said later on its subject
 
 
 class Passage(Struct, frozen=True, kw_only=True):
@@ -32,6 +34,7 @@ class Passage(Struct, frozen=True, kw_only=True):
     text: str
     time: str | None
     evidence: tuple[Event, ...] = ()
+    later: tuple[str, ...] = ()  # as for a fact
 
 
 class Receipt(Result, frozen=True, kw_only=True):
@@ -76,6 +79,7 @@ class Erased(Result, frozen=True, kw_only=True):
     facts: tuple[str, ...] = ()
     experiences: int = 0
     kept: tuple[str, ...] = ()  # ids of facts that outlive the conversation
+    users: tuple[str, ...] = ()  # of a tenant that was erased
 
 
 @runtime_checkable

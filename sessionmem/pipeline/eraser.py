@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sessionmem.derive import annotations
+from sessionmem.importers import application
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.model import Note, Scope
 from sessionmem.pipeline import reading, tombstones
@@ -60,6 +61,11 @@ class Eraser:
         if entry.origin.appended:
             return [erasure for erasure in erasures if entry.time <= erasure.time]
         return [erasure for erasure in erasures if not erasure.everything or entry.time <= erasure.time]
+
+    def may_be_recalled_in(self, entry: Entry) -> bool:
+        """Whether an application's conversation may hold a recall of what its user or its whole tenant has lost."""
+        owners = (tombstones.owner_of(scope) for scope in (entry.scope, Scope(entry.scope.tenant)))
+        return entry.origin.importer == application.NAME and any(owner in self._erasures for owner in owners)
 
     def excludes(self, scope: Scope, session: str, places: Iterable[str] = ()) -> bool:
         """Whether a note on a session, or on a project of these names, is not to be kept."""
@@ -111,6 +117,8 @@ class StreamEraser:
             return []
         may_lose = erasures or self._eraser.exclusions.names or chunk.entry.origin.importer == reading.NOTES
         records = self._redact(chunk, erasures) if may_lose else chunk.records
+        if self._eraser.may_be_recalled_in(chunk.entry):
+            records = list(map(application.without_stored_recalls, records))
         if changed := sum(old is not new and old != new for old, new in zip(chunk.records, records, strict=True)):
             self.changed += changed
             chunk = Chunk(replace(chunk.entry, redacted=True), records)

@@ -91,6 +91,15 @@ def forget(
     )
 
 
+def forget_owners(workspace: Workspace, scopes: Iterable[Scope]) -> None:
+    """Erase all that each of several tenants and users has, in one copy of the log."""
+    with lock(workspace.root, "ingest"):
+        erasures = [Tombstone(owner=tombstones.owner_of(scope), time=now(), everything=True) for scope in scopes]
+        filtering = _Filtering(Eraser(erasures, database=workspace.store.database), None, quiet)
+        _rewrite(workspace, filtering, [(None, erasure) for erasure in erasures], quiet)
+    prepare_recall(workspace.scoped(Scope()))
+
+
 def erase(workspace: Workspace, erasures: dict[str, Tombstone]) -> None:
     """Carry out another archive's erasures here, and keep their tombstones. The caller holds the ingest lock."""
     texts = [text for erasure in erasures.values() for text in erasure.texts]
@@ -111,6 +120,7 @@ class _Filtering:
     ) -> None:
         self.records = 0
         self.sources: set[str] = set()
+        self.owners: set[tuple[str, str]] = set()  # the tenants and users whose records changed
         self._eraser, self._candidates, self._progress, self._remnants = eraser, candidates, progress, remnants
 
     def of(self, log: "Log") -> Iterator[Chunk | tuple[Entry, bytes]]:
@@ -121,6 +131,7 @@ class _Filtering:
             self._progress("Erasing", entry.seq, last)
             is_reached = self._eraser.erasures(entry) or entry.origin == NOTES_ORIGIN  # A later annotation goes too.
             suspect = is_reached and (self._candidates is None or entry.stream in self._candidates)
+            suspect = suspect or self._eraser.may_be_recalled_in(entry)
             frame = frames.unpack(data) if suspect or repacked else None
             links_changed = frame is not None and not repacked.isdisjoint(frame.holders)
             if frame is None or not (suspect or links_changed):
@@ -141,6 +152,7 @@ class _Filtering:
         kept = stream.take(chunk)
         if stream.changed > before:
             self.records += stream.changed - before
+            self.owners.add(entry.stream[:2])
             if not entry.origin.appended:
                 self.sources.add(entry.origin.path)
         if self._remnants:
@@ -152,7 +164,7 @@ class _Filtering:
 def _rewrite(
     workspace: Workspace, filtering: _Filtering, erasures: _Named, progress: Progress, *, confined: bool = False
 ) -> None:
-    """An erasure that is `confined` to the workspace's tenant and user leaves the events of the others as they are."""
+    """A `confined` erasure that changes only the workspace's tenant and user leaves the others' events as they are."""
     path = workspace.root / LOG_FILE
     with lock(workspace.root, "write"):
         with replacement(workspace.root) as new, open_log(path) as old:
@@ -161,7 +173,7 @@ def _rewrite(
             _copy(filtering.of(old), old, new)
             new.append([_tombstone_chunk(workspace, erasures, old.head.seq + 1)])
         with open_log(path) as log:
-            if confined:
+            if confined and filtering.owners <= {(workspace.scope.tenant, workspace.scope.user)}:
                 _derive_owner(workspace, log)
             workspace.runner.catch_up_with(log, progress)
 

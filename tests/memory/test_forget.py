@@ -1,6 +1,6 @@
 import pytest
 
-from sessionmem import Archive, NotFoundError, UsageError
+from sessionmem import Archive, Memory, NotFoundError, UsageError
 from tests.support.applications import on_disk, recalled, say, stated
 from tests.support.archives import contents
 
@@ -115,3 +115,48 @@ def test_a_missing_id_never_widens_a_deletion(memory):
         memory.forget(user_id="u2", fact_id=fact.id)
     assert memory.forget(user_id="u2").events == memory.forget(user_id="u1", session_id="t").events == 0
     assert stated(memory) == ["I like tea"]
+
+
+def test_one_experience_goes(memory):
+    shared = memory.record("the paddle snapped", "failure").experience
+    own = memory.record("the rudder jammed", "failure", user_id="u1", agent_id="a", visibility="agent").experience
+    memory.record("the anchor dragged", "failure")
+    assert memory.retrieve("paddle snapped")
+    for name, scope in ((shared.id, {"user_id": "u1"}), (own.id, {}), (own.id, {"user_id": "u2"})):
+        with pytest.raises(NotFoundError, match="user_id"):
+            memory.forget_experience(name, **scope)
+    with pytest.raises(UsageError):
+        memory.forget_experience(None)
+    assert memory.forget_experience(shared.id).experiences == 1
+    assert memory.forget_experience(own.id, user_id="u1").experiences == 1
+    disk = on_disk(memory.path)
+    assert (b"paddle" in disk, b"rudder" in disk, bool(memory.retrieve("anchor dragged"))) == (False, False, True)
+
+
+def test_a_tenant_lists_its_users_and_goes_only_by_name(memory):
+    assert memory.users() == []
+    say(memory, "I own a kayak.", user_id="talker")
+    memory.remember(user_id="noted", text="Owns a canoe")
+    memory.record("the paddle snapped", user_id="learner")
+    memory.record("the rudder jammed")
+    say(memory, "Hello", user_id="leaver")
+    memory.forget(user_id="leaver", session_id="t1")
+    with Memory(memory.path) as other:
+        say(other, "I like jazz.", user_id="talker")
+        assert (memory.users(), other.users()) == (["learner", "noted", "talker"], ["talker"])
+        for caller, name in ((memory, None), (memory, "default"), (other, "acme"), (other, "default")):
+            with pytest.raises(UsageError):
+                caller.forget_tenant(name)
+        erased = memory.forget_tenant("acme")
+        assert (erased.users, erased.events, len(erased.facts), erased.experiences) == (
+            ("learner", "noted", "talker"),
+            1,
+            2,
+            2,
+        )
+        assert (memory.users(), stated(other, user_id="talker")) == ([], ["I like jazz"])
+    disk = on_disk(memory.path)
+    assert [word for word in (b"kayak", b"canoe", b"paddle", b"rudder", b"acme", b"learner") if word in disk] == []
+    assert say(memory, "I like tea.").facts
+    with Archive(memory.path) as archive:
+        assert archive.check().ok

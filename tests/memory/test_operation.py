@@ -179,13 +179,14 @@ def test_a_failing_llm_extractor_leaves_the_rules(tmp_path, reply):
     assert receipt.warnings[0].startswith("The extractor failed")
 
 
-@pytest.mark.parametrize("damage", ["entries SET statement = x'00' WHERE kind = 'fact'", "sessions SET read = x'c1'"])
-def test_a_damaged_row_of_the_index_is_derived_again(memory, damage):
+@pytest.mark.parametrize("first", ["facts", "forget"])
+def test_a_damaged_row_of_the_index_is_derived_again(memory, first):
     for user in ("u1", "u2"):
         memory.add(user_id=user, messages=HELLO)
     before = memory.facts(user_id="u1")
+    memory.close()
     with closing(sqlite3.connect(memory.path / "derived/memory/rows.db", isolation_level=None)) as index:
-        index.execute(f"UPDATE {damage}")
-    assert before and memory.facts(user_id="u1") == before
+        index.execute("UPDATE entries SET statement = x'00' WHERE kind = 'fact'")
+    assert first == "forget" or memory.facts(user_id="u1") == before
     assert memory.forget(user_id="u2").facts
-    assert memory.facts(user_id="u1") == before
+    assert memory.facts(user_id="u1") == before != []
