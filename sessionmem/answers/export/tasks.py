@@ -94,8 +94,8 @@ def leans(message: StoredEvent) -> bool:
     if prose.length(message.text) > _BRIEF:
         return False
     own = phrasing.own_words(message.text)
-    first = "".join(prose.sentences(own)[:1])
-    points = cues.REFERS_BACK.search(first) or cues.CORRECT.search(own) or _LISTED.search(own)
+    words = cues.REFERS_BACK.every("".join(prose.sentences(own)[:1]))
+    points = any(word[0] != "why" for word in words) or cues.CORRECT.search(own) or _LISTED.search(own)
     return bool(points) or len(_named(own)) < _FEWEST_WORDS
 
 
