@@ -1,8 +1,7 @@
 """Memory's quality and speed. docs/memory.md holds the figures.
 
-python tests/benchmarks/memory.py facts fixtures/facts/held-out.jsonl
-python tests/benchmarks/memory.py locomo path/to/locomo.json [--no-embed]
-python tests/benchmarks/memory.py speed [--messages 100000 --users 1000]
+python -m tests.benchmarks.memory locomo path/to/locomo.json [--no-embed]
+python -m tests.benchmarks.memory speed [--messages 100000 --users 1000 --sessions 10]
 """
 
 import argparse
@@ -13,38 +12,14 @@ import statistics
 import tempfile
 import time
 from datetime import datetime, timedelta
+from itertools import cycle, islice
 from pathlib import Path
 
 from sessionmem import Memory
 from sessionmem.answers.recall import tokens
+from training.facts.exchanges import FOLDER, load
 
 BUDGET = 1200
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "facts"
-
-
-def exchanges(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-
-
-def messages_of(case):
-    return [{"role": role, "content": case[role]} for role in ("assistant", "user") if role in case]
-
-
-def facts(memory, args):
-    """A label is words that a fact must hold. A fact that holds no label of its exchange is wrong."""
-    cases = exchanges(args.data)
-    receipts = memory.add_many({"user_id": n, "messages": messages_of(case)} for n, case in enumerate(cases))
-    right = derived = found = labelled = 0
-    for case, receipt in zip(cases, receipts, strict=True):
-        texts, labels = [fact.text for fact in receipt.facts], case["facts"]
-        wrong = [text for text in texts if not any(label in text for label in labels)]
-        missed = [label for label in labels if not any(label in text for text in texts)]
-        derived, right = derived + len(texts), right + len(texts) - len(wrong)
-        labelled, found = labelled + len(labels), found + len(labels) - len(missed)
-        if args.verbose and (wrong or missed):
-            print(f"{case['user']!r}: wrong {wrong}, missed {missed}")
-    print(f"{len(cases)} exchanges, {sum(not case['facts'] for case in cases)} of them without a fact")
-    print(f"precision {right / derived:.3f} ({right}/{derived})  recall {found / labelled:.3f} ({found}/{labelled})")
 
 
 def locomo(memory, args):
@@ -86,45 +61,54 @@ def _turns(user, conversation):
 
 
 def speed(memory, args):
-    """Users have ten conversations each. The sampled ones are searched and embedded before the clock starts."""
+    """Each message has three labelled lines, so a user is dense with facts. All is embedded before the clock starts."""
     chance = random.Random(0)
-    lines = [case["user"] for case in exchanges(FIXTURES / "tuning.jsonl")]
+    blocks = [block for path in sorted(FOLDER.glob("*.txt")) for block in load(path)]
+    lines = [turn.text for block in blocks for turn in block.turns if len(turn.text) < 200]
+    questions = [question for block in blocks for question, _ in block.questions]
 
     def talk(count):
         roles = ("user", "assistant") * (count // 2)
         return [{"role": role, "content": " ".join(chance.sample(lines, 3))} for role in roles]
 
     with Memory(memory.path, embed=False) as loader:
-        each = args.messages // args.users // 10
-        for first in range(0, args.users, 50):
-            users = range(first, min(first + 50, args.users))
+        each = args.messages // args.users // args.sessions
+        for first in range(0, args.users if not loader.users() else 0, 50):
             loader.add_many(
-                {"user_id": user, "session_id": f"s{n}", "exchange_id": "load", "messages": talk(each)}
-                for user in users
-                for n in range(10)
+                {"user_id": user, "session_id": f"s{n}", "messages": talk(each)}
+                for user in range(first, min(first + 50, args.users))
+                for n in range(args.sessions)
             )
+    chance.seed(1)
     sampled = chance.sample(range(args.users), min(args.users, 20))
     for user in sampled:
         memory.search(user_id=user, query="warm up")
     memory.flush()
 
     def search(user):
-        assert not memory.search(user_id=user, query=chance.choice(lines), token_budget=BUDGET).error
+        assert not memory.search(user_id=user, query=chance.choice(questions), token_budget=BUDGET).error
 
     def add(user):
-        assert memory.add(user_id=user, session_id="s9", messages=talk(2)).saved
+        assert memory.add(user_id=user, session_id="s0", messages=talk(2)).saved
 
-    print(f"{args.messages} messages, {args.users} users")
-    for call in (search, add):
+    print(f"{args.messages} messages, {args.users} users, {len(memory.facts(user_id=sampled[0]))} current facts of one")
+    for name, before, call, times in (
+        ("first search in a process", lambda user: memory.close(), search, 5),
+        ("search", search, search, 100),
+        ("add", search, add, 100),
+        ("search after an add", add, search, 100),
+    ):
         walls, cpus = [], []
-        for user in sampled * 10:
-            wall, cpu = time.perf_counter(), time.process_time()
+        for user in islice(cycle(sampled), times):
+            before(user)
+            wall, cpu = time.perf_counter(), time.thread_time()
             call(user)
             walls.append(1000 * (time.perf_counter() - wall))
-            cpus.append(1000 * (time.process_time() - cpu))
+            cpus.append(1000 * (time.thread_time() - cpu))
             memory.flush()
-        median, slow = statistics.median(walls), statistics.quantiles(walls, n=20)[-1]
-        print(f"{call.__name__}: median {median:.1f} ms ({statistics.median(cpus):.1f} of CPU), p95 {slow:.1f} ms")
+        for clock, taken in (("wall", walls), ("CPU of the calling thread", cpus)):
+            median, slow = statistics.median(taken), statistics.quantiles(taken, n=20, method="inclusive")[-1]
+            print(f"{name}, {clock}: median {median:.1f} ms, p95 {slow:.1f} ms")
     if args.forget:
         for what, scope in {"conversation": {"session_id": "s1"}, "user": {}}.items():
             wall, cpu = time.perf_counter(), time.process_time()
@@ -134,21 +118,20 @@ def speed(memory, args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=("facts", "locomo", "speed"))
+    parser.add_argument("suite", choices=("locomo", "speed"))
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--archive", type=Path, help="keep the archive here, so that a second run need not load it")
     parser.add_argument("--no-embed", action="store_true")
     parser.add_argument("--messages", type=int, default=100_000)
     parser.add_argument("--users", type=int, default=1000)
+    parser.add_argument("--sessions", type=int, default=10, help="of each user")
     parser.add_argument("--forget", action="store_true", help="also time the erasure of a conversation and of a user")
-    parser.add_argument("-v", "--verbose", action="store_true")
     args = parser.parse_args()
     if args.data is None and args.suite != "speed":
         parser.error(f"{args.suite} needs the path of its data")
-    embed = not args.no_embed and args.suite != "facts"
-    with tempfile.TemporaryDirectory() as scratch, Memory(args.archive or scratch, embed=embed) as memory:
+    with tempfile.TemporaryDirectory() as scratch, Memory(args.archive or scratch, embed=not args.no_embed) as memory:
         memory.prepare()
-        {"facts": facts, "locomo": locomo, "speed": speed}[args.suite](memory, args)
+        {"locomo": locomo, "speed": speed}[args.suite](memory, args)
 
 
 if __name__ == "__main__":
