@@ -33,6 +33,8 @@ REMEMBERED = "remembered-fact"
 """The kind of note that holds a `Remembered`. All three kinds are in the archive's format."""
 FACT = "fact"
 """The kind of an entry that is a statement. A passage has its event's kind."""
+VETO = "veto"
+"""That of a statement without words, which only says that others are no facts."""
 MESSAGES = ("user", "assistant")
 
 _SCHEMA = """
@@ -60,7 +62,7 @@ CREATE INDEX entries_key ON entries (key);
 _COLUMNS = "session, position, number, ref, kind, audience, time, length, key, text, terms, statement"
 _PASSAGE_LENGTH = 600
 _ACTIONS = ("tool", "command", "edit")
-_OWN_TOOLS = ("search_memory", "trace_memory")
+_OWN_TOOLS = ("search_memory", "trace_memory", "remember")
 _PASSAGES_OF_AN_ACTION = 3
 _LAST = 2**62  # beyond the id of any event
 _Row = tuple[object, ...]  # the values of `_COLUMNS`
@@ -292,6 +294,8 @@ def _passage_row(scope: Scope, place: _Place, text: str, message: Message) -> _R
 
 
 def _statement_row(scope: Scope, place: _Place, said: Statement) -> _Row:
+    if not said.text:
+        return *place, said.ref, VETO, said.audience, said.time or "", 0, 0, "", "", msgspec.json.encode(said)
     words = _words(scope, said.time, said.text, f"{said.claim.kind} {topics(said.claim.slot, said.text)}")
     return *place, said.ref, FACT, said.audience, *words, msgspec.json.encode(said)
 

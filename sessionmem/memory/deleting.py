@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.labels import NOTE_KIND as LABEL
 from sessionmem.derive.experience import IMPORTED, RECORDED
-from sessionmem.derive.facts import Belief, Beliefs, Statement
+from sessionmem.derive.facts import Belief, Statement
 from sessionmem.derive.facts.beliefs import gist
 from sessionmem.errors import NotFoundError, UsageError
-from sessionmem.indexes.memory import EXTRACTED, KEPT, REMEMBERED, MemoryIndex
+from sessionmem.indexes.memory import EXTRACTED, KEPT, REMEMBERED, VETO, MemoryIndex
 from sessionmem.memory.facts import repetitions
-from sessionmem.memory.history import Histories
+from sessionmem.memory.history import Histories, Seen
 from sessionmem.memory.results import Erased
 from sessionmem.model import Scope, StoredEvent
 from sessionmem.pipeline.erasure import forget, forget_owners
@@ -51,7 +51,7 @@ def _all_of(workspace: Workspace) -> Erased:
     return Erased(
         sessions=tuple(sorted(session.id for session in sessions)),
         events=sum(session.events for session in sessions),
-        facts=tuple(belief.id for belief in _beliefs(workspace).all),
+        facts=tuple(belief.id for belief in _seen(workspace).beliefs.all),
         experiences=len(workspace.store.notes(RECORDED)),
     )
 
@@ -70,11 +70,12 @@ def experience(workspace: Workspace, name: str) -> Erased:
 
 def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased:
     """Facts that were also stated elsewhere remain in any case."""
-    session, before = workspace.store.session(name), _beliefs(workspace).all
+    session, seen = workspace.store.session(name), _seen(workspace)
+    before = seen.beliefs.all
+    vetoes = [entry.statement for entry in seen.history.entries if entry.statement and entry.kind == VETO]
     durable = [
         statement
-        for belief in before
-        for statement in belief.statements
+        for statement in (*(said for belief in before for said in belief.statements), *vetoes)
         if keep_facts and statement.session == name and not statement.audience.startswith("session:")
     ]
     held = {note.body["id"]: note for note in workspace.store.notes(KEPT)}
@@ -98,7 +99,7 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
 
 def fact(workspace: Workspace, name: str) -> Erased:
     """Erase the words that stated the fact or said it back, and the values that it superseded, lest they return."""
-    beliefs = _beliefs(workspace)
+    beliefs = _seen(workspace).beliefs
     before = beliefs.all
     if (target := beliefs.of(name)) is None:
         raise NotFoundError(f"This user has no fact {name!r}. `Memory.facts` lists them.")
@@ -116,7 +117,7 @@ def fact(workspace: Workspace, name: str) -> Erased:
     notes = (*names, *(f"kept-{name}" for name in names), *_unfounded(workspace))
     forget(workspace, Selection(texts=texts, events=refs, notes=notes))
     # A quote in which a secret was masked differs from the log's words, and is not found there.
-    if left := {said.ref for belief in _beliefs(workspace).all for said in belief.statements if said.id in names}:
+    if left := {said.ref for belief in _seen(workspace).beliefs.all for said in belief.statements if said.id in names}:
         forget(workspace, Selection(events=tuple(left)))
     after = {event.ref: event.digest for event in workspace.store.query().events()}
     return Erased(
@@ -173,10 +174,10 @@ class _Words:
                 yield event, [statement for statement in answered if statement.session == event.session]
 
 
-def _beliefs(workspace: Workspace) -> Beliefs:
-    def read() -> Beliefs:
+def _seen(workspace: Workspace) -> Seen:
+    def read() -> Seen:
         with Histories().open(workspace.follow(MemoryIndex, wait=True), workspace.scope) as history:
-            return history.seen_by(None).beliefs
+            return history.seen_by(None)
 
     return workspace.runner.recovering(read)
 
@@ -190,7 +191,7 @@ def _unfounded(workspace: Workspace) -> Iterator[str]:
 
 
 def _gone(workspace: Workspace, before: Sequence[Belief]) -> tuple[str, ...]:
-    left = {statement.id for belief in _beliefs(workspace).all for statement in belief.statements}
+    left = {statement.id for belief in _seen(workspace).beliefs.all for statement in belief.statements}
     return tuple(belief.id for belief in before if left.isdisjoint(said.id for said in belief.statements))
 
 

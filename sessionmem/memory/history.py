@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sessionmem.derive.facts import Belief, Beliefs, Statement
 from sessionmem.derive.facts.beliefs import gist
-from sessionmem.indexes.memory import FACT, MESSAGES, Entry, MemoryIndex
+from sessionmem.indexes.memory import FACT, MESSAGES, VETO, Entry, MemoryIndex
 from sessionmem.indexes.projection import IndexDamagedError
 from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.model import Kind, Scope
@@ -25,7 +25,7 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
 
-_KINDS = (FACT, *get_args(Kind))
+_KINDS = (FACT, VETO, *get_args(Kind))
 _FIELDS = [(name, "i8") for name in ("id", "key", "place")] + [(name, "i4") for name in ("audience", "length")]
 _COLUMNS = np.dtype([*_FIELDS, ("session", "i4"), ("kind", "i1"), ("is_present", "?"), ("scale", "f4")], align=True)
 _MOST_HELD = 100_000  # entries, of all users together
@@ -74,7 +74,7 @@ class History:
         if self.entries and removals != self._removals:
             gone = self.columns["is_present"] & ~np.isin(self.columns["id"], index.ids(self.scope))
             self.columns["is_present"] &= ~gone
-            self._unsettle(gone & self.of_kind(FACT))
+            self._unsettle(gone & self.of_kind(FACT, VETO))
         if new := index.entries(self.scope, self.entries[-1].id if self.entries else 0):
             self._extend(new)
         self._build, self._removals = build, removals
@@ -105,7 +105,7 @@ class History:
         self._ordered[start:] = moved = sorted([*self._ordered[start:], *rows], key=order)
         self.ranks = np.concatenate([self.ranks, rows])
         self.ranks[moved] = range(start, len(self.entries))
-        self._unsettle(self.of_kind(FACT) & (np.arange(len(self.entries)) >= first))
+        self._unsettle(self.of_kind(FACT, VETO) & (np.arange(len(self.entries)) >= first))
 
     def _unsettle(self, changed: Mask) -> None:
         """Beliefs stand as long as statements come and go only after the last that they were resolved from."""
@@ -193,7 +193,7 @@ class Seen:
     @cached_property
     def turns(self) -> Rows:
         """The passages, by session and in the order of each."""
-        rows = np.flatnonzero(self.visible & ~self.history.of_kind(FACT))
+        rows = np.flatnonzero(self.visible & ~self.history.of_kind(FACT, VETO))
         return rows[np.lexsort([self.history.columns[name][rows] for name in ("place", "session")])]
 
     @cached_property
@@ -220,7 +220,7 @@ class Seen:
     def statements(self, ref: str) -> list[Statement]:
         """Those of one message."""
         entries = (self.history.entries[row] for row in self.history.by_ref.get(ref, ()) if self.visible[row])
-        return [entry.statement for entry in entries if entry.statement]
+        return [entry.statement for entry in entries if entry.statement and entry.kind == FACT]
 
     def belief(self, row: int) -> Belief | None:
         statement = self.history.entries[row].statement
