@@ -1,9 +1,10 @@
 """What an importer is, and what it may say about a record."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from sqlite3 import Connection
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from sessionmem.model import Kind, Origin
 
@@ -14,6 +15,32 @@ class Record(Struct, frozen=True):
     data: bytes
     line: int  # where it starts, from 1
     index: int  # its place among the stream's stored records; `show --raw` finds it by this
+
+
+class Row(Struct, frozen=True):
+    """A record of a database's journal. Part of the archive's format: only add optional fields.
+
+    A row is `set` when it is new or has changed. One that was `deleted` comes once more, as it last was. When a whole
+    conversation is `gone`, one record without a row says so.
+    """
+
+    change: Literal["set", "deleted", "gone"]
+    importer: str
+    conversation_id: str
+    id: str = ""
+    row: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, value: object) -> "Row | None":
+        """The row that a record's JSON value is, if it is one."""
+        try:
+            return convert(value, cls)
+        except ValidationError:
+            return None
+
+
+Columns = Mapping[str, Collection[str]]
+"""The names of the columns of a database's tables."""
 
 
 class Draft(Struct, kw_only=True):
@@ -150,6 +177,8 @@ class Identity(Struct, frozen=True, kw_only=True):
     """The producer's own id for this file. None means that it has none, and is known by its path or its records."""
     attrs: dict[str, str] = {}
     """Kept in `Origin.attrs`. Give `cwd` if it is known, and ingest adds that folder's git `repository`."""
+    refusal: str | None = None
+    """The file is this producer's but holds no transcript. Nothing of it is archived, and the person is told this."""
 
 
 class Reader(Protocol):
@@ -182,6 +211,23 @@ class HasSideFiles(Protocol):
         """Claim a file, with a `key`, by its path, which has `/` between its parts, also after a zip's name.
 
         It is archived whole, as one record. The reader knows it by `origin.framing == "text"`.
+        """
+
+
+class ReadsDatabases(Protocol):
+    """An importer whose producer keeps sessions in SQLite. Only the rows that it gives are archived, each a `Row`."""
+
+    def database_tables(self, columns: Columns) -> Collection[str]:
+        """Claim a database by its schema, naming the tables to be read. The connection refuses all others."""
+
+    def conversations(self, database: Connection, columns: Columns) -> Iterable[tuple[str, object]]:
+        """Each conversation's id, with a stamp that is cheap to get and whose `repr` changes when its rows do."""
+
+    def rows(self, database: Connection, columns: Columns, conversation: str) -> Iterable[tuple[str, dict[str, Any]]]:
+        """A conversation's rows in order, each with an id of its own in there. Leave out what may be a credential.
+
+        Give a row all that is needed to read it, since it comes again alone when it changes. To one that has a `cwd`,
+        ingest adds that folder's git `repository`.
         """
 
 

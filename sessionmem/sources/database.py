@@ -5,7 +5,7 @@ The database keeps no trace of a deleted row, so whether it was popped, cleared 
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import chain
@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from sessionmem.importers.agents_sdk.rows import MAIN_BRANCH, RowChange
 from sessionmem.importers.content import as_dict, decode, digest, try_decode
-from sessionmem.sources.tables import ERRORS, MessageTable, damaged
+from sessionmem.sources.connections import ERRORS, damaged
+from sessionmem.sources.tables import MessageTable
 
 _MARKED_ROWS = 8
 
@@ -58,7 +59,7 @@ class _Thread:
             self.removed[row.event] = row
 
 
-def news(tables: list[MessageTable], archived: Iterator[bytes]) -> Iterator[bytes]:
+def news(tables: list[MessageTable], archived: Iterable[bytes]) -> Iterator[bytes]:
     """See `Journal.news`."""
     try:
         for change in _changes(tables, archived):
@@ -67,7 +68,7 @@ def news(tables: list[MessageTable], archived: Iterator[bytes]) -> Iterator[byte
         raise damaged(error) from error
 
 
-def _changes(tables: list[MessageTable], archived: Iterator[bytes]) -> Iterator[RowChange]:
+def _changes(tables: list[MessageTable], archived: Iterable[bytes]) -> Iterator[RowChange]:
     threads: dict[_ThreadName, _Thread] = defaultdict(_Thread)
     branches = {table.name: table.branches() for table in tables}
     for table in tables:
@@ -92,7 +93,7 @@ def _changes(tables: list[MessageTable], archived: Iterator[bytes]) -> Iterator[
         yield from (row for row in table.usage() if digest(msgspec.to_builtins(row)) not in usage)
 
 
-def _decoded(lines: Iterator[bytes]) -> Iterator[RowChange]:
+def _decoded(lines: Iterable[bytes]) -> Iterator[RowChange]:
     for line in lines:
         try:
             yield msgspec.convert(decode(line), RowChange)

@@ -1,6 +1,6 @@
 """What ingest needs from a file on disk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
@@ -56,12 +56,39 @@ class Feed(Struct, frozen=True):
             raise unreadable(error) from error
 
 
+class Past:
+    """A journal's archived records, and its own memos of them. This one has records at hand and keeps no memos."""
+
+    def __init__(
+        self,
+        records: Iterable[bytes] = (),
+        *,
+        repository_at: Callable[[str], str | None] = lambda folder: None,
+        thorough: bool = False,
+    ) -> None:
+        self._records, self.repository_at, self.thorough = list(records), repository_at, thorough
+
+    def __iter__(self) -> Iterator[bytes]:
+        """The records since memos were last kept."""
+        return iter(self._records)
+
+    def backwards(self) -> Iterator[bytes]:
+        """All records, the last one first."""
+        return reversed(self._records)
+
+    def recall(self, name: str) -> str | None:
+        return None
+
+    def keep(self, name: str, memo: str) -> None:
+        """To be recalled by a later ingest, if this one archives all the news."""
+
+
 class Journal(Struct, frozen=True):
     """A store whose rows change in place, archived as JSON Lines that tell what changed."""
 
     origin: Origin
-    news: Callable[[Iterator[bytes]], Iterator[bytes]]
-    """Takes the archived records, and gives those that bring them up to date."""
+    news: Callable[..., Iterator[bytes]]
+    """Takes its `Past`, and gives the records that bring it up to date."""
 
 
 def unreadable(error: OSError) -> InputError:

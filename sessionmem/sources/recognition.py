@@ -3,29 +3,32 @@
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
 from sessionmem.errors import InputError, out_of_memory
-from sessionmem.importers import Identity, registry
+from sessionmem.importers import Identity, ReadsDatabases, Row, registry
 from sessionmem.importers.agents_sdk.rows import RowImporter
 from sessionmem.importers.content import decode, digest, try_decode
 from sessionmem.model import Origin, Problem
-from sessionmem.sources import database, descriptors, framing, streams, tables, zips
+from sessionmem.sources import connections, database, descriptors, framing, streams, tables, zips
+from sessionmem.sources.changes import Changes
 from sessionmem.sources.identity import settle
-from sessionmem.sources.protocol import Feed, Found, Journal, Known, Opener, Skipped, unreadable
+from sessionmem.sources.protocol import Feed, Found, Journal, Known, Opener, Past, Skipped, unreadable
 from sessionmem.sources.scanner import MIB, Scanner
 from sessionmem.text.decoding import exact_encoding
 
 Outcome = Feed | Journal | Problem | Skipped
+_Claim = TypeVar("_Claim")
 
-_SUPPORTED = "Give a Codex, Claude Code, ChatGPT or Agents SDK transcript, or JSON messages with a role and content"
+_SUPPORTED = "Give a transcript of an agent that docs/sources.md lists, or JSON messages with a role and content"
 
 # What the user uploaded to ChatGPT comes back in the export. It is no conversation of theirs, unless an older export.
 _UPLOAD = re.compile(r"(^|/)(file-[A-Za-z0-9]{20,}|file_[0-9a-f]{32})")
@@ -39,6 +42,10 @@ _FIRST_LIST = 2 * MIB  # a longer array is taken to be the only one
 _COMPRESSED = re.compile(r"(?<=[^/])\.(zst|zstd|gz)$")
 _DECORATED = re.compile(rb"\s*(```|//).*\n\s*[\[{]")
 _TRANSCRIPT_NAME = re.compile(r"(^|/)(conversations(-\d+)?\.json|rollout-[^/]*\.jsonl(\.zst)?)$")
+
+
+class _Refused(Skipped, frozen=True):
+    """By an importer, whose reason says what to do."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,8 @@ def recognise(found: Found, known: Known, source: str | None) -> Iterator[Outcom
     uploaded = not found.named and _UPLOAD.search(name) is not None
     for outcome in _recognise(_Candidate(origin, found.path, zips.Budget(found.size), uploaded=uploaded), known):
         if isinstance(outcome, Skipped) and found.named and outcome.path == path and not _is_sidecar(found.path):
-            yield Problem(path, None, f"{outcome.reason}. {_SUPPORTED}.")
+            advice = "" if isinstance(outcome, _Refused) else f". {_SUPPORTED}."
+            yield Problem(path, None, outcome.reason + advice)
         else:
             yield outcome
 
@@ -77,11 +85,11 @@ def _recognise(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
     try:
         if isinstance(candidate.content, zips.Member):
             candidate.content.charge()
-        magic = streams.start(opener, len(tables.MAGIC))
+        magic = streams.start(opener, len(descriptors.SQLITE_MAGIC))
         feed: Feed | Skipped | None = _side_feed(opener, origin)
         if not feed and magic.startswith(zips.MAGIC) and not origin.name.endswith(_OFFICE):
             yield from _zip(candidate, known)
-        elif not feed and magic == tables.MAGIC and not candidate.uploaded:
+        elif not feed and magic == descriptors.SQLITE_MAGIC and not candidate.uploaded:
             yield from _database(candidate, known)
         else:
             feed = feed or _text_feed(opener, origin, known)
@@ -121,23 +129,34 @@ def _zip(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
 
 
 def _database(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
-    origin = candidate.origin
-    with candidate.on_disk() as file:
-        if tables.may_hold_messages(file):
-            with tables.snapshot(file) as connection:
-                if found := tables.message_tables(connection):
-                    yield _journal(origin, found, known)
-                    return
-    yield Skipped(origin.path, "an SQLite database without the Agents SDK's tables")
+    origin = replace(candidate.origin, name=f"{candidate.origin.name}.jsonl", partial=True)
+    connect = connections.view if isinstance(candidate.content, Path) else connections.of_copy
+    with candidate.on_disk() as file, connect(file) as view:
+        if claim := _sole(lambda importer: getattr(importer, "database_tables", lambda _: ())(view.columns)):
+            name, wanted = claim
+            found = Changes(name, cast(ReadsDatabases, registry.importers()[name]), view, wanted)
+            yield _journal(replace(origin, importer=name), known, found.marks(), found.shares, found.news)
+        elif tables.message_tables(view):  # It is read in several passes, which nothing may come between.
+            with nullcontext(view) if view.is_copy else connections.snapshot(file) as copy:
+                own, origin = tables.message_tables(copy), replace(origin, importer=RowImporter.name)
+                shares, news = partial(database.shares, own), partial(database.news, own)
+                yield _journal(origin, known, database.marks(own), shares, news)
+        else:
+            yield Skipped(origin.path, "an SQLite database without the tables of any importer")
 
 
-def _journal(origin: Origin, found: list[tables.MessageTable], known: Known) -> Journal | Skipped:
-    archived, marks = known(RowImporter.name), database.marks(found)
-    origin = replace(origin, importer=RowImporter.name, name=f"{origin.name}.jsonl", partial=True)
-    origin = settle(origin, archived, marks, archived.sharing(partial(database.shares, found)))
+def _journal(
+    origin: Origin,
+    known: Known,
+    marks: list[str],
+    shares: Callable[[list[str]], bool],
+    news: Callable[[Past], Iterator[bytes]],
+) -> Journal | Skipped:
+    archived = known(origin.importer)
+    origin = settle(origin, archived, marks, archived.sharing(shares))
     if not marks and origin.key not in archived.by_key:
         return Skipped(origin.path, "a session database with no messages (a copy needs its -wal file beside it)")
-    return Journal(origin, partial(database.news, found))
+    return Journal(origin, news)
 
 
 def _is_sidecar(path: Path) -> bool:
@@ -192,6 +211,8 @@ def _text_feed(raw: Opener, origin: Origin, known: Known) -> Feed | Skipped:
         if head and (broken <= len(head) or begins_well):
             is_json = True
             if claim := _claim(origin.path, head):
+                if claim[1].refusal:
+                    return _Refused(origin.path, claim[1].refusal)
                 attrs = {"pointer": f"/{_wrapper(start)}".rstrip("/")} if cut == "array" else {}
                 origin = replace(origin, importer=claim[0], framing=cut, encoding=encoding, attrs=attrs)
                 return Feed(_identified(origin, claim[1], head, known), opener)
@@ -229,10 +250,11 @@ def _framings(start: bytes, opener: Opener) -> list[tuple[str, int | None]]:
         whole = ["values", "lines"]
     else:  # the first line is broken or very long, or else values are not separated by lines
         whole = ["lines", "values"]
-    if not _wrapper(start):
+    if not (wrapper := _wrapper(start)):
         return [(cut, None) for cut in whole]
     tried = whole[:1] if rest else whole  # elements that have a line each must not pass for JSON Lines
-    return [*((cut, _WHOLE_WRAPPER) for cut in tried), ("array", None)]
+    session = tried[:1] if wrapper == "messages" else []  # whose messages may mean nothing without the rest of it
+    return [*((cut, _WHOLE_WRAPPER) for cut in tried), ("array", None), *((cut, None) for cut in session)]
 
 
 def _run_of_lists(opener: Opener) -> list[tuple[str, int | None]]:
@@ -256,11 +278,18 @@ def _wrapper(start: bytes) -> str:
 
 
 def _claim(path: str, head: list[object]) -> tuple[str, Identity] | None:
+    if (row := Row.of(head[0])) and row.importer in registry.importers():  # what `export raw` wrote for a database
+        return row.importer, Identity()
+    return _sole(lambda importer: importer.identify(path, head))
+
+
+def _sole(ask: Callable[[Any], _Claim | None]) -> tuple[str, _Claim] | None:
+    """The one importer that makes a claim, with that claim."""
     claims = {}
     for name, importer in registry.importers().items():
         try:
-            if identity := importer.identify(path, head):
-                claims[name] = identity
+            if claim := ask(importer):
+                claims[name] = claim
         except Exception as error:
             raise InputError(f"the importer {name} failed on it ({error!r}). Report this to its author.") from error
     if len(claims) > 1:

@@ -1,31 +1,16 @@
-"""Reading the tables of an Agents SDK session database, known by their columns since their names are the application's.
+"""The tables of an Agents SDK session database, known by their columns since their names are the application's."""
 
-They are read from a copy: even a read-only connection creates files beside a database in WAL mode.
-"""
-
-import os
-import shutil
 import sqlite3
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from time import sleep
 from typing import Any
 
-from sessionmem.errors import InputError
 from sessionmem.importers.agents_sdk.rows import DEFAULT_TABLE, MAIN_BRANCH, RowChange
 from sessionmem.importers.content import as_int, digest
-from sessionmem.sources import descriptors
-
-MAGIC = descriptors.SQLITE_MAGIC
-SIDECARS = ("-wal", "-journal")
-ERRORS = (sqlite3.Error, UnicodeError)  # the latter when a damaged schema gets into a name or a message
-
-_WAL_HEADER = 32  # holds the salts, which change when the log starts over
-_ATTEMPTS = 20
-_PAUSE_SECONDS = 0.05
+from sessionmem.sources import connections
+from sessionmem.sources.connections import View
 
 _MESSAGES = {"id", "session_id", "message_data"}
 _SESSIONS = {"session_id", "created_at"}
@@ -33,71 +18,9 @@ _STRUCTURE = {"id", "session_id", "message_id", "branch_id", "sequence_number"}
 _USAGE = {"id", "session_id", "branch_id", "user_turn_number", "input_tokens", "output_tokens", "created_at"}
 
 
-@contextmanager
-def snapshot(file: Path) -> Iterator[sqlite3.Connection]:
-    """A connection to a private copy of a database and its log. Raises `InputError` if it is damaged."""
-    file = file.resolve()
-    with tempfile.TemporaryDirectory(prefix="sessionmem-") as folder:
-        copy = Path(folder, "copy.db")
-        _copy_consistently(file, copy)
-        try:
-            with closing(sqlite3.connect(copy)) as connection:
-                connection.text_factory = lambda data: data.decode(errors="surrogateescape")
-                connection.execute("PRAGMA trusted_schema = OFF")
-                yield connection
-        except ERRORS as error:
-            raise damaged(error) from error
-
-
-def damaged(error: Exception) -> InputError:
-    return InputError(f"the database cannot be read ({error}). Restore it, or try the sqlite3 shell's .recover.")
-
-
-def may_hold_messages(file: Path) -> bool:
-    """False if a database certainly has no table of items, which spares copying it."""
-    file = file.resolve()
-    if any(os.path.exists(f"{file}{suffix}") for suffix in SIDECARS) or descriptors.is_open(file):
-        return True
-    try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as connection:
-            return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE instr(sql, 'message_data')").fetchone())
-    except ERRORS:
-        return True
-
-
-def _copy_consistently(file: Path, copy: Path) -> None:
-    """A log that only grew meanwhile is still valid up to its last commit; a checkpoint spoils the copy."""
-    for _ in range(_ATTEMPTS):
-        before = _version(file)
-        with descriptors.opened(file) as source, copy.open("wb") as target:
-            shutil.copyfileobj(source, target)
-        for suffix in SIDECARS:
-            Path(f"{copy}{suffix}").unlink(missing_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.copyfile(f"{file}{suffix}", f"{copy}{suffix}")  # SQLite locks neither of these.
-        if _version(file) == before:
-            return
-        sleep(_PAUSE_SECONDS)
-    raise InputError("the database kept changing while it was copied. Ingest it again when its writer is less busy.")
-
-
-def _version(file: Path) -> tuple[int, int, bytes]:
-    status = file.stat()
-    try:
-        with open(f"{file}-wal", "rb") as log:
-            header = log.read(_WAL_HEADER)
-    except FileNotFoundError:
-        header = b""
-    return status.st_size, status.st_mtime_ns, header
-
-
-def message_tables(connection: sqlite3.Connection) -> list["MessageTable"]:
-    sql = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
-             WHERE t.type = 'table' AND t.rootpage > 0 ORDER BY t.name"""
-    columns: dict[str, set[str]] = defaultdict(set)
-    for table, column in connection.execute(sql):
-        columns[table].add(column)
-    return [MessageTable(connection, table, columns) for table in columns if columns[table] >= _MESSAGES]
+def message_tables(view: View) -> list["MessageTable"]:
+    columns = view.columns
+    return [MessageTable(view.connection, table, columns) for table in columns if columns[table] >= _MESSAGES]
 
 
 def _quoted(name: str) -> str:
@@ -169,3 +92,9 @@ class MessageTable:
 
     def _parents(self, table: str) -> list[str]:
         return [name for (name,) in self._db.execute('SELECT "table" FROM pragma_foreign_key_list(?)', (table,))]
+
+
+@contextmanager
+def snapshot(file: Path) -> Iterator[sqlite3.Connection]:
+    with connections.snapshot(file) as view:
+        yield view.connection

@@ -11,9 +11,9 @@ from typing import IO
 
 from sessionmem.errors import InputError
 from sessionmem.sources import streams
+from sessionmem.sources.connections import SIDECARS
 from sessionmem.sources.discovery import PASSED_OVER_FILES, PASSED_OVER_FOLDERS
 from sessionmem.sources.scanner import MIB
-from sessionmem.sources.tables import SIDECARS
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 ZIP_DEPTH = 4  # zips inside zips, the outermost included
