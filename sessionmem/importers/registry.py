@@ -15,6 +15,8 @@ FALLBACK = "messages"
 _BUILT_IN = (
     ("codex", "CodexImporter"),
     ("claude", "ClaudeImporter"),
+    ("opencode", "OpenCodeImporter"),
+    ("cursor", "CursorImporter"),
     ("chatgpt", "ChatGPTImporter"),
     ("agents_sdk.dumps", "DumpImporter"),
     ("agents_sdk.rows", "RowImporter"),

@@ -1,6 +1,7 @@
 """Reading files through their feeds and importers without an archive, and a sample of every format."""
 
 import json
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from sessionmem.errors import InputError
 from sessionmem.importers import Draft, Drop, Fault, Record, SessionDraft, Undo, Usage
 from sessionmem.importers.registry import importers
 from sessionmem.model import Problem
-from tests.support import chats, transcripts
+from tests.support import chats, stores, transcripts
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 SDK = FIXTURES / "agents-sdk"
@@ -115,6 +116,12 @@ def events(archive, session=None):
     return [event for name in names for event in archive.show(name).events]
 
 
+def journal(make):
+    """The archived lines of the database that `make` writes to a path."""
+    with tempfile.TemporaryDirectory() as folder:
+        return b"".join(read(make(Path(folder, "database"))).records)
+
+
 def samples():
     """The bytes of a file in each text format, by `importer` or `importer/variety`."""
     items = json.loads((SDK / "get_items.json").read_bytes())
@@ -123,6 +130,11 @@ def samples():
     return {
         "codex": next((FIXTURES / "codex/0.177.3/basic").glob("*.jsonl")).read_bytes(),
         "claude-code": b"\n".join(transcripts.varied().lines) + b"\n",
+        "opencode": (stores.OPENCODE / "1.1.53-export.json").read_bytes(),
+        "opencode/version-2": (stores.OPENCODE / "2.2.5-export.json").read_bytes(),
+        "opencode/rows": journal(lambda path: stores.opencode(path, "upgraded")),
+        "cursor": stores.taxing().text({"status": "success"}).encode(),
+        "cursor/rows": journal(stores.taxing().database),
         "chatgpt": chats.export(chats.varied("first"), chats.varied("second")),
         "chatgpt/single": json.dumps(chats.varied().value, indent=1).encode(),
         "agents-sdk": (SDK / "run_state.json").read_bytes(),
