@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -63,17 +64,11 @@ def resume(
     session, event = find(workspace.store, target)
     if session is None:
         raise NotFoundError(f"{target!r} belongs to no session. `sessionmem sessions` lists them.")
-    programs = agents.by_program()
-    if agent is not None and agent not in programs:
-        raise UsageError(f"{agent!r} is not one of {', '.join(programs)}.")
-    if cwd is not None and not os.path.isdir(cwd := os.path.abspath(os.path.expanduser(cwd))):
-        raise UsageError(f"{cwd} is no folder. Name the one that the agent should work in.")
-    own = agents.by_producer().get(session.producer)
-    if not (chosen := programs[agent] if agent else own):
-        advice = f"To start from its packet, add --in and one of {', '.join(programs)}."
-        raise UsageError(f"No agent opens a session of {session.producer}. {advice}")
-    if fresh or chosen is not own:
-        return _hand_over(workspace, session, chosen, cwd, budget, event.ref if event else None)
+    chosen, cwd = _agent(session, agent), _folder(cwd)
+    if fresh or chosen is not agents.by_producer().get(session.producer):
+        return hand_over(
+            session, agent, cwd, budget, partial(_prompt, workspace, session, event.ref if event else None)
+        )
     root, notes = _sender(workspace.store, session), []
     if root.id != session.id:
         notes.append(f"{session.id} is a subagent, so this opens the session that sent it.")
@@ -90,16 +85,41 @@ def _plan(command: list[str], session: Session, cwd: str | None) -> Resumption:
     return Resumption(command=command, cwd=folder, session=session.id, cwd_exists=exists, warnings=warnings)
 
 
-def _hand_over(
-    workspace: Workspace, session: Session, agent: Agent, cwd: str | None, budget: int, at: str | None
-) -> Resumption:
-    """A batch file, which npm installs on Windows, ends an argument at a line's end and acts on some characters."""
-    is_batch = (shutil.which(agent.program) or "").lower().endswith((".cmd", ".bat"))
-    most = _IN_BATCH if is_batch else _ON_WINDOWS if os.name == "nt" else _ON_POSIX
-    packet = restore(workspace, session.id, min(budget, most), at=at)
+def _agent(session: Session, program: str | None) -> Agent:
+    """The one that was named, or else the session's own."""
+    programs = agents.by_program()
+    if program is not None and program not in programs:
+        raise UsageError(f"{program!r} is not one of {', '.join(programs)}.")
+    if not (chosen := programs[program] if program else agents.by_producer().get(session.producer)):
+        advice = f"To start from its packet, add --in and one of {', '.join(programs)}."
+        raise UsageError(f"No agent opens a session of {session.producer}. {advice}")
+    return chosen
+
+
+def _folder(cwd: str | None) -> str | None:
+    if cwd is not None and not os.path.isdir(cwd := os.path.abspath(os.path.expanduser(cwd))):
+        raise UsageError(f"{cwd} is no folder. Name the one that the agent should work in.")
+    return cwd
+
+
+def _prompt(workspace: Workspace, session: Session, at: str | None, budget: int) -> str:
+    packet = restore(workspace, session.id, budget, at=at)
     if not packet.text:
         raise UsageError(f"There is nothing to hand over. {' '.join(packet.warnings)}")
-    prompt = _MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", f"{packet.text}\n{_HANDOVER}")
+    return f"{packet.text}\n{_HANDOVER}"
+
+
+def hand_over(
+    session: Session, program: str | None, cwd: str | None, budget: int, write: Callable[[int], str]
+) -> Resumption:
+    """Start an agent with the prompt that `write` gives for a budget.
+
+    A batch file, which npm installs on Windows, ends an argument at a line's end and acts on some characters.
+    """
+    agent, cwd = _agent(session, program), _folder(cwd)
+    is_batch = (shutil.which(agent.program) or "").lower().endswith((".cmd", ".bat"))
+    most = _IN_BATCH if is_batch else _ON_WINDOWS if os.name == "nt" else _ON_POSIX
+    prompt = _MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", write(min(budget, most)))
     result = _plan([agent.program, *agent.prompt, prompt.translate(_FOR_BATCH) if is_batch else prompt], session, cwd)
     notes = [f"The packet is cut to {most:,} tokens, to fit a command line."] * (budget > most)
     return replace(result, fresh=True, warnings=(*result.warnings, *notes))

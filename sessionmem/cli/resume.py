@@ -24,7 +24,7 @@ _PROGRAMS = list(agents.by_program())
 
 def resume(
     cli: Invocation,
-    session: Annotated[str, Argument("its id or enough of it, `last`, or a ref in it", "SESSION")],
+    session: Annotated[str, Argument("its id or enough of it, `last`, a ref in it, or an idea's id", "SESSION")],
     in_: Annotated[str | None, Option("start this agent, with the session's packet", "AGENT", _PROGRAMS)] = None,
     fresh: Annotated[bool, Option("start a new session from the packet, also in the same agent")] = False,
     budget: Annotated[int, Option("the most to spend on the packet", "TOKENS", min=1)] = DEFAULT_BUDGET,
@@ -40,6 +40,7 @@ def resume(
     sessionmem resume last
     sessionmem resume a0769feb --in claude
     sessionmem resume a0769feb --print
+    sessionmem resume idea-3f2a91c4 --in codex
     """
     session = settled(cli, session)
     plan = partial(cli.archive.resume, session, agent=in_, fresh=fresh, budget=budget)
