@@ -130,6 +130,12 @@ class Undo(Struct, kw_only=True):
     start: int = 0
     stop: int | None = None
     until: str | None = None
+    redo: bool = False
+    """With a `stop`: the person returned to these events, so they stand again."""
+    before: str | None = None
+    """For a source that removes what is undone: marks the events of `part` before this time that only its other
+    versions hold, unless they have a higher `revision`."""
+    revision: float = 0
 
 
 class Drop(Struct):

@@ -4,9 +4,9 @@ import re
 
 _NAMES = {
     r"system[_-][a-z_-]{1,30}": "system",
-    r"ide_[a-z_]{1,30}|in-app-browser-context|environment_details": "environment",
+    r"ide_[a-z_]{1,30}|in-app-browser-context|environment_details|session_context": "environment",
     r"(?:task|agent|subagent)[_-]notification|heartbeat": "notification",
-    r"(?:user-prompt-submit|session-start)-hook": "hook",
+    r"(?:user-prompt-submit|session-start)-hook|hook_context": "hook",
     r"codex_delegation": "task",
 }
 """Each pattern for a tag, with the shared name of its context. People write other tags into prompts themselves."""

@@ -44,6 +44,7 @@ class Writer:
         self._rev = self._first_rev = int(database.get("rev", 0))
         self._drafts: dict[tuple[str, str], Draft] = {}
         self._usage: dict[tuple[str, str], Usage] = {}
+        self._removals: dict[tuple[str, str], Undo] = {}  # by session and part. Each one covers those before it
         self._sessions: dict[str, int] = {}
         self._folders: dict[str, int] = {}
         self._pending: dict[int, outline.PendingChange] = {}
@@ -57,7 +58,7 @@ class Writer:
         """Say where the next items come from."""
         if stream == self._stream:
             return
-        self._flush()
+        self._leave_stream()
         self._db.execute("INSERT OR IGNORE INTO owners VALUES (NULL, ?, ?, 0)", (scope.tenant, scope.user))
         self._owner = Store(self._database, scope).owner
         self._scope, self._stream, self._sessions = scope, stream, {}
@@ -75,6 +76,9 @@ class Writer:
             self._marks.add(self._session(item.session), item)
         elif isinstance(item, SessionDraft):
             self._describe(item)
+        elif isinstance(item, Undo) and item.before:
+            last = self._removals.get((item.session, item.part), item)
+            self._removals[item.session, item.part] = max(item, last, key=lambda undo: undo.before or "")
         else:
             self._flush()
             if isinstance(item, Undo):
@@ -96,7 +100,7 @@ class Writer:
             outline.count_change(self._db, "notes", added.lastrowid or 0)
 
     def finish(self) -> None:
-        self._flush()
+        self._leave_stream()
         self._settle_copies()
         for session, change in self._pending.items():
             outline.update(self._db, session, change, self._first_rev, self._next_rev)
@@ -106,6 +110,12 @@ class Writer:
         self._database.set("rev", self._rev)
 
     # Events
+
+    def _leave_stream(self) -> None:
+        self._flush()
+        for undo in self._removals.values():
+            self._undo(undo)
+        self._removals.clear()
 
     def _flush(self) -> None:
         self._db.executemany(
@@ -209,6 +219,9 @@ class Writer:
         if undo.keys is not None:
             refs = listed(self._ref(undo.session, key) for key in undo.keys)
             bit, where, parameters = _UNDONE_DRAFT, f"ref {LISTED}", (refs,)
+        elif undo.before:
+            bit, where = _UNDONE_POSITION, "session = ? AND part = ? AND stream != ? AND time < ? AND revision <= ?"
+            parameters = (session, part, self._stream, undo.before, undo.revision)
         elif undo.stop is not None:
             bit, where = _UNDONE_POSITION, "session = ? AND stream = ? AND ordinal >= ? AND ordinal < ?"
             parameters = (session, self._stream, _bounded(undo.start), _bounded(undo.stop))
@@ -216,10 +229,10 @@ class Writer:
             bit, where = _UNDONE_POSITION, "session = ? AND (part, ordinal) >= (?, ?) AND part < ?"
             parameters = (session, part, _bounded(undo.start), well_formed(undo.until or f"{part} "))
             self._db.execute("INSERT OR IGNORE INTO cuts VALUES (?, ?, ?, ?)", parameters)
-        sql = f"SELECT id, episode FROM events WHERE {where} AND NOT undone & {bit}"
+        sql = f"SELECT id, episode FROM events WHERE {where} AND undone & {bit} = {bit * undo.redo}"
         for number, episode in self._db.execute(sql, parameters).fetchall():
-            sql = "UPDATE events SET undone = undone | ?, rev = ? WHERE id = ?"
-            self._db.execute(sql, (bit, self._next_rev(), number))
+            sql = "UPDATE events SET undone = undone + ?, rev = ? WHERE id = ?"
+            self._db.execute(sql, (-bit if undo.redo else bit, self._next_rev(), number))
             self._pending[session].episodes.add(episode)
 
     def _drop(self, drop: Drop) -> None:

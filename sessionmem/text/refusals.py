@@ -11,11 +11,13 @@ _OPENINGS = re.compile(
     # A person said no, or interrupted.
     r"The user doesn't want to|\[Request interrupted|(?:aborted|interrupted) by user|user (?:rejected|denied|cancelled)"
     r"|Tool execution was not approved|Tool call rejected|(?:exec_command failed .*|.{0,40}?)rejected by (?:the )?user"
+    r"|The user rejected this tool|\[Operation Cancelled\]|Command was cancelled by user|(?:Command|Operation) aborted"
     # A rule, a hook or the sandbox did.
     r"|Permission (?:to use|for this)|Claude requested permission|Blocked: |\S*PreToolUse|approval policy is"
     r"|File is in a directory that is denied|This background session hasn't isolated"
     r"|patch rejected|failed in sandbox|\w+ failed for `.*(?:Denied|Rejected)"
     r"|.*(?:requires? approval|blocked by (?:policy|\w+ hook)|` rejected: )"
+    r"|Permission denied and could not request|Tool execution (?:denied|blocked)|Denied by \w+ hook"
     # The producer dropped it with the calls beside it.
     r"|Sibling tool call errored|Cancelled: parallel tool call|Streaming fallback)",
     re.IGNORECASE,
