@@ -34,7 +34,9 @@ from sessionmem.pipeline.writing import extend
 from sessionmem.progress import Progress
 from sessionmem.sources import Feed, Found, Journal
 from sessionmem.sources.framing import after
+from sessionmem.sources.protocol import Past
 from sessionmem.store import inspection
+from sessionmem.store.projects import repository_at
 from sessionmem.store.streams import Stream
 
 _BACKUP_WAIT_SECONDS = 600  # Two archives that heal each other at once would wait for good.
@@ -220,7 +222,8 @@ class _Copies:
 
 def _copy_in(feed: Feed | Journal) -> Copy:
     """A database that has not changed since its first ingest tells its rows in the same words again."""
-    return feed.records if isinstance(feed, Feed) else lambda offset: after(offset, feed.news(iter(())))
+    past = Past(repository_at=repository_at)
+    return feed.records if isinstance(feed, Feed) else lambda offset: after(offset, feed.news(past))
 
 
 def _records_from(listing: Listing, stream: Sequence[Entry], offset: int) -> Iterator[bytes]:

@@ -15,7 +15,8 @@ from sessionmem.log.entries import Chunk
 from sessionmem.model import Origin, Source, StoredEvent
 from sessionmem.pipeline import projector, reading
 from sessionmem.pipeline.eraser import Eraser
-from sessionmem.pipeline.raw import longer, shared_length, stored_records
+from sessionmem.pipeline.journals import Remembered
+from sessionmem.pipeline.raw import longer, shared_length
 from sessionmem.pipeline.workers import Workers
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import extend, writing
@@ -59,9 +60,11 @@ class Intake:
         self.settle(origin.key)
         versions = self._catalogue.versions(self._workspace.scope, origin.key)
         new = Stream(0, self._workspace.scope, versions[0].version + 1 if versions else 1, origin)
+        past = None
         if isinstance(feed, Journal):
             stream, length = versions[0] if versions else new, None
-            records = feed.news(stored_records(self._workspace, self._catalogue.spans(stream.id)))
+            past = Remembered(self._workspace, stream, eraser.exclusions.names, thorough=thorough)
+            records = feed.news(past)
         else:
             stream, length = self._match(feed, versions, thorough) or (new, 0)
             records = feed.records(stream.size) if length == stream.size else iter(())
@@ -74,12 +77,13 @@ class Intake:
         chunks = eraser.filter(
             _chunks(stream, origin, records), self._catalogue.state(stream.id) if stream.id else None
         )
-        grew = False
+        grew, end = False, stream.size
         for chunk in chunks:
             add = self._add_alone if chunk.entry.size > _HUGE_CHUNK else self.add
             add(Chunk(replace(chunk.entry, moved_from=None if grew else moved_from), chunk.records))
-            grew = True
+            grew, end = True, chunk.entry.end
             yield chunk.entry.size
+        self._seen += past.marks(end) if past else []
         length = stream.size if length is None else length
         if stream.id and not grew and places.get(origin.path) != length:
             self.add(Chunk(replace(extend(stream, origin, [])[0].entry, offset=length, moved_from=moved_from), []))

@@ -65,7 +65,6 @@ class Changes:
 
     def news(self, past: Past) -> Iterator[bytes]:
         """See `Journal.news`."""
-        past = past if isinstance(past, Past) else Past(past)
         stamps, replayed = _recalled(past, _STAMPS), _replayed(past)
         is_trusted = self._size >= TRUSTED_FROM and not past.thorough
         repository_at = cache(past.repository_at)

@@ -87,7 +87,7 @@ class Journal(Struct, frozen=True):
     """A store whose rows change in place, archived as JSON Lines that tell what changed."""
 
     origin: Origin
-    news: Callable[..., Iterator[bytes]]
+    news: Callable[[Past], Iterator[bytes]]
     """Takes its `Past`, and gives the records that bring it up to date."""
 
 

@@ -3,13 +3,10 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from sessionmem.importers.agents_sdk.rows import DEFAULT_TABLE, MAIN_BRANCH, RowChange
 from sessionmem.importers.content import as_int, digest
-from sessionmem.sources import connections
 from sessionmem.sources.connections import View
 
 _MESSAGES = {"id", "session_id", "message_data"}
@@ -92,9 +89,3 @@ class MessageTable:
 
     def _parents(self, table: str) -> list[str]:
         return [name for (name,) in self._db.execute('SELECT "table" FROM pragma_foreign_key_list(?)', (table,))]
-
-
-@contextmanager
-def snapshot(file: Path) -> Iterator[sqlite3.Connection]:
-    with connections.snapshot(file) as view:
-        yield view.connection

@@ -12,9 +12,11 @@ _OPENINGS = re.compile(
     r"The user doesn't want to|\[Request interrupted|(?:aborted|interrupted) by user|user (?:rejected|denied|cancelled)"
     r"|Tool execution was not approved|Tool call rejected|(?:exec_command failed .*|.{0,40}?)rejected by (?:the )?user"
     r"|The user rejected this tool|\[Operation Cancelled\]|Command was cancelled by user|(?:Command|Operation) aborted"
+    r"|The user (?:rejected permission|declined this)|Tool execution (?:was )?(?:aborted|interrupted)"
     # A rule, a hook or the sandbox did.
     r"|Permission (?:to use|for this)|Claude requested permission|Blocked: |\S*PreToolUse|approval policy is"
     r"|File is in a directory that is denied|This background session hasn't isolated"
+    r"|The user has specified a rule which prevents|Permission denied: (?:shell|edit|external_directory)$"
     r"|patch rejected|failed in sandbox|\w+ failed for `.*(?:Denied|Rejected)"
     r"|.*(?:requires? approval|blocked by (?:policy|\w+ hook)|` rejected: )"
     r"|Permission denied and could not request|Tool execution (?:denied|blocked)|Denied by \w+ hook"

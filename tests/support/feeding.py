@@ -12,6 +12,7 @@ from sessionmem.errors import InputError
 from sessionmem.importers import Draft, Drop, Fault, Record, SessionDraft, Undo, Usage
 from sessionmem.importers.registry import importers
 from sessionmem.model import Problem
+from sessionmem.sources.protocol import Past
 from tests.support import chats, stores, transcripts
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -89,7 +90,7 @@ def _read_feed(feed, reading, pause):
     reading.origins.append(feed.origin)
     importer = importers()[feed.origin.importer]
     reader, line = importer.reader(feed.origin, None), 1
-    for index, record in enumerate(feed.news(iter(())) if isinstance(feed, sources.Journal) else feed.records(0)):
+    for index, record in enumerate(feed.news(Past()) if isinstance(feed, sources.Journal) else feed.records(0)):
         reading.records.append(record)
         if pause(index):
             reader = importer.reader(feed.origin, reader.state())

@@ -39,14 +39,14 @@ def _places(files: Sequence[Transcript], cwd: str) -> list[Path | None]:
 
 def _registered(root: Path, threads: set[str]) -> list[Path]:
     """The paths that Codex remembers for these threads, as far as they lie among its sessions."""
-    from sessionmem.sources import tables
+    from sessionmem.sources import connections
 
     found: list[Path] = []
     databases = Path(os.environ.get("CODEX_SQLITE_HOME") or root).glob("state_*.sqlite")
     for database in sorted(databases, key=lambda path: (len(path.name), path.name))[-1:]:
-        with suppress(InputError, OSError), tables.snapshot(database) as connection:
+        with suppress(InputError, OSError), connections.snapshot(database) as view:
             sql = "SELECT rollout_path FROM threads WHERE id = ?"
-            found += [Path(str(path)) for thread in threads for (path,) in connection.execute(sql, (thread,))]
+            found += [Path(str(path)) for thread in threads for (path,) in view.connection.execute(sql, (thread,))]
     tops = [(root / top).resolve() for top in (_SHELF, "sessions")]
     return [path for path in found if any(map(path.resolve().is_relative_to, tops))]
 
