@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from typing import Literal
 
 from sessionmem.importers.protocol import Draft, Fault, Item, Reader, SessionDraft, Spill
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.pipeline import reading
+from sessionmem.pipeline.privacy import pieces
 from sessionmem.pipeline.privacy.fields import Field
 from sessionmem.pipeline.privacy.lineage import Lineage
 from sessionmem.pipeline.privacy.redaction import erased_record, without_fields
@@ -28,6 +30,9 @@ class _Fate(IntEnum):
     COPIES = 2  # It descends from one that lost an event. So do its copies of that.
     INHERITANCE = 3  # It descends from one that is gone. So does all that it inherited.
     ALL = 4
+
+
+_Loss = Literal["with its session", "alone"]
 
 
 class _Erased:
@@ -59,7 +64,7 @@ class Fates:
         self._reader: Reader | None = None
         self._erased = _merged(())
         self._fates: dict[str, _Fate] = {}  # of each session met so far
-        self._gone: set[tuple[str, str]] = set()  # events, by session and key
+        self._gone: dict[tuple[str, str], _Loss] = {}  # events, by session and key
 
     def redact(self, chunk: Chunk, erasures: Sequence[Tombstone]) -> list[bytes]:
         entry, records = chunk.entry, list(chunk.records)
@@ -71,16 +76,21 @@ class Fates:
         least, most = min(fates, default=_Fate.STRINGS), max(fates, default=_Fate.STRINGS)
         copied = range(1 - entry.record, _end_of_copy(items) if least is _Fate.INHERITANCE else 0)
         for number, found in items.items():
-            raw, drafts = records[number], [item for item in found if isinstance(item, Draft)]
+            raw, index = records[number], entry.record + number
+            drafts = [one for one in found if isinstance(one, Draft) and (index in one.records or not one.pieces)]
             about: list[Item] = [*drafts] or [item for item in found if not isinstance(item, Fault)]
             fate = max((self._fates[_session_of(item)] for item in about), default=most)
             if about:
                 is_whole = self._is_whole(entry, about)
             else:  # It says nothing to the importer, and goes with the records around it or with what it names.
                 is_whole = least is _Fate.ALL or number in copied or self._names_erased(entry, raw)
-            if is_whole:
+            is_touched = (fate and self._erased.strings) or any(map(self._is_gone, drafts))
+            cut = self._without_pieces(raw, index, drafts, fate, is_whole=is_whole) if is_touched else None
+            if cut:
+                records[number] = cut
+            elif is_whole or cut is not None:
                 records[number] = erased_record(entry, raw)
-            elif (fate and self._erased.strings) or any(map(self._is_gone, drafts)):
+            elif is_touched:
                 records[number] = self._without_copies(raw, drafts, fate)
         return records
 
@@ -105,7 +115,8 @@ class Fates:
             self._fates[own] = max([_Fate.STRINGS, *(self._by_ids(raw, found) for raw, found in records)])
         for _, found in records:
             drafts = [item for item in found if isinstance(item, Draft)]
-            self._gone.update((one.session, one.key) for one in drafts if self._loses(entry, one, len(drafts) == 1))
+            losses = {(one.session, one.key): self._loss(entry, one, len(drafts) == 1) for one in drafts}
+            self._gone |= {name: loss for name, loss in losses.items() if loss}
 
     def _by_ancestors(self, entry: Entry, session: str) -> _Fate:
         erased, fate, is_part = self._erased, _Fate.NOTHING, True
@@ -136,21 +147,23 @@ class Fates:
             return _Fate.INHERITANCE
         return _Fate.COPIES if any(name in erased.heirs or name in erased.ids for name in ids) else _Fate.NOTHING
 
-    def _loses(self, entry: Entry, draft: Draft, is_alone: bool) -> bool:
+    def _loss(self, entry: Entry, draft: Draft, is_alone: bool) -> _Loss | None:
         erased, fate = self._erased, self._fates[draft.session]
         if fate is _Fate.ALL or (draft.inherited and fate is _Fate.INHERITANCE):
-            return True
-        if draft.cwd and self._exclusions.has_work_in(draft.cwd, entry.origin.attrs.get("cwd")):
-            return True
+            return "with its session"
         if erased.ids and draft.shared_id:  # A copy need not say that it is one.
             name = hash_of(draft.shared_id.partition(":")[0])
-            if name in erased.ids_of_sessions or (is_alone and name in erased.ids):
-                return True
-        may_be_a_copy = erased.copies and draft.inherited and fate is _Fate.COPIES
+            if name in erased.ids_of_sessions:
+                return "with its session"
+            if (is_alone and name in erased.ids) or hash_of(draft.shared_id) in erased.ids:
+                return "alone"
+        if draft.cwd and self._exclusions.has_work_in(draft.cwd, entry.origin.attrs.get("cwd")):
+            return "alone"
+        may_be_a_copy = erased.copies and draft.inherited and fate in (_Fate.COPIES, _Fate.STRINGS)
         if may_be_a_copy and hash_of(rows.readable(draft.text, draft.output)[0]) in erased.copies:
-            return True
+            return "alone"
         ref = rows.ref_text(rows.ref_number(*entry.stream[:2], draft.session, draft.key)) if erased.events else None
-        return ref is not None and hash_of(ref) in erased.events
+        return "alone" if ref is not None and hash_of(ref) in erased.events else None
 
     def _is_gone(self, draft: Draft) -> bool:
         return (draft.session, draft.key) in self._gone
@@ -178,12 +191,43 @@ class Fates:
             name in erased.sessions or name in erased.ids_of_sessions for name in _hashes(_ID, raw)
         )
 
-    def _without_copies(self, raw: bytes, drafts: Sequence[Draft], fate: _Fate) -> bytes:
+    def _without_pieces(
+        self, raw: bytes, index: int, drafts: Sequence[Draft], fate: _Fate, *, is_whole: bool
+    ) -> bytes | None:
+        """None if the record is not erased by its pieces, and empty if it should be but is damaged.
+
+        An event that goes alone leaves a mark even where it had the record to itself, so that others keep their keys.
+        """
+        placed = [(draft, pieces.pointers(draft, index)) for draft in drafts]
+        gone = {pointer: draft.key for draft, own in placed if self._is_gone(draft) for pointer in own}
+        if not any(own for _, own in placed) or (is_whole and not all(own for _, own in placed)):
+            return None
+        if is_whole and (fate is _Fate.ALL or all(self._gone[one.session, one.key] != "alone" for one in drafts)):
+            return None
+        if any(self._is_gone(draft) and not own for draft, own in placed):
+            return b""
+        kept = {pointer for draft, own in placed if self._keeps_words(draft) for pointer in own}
+        strings = self._strings(fate)
+        try:
+            text = pieces.without(raw.decode(errors="surrogateescape"), gone)
+            spared = pieces.spans(text, kept).values()
+        except ValueError:
+            return b"" if gone else None
+        raw = text.encode(errors="surrogateescape")
+        is_settled = not gone and all(map(self._keeps_words, drafts))
+        return raw if is_settled else without_fields(raw, lambda field: hash_of(field.text) in strings, spared)
+
+    def _keeps_words(self, draft: Draft) -> bool:
         """An event that stays keeps its own words, even if an erased one said the same."""
+        return not (self._is_gone(draft) or draft.inherited or draft.kind == "compaction")
+
+    def _strings(self, fate: _Fate) -> frozenset[str]:
+        return self._erased.strings_of_events if fate is _Fate.COPIES else self._erased.strings
+
+    def _without_copies(self, raw: bytes, drafts: Sequence[Draft], fate: _Fate) -> bytes:
         gone = {draft.locator for draft in drafts if self._is_gone(draft)}
-        own = [d for d in drafts if not (self._is_gone(d) or d.inherited or d.kind == "compaction")]
-        kept = {draft.locator for draft in own}
-        strings = self._erased.strings_of_events if fate is _Fate.COPIES else self._erased.strings
+        own = [draft for draft in drafts if self._keeps_words(draft)]
+        kept, strings = {draft.locator for draft in own}, self._strings(fate)
 
         def is_gone(field: Field) -> bool:
             is_erased = hash_of(field.text) in strings

@@ -6,7 +6,7 @@ content, whatever it is called.
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -37,10 +37,13 @@ def _names(text: str) -> frozenset[str]:
 
 _IDS = _names("""id uuid parentUuid leafUuid sessionId agentId session session_id thread_id turn_id call_id callId
     tool_use_id tool_call_id forked_from_id parent_thread_id conversation_id branching_from_conversation_id parent
-    children current_node trace_id parent_id group_id subject refs episode""")
-_OWN_IDS = _names("tenant user agent project target table branch parent_branch digest repeats")  # in our own formats
+    children current_node sessionID messageID parentID callID trace_id parent_id group_id subject refs episode""")
+_OWN_IDS = _names(
+    "tenant user agent project target table branch parent_branch digest repeats importer"
+)  # in our own formats
 _SORTS = _names("""type subtype role kind status phase change object content_type stop_reason recipient channel model
-    model_slug version cli_version commandMode visibility audience verdict judgement state standing outcome basis""")
+    tool finish model_slug version cli_version commandMode visibility audience verdict judgement
+    state standing outcome basis""")
 _TIME = re.compile(r"(?:.*_)?(?:time|timestamp|ts|at|at_ms|created|started|ended)|.*[a-z](?:At|Time|Timestamp)")
 _A_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.+Z-]+|[\d.]+")
 _MEASURE = re.compile(
@@ -50,10 +53,12 @@ _ID = re.compile(r".*(?:_id|_ids|Id|ID|Uuid|_hash|signature|encrypted_content)")
 _BLOB = re.compile(r"(?:data:[\w/+.-]+;base64,)?[\w+/=-]{1000}")
 _FIELD_NAME = re.compile(r"[A-Za-z_$](?:[A-Za-z_-]|\d{1,2}+(?!\d)){0,63}")
 
-_OF_TOOLS = _names("input arguments args output result toolUseResult structuredContent structured_content environment")
+_OF_TOOLS = _names("""input arguments args output result toolUseResult structuredContent structured_content environment
+    params rawArgs""")
 # What importers read in there.
 _NAMES_OF_TOOLS = _names("""type text content cmd command workdir chars file_path path old_string new_string replace_all
-    edits pattern plan step status todos prompt description output stdout stderr metadata exit_code originalFile""")
+    edits pattern plan step status todos prompt description output stdout stderr metadata exit_code originalFile
+    filePath oldString newString patchText contents exitCode""")
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*', re.DOTALL)
 _BEFORE_A_VALUE = re.compile(r"[\s,\0\ufeff]*+(?=[{\[])")
@@ -70,10 +75,12 @@ class _Number(str):
 _decode = json.JSONDecoder(object_pairs_hook=_Object, parse_int=_Number, parse_float=_Number, strict=False).raw_decode
 
 
-def rewritten(text: str, change: Callable[[Field], str], *, of_a_tool: bool = False) -> tuple[str, str]:
+def rewritten(
+    text: str, change: Callable[[Field], str], *, of_a_tool: bool = False, spared: Collection[tuple[int, int]] = ()
+) -> tuple[str, str]:
     """The JSON values that the text begins with, with `change` applied to each field; and what follows them.
 
-    All that is not changed keeps its spelling. A number that is changed becomes a string.
+    All that is not changed keeps its spelling, as do the `spared` spans. A number that is changed becomes a string.
     """
     fields: list[Field] = []
     end = 0
@@ -86,11 +93,14 @@ def rewritten(text: str, change: Callable[[Field], str], *, of_a_tool: bool = Fa
             break
         fields += found
         end = stop
-    waiting = iter(fields)
+    waiting, is_spared = iter(fields), bytearray(end if spared else 0)
+    for start, stop in spared:
+        is_spared[start:stop] = b"\1" * (stop - start)
 
     def one(token: re.Match[str]) -> str:
         field = next(waiting)
-        return token[0] if (changed := change(field)) == field.text else json.dumps(changed)
+        changed = field.text if is_spared and is_spared[token.start()] else change(field)
+        return token[0] if changed == field.text else json.dumps(changed)
 
     return _TOKEN.sub(one, text[:end]), text[end:]
 

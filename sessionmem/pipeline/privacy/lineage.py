@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from sessionmem import sources
 from sessionmem.importers.protocol import SessionDraft
-from sessionmem.model import Origin, Scope
+from sessionmem.model import Origin, Scope, Session
 from sessionmem.pipeline.privacy.exclusions import Exclusions, transcript_beside
 from sessionmem.pipeline.tombstones import hash_of
 from sessionmem.store import Database, Store, projects
@@ -26,6 +26,11 @@ class Link(Struct, frozen=True):
     parent: str | None = None
     is_subagent: bool = False
     is_excluded: bool = False
+
+
+def _parent_of(session: Session | SessionDraft) -> str | None:
+    """A fork that does not name its parent descends from one of which nothing is known."""
+    return session.parent or ("" if session.relation == "fork" else None)
 
 
 class Lineage:
@@ -56,7 +61,8 @@ class Lineage:
         if draft.producer or draft.parent or draft.cwd:
             old = self._link(scope, draft.id) or Link()
             is_excluded = old.is_excluded or self.exclusions.has_place(draft.cwd, draft.repository, draft.project)
-            kin = replace(old, parent=draft.parent, is_subagent=draft.relation == "subagent") if draft.parent else old
+            parent = draft.parent or (None if old.parent else _parent_of(draft))
+            kin = old if parent is None else replace(old, parent=parent, is_subagent=draft.relation == "subagent")
             self._links[scope.tenant, scope.user, draft.id] = replace(kin, is_excluded=is_excluded)
 
     def meet_source(self, scope: Scope, origin: Origin) -> None:
@@ -111,5 +117,5 @@ class Lineage:
             return msgspec.json.decode(kept, type=Link)
         if found := Store(database, scope).session(well_formed(session)):
             is_excluded = self.exclusions.has_place(found.cwd, found.project, found.project)
-            return Link(found.parent, found.relation == "subagent", is_excluded)
+            return Link(_parent_of(found), found.relation == "subagent", is_excluded)
         return None

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import accumulate
 
 from sessionmem import sources
@@ -36,7 +36,7 @@ def fields_in(raw: bytes) -> list[Field]:
     return found
 
 
-def without_fields(raw: bytes, is_gone: Callable[[Field], bool]) -> bytes:
+def without_fields(raw: bytes, is_gone: Callable[[Field], bool], spared: Collection[tuple[int, int]] = ()) -> bytes:
     """The record with `ERASED_TEXT` in the place of some of its content, however broken the rest of it is."""
 
     def change(field: Field) -> str:
@@ -47,7 +47,7 @@ def without_fields(raw: bytes, is_gone: Callable[[Field], bool]) -> bytes:
         gone = is_value and is_gone(Field(unescaped(string[1]), Role.CONTENT, "", ""))
         return f'"{ERASED_TEXT}"' if gone else string[0]
 
-    values, rest = rewritten(raw.decode(errors="surrogateescape"), change)
+    values, rest = rewritten(raw.decode(errors="surrogateescape"), change, spared=spared)
     return (values + _STRING.sub(loose, rest)).encode(errors="surrogateescape")
 
 

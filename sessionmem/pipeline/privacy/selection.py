@@ -1,21 +1,17 @@
 """From what a person names to the tombstone that says which records go."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.errors import NotFoundError, UsageError
-from sessionmem.importers.content import as_dict, as_str, try_decode
-from sessionmem.importers.lines import UUID
-from sessionmem.masking import mask
-from sessionmem.model import Scope, StoredEvent
+from sessionmem.model import Scope
 from sessionmem.pipeline import tombstones
 from sessionmem.pipeline.privacy import annotations
-from sessionmem.pipeline.privacy.redaction import fields_in
-from sessionmem.pipeline.raw import records_of
+from sessionmem.pipeline.privacy.traces import traces
 from sessionmem.pipeline.tombstones import HashedText, Tombstone, hash_of
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store import Store, pins, projects
@@ -23,10 +19,7 @@ from sessionmem.store.inspection import copying_sessions, spills_of
 from sessionmem.times import now
 
 _SHORTEST_TEXT = 4
-_SHORTEST_PROSE = 24
-_EVENTS_AT_ONCE = 200
-# Compaction histories repeat messages, so those are what must be found again in the sessions that stay.
-_SPOKEN = ("user", "assistant")
+_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")  # accents composed, and decomposed
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -102,17 +95,22 @@ def plan(workspace: Workspace, selection: Selection) -> Plan:
     notes = [(name, subject) for kind, name, subject in store.note_subjects() if kind != tombstones.KIND]
     gone = {name for name, subject in notes if selection.user or name in selection.notes or subject in subjects}
     gone |= {pin.id for pin in pins.pins(store) if pin.project in whole}
-    needles = tuple(map(HashedText.of, selection.texts))
+    forms = (form for text in selection.texts for form in (text, *(unicodedata.normalize(f, text) for f in _FORMS)))
+    needles = tuple(map(HashedText.of, dict.fromkeys(forms)))
     gone.update(annotations.showing(store, subjects.__contains__), annotations.showing_texts(store, needles))
     count = len(refs) + sum(session.events for session in everyone if session.id in erased)
-    touched = erased | heirs | {session.id for session in everyone if session.parent and (erased or events)}
+    touched = (
+        erased
+        | heirs
+        | {session.id for session in everyone if (session.parent or session.relation) and (erased or events)}
+    )
     erasure = Tombstone(owner=tombstones.owner_of(store.scope), time=now(), everything=selection.user)
     if not selection.user:
         own = [*events, *(event for name in erased for event in store.events(name) if not event.inherited)]
         titles = [session.title for session in everyone if session.id in erased and session.title]
         spills = spills_of(store, (event.id for event in own))
         touched.update(holder for holder, _ in spills)
-        strings, ids = _traces(workspace, own, {event.ref for event in events})
+        strings, ids = traces(workspace, own, {event.ref for event in events})
         erasure = replace(
             erasure,
             sessions=frozenset(map(hash_of, erased)),
@@ -139,41 +137,3 @@ def _with_descendants(store: Store, names: set[str], *, subagents_only: bool = F
         found |= new
         waiting += new
     return found
-
-
-def _traces(workspace: Workspace, events: Sequence[StoredEvent], named: set[str]) -> tuple[set[str], set[str]]:
-    """The JSON strings that hold what the events said, and the ids that copies of their records keep."""
-    strings: set[str] = set()
-    ids: set[str] = set()
-    for start in range(0, len(events), _EVENTS_AT_ONCE):
-        some = events[start : start + _EVENTS_AT_ONCE]
-        said = [event for event in some if event.kind in _SPOKEN or event.source.locator or event.ref in named]
-        strings.update(_strings(records_of(workspace, said), said))
-        for value in map(as_dict, map(try_decode, records_of(workspace, some))):
-            name = as_str(value.get("uuid") or as_dict(value.get("payload")).get("turn_id"))
-            ids.update([name] if re.fullmatch(UUID, name) else [])
-    return strings, ids
-
-
-def _strings(records: Sequence[bytes], events: Sequence[StoredEvent]) -> Iterator[str]:
-    texts = {part.strip() for event in events for part in (event.call, event.output)}
-    located = {event.source.locator for event in events}
-    for record in records:
-        nodes = _with_results(as_dict(as_dict(try_decode(record)).get("mapping")), located) if any(located) else set()
-        for field in fields_in(record):
-            text = field.text.strip()
-            is_prose = len(field.text) >= _SHORTEST_PROSE and any(char in text for char in " \n")
-            if text and (not nodes or field.node in nodes) and (is_prose or field.is_said or mask(text) in texts):
-                yield field.text
-
-
-def _with_results(mapping: dict[str, Any], located: Collection[str | None]) -> set[str]:
-    """The nodes of a ChatGPT conversation that the events are located at, and the tools' answers to those."""
-    answers: dict[str, list[str]] = {}
-    for name, node in mapping.items():
-        if as_dict(as_dict(as_dict(node).get("message")).get("author")).get("role") == "tool":
-            answers.setdefault(as_str(node.get("parent")), []).append(name)
-    nodes = [name for name in mapping if name in located]
-    for name in nodes:
-        nodes += answers.pop(name, ())
-    return set(nodes)
