@@ -77,10 +77,13 @@ class _Reader(ResumableReader[_State]):
             if row := Row.of(value):
                 yield from bubbles.read(record, row, self._state.renamed)
             else:
-                yield from self._line(record, value, is_whole=not faults)
+                for item in self._line(record, value):
+                    if isinstance(item, Draft) and not item.part:
+                        item.part = self._state.turns.order()
+                    yield item
         yield from faults
 
-    def _line(self, record: Record, value: Json, *, is_whole: bool) -> Iterator[Item]:
+    def _line(self, record: Record, value: Json) -> Iterator[Item]:
         state, attrs, blocks = self._state, self._origin.attrs, _blocks(value)
         session, parent = attrs.get("session") or attrs.get("store") or self._origin.key, attrs.get("parent")
         cwd = state.cwd or next(filter(None, (_folder(block, attrs.get("folder")) for block in blocks)), None)
@@ -93,11 +96,11 @@ class _Reader(ResumableReader[_State]):
         if value.get("type") == "turn_ended":
             yield from self._end(at, value)
         elif value.get("role") == "user":
-            at.pointer = "/message" if is_whole else None
+            at.pointer = "/message"
             yield from self._user(at, as_dict(value.get("message")))
         elif value.get("role") == "assistant":
             for number, block in enumerate(blocks):
-                at.pointer = f"/message/content/{number}" if is_whole else None
+                at.pointer = f"/message/content/{number}"
                 yield from self._block(at, block)
 
     def _user(self, at: Place, message: Json) -> Iterator[Item]:

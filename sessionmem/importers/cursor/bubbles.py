@@ -33,18 +33,24 @@ def read(record: Record, change: Row, renamed: dict[str, str]) -> Iterator[Item]
     at = Place(record=record, session=session, revision=record.index + 1, undone=change.change == "deleted")
     at.time, at.cwd, at.locator = as_time(row.get("createdAt")), first(row, "folder") or None, first(row, "bubbleId")
     yield SessionDraft(id=session, producer=PRODUCER)
-    if prompt:
-        yield from prompt_of(at, key, prompt, is_task=bool(row.get("subagent")))
-    elif call := as_dict(row.get("toolFormerData")):
-        yield _call(at, key, call)
-    elif field := next((field for field in _SAID if field in row), None):
-        yield at.draft(key, _SAID[field][0], as_str(row[field]), _SAID[field][1])
+    for draft in _events(at, key, row):
+        draft.part = first(row, "order")
+        yield draft
     tokens = as_dict(row.get("tokenCount"))
     if total(tokens, "inputTokens", "outputTokens"):
         model = first(as_dict(row.get("modelInfo")), "modelName") or None
         usage = Usage(session=session, key=at.locator or key, time=at.time, model=model)
         usage.input, usage.output = total(tokens, "inputTokens"), total(tokens, "outputTokens")
         yield usage
+
+
+def _events(at: Place, key: str, row: Json) -> Iterator[Draft]:
+    if prompt := first(row, "prompt"):
+        yield from prompt_of(at, key, prompt, is_task=bool(row.get("subagent")))
+    elif call := as_dict(row.get("toolFormerData")):
+        yield _call(at, key, call)
+    elif field := next((field for field in _SAID if field in row), None):
+        yield at.draft(key, _SAID[field][0], as_str(row[field]), _SAID[field][1])
 
 
 def _session(session: str, row: Json, revision: int) -> SessionDraft:

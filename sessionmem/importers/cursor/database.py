@@ -51,9 +51,9 @@ class Tables:
         yield "chat", {"chat": _chosen(chat, _OF_CHAT), "cwd": cwd, "parent": parent, "model": model}
         turns = Turns()
         for bubble in _bubbles(database, conversation, chat):
-            own = _chosen(bubble, _OF_BUBBLE) | {"folder": cwd}
+            own = _chosen(bubble, _OF_BUBBLE) | {"folder": cwd} | ({"subagent": True} if parent else {})
             for key, event in _events(database, bubble, turns):
-                yield key, own | event | ({"subagent": True} if parent else {})
+                yield key, own | event | {"order": turns.order()}
 
 
 def _bubbles(database: Connection, conversation: str, chat: Json) -> Iterator[Json]:

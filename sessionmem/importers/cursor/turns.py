@@ -33,6 +33,7 @@ class Turns(Struct):
     """Gives out the keys of one chat's events: `PROMPT.TIMES` for a turn, and `PROMPT.TIMES:SORT.COUNT` in it."""
 
     turn: str = "start"
+    count: int = 0  # of turns
     prompts: dict[str, int] = {}
     sorts: dict[str, int] = {}
 
@@ -42,6 +43,10 @@ class Turns(Struct):
     def next(self, sort: str) -> str:
         self.sorts[sort] = self.sorts.get(sort, 0) + 1
         return f"{self.turn}:{sort}.{self.sorts[sort]}"
+
+    def order(self) -> str:
+        """The `part` of the last key's event. What only the database has then falls in among a transcript's events."""
+        return f"{self.count:06}.{self.turn}.{self.sorts.get('reply', 0):06}.{self.sorts.get('call', 0):06}"
 
     def pass_over(self, value: Json) -> bool:
         """Whether `forget` has left the value in an event's place. It counts as that event did."""
@@ -53,7 +58,7 @@ class Turns(Struct):
 
     def _begin(self, name: str) -> str:
         self.prompts[name] = self.prompts.get(name, 0) + 1
-        self.turn, self.sorts = f"{name}.{self.prompts[name]}", {}
+        self.turn, self.count, self.sorts = f"{name}.{self.prompts[name]}", self.count + 1, {}
         return self.turn
 
 

@@ -33,6 +33,7 @@ class _Fate(IntEnum):
 
 
 _Loss = Literal["with its session", "alone"]
+_Placed = Sequence[tuple[Draft, Sequence[str]]]  # a record's drafts, each with its pointers there
 
 
 class _Erased:
@@ -84,14 +85,14 @@ class Fates:
                 is_whole = self._is_whole(entry, about)
             else:  # It says nothing to the importer, and goes with the records around it or with what it names.
                 is_whole = least is _Fate.ALL or number in copied or self._names_erased(entry, raw)
-            is_touched = (fate and self._erased.strings) or any(map(self._is_gone, drafts))
-            cut = self._without_pieces(raw, index, drafts, fate, is_whole=is_whole) if is_touched else None
-            if cut:
-                records[number] = cut
-            elif is_whole or cut is not None:
+            placed = [(draft, pieces.pointers(draft, index)) for draft in drafts]
+            if is_whole and (fate is _Fate.ALL or not self._leaves_marks(placed)):
                 records[number] = erased_record(entry, raw)
-            elif is_touched:
-                records[number] = self._without_copies(raw, drafts, fate)
+            elif (fate and self._erased.strings) or any(map(self._is_gone, drafts)):
+                if any(own for _, own in placed):
+                    records[number] = self._without_pieces(raw, placed, fate) or erased_record(entry, raw)
+                else:
+                    records[number] = self._without_copies(raw, drafts, fate)
         return records
 
     def _read(self, chunk: Chunk) -> dict[int, list[Item]]:
@@ -191,42 +192,33 @@ class Fates:
             name in erased.sessions or name in erased.ids_of_sessions for name in _hashes(_ID, raw)
         )
 
-    def _without_pieces(
-        self, raw: bytes, index: int, drafts: Sequence[Draft], fate: _Fate, *, is_whole: bool
-    ) -> bytes | None:
-        """None if the record is not erased by its pieces, and empty if it should be but is damaged.
+    def _leaves_marks(self, placed: _Placed) -> bool:
+        """An event that goes alone does so even in a record of its own, so that others can keep their keys."""
+        return any(own and self._gone.get((draft.session, draft.key)) == "alone" for draft, own in placed)
 
-        An event that goes alone leaves a mark even where it had the record to itself, so that others keep their keys.
-        """
-        placed = [(draft, pieces.pointers(draft, index)) for draft in drafts]
+    def _without_pieces(self, raw: bytes, placed: _Placed, fate: _Fate) -> bytes | None:
+        """None if what must go cannot be told from the rest. Copies of a single event are known without its strings."""
         gone = {pointer: draft.key for draft, own in placed if self._is_gone(draft) for pointer in own}
-        if not any(own for _, own in placed) or (is_whole and not all(own for _, own in placed)):
-            return None
-        if is_whole and (fate is _Fate.ALL or all(self._gone[one.session, one.key] != "alone" for one in drafts)):
-            return None
         if any(self._is_gone(draft) and not own for draft, own in placed):
-            return b""
-        kept = {pointer for draft, own in placed if self._keeps_words(draft) for pointer in own}
-        strings = self._strings(fate)
+            return None
+        are_suspect, strings = fate is _Fate.STRINGS and bool(self._erased.sessions), self._strings(fate)
+        kept = [own for one, own in placed if one.kind != "compaction" and not (one.inherited and are_suspect)]
+        if not gone and len(kept) == len(placed):
+            return raw
         try:
             text = pieces.without(raw.decode(errors="surrogateescape"), gone)
-            spared = pieces.spans(text, kept).values()
+            spared = pieces.spans(text, {pointer for own in kept for pointer in own}).values()
         except ValueError:
-            return b"" if gone else None
-        raw = text.encode(errors="surrogateescape")
-        is_settled = not gone and all(map(self._keeps_words, drafts))
-        return raw if is_settled else without_fields(raw, lambda field: hash_of(field.text) in strings, spared)
-
-    def _keeps_words(self, draft: Draft) -> bool:
-        """An event that stays keeps its own words, even if an erased one said the same."""
-        return not (self._is_gone(draft) or draft.inherited or draft.kind == "compaction")
+            return None
+        return without_fields(text.encode(errors="surrogateescape"), lambda one: hash_of(one.text) in strings, spared)
 
     def _strings(self, fate: _Fate) -> frozenset[str]:
         return self._erased.strings_of_events if fate is _Fate.COPIES else self._erased.strings
 
     def _without_copies(self, raw: bytes, drafts: Sequence[Draft], fate: _Fate) -> bytes:
+        """An event that stays keeps its own words, even if an erased one said the same."""
         gone = {draft.locator for draft in drafts if self._is_gone(draft)}
-        own = [draft for draft in drafts if self._keeps_words(draft)]
+        own = [d for d in drafts if not (self._is_gone(d) or d.inherited or d.kind == "compaction")]
         kept, strings = {draft.locator for draft in own}, self._strings(fate)
 
         def is_gone(field: Field) -> bool:
