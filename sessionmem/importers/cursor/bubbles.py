@@ -29,12 +29,12 @@ def read(record: Record, change: Row, renamed: dict[str, str]) -> Iterator[Item]
     name, prompt = change.id.partition(".")[0], first(row, "prompt")
     if prompt and name_of(prompt) != name:
         renamed[name] = name_of(prompt)
-    key = renamed.get(name, name) + change.id[len(name) :]
+    key = change.id.replace(name, renamed.get(name, name))
     at = Place(record=record, session=session, revision=record.index + 1, undone=change.change == "deleted")
     at.time, at.cwd, at.locator = as_time(row.get("createdAt")), first(row, "folder") or None, first(row, "bubbleId")
     yield SessionDraft(id=session, producer=PRODUCER)
     for draft in _events(at, key, row):
-        draft.part = first(row, "order")
+        draft.part = first(row, "order").replace(name, renamed.get(name, name))
         yield draft
     tokens = as_dict(row.get("tokenCount"))
     if total(tokens, "inputTokens", "outputTokens"):
