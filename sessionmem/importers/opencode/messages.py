@@ -31,7 +31,6 @@ _CONTENT = ("text", "reasoning", "tool")  # the parts that an upgrade keeps, and
 _PHASES = {"stop": "final", "tool-calls": "commentary"}
 _QUOTED = re.compile(r'"((?:\\"|[^"])*+)"\s*')  # what `opencode run` makes of an argument with a space
 _SHELL_NOTE = re.compile(r"Exited with code -?\d+")
-_LAST = "~"  # the order of all that is not from the tree, whose files come in any order and are older
 
 # A finished message outranks an open one. Then version 1 does, of which an upgrade drops some things.
 _FINISHED, _VERSION_1 = 4, 2
@@ -52,10 +51,9 @@ class Message:
         pointer: str | None,
         state: State,
         diffs: str | None = None,
-        order: str = _LAST,
     ) -> None:
         self._at = Place(record=record, session=session, inherited=setting.inherited, undone=setting.undone)
-        self._setting, self._pointer, self._state, self._diffs, self._order = setting, pointer, state, diffs, order
+        self._setting, self._pointer, self._state, self._diffs = setting, pointer, state, diffs
         self._id = ""
 
     def read(self, value: object, rank: float = 0) -> list[Item]:
@@ -68,7 +66,7 @@ class Message:
         else:
             broken = [] if self._id or "forgotten" in message else [Fault("a message has no id")]
         found = [*self._events(fields, field, parts), *self._reply(fields)] if self._id else []
-        return [*self._ordered(found), *broken]
+        return [*self._ordered(found, "" if self._pointer else "~"), *broken]
 
     def part(self, fields: Json, parts: list[Json]) -> list[Item]:
         """The last of these parts. Of the others, only the sorts are known."""
@@ -77,7 +75,7 @@ class Message:
             sorts = [(part.get("type"), bool(part.get("synthetic"))) for part in parts]
             self._id += f".{len(parts)}" if sorts[-1] in sorts[:-1] else ""
         parts = [part if part.get("type") != "tool" else {"type": "text"} for part in parts[:-1]] + parts[-1:]
-        return self._ordered(list(self._events(fields, "parts", dict(enumerate(parts)))))
+        return self._ordered(list(self._events(fields, "parts", dict(enumerate(parts)))), as_str(parts[-1].get("id")))
 
     def _begin(self, fields: Json, rank: float) -> None:
         at, time = self._at, as_dict(fields.get("time"))
@@ -87,9 +85,10 @@ class Message:
         is_open = first(fields, "role", "type") in ("assistant", "shell") and "completed" not in time
         at.revision = rank + _FINISHED * (not is_open)
 
-    def _ordered(self, items: list[Item]) -> list[Item]:
+    def _ordered(self, items: list[Item], file: str) -> list[Item]:
+        """Messages can be archived in any order, and so can the files of one. Those without a time come last."""
         for draft in (item for item in items if isinstance(item, Draft)):
-            draft.part = self._order
+            draft.part = draft.part or (f"{self._setting.time:015}{file}" if self._setting.time else f"~{file}")
         return items
 
     def _point(self, *steps: object) -> None:

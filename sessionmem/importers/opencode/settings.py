@@ -17,6 +17,7 @@ class Setting(Struct, omit_defaults=True):
     """Part of the archive's format: only add fields with defaults."""
 
     cwd: str = ""
+    time: int = 0  # its own, unless the clock was set back since an earlier message
     subagent: bool = False
     inherited: bool = False
     undone: bool = False
@@ -45,14 +46,15 @@ def created(fields: Json) -> int:
 def settings(info: Json, messages: Iterable[Json]) -> Iterator[tuple[Json, Setting]]:
     """Each of a session's messages with its setting. A fork's copies keep their times, and so are older than it."""
     reverted, forked = as_dict(info.get("revert")), is_fork(info)
-    cwd, undone, by_user = folder(info), False, False
+    cwd, time, undone, by_user = folder(info), 0, False, False
     for message in messages:
         fields = head(message)
         name = as_str(fields.get("id"))
         is_boundary = name == reverted.get("messageID")
         undone |= is_boundary and not reverted.get("partID")
         inherited = forked and (0 < created(fields) < created(info) or _COPIED_ID.fullmatch(name) is not None)
-        yield message, Setting(cwd, bool(info.get("parentID")), inherited, undone, by_user)
+        time = max(time, created(fields))
+        yield message, Setting(cwd, time, bool(info.get("parentID")), inherited, undone, by_user)
         undone |= is_boundary
         texts = (as_dict(part).get("text") for part in as_list(message.get("parts")) or [message])
         by_user = _USER_SHELL in texts and fields.get("role") != "assistant"

@@ -45,16 +45,10 @@ def identify(path: str, value: Json) -> Identity | None:
 
 
 def read(attrs: dict[str, str], value: Json, record: Record, state: State) -> Iterator[Item]:
-    """The files come in any order, and their ids give the right one."""
     session, setting = attrs["session"], msgspec.json.decode(attrs["setting"], type=Setting)
+    message, known = Message(record, session, setting, None, state), decode(attrs.get("message", "{}"))
     yield SessionDraft(id=session, producer="opencode")
-    if "message" in attrs:
-        known, order = decode(attrs["message"]), f"{value.get('messageID')}.{value.get('id')}"
-        yield from Message(record, session, setting, None, state, order=order).part(
-            known["info"], [*known["parts"], value]
-        )
-    else:
-        yield from Message(record, session, setting, None, state, order=f"{value.get('id')}~").read({"info": value})
+    yield from message.part(known["info"], [*known["parts"], value]) if known else message.read({"info": value})
 
 
 def _id(value: object, prefix: str) -> str:
