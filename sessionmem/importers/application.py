@@ -28,6 +28,7 @@ Visibility = Literal["user", "agent", "project", "session"]
 _TAG = "sessionmem."
 _RESTRICTED = re.compile(r"[^#]*#((?:agent|project|session):.*)", re.DOTALL)
 _UNMATCHED_FAILURES = 64  # a fatal failure's call never reaches the conversation
+_UNANSWERED_INPUTS = 16  # a blocked input is never admitted
 
 
 class Line(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=lambda name: _TAG + name.lower()):
@@ -48,6 +49,14 @@ class Added(Line, kw_only=True):
     """One item of the Responses or Chat Completions API."""
 
     item: dict[str, Any]
+    held: str = ""
+    """Names the input of a run that a guardrail may yet block. It counts as undone until it is admitted."""
+
+
+class Admitted(Line, kw_only=True):
+    """A run has answered the input that was held under these names."""
+
+    inputs: list[str]
 
 
 class Popped(Line, kw_only=True):
@@ -72,7 +81,7 @@ class Failed(Line, kw_only=True):
     error: str
 
 
-AnyLine = Added | Popped | Compacted | Failed
+AnyLine = Added | Admitted | Popped | Compacted | Failed
 decode_line = msgspec.json.Decoder(AnyLine).decode
 
 
@@ -115,6 +124,7 @@ class ApplicationImporter:
 class _Reader(Struct, omit_defaults=True):
     threads: dict[str, Thread] = {}
     failures: dict[str, Draft] = {}  # by call id, until the call's result comes
+    held: dict[str, list[Draft]] = {}  # by input, until it is admitted
 
     def state(self) -> bytes:
         return msgspec.json.encode(self)
@@ -133,9 +143,13 @@ class _Reader(Struct, omit_defaults=True):
         )
         match line:
             case Added():
-                yield from self._added(line, thread, place)
+                yield from (self._hold(line.held, item) for item in self._added(line, thread, place))
+            case Admitted():
+                yield from (draft for name in line.inputs for draft in self.held.pop(name, ()))
             case Popped():
-                yield Undo(session=line.session, keys=[Thread.step_key(line.target, n) for n in range(line.steps)])
+                keys = [Thread.step_key(line.target, n) for n in range(line.steps)]
+                self.held = {name: [one for one in held if one.key not in keys] for name, held in self.held.items()}
+                yield Undo(session=line.session, keys=keys)
             case Compacted():
                 yield thread.add(Step(kind="compaction"), place, line.id)
             case Failed():
@@ -159,6 +173,13 @@ class _Reader(Struct, omit_defaults=True):
                 if step.stage == "result":
                     del self.failures[step.call_id]
             yield draft
+
+    def _hold(self, name: str, item: Item) -> Item:
+        if not (name and isinstance(item, Draft)):
+            return item
+        self.held.setdefault(name, []).append(item)
+        trim(self.held, _UNANSWERED_INPUTS)
+        return replace(item, undone=True)
 
     def _failed(self, line: Failed, thread: Thread, place: Place) -> Draft:
         text, output = without_recalls((f"{line.name} {line.arguments}".rstrip(), line.error))

@@ -21,8 +21,9 @@ from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, View, 
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import to_fact
 from sessionmem.memory.history import Histories, Seen
+from sessionmem.memory.outbox import Outbox
 from sessionmem.memory.results import Recall, Receipt
-from sessionmem.memory.worker import Worker, describe, logger
+from sessionmem.memory.worker import Worker, describe, logger, unsaved
 from sessionmem.model import Scope
 from sessionmem.pipeline.runner import lock
 from sessionmem.pipeline.workspace import Workspace
@@ -48,6 +49,7 @@ class Engine:
     def __post_init__(self) -> None:
         self.workspace.patience = self.timeout
         self.worker, self.histories = Worker(), Histories()
+        self.outbox = Outbox(self)
 
     # Writing
 
@@ -70,10 +72,10 @@ class Engine:
         if streams:
             append(self.workspace, streams, self.timeout)
 
-    def await_turn(self) -> None:
+    def await_turn(self, timeout: float | None = None) -> None:
         """Raises if the archive cannot be made, or another writer holds it for longer than the timeout."""
         create(self.workspace)
-        with lock(self.workspace.root, "write", self.timeout):
+        with lock(self.workspace.root, "write", self.timeout if timeout is None else timeout):
             pass
 
     def _is_saved(self, exchange: Exchange) -> bool:
@@ -83,11 +85,11 @@ class Engine:
     def _receipt(self, exchange: Exchange, duplicate: bool) -> Receipt:
         view = exchange.conversation.view
         receipt = Receipt(saved=True, duplicate=duplicate, session=view.session)
-        if not exchange.lines:
+        if not (refs := (*exchange.admitted, *exchange.refs)):
             return receipt
         try:
             store = self.workspace.scoped(view.scope).store
-            receipt = replace(receipt, refs=tuple(ref for ref in exchange.refs if store.event(ref)))
+            receipt = replace(receipt, refs=tuple(ref for ref in refs if store.event(ref)))
             if not (self.background and self.worker.submit(object(), partial(self._derive_later, view, receipt))):
                 return self._derive(view, receipt)
         except Exception as error:
@@ -191,11 +193,6 @@ class Engine:
 
         if self.embed:
             self.worker.submit((scope.tenant, scope.user), embed)
-
-
-def unsaved(error: Exception) -> Receipt:
-    logger.warning("Memory did not save: %s", describe(error))
-    return Receipt(saved=False, error=describe(error))
 
 
 def _log_retrieval(root: Path, operation: str, items: Sequence[str], tokens: int) -> str | None:

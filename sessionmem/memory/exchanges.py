@@ -1,9 +1,11 @@
 """What an application hands over: who is asking and what they may see, and messages as lines of the log and back."""
 
+import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, get_args
 from uuid import UUID
@@ -13,8 +15,8 @@ from msgspec import Struct
 
 from sessionmem.errors import UsageError
 from sessionmem.importers import application
-from sessionmem.importers.application import Added, AnyLine, Compacted, Popped, Visibility, audience, decode_line
-from sessionmem.importers.content import decode
+from sessionmem.importers.application import Added, AnyLine, Visibility, audience
+from sessionmem.importers.content import as_dict, as_str, decode, text_of
 from sessionmem.importers.items import Thread, steps
 from sessionmem.importers.recalls import without_recalls
 from sessionmem.masking import mask
@@ -29,6 +31,7 @@ Item = dict[str, Any]
 
 # Fields whose values give an item its shape or tie it to another, and which a redactor therefore never sees.
 _STRUCTURE = frozenset({"type", "role", "id", "call_id", "tool_call_id", "status", "phase", "encrypted_content"})
+_PART = re.compile("text|refusal|tool|thinking|reasoning")  # in the type of a part that may have no words
 
 
 def required(name: str, value: Id | None) -> str:
@@ -98,10 +101,12 @@ class Conversation(Struct, frozen=True):
 
 
 class Exchange(Struct, frozen=True):
-    """The checked arguments of one `add`."""
+    """The checked arguments of one `add`, or of one write of a framework's session."""
 
     conversation: Conversation
-    lines: list[Added]
+    lines: Sequence[AnyLine]
+    admitted: tuple[str, ...] = ()
+    """The refs of the earlier input that the lines answer."""
 
     @classmethod
     def of(
@@ -146,6 +151,7 @@ class Exchange(Struct, frozen=True):
                 rows.ref_number(view.scope.tenant, view.scope.user, view.session, Thread.step_key(line.id, n))
             )
             for line in self.lines
+            if isinstance(line, Added)
             for n in range(len(steps(line.item)))
         ]
 
@@ -161,12 +167,29 @@ def plain_items(messages: Iterable[object]) -> list[Item]:
     items = []
     for number, message in enumerate(messages):
         try:
-            item = decode(json.dumps(message, default=_plain))
+            item = _with_text(decode(json.dumps(message, default=_plain)))
             steps(item if isinstance(item, dict) else {})
         except (TypeError, ValueError, RecursionError) as error:
             raise UsageError(f"messages[{number}] cannot be saved: {error}. Give a role and content.") from None
         items.append(item)
     return items
+
+
+def _with_text(item: Any) -> Any:
+    """A message whose content is a structured output gets that as JSON text, as the model wrote it."""
+    content = as_dict(item).get("content")
+    if content in (None, []) or item.get("role") not in ("user", "assistant"):
+        return item
+    if any(map(_is_part, content if isinstance(content, list) else [content])):
+        return item
+    return item | {"content": json.dumps(content, ensure_ascii=False)}
+
+
+def _is_part(value: object) -> bool:
+    if not isinstance(value, dict):
+        return isinstance(value, str)
+    kind = as_str(value.get("type") or value.get("content_type"))
+    return bool(_PART.search(kind) or (text_of(value) and (kind or len(value) == 1)))
 
 
 def redacted(value: Any, redact: Redactor | None) -> Any:
@@ -196,6 +219,8 @@ def encode(line: AnyLine, redact: Redactor | None) -> bytes:
 def _plain(value: Any) -> object:
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return msgspec.to_builtins(value, enc_hook=_plain)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, datetime):
@@ -205,24 +230,6 @@ def _plain(value: Any) -> object:
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
-def replay(records: Iterable[bytes]) -> list[tuple[str, Item]]:
-    """The items that the lines leave in the history, each with its id."""
-    items: dict[str, Item] = {}
-    for record in records:
-        try:
-            line = decode_line(record)
-        except msgspec.MsgspecError:  # It was erased.
-            continue
-        match line:
-            case Added():
-                items[line.id] = line.item
-            case Popped():
-                items.pop(line.target, None)
-            case Compacted():
-                items = {f"{line.id}-{number}": item for number, item in enumerate(line.items)}
-    return list(items.items())
 
 
 def texts(messages: Iterable[object], redact: Redactor | None) -> list[str]:

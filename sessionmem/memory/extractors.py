@@ -72,7 +72,7 @@ def run(
 ) -> int:
     """Put the extractor's findings that the rules lack into the log. Returns how many had no quote to stand on."""
     events = [event for ref in refs if (event := workspace.store.event(ref)) and event.kind in ("user", "assistant")]
-    by_user = {event.ref: event for event in events if event.kind == "user"}
+    by_user = {event.ref: event for event in events if event.kind == "user" and not event.undone}
     findings = list(extractor([event.cite() for event in events])) if by_user else []
     quoted = [finding for finding in findings if _stands(finding, by_user.get(finding.ref))]
     new = [finding for finding in quoted if not any(_overlaps(finding, statement) for statement in known)]

@@ -18,12 +18,13 @@ from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder
 from sessionmem.memory import deleting, experiences, remembering
-from sessionmem.memory.engine import Engine, unsaved
+from sessionmem.memory.engine import Engine
 from sessionmem.memory.exchanges import Exchange, Id, Redactor, View, optional, redacted, required, texts
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import to_fact
 from sessionmem.memory.results import Erased, Fact, Recall, Receipt
 from sessionmem.memory.tracing import trace
+from sessionmem.memory.worker import unsaved
 from sessionmem.model import DEFAULT_TENANT, Event, Scope
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.store.inspection import users
@@ -308,6 +309,7 @@ class Memory:
             raise UsageError("Give session_id or fact_id, not both; keep_facts goes with session_id.")
         if fact:
             return self._erase(scope, partial(deleting.fact, name=fact), f"fact {fact!r}")
+        self._engine.outbox.discard(scope.user, session)
         erase = partial(deleting.conversation, name=session, keep_facts=keep_facts) if session else deleting.user
         return self._erase(scope, erase)
 
@@ -324,6 +326,7 @@ class Memory:
             raise UsageError(
                 "The default tenant holds the owner's transcripts too. Forget each of `users()`, or delete the folder."
             )
+        self._engine.outbox.discard()
         return self._erase(Scope(self.tenant), deleting.tenant)
 
     def _erase(self, scope: Scope, erase: Callable[[Workspace], Erased], needed: str = "") -> Erased:
@@ -347,11 +350,13 @@ class Memory:
             load_embedder(config, download=True)
 
     def flush(self) -> None:
-        """Wait for this process's background extraction and embedding."""
+        """Wait for this process's background work: turns that a session has yet to save, extraction and embedding."""
+        self._engine.outbox.flush()
         self._engine.worker.wait()
 
     def close(self) -> None:
         """Finish background extraction and release the archive. Vectors that are left over are made when needed."""
+        self._engine.outbox.close()
         self._engine.worker.close()
         self._engine.histories.clear()
         self._engine.workspace.close()

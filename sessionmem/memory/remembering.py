@@ -35,7 +35,7 @@ def remember(
     """A fact that replaces another is seen by the same agents, unless `visibility` says otherwise."""
     if kind is not None and kind not in get_args(FactKind):
         raise UsageError(f"kind must be one of {', '.join(get_args(FactKind))}. It was {kind!r}.")
-    audience, text = Conversation(view, visibility or "user").audience, _words(engine, text)
+    audience, text = Conversation(view, visibility or "user").audience, as_saved(engine, text)
     time, replaced = now(), []
     if replaces is not None:
         if not engine.workspace.exists:
@@ -67,7 +67,7 @@ def remember(
     return fact
 
 
-def _words(engine: Engine, text: object) -> str:
+def as_saved(engine: Engine, text: object) -> str:
     """As they are saved."""
     if not isinstance(text, str):
         raise UsageError(f"text must be the fact in words. It was {type(text).__name__}.")

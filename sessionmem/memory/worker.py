@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 
 from sessionmem import forks
+from sessionmem.memory.results import Receipt
 
 logger = logging.getLogger("sessionmem.memory")
 
@@ -72,3 +73,8 @@ class Worker:
 
 def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def unsaved(error: Exception) -> Receipt:
+    logger.warning("Memory did not save: %s", describe(error))
+    return Receipt(saved=False, error=describe(error))

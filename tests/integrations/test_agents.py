@@ -1,10 +1,11 @@
 import asyncio
 import json
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import pytest
 from agents import (
-    Agent,
-    OpenAIResponsesCompactionSession,
     RunConfig,
     Runner,
     Session,
@@ -14,33 +15,18 @@ from agents import (
     function_tool,
     trace,
 )
-from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.testing import function_call
 from agents.tracing import get_trace_provider, set_trace_provider
 from agents.tracing.provider import DefaultTraceProvider
-from openai import AsyncOpenAI
+from pydantic import BaseModel
 
-from sessionmem import Archive, Memory
+from sessionmem import Memory, UsageError
 from sessionmem.integrations.agents import MemorySession, ToolFailureProcessor, forget_user, memory_tools, recall_filter
 from sessionmem.pipeline.runner import lock
 from tests.support.applications import on_disk, openai_mock, recalled, say, stated
+from tests.support.runs import COMPACTED, agent, compacting, events, history, run, session_of, talk
 
-run = asyncio.run
 both_ways = pytest.mark.parametrize("wrapped", [False, True], ids=["alone", "wrapping"])
-
-
-def session_of(memory, wrapped=False, user_id="u1", **options):
-    wraps = SQLiteSession("t1") if wrapped else None
-    return MemorySession(memory, user_id=user_id, session_id="t1", wraps=wraps, **options)
-
-
-def agent(*steps, **options):
-    script = [[assistant_message(step) if isinstance(step, str) else step] for step in steps]
-    return Agent(name="Support", model=ScriptedModel(script), **options)
-
-
-def events(memory, user="u1"):
-    with Archive(memory.path, tenant="acme", user=user) as archive:
-        return archive.show("t1").events
 
 
 @both_ways
@@ -69,26 +55,16 @@ def test_a_session_that_stands_alone_is_resumed_by_another_object(memory):
 
 @pytest.mark.parametrize("layout", ["around compaction", "inside compaction", "wrapping, inside compaction"])
 def test_compaction_loses_nothing(memory, layout):
-    output = [{"type": "compaction", "id": "cmp1", "encrypted_content": "opaque"}]
-    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
-    reply = {"id": "r2", "object": "response.compaction", "created_at": 1, "output": output, "usage": usage}
-    with openai_mock(lambda path, body: reply) as (url, requests):
-
-        def compacting(inner):
-            client = AsyncOpenAI(base_url=url, api_key="none")
-            return OpenAIResponsesCompactionSession(
-                "t1", inner, client=client, compaction_mode="input", should_trigger_compaction=lambda _: True
-            )
-
+    with openai_mock(lambda path, body: COMPACTED) as (url, requests):
         if layout == "around compaction":
-            session = MemorySession(memory, user_id="u1", wraps=compacting(SQLiteSession("t1")))
+            session = MemorySession(memory, user_id="u1", wraps=compacting(SQLiteSession("t1"), url, always=True))
         else:
-            session = compacting(session_of(memory, layout.startswith("wrapping")))
+            session = compacting(session_of(memory, layout.startswith("wrapping")), url, always=True)
         run(Runner.run(agent("Noted."), "The locker code was changed on Monday.", session=session))
-    history = run(session.get_items())
-    assert (len(requests), [item["type"] for item in history]) == (1, ["compaction"])
+    items = run(session.get_items())
+    assert (len(requests), [item["type"] for item in items]) == (1, ["compaction"])
     assert [(event.kind, event.undone) for event in events(memory)][:2] == [("user", False), ("assistant", False)]
-    assert "Monday" in recalled(memory, "locker code", session_id="t1", history=history)
+    assert "Monday" in recalled(memory, "locker code", session_id="t1", history=items)
 
 
 @both_ways
@@ -128,6 +104,88 @@ def test_a_run_goes_on_while_the_archive_is_busy_and_is_saved_later(memory, wrap
     assert [event.text for event in events(memory)] == ["I like tea.", "Noted.", "Thanks", "Bye."]
 
 
+def test_a_new_session_has_the_history_and_loses_no_turn_while_the_archive_is_busy(memory):
+    talk(session_of(memory), "Where is order 12?", call("12"), "On its way.", tools=[function_tool(lookup)])
+    with Memory(memory.path, tenant="acme", timeout=0.01) as impatient, lock(memory.path, "write"):
+        prompt = json.loads(talk(session_of(impatient), "I like tea."))
+        assert [item.get("content") or item.get("output") or item["arguments"] for item in prompt] == [
+            *("Where is order 12?", '{"order":"12"}', "An error-free result", "On its way.", "I like tea.")
+        ]
+        assert run(session_of(impatient).pop_item())["role"] == "assistant"
+        assert history(session_of(impatient)) == ["Where is order 12?", "On its way.", "I like tea."]
+        assert history(session_of(impatient, user_id="u2")) == []
+    assert history(session_of(memory)) == ["Where is order 12?", "On its way.", "I like tea."]
+    assert stated(memory) == ["I like tea"]
+
+
+def test_a_waiting_turn_is_saved_unasked_once_the_archive_is_free(memory):
+    say(memory, "Hello", user_id="u2")
+    with Memory(memory.path, tenant="acme", timeout=0.01) as impatient:
+        with lock(memory.path, "write"):
+            talk(session_of(impatient), "I like tea.")
+        deadline = time.monotonic() + 60
+        while not stated(memory) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert stated(memory) == ["I like tea"]
+
+
+def test_a_waiting_turn_does_not_outlive_the_deletion_of_its_user(memory):
+    say(memory, "Hello")
+    with Memory(memory.path, tenant="acme", timeout=0.01) as impatient:
+        with lock(memory.path, "write"):
+            for user in ("u1", "u2"):
+                talk(session_of(impatient, user_id=user), f"The parcel of {user} is late.")
+        impatient.forget(user_id="u1")
+    disk = on_disk(memory.path)
+    assert (b"parcel of u1" in disk, b"parcel of u2" in disk) == (False, True)
+
+
+def test_a_turn_that_the_redactor_refuses_holds_up_no_other(tmp_path):
+    with Memory(tmp_path / "archive", redact=lambda text: None if "!" in text else text) as memory:
+        session = session_of(memory)
+        for text, saved in (("Stop!", False), ("Go on.", True)):
+            run(session.add_items([{"role": "user", "content": text}]))
+            assert session.receipt.saved == saved
+        assert history(session) == ["Go on."]
+
+
+class Order(BaseModel):
+    dish: str
+    type: str = "takeaway"
+
+
+@dataclass
+class Table:
+    dish: str
+
+
+@pytest.mark.parametrize(
+    ("kind", "written"),
+    [
+        (Order, '{"dish": "satay", "type": "takeaway"}'),
+        (Table, '{"response": {"dish": "satay"}}'),
+        (list[Order], '{"response": [{"dish": "satay", "type": "takeaway"}]}'),
+        (int, '{"response": 4711}'),
+    ],
+)
+def test_a_structured_final_output_is_an_event(memory, kind, written):
+    output = run(Runner.run(agent(written, output_type=kind), "Order")).final_output
+    receipt = memory.add(user_id="u1", session_id="t1", messages=[{"role": "assistant", "content": output}])
+    ((ref, text),) = [(event.ref, event.text) for event in events(memory)]
+    assert (receipt.refs, json.loads(text)) == ((ref,), json.loads(written).get("response", json.loads(written)))
+    assert history(session_of(memory)) == [text]
+
+
+@both_ways
+def test_session_settings_may_be_a_dict(memory, wrapped):
+    session = session_of(memory, wrapped, session_settings={"limit": 1})
+    talk(session, "Hi", "Hello.")
+    assert (len(json.loads(talk(session, "Bye"))), len(run(session.get_items(9)))) == (2, 4)
+    assert len(json.loads(talk(session, "Well", config={"session_settings": {"limit": 4}}))) == 5
+    with pytest.raises(UsageError, match="session_settings"):
+        session_of(memory, session_settings={"limt": 1})
+
+
 def test_the_tools_search_and_trace_within_the_sessions_scope(memory):
     (fact,) = say(memory, "I like green tea.", session_id="t0").facts
     (hidden,) = say(memory, "I like black tea.", session_id="t0", agent_id="clinic", visibility="agent").facts
@@ -151,7 +209,7 @@ def tracing():
     provider.set_disabled(False)
     provider.register_processor(ToolFailureProcessor())
     set_trace_provider(provider)
-    yield
+    yield provider
     set_trace_provider(before)
 
 
@@ -213,5 +271,29 @@ def test_a_fatal_failure_is_recorded_though_no_item_is(memory, tracing):
     tools = [function_tool(lookup, failure_error_function=None)]
     with pytest.raises(UserError):
         run(Runner.run(agent(call("bad"), tools=tools), "Hi", session=(session := session_of(memory))))
+    tracing.force_flush()
     assert [(ok, text.split()[0]) for ok, text in tool_events(memory)] == [(False, "lookup")]
     assert len(run(session.get_items())) == 1
+
+
+def test_recording_a_failure_does_not_hold_up_the_event_loop(memory, tracing):
+    """The lock is released on the loop after the call's span has ended, so waiting for it there would be in vain."""
+
+    async def main():
+        with ExitStack() as held:
+
+            class Releasing(ToolFailureProcessor):
+                def on_span_end(self, span):
+                    if span.error:
+                        held.close()
+
+            async def lookup(order: str) -> str:
+                held.enter_context(lock(memory.path, "write"))
+                raise KeyError(order)
+
+            tracing.register_processor(Releasing())
+            tools = [function_tool(lookup, failure_error_function=lambda *_: "Hm.")]
+            await Runner.run(agent(call("bad"), "Sorry.", tools=tools), "Hi", session=session_of(memory))
+
+    run(main())
+    assert [ok for ok, _ in tool_events(memory)] == [False]
