@@ -7,7 +7,7 @@ from sessionmem.model import OMITTED_RECALL, RECALL_MARK, Kind
 HANDOVER_MARK = "sessionmem-handover"
 """The tag that ends the prompt with which `resume` starts an agent."""
 
-_ANSWERS = "search|trace|restore|resume|show|sessions|timeline|blame|entities|graph|experience|report|sql|demo"
+_ANSWERS = "search|trace|restore|resume|show|sessions|timeline|blame|entities|graph|experience|report|review|sql|demo"
 _COMMAND = re.compile(
     rf"""(?:^|[;&|(\n]|\b(?:run|uvx|-m|time|-l?c)\s)[^\S\n]*+["']?(?:\w++=\S{{0,1000}}+\s++){{0,20}}
          (?:[^\s"']{{0,400}}[/\\])?sessionmem(?:\.exe)?["']?

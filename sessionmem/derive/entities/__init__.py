@@ -26,6 +26,7 @@ class Lifecycle(Struct, omit_defaults=True):
     detail: str | None = None
     standing: str | None = None
     title: Title | None = None
+    is_lead: bool = False  # it may be no such thing at all
     declined: bool = False
     completed: bool | None = None
     left_out: tuple[str, ...] = ()

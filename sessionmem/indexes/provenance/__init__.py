@@ -15,7 +15,7 @@ from sessionmem.indexes.provenance import outcomes, tables
 from sessionmem.indexes.provenance.tables import corrected_sessions
 from sessionmem.store import OwnerChanges, Store
 
-_RULES = 17
+_RULES = 18
 """Raise it when anything in `derive` gives other results. New weights and kinds of entity are noticed without it."""
 _DERIVE = Path(derive.__file__).parent
 _NOTICED = sorted([*_DERIVE.glob("entities/kinds/*.py"), *_DERIVE.glob("reader/weights.npz")])
@@ -29,7 +29,7 @@ class ProvenanceIndex(OwnerProjection):
     parts = {  # noqa: RUF012
         "temporal": (
             *("episodes", "keys", "decisions", "concerns", "entities", "transitions"),
-            *("stretches", "outcomes", "titles"),
+            *("stretches", "outcomes", "titles", "ideas", "settled_ideas"),
         ),
         "graph": ("edges", "shared", "asked"),
     }
@@ -50,6 +50,7 @@ class ProvenanceIndex(OwnerProjection):
 
     def verify(self, store: Store) -> list[str]:
         from sessionmem.derive.entities import Lifecycle
+        from sessionmem.derive.ideas import Deed, Mention
 
         for table, column, decode in (
             ("episodes", "body", partial(tables.unpack, type=DerivedEpisode)),
@@ -57,6 +58,8 @@ class ProvenanceIndex(OwnerProjection):
             ("stretches", "body", partial(tables.unpack, type=Stretch)),
             ("decisions", "body", partial(tables.unpack, type=SettledDecision)),
             ("entities", "body", partial(msgspec.msgpack.decode, type=Lifecycle)),
+            ("ideas", "mentions", partial(tables.unpack, type=list[Mention])),
+            ("ideas", "deeds", partial(tables.unpack, type=list[Deed])),
             ("outcomes", "body", outcomes.decode),
             ("edges", "body", tables.unpack_link),
         ):

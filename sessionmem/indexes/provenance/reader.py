@@ -245,6 +245,34 @@ class Provenance:
                 found[session].append(lifecycle)
         return [lifecycle for own in found.values() for lifecycle in own]
 
+    @cached_property
+    def pinned_ideas(self) -> dict[str, "Lifecycle"]:
+        """What became of each, by the id of its pin, whatever the filter's sessions."""
+        from sessionmem.derive.entities import Lifecycle
+
+        sql = f"""SELECT e.id, e.body, {_STEP} FROM entities e CROSS JOIN transitions t ON t.entity = e.id
+                  WHERE e.owner = ? AND e.kind = 'idea' AND e.session = 0 AND t.known <= ? ORDER BY e.id, t.position"""
+        found = (
+            replace(msgspec.msgpack.decode(body, type=Lifecycle), transitions=list(map(_transition, steps)))
+            for (_, body), steps in groupby(self._execute(sql, (self._owner, self._as_of)), key=lambda row: row[:2])
+        )
+        return {lifecycle.refs[0]: lifecycle for lifecycle in found}
+
+    def is_closed(self, ref: str, text: str) -> bool:
+        """Whether some words of an event, or a pin, are an idea that is done or dismissed."""
+        return any(text in name or name in text for name in self._closed_ideas.get(ref, ()))
+
+    @cached_property
+    def _closed_ideas(self) -> dict[str, list[str]]:
+        sql = """SELECT raised.refs, e.body FROM entities e CROSS JOIN transitions raised
+                 ON raised.entity = e.id AND raised.position = 0 WHERE e.owner = ? AND e.kind = 'idea' AND (
+                     SELECT state FROM transitions WHERE entity = e.id AND known <= ? ORDER BY position DESC LIMIT 1
+                 ) != raised.state"""
+        found: dict[str, list[str]] = {}
+        for ref, body in self._execute(sql, (self._owner, self._as_of)):
+            found.setdefault(ref, []).append(msgspec.msgpack.decode(body)["name"])
+        return found
+
     # Edges
 
     def links(self) -> list[Link]:

@@ -79,7 +79,18 @@ CREATE TABLE asked (
 CREATE INDEX asked_key ON asked (key, outdated);
 CREATE INDEX asked_outdated ON asked (owner) WHERE outdated;
 
+-- Each session's mentions of ideas and its deeds. `anywhere`: it has no folder. Their lifecycles are in `entities`,
+-- as of the `stamp` of all that bears on a project's.
+CREATE TABLE ideas (
+    session INTEGER PRIMARY KEY, owner INT NOT NULL, project TEXT NOT NULL, anywhere INT NOT NULL, stamp INT NOT NULL,
+    mentions BLOB, deeds BLOB NOT NULL
+);
+CREATE TABLE settled_ideas (
+    owner INT NOT NULL, project TEXT NOT NULL, stamp INT NOT NULL, PRIMARY KEY (owner, project)
+);
+
 -- One row for each thing in each session. `author` names what derived the row: a session, a decision or a project.
+-- A pinned idea's has the session 0.
 CREATE TABLE entities (
     id INTEGER PRIMARY KEY, owner INT NOT NULL, author TEXT NOT NULL, session INT NOT NULL, rank INT NOT NULL,
     kind TEXT NOT NULL, listed INT NOT NULL, body BLOB NOT NULL

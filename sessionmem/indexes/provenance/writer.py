@@ -15,12 +15,13 @@ from sessionmem.derive.decisions.standing import concerns
 from sessionmem.derive.entities import KINDS, Lifecycle
 from sessionmem.derive.entities.kinds import decision as decision_kind
 from sessionmem.derive.graph import Link, fork_link
+from sessionmem.derive.ideas import finding
 from sessionmem.derive.provenance import corrected, derive_session, keys_of, lifecycles, work_of
 from sessionmem.derive.reader import Stretch, findings, passages
 from sessionmem.derive.reader.naming import with_findings
 from sessionmem.derive.reader.network import shipped
 from sessionmem.derive.records import DerivedEpisode, LinkedDecision, Reading
-from sessionmem.indexes.provenance import outcomes, sharing, tables
+from sessionmem.indexes.provenance import ideas, outcomes, sharing, tables
 from sessionmem.indexes.provenance.tables import StoredEpisodes, known_at, number, pack
 from sessionmem.indexes.provenance.unstored import readings_of, spoken, subagents_of
 from sessionmem.model import Session, StoredEvent
@@ -86,8 +87,12 @@ class Writer:
                 self._add_episode(one, row)
         outcomes.write(self._database, own, self._store.session_change(name), episodes, derived.episodes)
         self._remove(author := f"session {own}")
-        for rank, lifecycle in enumerate(corrected(lifecycles(derived, KINDS), self._corrections)):
+        found = list(corrected(lifecycles(derived, KINDS), self._corrections))
+        for rank, lifecycle in enumerate(one for one in found if one.kind != "idea"):
             self._add_entity(author, name, rank, lifecycle)
+        read = {ref for annotation in annotated for ref in annotation.events}
+        raised = finding.mentions(derived, (one for one in found if one.kind == "idea"), stretches, read)
+        ideas.write(self._database, self._owner, own, session, list(raised), list(finding.deeds(derived)))
         self._add_links(author, name, (link for kind in KINDS.values() for link in kind.edges(derived)))
 
     def _read(self, session: Session, said: Sequence[StoredEvent], readings: Sequence[Reading]) -> list[Stretch]:
@@ -161,6 +166,7 @@ class Writer:
             for position, lifecycle in enumerate(corrected(across, self._corrections)):
                 self._add_entity(author, lifecycle.sessions[0], _LATE + position, lifecycle)
         self._execute("DELETE FROM changed_projects WHERE owner = ?", (self._owner,))
+        self._settle_ideas()
         self._link_forks()
 
     def _settle(self, row: int, decision: LinkedDecision, project: int, rank: int, episodes: StoredEpisodes) -> None:
@@ -188,6 +194,12 @@ class Writer:
         self._remove(author := f"decision {row}")
         return author
 
+    def _settle_ideas(self) -> None:
+        for project, found in ideas.outdated(self._database, self._store, self._corrections):
+            self._remove(author := f"ideas {number(f'{self._owner} {project}')}")
+            for rank, (mention, lifecycle) in enumerate(found):
+                self._add_entity(author, mention.session, rank, lifecycle)
+
     def _link_forks(self) -> None:
         self._remove(author := f"forks {self._owner}")
         sessions = {session.id: session for session in self._store.sessions()}
@@ -203,9 +215,11 @@ class Writer:
         self._execute("DELETE FROM entities WHERE author = ?", (author,))
         self._execute("DELETE FROM edges WHERE author = ?", (author,))
 
-    def _add_entity(self, author: str, session: str, rank: int, lifecycle: Lifecycle, listed: bool = True) -> int:
+    def _add_entity(
+        self, author: str, session: str | None, rank: int, lifecycle: Lifecycle, listed: bool = True
+    ) -> int:
         body = msgspec.msgpack.encode(replace(lifecycle, transitions=[], actions=[], sessions=[], aliases=()))
-        row = (self._owner, author, self._number(session), rank, lifecycle.kind, listed, body)
+        row = (self._owner, author, self._number(session) if session else 0, rank, lifecycle.kind, listed, body)
         entity = self._execute("INSERT INTO entities VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
         times = tables.known_times(lifecycle.transitions, self._event)
         steps = enumerate(zip(lifecycle.transitions, times, strict=True))

@@ -1,4 +1,4 @@
-"""Ideas: what was raised, and neither done nor turned down."""
+"""Ideas: what was raised, and then neither done nor turned down. `derive.ideas` finds what became of them later."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,14 @@ from sessionmem.derive.records import DerivedSession
 
 def _lifecycles(session: DerivedSession) -> Iterator[Lifecycle]:
     for quote in session.dialogue.ideas:
-        raised = session.said("mentioned", f"the {quote.by} raised it", quote)
-        yield Lifecycle(quote.text, quote.text.casefold(), [raised], count=1)
+        yield Lifecycle(
+            quote.text, f"{quote.ref} {quote.text}", [session.said("mentioned", f"the {quote.by} raised it", quote)]
+        )
 
 
-IDEA = EntityKind(name="idea", states=("mentioned",), lifecycles=_lifecycles, order=4)
+def _merge(known: Lifecycle, later: Lifecycle) -> None:
+    """Every mention has the idea's ending, which is kept once and last."""
+    known.transitions = [*(step for step in known.transitions if step not in later.transitions), *later.transitions]
+
+
+IDEA = EntityKind(name="idea", states=("mentioned", "done", "dismissed"), lifecycles=_lifecycles, merge=_merge, order=4)
