@@ -392,10 +392,16 @@ class Archive:
 
         With another `agent` (codex or claude), or with `fresh`, it starts a new session from a packet of `budget`
         tokens. Only `write_back` writes: the files that the agent no longer has, and never over one.
+        An idea's id always starts a new session, from the context in which it was raised.
         """
         from sessionmem.answers.resume import resume
+        from sessionmem.derive.ideas import PREFIX
 
         folder = None if cwd is None else os.fspath(cwd)
+        if session.startswith(PREFIX):
+            from sessionmem.answers.ideas import pick_up
+
+            return self._answer(pick_up, session, agent=agent, cwd=folder, budget=budget)
         return self._answer(resume, session, agent=agent, fresh=fresh, budget=budget, cwd=folder, write_back=write_back)
 
     def experience(self, query: str, limit: int = 3, *, leads: bool = False) -> sessionmem.results.Experiences:
@@ -448,10 +454,13 @@ class Archive:
         tags: str | Sequence[str] = (),
         untags: str | Sequence[str] = (),
         note: str | None = None,
+        mark: str | None = None,
         by: str | None = None,
         of: str | None = None,
         state: str | None = None,
         label: str | None = None,
+        topic: str | None = None,
+        leads: bool = False,
         limit: int | None = None,
         project: str | None = None,
         session: str | None = None,
@@ -459,23 +468,24 @@ class Archive:
         since: When = None,
         until: When = None,
     ) -> sessionmem.results.Review:
-        """Label the `targets`, which are refs in episodes or ids of experiences; without any, list the candidates.
+        """Label the `targets`, which are refs in episodes or other ids; without any, list the candidates.
 
-        `verdict` is accepted, rejected or cleared. `by` is who gives the label: by default, the login. The other
-        arguments narrow the list: `of` is episode or experience, and `label` is a verdict, a tag or any.
+        `verdict` is accepted, rejected or cleared; an idea's `mark` is done, dismissed or open. `by` is who gives them:
+        by default, the login. The other arguments narrow the list: `of` is episode, experience, idea or advice, and
+        `label` is a verdict, a tag or any. Ideas are narrowed by a `topic`, and `leads` adds doubtful ones.
         """
         from sessionmem.answers import review
 
         check_limit(limit)
         given = review.label_of(verdict, as_tuple(tags), as_tuple(untags), note)
-        filters = _struct(Filters, locals())
+        filters, wanted = _struct(Filters, locals()), _struct(review.Wanted, locals())
         if targets:
-            if of or state or label or limit or filters != Filters():
+            if wanted != review.Wanted() or filters != Filters():
                 raise UsageError("Give either ids or filters, not both.")
-            return self._answer(review.labelled, as_tuple(targets), given, by)
-        if given:
+            return self._answer(review.labelled, as_tuple(targets), given, mark, by)
+        if given or mark is not None:
             raise UsageError("Name the episodes or experiences to label. `sessionmem review --list` shows their ids.")
-        return self._answer(review.waiting, filters, of, state, label, limit)
+        return self._answer(review.waiting, filters, wanted)
 
     def export(
         self,

@@ -3,6 +3,7 @@
 sessionmem itself imports this module only for type checkers, since it loads every answer.
 """
 
+from sessionmem.answers.advice.types import Advice, Unused
 from sessionmem.answers.annotate.tally import Annotated, Refusal
 from sessionmem.answers.blame import Blame, GitCommit
 from sessionmem.answers.correct import Corrected
@@ -11,6 +12,7 @@ from sessionmem.answers.experience.finding import Experiences
 from sessionmem.answers.experience.recording import Exchanged
 from sessionmem.answers.export.types import Exported, ExportedFile
 from sessionmem.answers.graph import Graph
+from sessionmem.answers.ideas import Idea
 from sessionmem.answers.labels import Labelled, Remark
 from sessionmem.answers.notes import Noted
 from sessionmem.answers.outline import OutlinedEpisode, OutlinedTurn
@@ -26,6 +28,7 @@ from sessionmem.answers.report.types import (
     Measure,
     Report,
     Section,
+    Summary,
     Tokens,
 )
 from sessionmem.answers.repository import ChangeStatus
@@ -57,14 +60,14 @@ from sessionmem.sources.protocol import Skipped
 from sessionmem.store.pins import Pin
 
 __all__ = [
-    "Activity", "ActivityGroup", "Alternative", "Annotated", "Attempt", "Blame", "Capability", "ChangeStatus",
+    "Activity", "ActivityGroup", "Advice", "Alternative", "Annotated", "Attempt", "Blame", "Capability", "ChangeStatus",
     "Checked", "Comparison", "Corrected", "Correction", "Damage", "Decision", "DecisionStory", "Edge", "Entities",
     "Entity", "Erased", "Event", "EventRange", "Exchanged", "Experience", "Experiences", "Explanation", "Exported",
     "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph", "Hit", "HookFailure",
-    "HookFiring", "HookStatus", "Ingested", "Judgement", "Labelled", "ListedSession", "Measure", "Moment", "Node",
-    "Noted", "Outcome", "OutlinedEpisode", "OutlinedTurn", "Overturn", "Packet", "PacketItem", "Passage", "Pin",
+    "HookFiring", "HookStatus", "Idea", "Ingested", "Judgement", "Labelled", "ListedSession", "Measure", "Moment",
+    "Node", "Noted", "Outcome", "OutlinedEpisode", "OutlinedTurn", "Overturn", "Packet", "PacketItem", "Passage", "Pin",
     "Problem", "Project", "ProjectionStatus", "PullRequest", "Recall", "Receipt", "Refusal", "Remark", "Remnant",
     "Report", "Result", "Resumption", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions",
-    "Shown", "ShownEvent", "Sign", "Skipped", "Source", "SourceFile", "Status", "Step", "Timeline", "Title", "Tokens",
-    "Trace", "TraceCandidate", "Transition",
+    "Shown", "ShownEvent", "Sign", "Skipped", "Source", "SourceFile", "Status", "Step", "Summary", "Timeline", "Title",
+    "Tokens", "Trace", "TraceCandidate", "Transition", "Unused",
 ]  # fmt: skip

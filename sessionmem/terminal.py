@@ -8,6 +8,7 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from typing import TextIO
 
 Span = str | tuple[str, str]
@@ -59,6 +60,17 @@ def clip(text: str, width: int) -> str:
 def when(time: str | None) -> str:
     """An instant to the minute, in UTC."""
     return time[:16].replace("T", " ") if time else "no time"
+
+
+def age(time: str | None) -> str:
+    """How long ago an instant was, in one unit."""
+    if not time:
+        return "no date"
+    days = (datetime.now(UTC) - datetime.fromisoformat(time)).days
+    size, unit = next(
+        pair for pair in ((365, "year"), (30, "month"), (7, "week"), (1, "day")) if max(days, 2) >= 2 * pair[0]
+    )
+    return count(days // size, unit) if days > 0 else "today"
 
 
 def short_id(session: str) -> str:

@@ -31,7 +31,9 @@ def correct(workspace: Workspace, given: Correction) -> Corrected:
     provenance = read_provenance(workspace)
     ref, _, part = given.target.partition(".")
     event = provenance.event(ref) if not part or part.removeprefix("s").isdecimal() else None
-    if event is None and pins.find(workspace.store, ref):
+    if event is None and (pin := pins.find(workspace.store, ref)):
+        if pin.kind == "idea" and given.state:
+            raise UsageError(f"{ref} is a pinned idea. Mark it with `review {pin.id} --done`, --dismiss or --reopen.")
         raise UsageError(f"{ref} is a pinned note. Remove it with `forget --event {ref}`, and pin what is right.")
     if event is None:
         raise NotFoundError(f"No event {given.target!r} is in the archive. `trace` and `entities` show ids and refs.")

@@ -1,7 +1,8 @@
 """`entities`: the things that sessions deal with, merged across sessions and filtered."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sessionmem.answers import notes
 from sessionmem.answers.filters import Filters
@@ -33,12 +34,13 @@ class Entity(Struct, frozen=True, kw_only=True):
     time: str | None  # of the last transition
     count: int  # runs, calls, loads, edits or occurrences
     failures: int
-    detail: str | None = None  # an error's message, a check's summary, a commit's files, a decision's reason
+    detail: str | None = None  # an error's message, a check's summary, a commit's files, a reason, an idea's topic
     standing: str | None = None  # of a decision
     declined: bool = False  # a skill that was read and then set aside
     completed: bool | None = None  # whether all steps of an applied skill were run; null if they cannot be seen
+    lead: bool = False  # an idea that the inbox leaves out, since it may be none
     left_out: tuple[str, ...] = ()
-    id: str | None = None  # of a decision: give it to `trace`, `graph` or `correct`
+    id: str | None = None  # of a decision, for `trace`, `graph` or `correct`; of an idea, for `review` or `resume`
     title: Title | None = None  # of a decision that a model found
     pin: Pin | None = None  # if it is a pinned note, and not read from a transcript
 
@@ -67,19 +69,14 @@ def entities(
     kinds = _kinds(kind, state)
     provenance = read_provenance(workspace, filters)
     pinned = {pin.id: pin for pin in notes.passing(workspace.store, filters or Filters()) if pin.kind in kinds}
-    every = [*map(_lifecycle, pinned.values()), *merged(provenance.lifecycles(kinds))]
+    each = [*notes.lifecycles(provenance, pinned.values()), *provenance.lifecycles(kinds)]
+    every = merged(sorted(each, key=lambda one: (one.kind == "idea" and one.transitions[0].time) or ""))
     found = [one for one in _named(every, name) if state is None or _is_in(one, state)]
     found.sort(key=lambda one: (one.current != "available", one.transitions[-1].time or ""), reverse=True)
     by_kind = {each: own for each in kinds if (own := [one for one in found if one.kind == each])}
     cited = (_FULL_EVIDENCE if name else _LISTED_EVIDENCE) if evidence else 0
-    listed = (_entity(provenance, one, cited, pinned.get(one.key)) for own in by_kind.values() for one in own[:limit])
+    listed = (_entity(provenance, one, cited, pinned) for own in by_kind.values() for one in own[:limit])
     return Entities(entities=tuple(listed), total={each: len(own) for each, own in by_kind.items()})
-
-
-def _lifecycle(pin: Pin) -> Lifecycle:
-    standing, sessions = "current" if pin.kind == "decision" else None, [pin.session] if pin.session else []
-    lifecycle = Lifecycle(pin.text, pin.id, [notes.transition(pin)], count=1, standing=standing)
-    return replace(lifecycle, kind=pin.kind, sessions=sessions, project=pin.project)
 
 
 def _kinds(kind: str | None, state: str | None) -> list[str]:
@@ -112,20 +109,25 @@ def _is_in(lifecycle: Lifecycle, state: str) -> bool:
     return state in (lifecycle.current, lifecycle.standing) or (state == "declined" and lifecycle.declined)
 
 
-def _entity(provenance: Provenance, lifecycle: Lifecycle, cited: int, pin: Pin | None) -> Entity:
+def _entity(provenance: Provenance, lifecycle: Lifecycle, cited: int, pinned: Mapping[str, Pin]) -> Entity:
+    pin = next(
+        (pinned[step.refs[0]] for step in lifecycle.transitions[:1] if step.refs and step.refs[0] in pinned), None
+    )
     newest_first = lifecycle.transitions[::-1]
     newest_first.sort(key=lambda transition: transition.state != lifecycle.current)
     refs = list(dict.fromkeys(ref for transition in newest_first for ref in transition.refs))[:cited]
     events = filter(None, (provenance.event(ref.partition(".")[0]) for ref in refs))
-    quoted = (event.cite(passage(event.text, lifecycle.name, _PASSAGE)) for event in events)
+    quoted = [event.cite(passage(event.text, lifecycle.name, _PASSAGE)) for event in events]
+    quoted += [pinned[ref].cite() for ref in lifecycle.refs if ref in pinned] if pinned else []
     same = ("kind", "name", "project", "count", "failures", "detail", "standing", "declined", "completed", "left_out")
     return Entity(
         **{name: getattr(lifecycle, name) for name in same},
-        id=lifecycle.key if lifecycle.kind == "decision" else None,
+        id=lifecycle.key if lifecycle.kind in ("decision", "idea") else None,
+        lead=lifecycle.is_lead,
         state=lifecycle.current,
         title=lifecycle.title,
         pin=pin,
-        evidence=(pin.cite(),) if pin else tuple(quoted),
+        evidence=tuple(quoted),
         transitions=tuple(lifecycle.transitions),
         sessions=tuple(lifecycle.sessions),
         time=lifecycle.transitions[-1].time,

@@ -79,38 +79,38 @@ def markdown(trace: Trace) -> str:
     """A decision record. Transcript text in it cannot become a link, an image or HTML."""
     if pull := trace.pull_request:
         name, state = pull_heading(pull)
-        lines = [f"# {_escaped(' '.join([name, pull.title or '']))}", "", f"- Status: {state}"]
+        lines = [f"# {escaped(' '.join([name, pull.title or '']))}", "", f"- Status: {state}"]
         for lead, step in pull_lines(trace):
-            lines.append(f"- {lead}: " + (f"{_escaped(step.text)} (`{step.event.ref}`)" if step else NOT_SEEN))
+            lines.append(f"- {lead}: " + (f"{escaped(step.text)} (`{step.event.ref}`)" if step else NOT_SEEN))
         return "\n".join([*lines, ""])
     decision = trace.decision
     if decision is None:
-        leads = [f"- {_escaped(lead.text)} (`{lead.ref}`)" for lead in trace.leads]
-        lines = [f"# {_escaped(trace.target)}", "", "The archive holds no such decision."]
+        leads = [f"- {escaped(lead.text)} (`{lead.ref}`)" for lead in trace.leads]
+        lines = [f"# {escaped(trace.target)}", "", "The archive holds no such decision."]
         return "\n".join([*lines, *(["", "## Leads", "", *leads] if leads else []), ""])
     lines = [
-        f"# {_escaped(decision.title.text if decision.title else clip(decision.summary, 100))}",
+        f"# {escaped(decision.title.text if decision.title else clip(decision.summary, 100))}",
         "",
-        *(line for lead in (caution(trace), trace.answer) if lead for line in (_escaped(lead), "")),
+        *(line for lead in (caution(trace), trace.answer) if lead for line in (escaped(lead), "")),
         f"- Status: {decision.state}, {decision.standing}",
         f"- Date: {when(decision.time)}",
-        f"- Note: {_escaped(decision.pin.credit)}" if decision.pin else f"- Decided by: the {decision.by}",
-        *([f"- Title: written by {_escaped(decision.title.model)}"] if decision.title else []),
-        f"- Source: decision `{decision.id}`" + f" in session {_escaped(decision.session)}" * bool(decision.session),
+        f"- Note: {escaped(decision.pin.credit)}" if decision.pin else f"- Decided by: the {decision.by}",
+        *([f"- Title: written by {escaped(decision.title.model)}"] if decision.title else []),
+        f"- Source: decision `{decision.id}`" + f" in session {escaped(decision.session)}" * bool(decision.session),
     ]
     for heading, roles in _SECTIONS.items():
         if steps := [step for step in trace.story if step.role in roles]:
             lines += ["", f"## {heading}", ""]
             lines += [
-                f"- {label(trace, step) + ': ' if len(roles) > 1 else ''}{_escaped(step.text)} (`{step.event.ref}`)"
+                f"- {label(trace, step) + ': ' if len(roles) > 1 else ''}{escaped(step.text)} (`{step.event.ref}`)"
                 for step in steps
             ]
     if trace.repository:
-        lines += ["", "## In the repository today", "", _escaped(trace.repository.summary)]
+        lines += ["", "## In the repository today", "", escaped(trace.repository.summary)]
     return "\n".join([*lines, ""])
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _MARKDOWN.sub(lambda match: match[1] or "\\" + match[2], " ".join(harmless(text).split()))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,6 +17,8 @@ from sessionmem.terminal import clip, harmless
 from sessionmem.text.decoding import well_formed
 
 if TYPE_CHECKING:
+    from sessionmem.answers.provenance import Provenance
+    from sessionmem.derive.entities import Lifecycle
     from sessionmem.derive.work import Transition
 
 _LONGEST = 1000  # characters
@@ -87,6 +90,17 @@ def passing(store: Store, filters: Filters) -> list[Pin]:
         named = projects.resolve(store, filters.project)
         found = [pin for pin in found if pin.project in named]
     return [pin for pin in found if allowed.overlaps(pin.time)]
+
+
+def lifecycles(provenance: "Provenance", found: Iterable[Pin]) -> Iterator["Lifecycle"]:
+    """An idea has the stored one, since later work or the user may have closed it."""
+    from sessionmem.derive.entities import Lifecycle
+
+    for pin in found:
+        stored = provenance.pinned_ideas.get(pin.id) if pin.kind == "idea" else None
+        standing, sessions = "current" if pin.kind == "decision" else None, [pin.session] if pin.session else []
+        lifecycle = stored or Lifecycle(pin.text, pin.id, [transition(pin)], count=1, standing=standing)
+        yield msgspec.structs.replace(lifecycle, kind=pin.kind, sessions=sessions, project=pin.project)
 
 
 def transition(pin: Pin) -> "Transition":

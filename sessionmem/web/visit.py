@@ -128,6 +128,13 @@ def _pairs(items: Iterable[object], value: str = "", label: str = "") -> list[tu
 @cache
 def _environment(root: str | None) -> "Environment":
     environment = html.environment("sessionmem.web")
-    environment.filters |= {"when": local, "day": day, "folder": terminal.folder_name, "plain": plain, "pairs": _pairs}
+    environment.filters |= {
+        "when": local,
+        "day": day,
+        "age": terminal.age,
+        "folder": terminal.folder_name,
+        "plain": plain,
+        "pairs": _pairs,
+    }
     environment.globals["link"] = root and partial(link, root)
     return environment

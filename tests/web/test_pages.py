@@ -360,3 +360,18 @@ def test_a_page_says_when_it_is_stale(get, archive, tmp_path, monkeypatch):
         assert "still indexing" in get("", archive).text
         assert (page := get("session/last", archive)).status == 503 and "still ingesting or rebuilding" in page.text
     assert "orchids" in get("session/last", archive).text
+
+
+def test_an_idea_is_marked_and_reopened_in_the_inbox(get, copy):
+    copy.note(f"Feed the walrus {MARKUP}", kind="idea", project="parcelwatch")
+    inbox = get("ideas?topic=walrus", copy)
+    [address] = inbox.addresses("idea/")
+    assert "Open 1 Done 0" in inbox.text.replace("1Done", "1 Done") and "<script>window" not in inbox.source
+    page = get(address, copy)
+    assert f"sessionmem resume {address.rpartition('/')[2]} --in" in page.text and "<script>window" not in page.source
+    assert "Reopen" in get(address, copy, {"state": "dismissed"}).text
+    assert "walrus" not in get("ideas", copy).text and "walrus" in get("ideas?state=dismissed", copy).text
+    get(address, copy, {"state": "open"})
+    assert address in get(PARCELWATCH, copy).addresses("idea/") and "walrus" in get("ideas", copy).text
+    assert [get(one, copy).status for one in ("ideas?state=soon", "idea/idea-0")] == [400, 404]
+    assert get(address, copy, {}).status == 400

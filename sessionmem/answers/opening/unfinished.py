@@ -42,13 +42,21 @@ def lines(provenance: Provenance, index: ProvenanceIndex, folder: str, branch: B
         if not episodes or last_branch(work.commits, work.moves, session.branch) not in (here, None):
             continue
         last = episodes[-1]
-        items = [*_failure(last, work), *_steps(provenance, last, work), *_put_off(provenance, last)]
+        items = [(text, ref) for _, text, ref in loose_ends(provenance, session.id)] + list(_put_off(provenance, last))
         if items or _is_in_hand(session, work, now):
             items[:0] = _pull_request(provenance, work, here)
         heading = f"Left open on {(session.ended or '')[:10]}, and not seen done"
         yield from (Line(Rank.OPEN, heading, *item) for item in islice(items, _MOST))
         if items or work.files or work.commits:
             return
+
+
+def loose_ends(provenance: Provenance, session: str) -> Iterator[tuple[str, str, str]]:
+    """A check that a session left failing and the steps that it left of its plan: each a status, a text and a ref."""
+    for last in provenance.episodes(session)[-1:]:
+        work = provenance.work(session)
+        yield from (("left failing", *item) for item in _failure(last, work))
+        yield from (("not seen done", *item) for item in _steps(provenance, last, work))
 
 
 def _is_in_hand(session: Session, work: Work, now: datetime) -> bool:
@@ -88,6 +96,8 @@ def _put_off(provenance: Provenance, last: DerivedEpisode) -> Iterator[tuple[str
     """What the last turn leaves for later: by the user's word, or in the agent's list of what remains."""
     start = last.dialogue.turns[-1].start if last.dialogue.turns else 0
     for quote in (quote for quote in last.dialogue.deferred if quote.event >= start):
+        if provenance.is_closed(quote.ref, quote.text):
+            continue
         if quote.by == "user" and _names_work(quote.text):
             yield f"The user said: {quote.text}", quote.ref
         elif quote.by == "agent" and _is_listed_as_left(quote, provenance.event(quote.ref)):

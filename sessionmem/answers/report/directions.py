@@ -1,12 +1,13 @@
 """Decisions: the unfinished directions, the counts by state, and the stories that the report shows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sessionmem.answers.ideas import Idea
 from sessionmem.answers.report.reader import ReportReader
 from sessionmem.answers.report.types import DecisionStory, Figure, Finding, Section
 from sessionmem.answers.trace import story
@@ -15,7 +16,7 @@ from sessionmem.derive.records import STATES, DerivedEpisode, LinkedDecision, Se
 from sessionmem.derive.work import topic_of
 from sessionmem.text import prose
 
-_STATUSES = ("chosen for later", "chosen, never applied", "left to do", "discussed")
+_STATUSES = ("chosen for later", "chosen, never applied", "discussed")
 _TAKEN_UP = 0.6  # the share of an idea's words that a later change must carry
 _NEXT_EDITS = 8
 
@@ -29,13 +30,11 @@ class _Direction(NamedTuple):
 
 
 def unfinished(reader: ReportReader) -> Section:
-    """What was chosen, put off or discussed and not done since: the most deliberate first, then the newest."""
-    choices = filter(None, (_open_choice(reader, decision) for decision in reader.decisions))
-    remarks = (direction for episode in reader.episodes.values() for direction in _left_to_do(reader, episode))
+    """What was chosen or discussed and not done since, the most deliberate first; and then the open ideas."""
     found: list[_Direction] = []
     known: defaultdict[str, list[frozenset[str]]] = defaultdict(list)
     changes = cache(partial(_changes, reader))
-    for direction in (*choices, *remarks):
+    for direction in filter(None, (_open_choice(reader, decision) for decision in reader.decisions)):
         about, project = _about(direction.what.text), reader.sessions[direction.session].project or direction.session
         time = reader.time(direction.settled.ref) or ""
         enough = max(2, _TAKEN_UP * len(about))
@@ -45,7 +44,15 @@ def unfinished(reader: ReportReader) -> Section:
             found.append(direction)
     found.sort(key=lambda direction: reader.time(direction.settled.ref) or "", reverse=True)
     found.sort(key=lambda direction: _STATUSES.index(direction.status))
-    return reader.section(found, _finding, len(reader.decisions))
+    said = {quote.ref for direction in found for quote in (direction.what, direction.settled)}
+    ideas = [open_idea(idea) for idea in reader.ideas if said.isdisjoint(event.ref for event in idea.evidence)]
+    findings = [*(_finding(reader, direction) for direction in found[: reader.limit]), *ideas]
+    return Section(len(found) + len(ideas), len(reader.decisions), tuple(findings[: reader.limit]))
+
+
+def open_idea(idea: Idea) -> Finding:
+    same = {name: getattr(idea, name) for name in ("text", "count", "sessions", "project", "evidence")}
+    return Finding(**same, status="left to do", time=idea.last_raised, command=f"sessionmem review {idea.id}")
 
 
 def _changes(reader: ReportReader, project: str) -> list[tuple[str, frozenset[str]]]:
@@ -68,6 +75,8 @@ def _open_choice(reader: ReportReader, decision: SettledDecision) -> _Direction 
     linked, choice = decision.linked, decision.linked.choice
     is_open = decision.standing == "current" and decision.state in ("mentioned", "selected")
     if not is_open or choice.rule in ("veto", "withdrawal") or not (episode := reader.episodes.get(linked.episode)):
+        return None
+    if reader.whole.is_closed(choice.what.ref, choice.text):
         return None
     if choice.deferred:
         status = "chosen for later"
@@ -94,15 +103,6 @@ def _goes_on(reader: ReportReader, linked: LinkedDecision) -> bool:
     return len(about & topic_of(edits)) >= max(2, _TAKEN_UP * len(about))
 
 
-def _left_to_do(reader: ReportReader, episode: DerivedEpisode) -> Iterator[_Direction]:
-    """The episode's ideas, unless the decision to do one later is listed itself."""
-    settled = {choice.ref for choice in episode.dialogue.decisions if choice.deferred}
-    for idea in episode.dialogue.ideas:
-        if idea.ref not in settled and reader.event_filter.overlaps(reader.time(idea.ref)):
-            put_off = cues.LATER.search(idea.text) or cues.STILL_OPEN.search(idea.text)
-            yield _Direction("left to do" if put_off else "discussed", idea, idea, episode.session, None)
-
-
 def _finding(reader: ReportReader, direction: _Direction) -> Finding:
     what, settled = direction.what, direction.settled
     return reader.finding(
@@ -126,15 +126,20 @@ def states(reader: ReportReader) -> tuple[Figure, ...]:
     )
 
 
+def is_main(decision: SettledDecision) -> bool:
+    """Whether it was carried out, or the user picked or refused it. Few of those are no decisions."""
+    return decision.linked.is_done or decision.linked.choice.rule in ("pick", "veto")
+
+
+def weight(decision: SettledDecision) -> int:
+    linked, choice = decision.linked, decision.linked.choice
+    marks = (choice.alternatives, choice.rule == "pick", choice.reason, linked.commits)
+    return sum(map(bool, marks)) + 2 * linked.is_done + (decision.standing != "current")
+
+
 def stories(reader: ReportReader, named: Iterable[str | None]) -> tuple[DecisionStory, ...]:
     """The decisions that findings name, the most important and latest of the others, and what replaced them."""
-
-    def weight(decision: SettledDecision) -> int:
-        linked, choice = decision.linked, decision.linked.choice
-        marks = (choice.alternatives, choice.rule == "pick", choice.reason, linked.commits)
-        return sum(map(bool, marks)) + 2 * linked.is_done + (decision.standing != "current")
-
-    likely = [one for one in reader.decisions if one.linked.is_done or one.linked.choice.rule in ("pick", "veto")]
+    likely = filter(is_main, reader.decisions)
     wanted = {*named, *(decision.id for decision in sorted(likely, key=weight)[-reader.limit :])}
     wanted |= {decision.superseded_by for decision in reader.decisions if decision.id in wanted}
     return tuple(_story(reader, decision) for decision in reader.decisions if decision.id in wanted)

@@ -1,9 +1,11 @@
 """The report as one page. This works out what goes where; templates/report.html draws it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
+from sessionmem.answers.advice import wording as advising
 from sessionmem.answers.html import render
 from sessionmem.answers.report import wording
 from sessionmem.answers.report.types import DecisionStory, Report
@@ -53,13 +55,19 @@ def page(report: Report, *, every: bool = False) -> str:
     return render("report.html", **layout(report, every=every))
 
 
-def layout(report: Report, *, every: bool) -> dict[str, Any]:
-    """The values that the template needs."""
+def _command(*words: str) -> str:
+    return " ".join(["sessionmem", *words])
+
+
+def layout(report: Report, *, every: bool, command: Callable[..., str] = _command) -> dict[str, Any]:
+    """The values that the template needs. `command` makes a command line of its words."""
     rows = sorted(report.decisions, key=lambda one: one.decision.project or "")
     return dict(
         title=wording.title(report),
         report=report,
         wording=wording,
+        advising=advising,
+        review=partial(command, "review"),
         every=every,
         panels=Panels(),
         stories={one.decision.id: one for one in report.decisions},

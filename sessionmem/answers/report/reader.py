@@ -5,7 +5,8 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from sessionmem.answers.filters import Filters
-from sessionmem.answers.provenance import read_provenance
+from sessionmem.answers.ideas import Idea, Inbox
+from sessionmem.answers.provenance import Provenance, read_provenance
 from sessionmem.answers.report.types import Figure, Finding, Section
 from sessionmem.derive.entities import Lifecycle
 from sessionmem.derive.records import DerivedEpisode, SettledDecision, time_of
@@ -29,6 +30,17 @@ class ReportReader:
         self.workspace, self.store, self.filters, self.limit = workspace, workspace.store, filters, limit
         self.provenance = read_provenance(workspace, filters)
         self.event_filter, self.sessions = self.provenance.event_filter, self.provenance.chosen
+
+    @cached_property
+    def whole(self) -> Provenance:
+        """Without the filters, for what other sessions made of something."""
+        return read_provenance(self.workspace)
+
+    @cached_property
+    def ideas(self) -> list[Idea]:
+        """Those of the inbox that were raised in the time asked for and are open, the newest first."""
+        found = Inbox(self.provenance, self.filters).ideas()
+        return sorted(found, key=lambda idea: idea.last_raised or "", reverse=True)
 
     @cached_property
     def works(self) -> dict[str, Work]:
@@ -89,7 +101,7 @@ class ReportReader:
     def finding(self, sessions: Iterable[str], cited: Iterable[Cited], **fields: Any) -> Finding:
         """A finding with its evidence quoted. It has a project if all its sessions share one."""
         names = tuple(dict.fromkeys(sessions))
-        project, *others = {self.sessions[name].project for name in names}
+        project, *others = {self.provenance.sessions[name].project for name in names}
         return Finding(sessions=names, project=None if others else project, evidence=self.quote(cited), **fields)
 
     def section(self, found: Sequence[T], describe: Callable[["ReportReader", T], Finding], of: int) -> Section:

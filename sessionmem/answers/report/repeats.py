@@ -1,145 +1,33 @@
 """What had to be said or done again: the user's corrections, and work after a compaction."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from sessionmem.answers.advice.types import Advice
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section
 from sessionmem.derive import grouped
-from sessionmem.derive.dialogue import Quote, cues, phrasing
-from sessionmem.derive.reach import REACH
 from sessionmem.derive.work import Work
 from sessionmem.model import StoredEvent
 from sessionmem.terminal import clip, count
-from sessionmem.text import prose, words
 
-_LONGEST_RULE = 14  # words of substance
-_LONGEST_INSTRUCTION = 5
-_TYPED = 300  # characters
-_ALIKE = 0.6
-_FORBIDS = re.compile(rf"(?i)\b(?:{words.NEGATION}|stop|always)\b")
-_POLITE = re.compile(r"(?i)(?:can|could|would|will) you\b")
-_VAGUE = prose.topic("always btw change fyi go make need never said still stop sure thing think told use want")
-_STATES = re.compile(r"(?i)(?:i(?! (?:do not|don'?t|never) want| said| told)|there|it|that|this|they|he|she|no need)\b")
-"""Opens a clause that tells how things are, and not what to do."""
-_CHORES = prose.topic("review check fix create open update")
 _FEWEST_LINES = 5
 _SHORTEST_LINE = 12
 _SEEN_BEFORE = 0.7
 
 
-class _Remark(NamedTuple):
-    text: str
-    ref: str
-    about: frozenset[str]
-    firm: bool  # a rule or a complaint
-    forbids: bool
-    session: str
-    episode: int
+def repeated_corrections(reader: ReportReader, advice: Sequence[Advice]) -> Section:
+    """The advice that comes from the user's words, as findings."""
+    said = [one for one in advice if one.source != "error"]
+    messages = reader.store.query(reader.event_filter).of_kind("user").own().count()
+    return reader.section(said, _correction, messages)
 
 
-def repeated_corrections(reader: ReportReader) -> Section:
-    """Rules, complaints and short instructions that the user gave in more than one episode."""
-    remarks = list(_remarks(reader))
-    groups: list[list[_Remark]] = []
-    holding: defaultdict[str, list[int]] = defaultdict(list)
-    for remark in remarks:
-        sharing = (number for word in remark.about for number in holding[word][-REACH:])
-        near = Counter(sorted(sharing))  # Ties go to the earliest.
-        similar = next((n for n, _ in near.most_common(10) if _alike(groups[n][0], remark)), None)
-        if similar is None:
-            for word in remark.about:
-                holding[word].append(len(groups))
-            groups.append([remark])
-        elif all(other.ref != remark.ref for other in groups[similar][-REACH:]):
-            groups[similar].append(remark)
-    once = {tuple(remark.ref for remark in group): group for group in reversed(groups) if _is_repeated(group)}
-    ranked = sorted(once.values(), key=lambda group: (len({r.session for r in group}), len(group)), reverse=True)
-    return reader.section(ranked, _correction, len({remark.ref for remark in remarks}))
-
-
-def _is_repeated(group: Sequence[_Remark]) -> bool:
-    """A rule or a complaint needs two occasions, and a plain instruction three. A message sent again is one."""
-    occasions = {(remark.session, remark.text): remark for remark in group}.values()
-    firm = {remark.episode for remark in occasions if remark.firm}
-    episodes = {remark.episode for remark in occasions}
-    return len(episodes) >= (2 if len(firm) > 1 or (firm and len({r.session for r in group}) > 1) else 3)
-
-
-def _remarks(reader: ReportReader) -> Iterator[_Remark]:
-    """The clauses of what the user typed: rules and complaints, and short instructions given in passing."""
-    for episode in reader.episodes.values():
-        dialogue = episode.dialogue
-        rules = (rule for rule in dialogue.constraints if _is_rule(rule.text) and _is_typed(reader, rule))
-        firm = (*rules, *dialogue.corrections)
-        said = [turn.said for turn in dialogue.turns if turn.said and len(turn.said.text) < _TYPED]
-        for quote in (*firm, *said):
-            if quote.by != "user" or not reader.event_filter.overlaps(reader.time(quote.ref)):
-                continue
-            for sentence in prose.sentences(quote.text):
-                for clause, is_firm in _clauses(sentence, quote in firm):
-                    about = phrasing.substance(cues.CORRECT.without(clause)) - _VAGUE
-                    fewest = 1 if is_firm and _FORBIDS.search(clause) else 2
-                    fits = fewest <= len(about) <= (_LONGEST_RULE if is_firm else _LONGEST_INSTRUCTION)
-                    chore = not is_firm and not phrasing.substance(cues.WRAP_UP.without(clause)) - _VAGUE - _CHORES
-                    if fits and not chore and not _STATES.match(phrasing.after_filler(clause)):
-                        forbids = bool(cues.NEGATION.search(clause) or re.search(r"(?i)\bstop\b", clause))
-                        yield _Remark(sentence, quote.ref, about, is_firm, forbids, episode.session, episode.id)
-
-
-def _is_typed(reader: ReportReader, quote: Quote) -> bool:
-    """Whether it stands in the user's own words, and not in what they pasted or their front end added."""
-    event = reader.store.event(quote.ref)
-    own = prose.sentences(phrasing.own_words(event.text)) if event and not phrasing.is_document(event.text) else ()
-    return any(sentence in quote.text or quote.text in sentence for sentence in own)
-
-
-def _clauses(sentence: str, firm: bool) -> list[tuple[str, bool]]:
-    clauses = prose.clauses(sentence)
-    if firm:
-        rules = [clause for clause in clauses if _is_rule(clause)]
-        return [(clause, True) for clause in rules or clauses]
-    if phrasing.is_question(sentence) and not _POLITE.match(phrasing.after_filler(sentence)):
-        return []
-    return [(c, bool(_FORBIDS.search(c))) for c in clauses if not c.startswith(("/", "$", "["))]
-
-
-def _is_rule(text: str) -> bool:
-    return bool(cues.RULE.search(text) or cues.NEGATION.search(text))
-
-
-def _alike(one: _Remark, other: _Remark) -> bool:
-    """Whether they ask for the same. To forbid a thing is not to ask for it."""
-    shared, both = len(one.about & other.about), len(one.about | other.about)
-    within = shared == min(len(one.about), len(other.about)) and both <= shared + 2
-    return one.forbids == other.forbids and (shared >= _ALIKE * both or (within and shared >= 2))
-
-
-def _correction(reader: ReportReader, group: Sequence[_Remark]) -> Finding:
-    last = group[-1]
-    times = Counter(remark.about for remark in group)
-    typical = max(reversed(group), key=lambda one: (times[one.about], -len(one.text)))
-    shared = frozenset.intersection(*(remark.about for remark in group)) or typical.about
-    rules = (
-        (event.ref, line)
-        for event in reader.store.events(last.session, ("context",))
-        if event.name == "instructions"
-        for line in event.text.splitlines()
-        if len(line) < 300 and shared <= prose.topic(line) and _is_rule(line)
-    )
-    written = next(rules, None)
-    others = [text for text in dict.fromkeys(remark.text for remark in group) if text != typical.text]
-    return reader.finding(
-        (remark.session for remark in group),
-        [*([written] if written else []), *((remark.ref, remark.text) for remark in reversed(group))],
-        text=typical.text,
-        status="already in the instructions" if written else "candidate for AGENTS.md",
-        detail="; ".join(f"“{clip(text, 120)}”" for text in others[:3]) or None,
-        count=len(group),
-        time=reader.time(last.ref),
-    )
+def _correction(_: ReportReader, advice: Advice) -> Finding:
+    status = "candidate for AGENTS.md" if advice.status == "proposed" else "already in the instructions"
+    same = {name: getattr(advice, name) for name in ("count", "sessions", "project", "time", "evidence")}
+    return Finding(text=advice.line, status=status, detail=advice.written, **same)
 
 
 def redone_work(reader: ReportReader) -> Section:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sessionmem.answers.advice.types import Advice, Unused
 from sessionmem.answers.trace.story import Decision, Step
 from sessionmem.model import Event, Result
 
@@ -97,6 +98,17 @@ class Section(Struct, frozen=True):
     findings: tuple[Finding, ...]
 
 
+_NONE = Section(0, 0, ())
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """The sessions that changed something, the main decisions that stand, and what is not seen to be finished."""
+
+    done: Section
+    decided: Section
+    left_open: Section
+
+
 class Measure(Struct, frozen=True):
     """One rate on both sides of a date."""
 
@@ -128,6 +140,9 @@ class Report(Result, frozen=True, kw_only=True):
     """How the agents behaved. `decisions` holds the most important and those that findings name, oldest first."""
 
     filters: dict[str, str]
+    summary: Summary = Summary(done=_NONE, decided=_NONE, left_open=_NONE)
+    advice: tuple[Advice, ...] = ()
+    unused: tuple[Unused, ...] = ()
     activity: Activity
     funnels: tuple[Funnel, ...]
     skipped_steps: Section

@@ -9,7 +9,6 @@ KIND_NAMES = {"skill": "Skills", "tool": "Tools", "mcp_server": "MCP servers"}
 _SECTIONS = {
     "unchecked_claims": ("Claims with no check seen behind them", "of {} that checks pass", "claim"),
     "recurring_errors": ("Errors that recur across sessions", "of {}", "distinct error"),
-    "repeated_corrections": ("What you keep telling the agent", "in {}", "message"),
     "unfinished": ("Unfinished directions", "", "decision"),
     "skipped_steps": ("Where a skill's steps were left out", "in {} whose steps can be seen", "use"),
     "redone_work": ("Work redone after a compaction", "of {}", "compaction"),
@@ -18,9 +17,9 @@ _OFTEN_WRONG = ("unchecked_claims", "unfinished", "skipped_steps")
 """The sections of which more than one finding in ten is false on real sessions; see docs/report.md."""
 LEFT_OUT = "--all adds what is often wrong: claims, unfinished directions, steps left out and a page's decision graph."
 _TONES = {
-    "bad": ("contradicted", "unbacked", "came back", "no fix seen", "rewritten"),
-    "good": ("fix held",),
-    "accent": ("chosen for later", "chosen, never applied", "candidate for AGENTS.md"),
+    "bad": ("contradicted", "unbacked", "came back", "no fix seen", "rewritten", "left failing"),
+    "good": ("fix held", "verified"),
+    "accent": ("chosen for later", "chosen, never applied", "selected", "applied"),
 }
 
 
@@ -29,6 +28,18 @@ class Part(NamedTuple):
     title: str
     tally: str
     section: Section
+
+
+def opening(report: Report) -> list[Part]:
+    """The summary, with which the report of a period begins."""
+    if report.filters.keys().isdisjoint(("since", "until")):
+        return []
+    done, decided, left = report.summary.done, report.summary.decided, report.summary.left_open
+    return [
+        Part("done", "Done", f"in {done.total:,} of {count(done.of, 'session')}", done),
+        Part("decided", "Decided", count(decided.total, "main decision"), decided),
+        Part("left_open", "Left open", f"{left.total:,} not seen finished", left),
+    ]
 
 
 def parts(report: Report, *, every: bool) -> list[Part]:
@@ -53,8 +64,13 @@ def span(report: Report) -> str:
     return " to ".join(dict.fromkeys(filter(None, (first, last)))) or "no dates"
 
 
-def tone(finding: Finding) -> str:
-    return next((name for name, statuses in _TONES.items() if finding.status in statuses), "warn")
+def tone(finding: Finding, part: Part) -> str:
+    other = "accent" if part.name == "done" else "warn"
+    return next((name for name, statuses in _TONES.items() if finding.status in statuses), other)
+
+
+def amount(figure: Figure) -> str:
+    return f"{figure.count:,}{f' of {figure.of:,}' if figure.of else ''} {figure.label}"
 
 
 def where(finding: Finding) -> str:

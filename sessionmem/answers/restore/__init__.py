@@ -68,7 +68,7 @@ def restore(
     if project is not None and (session or at):
         raise UsageError("A project's brief spans its sessions. Give either the project, or a session or ref.")
     store, lineage = workspace.store, Lineage(workspace.store)
-    if not (session or at) and (pinned := notes.without_sessions(store, project or ".")):
+    if not (session or at) and (pinned := notes.without_sessions(workspace, project or ".")):
         text, items = Packer(budget, _TITLES, cache(partial(_short_ref, store))).pack(pinned)
         warnings = ("No session of this project is archived yet." + " No note fits the budget." * (not text),)
         return Packet(text=text, tokens=recall.tokens(text), budget=budget, session="", items=items, warnings=warnings)
@@ -135,7 +135,7 @@ def _pack(
     requests, goal = Requests(reader, quoter), goals.standing(reader)
     folder = next(filter(None, (event.cwd for event in reversed(reader.recent))), session.cwd)
     lines = _lines(History(reader, quoter, requests), goal, worktree.read(folder) if present else None)
-    lines += notes.lines(workspace.store, session, lineage)
+    lines += notes.lines(provenance, session, lineage)
     for line in (line for line in lines if line.heading in ("earlier", "decisions")):
         line.value *= 1 + _TOPIC_BOOST * len(line.terms & requests.topic) / max(len(line.terms), 1)
     if query and (asked := prose.topic(query)):

@@ -34,7 +34,7 @@ def lines(history: History) -> Iterator[Line]:
         shared = max((len(terms & words) for when, words in doings if when < age), default=0)
         work = [when for when in reader.worked if when < age]
         value = 70 * 0.85**age
-        if not terms or age > _REACH or shared >= _DONE * len(terms):
+        if not terms or age > _REACH or shared >= _DONE * len(terms) or reader.is_closed(item):
             yield from history.plain(item, 0)
         elif item.by == "user":
             yield from history.plain(item, value + 8)

@@ -181,6 +181,10 @@ class PacketReader:
         """Whether the user has confirmed or corrected that record."""
         return self._provenance.unstored.corrections.get(kind, [quote.ref], quote.text) is not None
 
+    def is_closed(self, quote: Quote) -> bool:
+        """Whether it is an idea that is done or dismissed."""
+        return self._provenance.is_closed(quote.ref, quote.text)
+
     def is_reworded(self, quote: Quote) -> bool:
         """Whether the quote has the words that a user gave its record, in place of the transcript's."""
         return quote.text in self._rewordings

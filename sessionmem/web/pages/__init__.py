@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from sessionmem.archive import Archive
 from sessionmem.errors import ArchiveBusyError, NotFoundError, SessionmemError, UsageError
-from sessionmem.web.pages import decision, event, listing, project, search, session
+from sessionmem.web.pages import decision, event, inbox, listing, project, search, session
 from sessionmem.web.visit import Reply, Visit, Wanted, problem
 
 Page = Callable[[Visit], Reply]
@@ -26,8 +26,15 @@ _READING: dict[str, Page] = {
     "decision": decision.decision,
     "project": project.project,
     "report": project.report,
+    "ideas": inbox.ideas,
+    "idea": inbox.idea,
 }
-_WRITING: dict[str, Page] = {"decision": decision.correct, "judge": project.judge, "follow": session.follow}
+_WRITING: dict[str, Page] = {
+    "decision": decision.correct,
+    "judge": project.judge,
+    "idea": inbox.mark,
+    "follow": session.follow,
+}
 """Only these change the archive, and only a POST reaches them."""
 
 _ERRORS: dict[type[Exception], tuple[int, str]] = {

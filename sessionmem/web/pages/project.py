@@ -69,7 +69,7 @@ def project(visit: Visit) -> Reply:
 
 
 def judge(visit: Visit) -> Reply:
-    """Confirm or reject a constraint or an idea, in each of the events that state it."""
+    """Confirm or reject a constraint, in each of the events that state it."""
     kind, name, refs, judgement = (visit.text(field) or "" for field in ("kind", "name", "refs", "judgement"))
     for ref in refs.split() or [""]:
         visit.archive.correct(ref, cast(Judgement, judgement), kind=kind, name=name.replace("\r\n", "\n"))
@@ -78,11 +78,13 @@ def judge(visit: Visit) -> Reply:
 
 def report(visit: Visit) -> Reply:
     found = visit.archive.report(**visit.texts("project", "session", "producer", "since", "until"))
-    return visit.page("served_report.html", found, **layout(found, every=bool(visit.text("every"))))
+    return visit.page(
+        "served_report.html", found, **layout(found, every=bool(visit.text("every")), command=visit.command)
+    )
 
 
 def _is_told(entity: Entity) -> bool:
-    return entity.count > 1 if entity.kind == "error" else entity.state != "available"
+    return entity.count > 1 if entity.kind == "error" else entity.state != "available" and not entity.lead
 
 
 def _row(entity: Entity) -> Row:

@@ -13,6 +13,7 @@ import msgspec
 from sessionmem.answers.outline import OutlinedTurn
 from sessionmem.answers.show import ShownEvent
 from sessionmem.errors import NotFoundError, UsageError
+from sessionmem.importers.agent import Agent
 from sessionmem.model import Event
 from sessionmem.sources import agents
 from sessionmem.web.visit import Reply, Visit
@@ -137,10 +138,15 @@ def resume(visit: Visit) -> Reply:
         ways["Open it again"] = visit.command("resume", visit.name)
         if found.cwd_exists and not (found.missing or found.before):
             ways["The same, in its folder"] = shlex.join(found.command)
-    known = agents.by_program()
-    for program, agent in ({name: known[name] for name in known if shutil.which(name)} or known).items():
+    for program, agent in startable().items():
         ways[f"Start {agent.title} from its packet"] = visit.command("resume", visit.name, "--in", program, "--fresh")
     return visit.page("resume.html", *results, ways=ways)
+
+
+def startable() -> dict[str, Agent]:
+    """By program, the agents that are installed. All, if none is."""
+    known = agents.by_program()
+    return {name: known[name] for name in known if shutil.which(name)} or known
 
 
 def follow(visit: Visit) -> Reply:

@@ -264,3 +264,33 @@ def test_changes_amid_other_failures_are_not_shown_as_the_fix(archive):
 
     [found] = ingest(archive, session(1), session(2)).report().recurring_errors.findings
     assert (found.status, found.detail) == ("passed later", None)
+
+
+def test_a_period_opens_with_what_was_done_decided_and_left_open(demo, cli, tmp_path):
+    summary = demo.report(since="2026-03-10", until="2026-03-31").summary
+    assert {finding.time[:10] for finding in summary.done.findings} == {"2026-03-11", "2026-03-24"}
+    assert all("commit" in finding.status and finding.evidence for finding in summary.done.findings)
+    decisions = {one.id: one for one in demo.entities("decision").entities}
+    assert summary.decided.findings
+    for finding in summary.decided.findings:
+        assert (decisions[finding.decision].state, decisions[finding.decision].standing) == (finding.status, "current")
+    period = ("report", "--since", "2026-03-01", "--archive", demo.path)
+    cli(*period, "--html", tmp_path / "r.html")
+    for text in (cli(*period).out, cli(*period, "--format", "markdown").out, (tmp_path / "r.html").read_text("utf-8")):
+        text = text.rpartition("</style>")[2]
+        places = [text.index(words) for words in ("Done", "Decided", "Left open", "Activity")]
+        assert places == sorted(places) and "vault" in text[places[2] : places[3]]
+
+
+def test_a_failing_check_is_left_open_until_a_later_session(archive):
+    broken = edited().command("pytest tests/test_tax.py", FAILED.format("tax"), 1).assistant("It still fails.")
+    [found] = ingest(archive, broken).report(until="2026-03-02").summary.left_open.findings
+    assert found.status == "left failing" and "currency missing" in found.text
+    assert ingest(archive, solve(on(9), "tax")).report(until="2026-03-02").summary.left_open.total == 0
+
+
+def test_markdown_keeps_a_transcripts_markup_as_text(archive, cli):
+    said = "Never use <img src=x> or *stars* in titles."
+    ingest(archive, *(solve(on(day), "tax", said) for day in (1, 2)))
+    text, _, diff = cli("report", "--since", "2026-03-01", "--format", "markdown").out.partition("```diff\n")
+    assert "\\<img src=x\\>" in text and "<img src=x>" not in text and f"+- {said}\n```" in diff

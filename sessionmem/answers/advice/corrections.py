@@ -1,0 +1,233 @@
+"""What the user keeps telling the agent about how to work.
+
+A request such as "open a PR" comes often too, but says when to act, which no file can. So a clause counts only if it is
+worded as a rule, corrects the agent, or rides along with different requests.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, Typed
+from sessionmem.derive import grouped
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.derive.reach import REACH
+from sessionmem.text import prose, words
+
+_LONGEST = 14  # words of substance
+_LONGEST_SENTENCE = 40  # words
+_ALIKE = 0.6
+_OFTEN = 3  # messages
+_RESENT = 200  # characters from which the same message is a template, and counts once
+_LEAD_IN = cues.Cue(
+    r"""(?:no+|nope|nah|wait|stop|again|yes|yeah|honestly|seriously|remember|reminder|note|ugh)(?=\s*(?:[,.!:;—-]|$))
+    (?:as |like )?i(?:'ve| have)?(?: already| just)? (?:said|(?:told|asked) you|keep telling you)(?: before| already)?
+    for the \w+ time|once (?:again|more)|(?:can|could|would|will) you|remember to|to|also|but|btw|fyi|now"""
+)
+_TRAILER = re.compile(r"(?i)(?:[\s,]++(?:please|pls|thanks|again|ok))*+[\s.!?,;。！]*+$")
+_BAN = cues.Cue(
+    rf"""(?:(?:you|we) (?:should |must |can )?)?(?:{words.NEGATION}|do not|stop|avoid|quit|nada de)
+    ne \w+ (?:pas|jamais)|(?:i|we) (?:don'?t|do not|never) want
+    (?:\S+ ){{1,5}}(?:must|should)(?: not| never|n'?t)""",
+    ".{0,8}(?:不要|不能|不用|禁止|别|別)|.{0,30}(?:しないで|禁止)",
+)
+_ALWAYS = cues.Cue(
+    r"""(?:(?:you|we) (?:should )?)?always(?! (?:\w+[^su]s|\w+[^be]ed)\b)|(?:\S+ ){1,5}(?:must|should always)|make sure
+    from now on|i prefer|prefer|only use|we use|siempre|sempre|toujours|immer|всегда""",
+    ".{0,8}(?:必须|必須|一律|必ず)",
+)
+_ORDER = cues.Cue(
+    r"""use|do(?! (?:we|you|i|they)\b)|make|add|write|run|keep|commit|ask|be|answer|reply|respond|speak|explain|follow
+    spawn|test|verify|put|work|think|create|document|show|read|include|mention|review|say|leave|stay|stick|squash|sign
+    name|format|search|wait|cite|sort|wrap|indent"""
+)
+"""Verbs with which people say how to work."""
+_FOR_NOW = cues.Cue(r"for now|yet|this time|right now|today|in this case|these|those|this (?:one|file|pr|branch)", "先")
+_NO_ORDER = cues.Cue(r"know|think|understand|see|worry|care|sure|idea|problem|need|luck|really|quite|exactly|good")
+_VAGUE = prose.topic(
+    "always anymore avoid change codebase ever every go instead make need never prefer project rather repo repository "
+    "still stop sure thing time use want dont"
+)
+_CHORES = prose.topic(
+    "add address anything branch check ci close code comment conflict create edit feedback file fix implement "
+    "issue main merge modify new open plan rebase resolve review start touch update work write"
+)
+_DELIVERY = prose.topic("commit push pr amend squash")
+
+
+class _Remark(NamedTuple):
+    """A clause. `text` is its sentence, and `span` its place there."""
+
+    typed: Typed
+    sentence: int
+    text: str
+    span: tuple[int, int]
+    about: frozenset[str]
+    forbids: bool
+    firm: bool  # a rule or a correction
+
+    @property
+    def ref(self) -> str:
+        return self.typed.event.ref
+
+
+_Group = list[_Remark]
+
+
+def lessons(history: History) -> Iterator[Lesson]:
+    remarks = [remark for typed in _distinct(history.typed) for remark in _remarks(typed)]
+    groups = _alike_groups(remarks)
+    last_firm = {(one.about, one.forbids): one.typed.event.time or "" for one in remarks if one.firm}
+    standing = (
+        group
+        for group in filter(_is_habit, groups)
+        if all(last_firm.get((one.about, not one.forbids), "") <= (group[-1].typed.event.time or "") for one in group)
+    )
+    return map(_lesson, _said_together(standing))
+
+
+def _distinct(messages: Sequence[Typed]) -> Iterator[Typed]:
+    """Without a long message that was sent before, or one that was sent again at once."""
+    seen, last = set[str](), ("", "")
+    for typed in messages:
+        if (typed.event.session, typed.text) != last and (len(typed.text) < _RESENT or typed.text not in seen):
+            yield typed
+        seen.add(typed.text)
+        last = typed.event.session, typed.text
+
+
+def _remarks(typed: Typed) -> Iterator[_Remark]:
+    complains = bool(cues.CORRECT.search(typed.text[:240]) or cues.REFUSE.opens(phrasing.after_filler(typed.text)))
+    for number, sentence in enumerate(prose.sentences(typed.text)):
+        is_polite = re.search(r"(?i)\b(?:can|could|would|will) you\b", sentence)
+        if prose.length(sentence) > _LONGEST_SENTENCE or (phrasing.is_question(sentence) and not is_polite):
+            continue
+        if _FOR_NOW.search(sentence) or cues.LATER.search(sentence):
+            continue
+        for span in _spans(sentence):
+            for about, forbids, firm in _demands(sentence[slice(*span)], complains):
+                if about - _CHORES - (frozenset() if firm else _DELIVERY):
+                    yield _Remark(typed, number, sentence, span, about, forbids, firm)
+
+
+def _spans(sentence: str) -> Iterator[tuple[int, int]]:
+    """Where its clauses lie, without the words that only lead up to each or trail off."""
+    end = 0
+    for clause in (part for own in prose.clauses(sentence) for part in own.split("... ")):
+        end = sentence.index(clause, end) + len(clause)
+        while lead := _LEAD_IN.opens(clause := phrasing.after_filler(clause)):
+            clause = clause[lead.end() :]
+        if kept := _TRAILER.sub("", clause):
+            yield end - len(clause), end - len(clause) + len(kept)
+
+
+def _demands(clause: str, complains: bool) -> Iterator[tuple[frozenset[str], bool, bool]]:
+    """What a clause asks for or forbids, and whether firmly. "A instead of B" does both."""
+    ban, always, instead = _BAN.opens(clause), _ALWAYS.opens(clause), cues.INSTEAD_OF.search(clause)
+    if not (ban or always or _ORDER.opens(clause) or clause.lower().startswith("if ")):
+        return
+    if (ban and _NO_ORDER.opens(clause[ban.end() :])) or len(_about(clause)) > _LONGEST:
+        return
+    if instead and not ban:
+        yield _about(clause[: instead.start()]), False, True
+        yield _about(clause[instead.end() :]), True, True
+    else:
+        yield _about(clause), bool(ban), bool(ban or always or complains)
+
+
+def _about(clause: str) -> frozenset[str]:
+    return phrasing.substance(clause) - _VAGUE
+
+
+def _alike_groups(remarks: Sequence[_Remark]) -> list[_Group]:
+    """Each has at most one remark of a message."""
+    groups: list[_Group] = []
+    holding: defaultdict[str, list[int]] = defaultdict(list)
+    for remark in remarks:
+        sharing = (number for word in remark.about for number in holding[word][-REACH:])
+        near = Counter(sorted(sharing))  # Ties go to the earliest.
+        similar = next((n for n, _ in near.most_common(10) if _is_alike(groups[n][0], remark)), None)
+        if similar is None:
+            for word in remark.about:
+                holding[word].append(len(groups))
+            groups.append([remark])
+        elif groups[similar][-1].ref != remark.ref:
+            groups[similar].append(remark)
+    return groups
+
+
+def _is_alike(one: _Remark, other: _Remark) -> bool:
+    """Whether they ask for the same. To forbid a thing is not to ask for it."""
+    shared, both = len(one.about & other.about), len(one.about | other.about)
+    within = shared == min(len(one.about), len(other.about)) and both <= shared + 2
+    return one.forbids == other.forbids and (shared >= _ALIKE * both or (within and shared >= 2))
+
+
+def _is_habit(group: _Group) -> bool:
+    """What is firm needs two sessions or three messages. What is not needs both, beside different requests."""
+    spread, firm = len({one.typed.event.session for one in group}) > 1, sum(one.firm for one in group)
+    if firm:
+        return spread or (firm > 1 and len(group) >= _OFTEN)
+    requests = {prose.topic(one.typed.text) - one.about - _VAGUE for one in group} - {frozenset[str]()}
+    return spread and len(group) >= _OFTEN and len(requests) > 1 and len(group[0].about) > 1
+
+
+def _said_together(groups: Iterator[_Group]) -> list[list[_Group]]:
+    """Groups that come in the same messages make one line: "Never use npm" and "use pnpm"."""
+    lines: list[list[_Group]] = []
+    line_of: dict[str, int] = {}
+    for group in sorted(groups, key=len, reverse=True):
+        shared = Counter(line_of[one.ref] for one in group if one.ref in line_of).most_common(1)
+        number = shared[0][0] if shared and shared[0][1] > len(group) / 2 else len(lines)
+        if number == len(lines):
+            lines.append([])
+        lines[number].append(group)
+        for one in group:
+            line_of.setdefault(one.ref, number)
+    return lines
+
+
+def _lesson(groups: Sequence[_Group]) -> Lesson:
+    """It is worded as in the message that says most of it, firmly and in the usual way."""
+    messages = grouped((remark for group in groups for remark in group), lambda remark: remark.ref)
+    usual = Counter(remark.about for group in groups for remark in group)
+
+    def merit(own: _Group) -> tuple[object, ...]:
+        fuller = any(_extended(one) != one.span for one in own)
+        return len(own), fuller, own[0].firm, sum(usual[one.about] for one in own), own[0].typed.event.time or ""
+
+    sentences = grouped(sorted(max(messages.values(), key=merit), key=lambda one: one.sentence), lambda r: r.sentence)
+    occasions = [Occasion(own[0].typed.event, own[0].text[slice(*own[0].span)]) for own in messages.values()]
+    skill, *others = {own[0].typed.skill for own in messages.values()}
+    return Lesson(
+        "correction",
+        tuple(map(_point, sentences.values())),
+        tuple(sorted(occasions, key=lambda one: one.event.time or "")),
+        skill=None if others else skill,
+    )
+
+
+def _point(remarks: _Group) -> Point:
+    spans = [_extended(remark) for remark in remarks]
+    text = remarks[0].text[min(start for start, _ in spans) : max(end for _, end in spans)]
+    first = text.partition(" ")[0]
+    text = text[0].upper() + text[1:] if first.replace("'", "").isalpha() else text
+    demands = (demand for span in _spans(text) for demand in _demands(text[slice(*span)], complains=False))
+    end = "。" if words.is_unspaced(text[-1]) else "."
+    return Point(text + end, tuple(Gist(about, forbids) for about, forbids, _ in demands))
+
+
+def _extended(remark: _Remark) -> tuple[int, int]:
+    """Its span with the clauses that belong to it: a condition before it, and a reason or the other way after it."""
+    spans, (start, end) = list(_spans(remark.text)), remark.span
+    place = spans.index(remark.span)
+    before = remark.text[slice(*spans[place - 1])] if place else ""
+    if re.match(r"(?i)(?:if|when|whenever|before|after|for|in) ", before) or remark.text[start:].startswith("not "):
+        start = spans[max(place - 1, 0)][0]
+    for span in spans[place + 1 : place + 2]:
+        clause = remark.text[slice(*span)]
+        goes_on = r"(?i)(?:not|never|unless|except|it|they|we)\b" + r"|use\b|.*\binstead\b" * remark.forbids
+        if cues.BECAUSE.opens(clause) or (remark.firm and re.match(goes_on, clause)):
+            end = span[1]
+    return start, end

@@ -1,0 +1,296 @@
+"""Advice: which lines are proposed, for which file, and that their diffs apply."""
+
+import json
+import os
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+
+from sessionmem.errors import NotFoundError
+from tests.support.reflecting import ingest, on, solve
+from tests.support.transcripts import Transcript
+
+NPM = ("No, don't use npm.", "I told you: never use npm, use pnpm!")
+LINE = "Never use npm, use pnpm."
+
+
+def git(folder, *arguments, **options):
+    who = ["-c", "user.name=Dev", "-c", "user.email=dev@example.invalid", "-c", "core.autocrlf=false"]
+    subprocess.run(["git", "-C", folder, *who, *arguments], check=True, capture_output=True, **options)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    git(tmp_path, "init", "-q", "app")
+    return tmp_path / "app"
+
+
+def told(day, correction, **meta):
+    session = on(day, **meta).user(f"Upgrade lib{day}.").command("npm install dayjs").assistant("Added.")
+    return session.user(correction).assistant("Understood.")
+
+
+def told_twice(archive, repo):
+    return ingest(archive, *(told(day, said, cwd=str(repo), remote=None) for day, said in enumerate(NPM, 1)))
+
+
+def advice(archive, **wanted):
+    return [one.advice for one in archive.review(of="advice", **wanted).candidates]
+
+
+def lines(archive):
+    return [one.line for one in advice(archive)]
+
+
+def claude(day, **fields):
+    transcript = Transcript(**fields)
+    transcript.clock = datetime(2026, 3, day, 10, tzinfo=UTC)
+    return transcript
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        b"",
+        b"# App\n\nBe brief.\n",
+        b"# App\n\nBe brief.",
+        b"\xef\xbb\xbf# App\r\n\r\nCaf\xc3\xa9\x0c.\r\n",
+        b"# App\n\n## Lessons from earlier sessions\n\n- Be brief.\n\n## Tests\n\n```sh\n# all\npytest\n```\n",
+    ],
+)
+def test_the_diff_applies_and_nothing_is_written_unasked(archive, repo, text):
+    file = repo / "AGENTS.md"
+    if text is not None:
+        file.write_bytes(text)
+    [found] = advice(told_twice(archive, repo))
+    assert (found.line, found.status, found.files, found.seen, found.count) == (
+        LINE,
+        "proposed",
+        (file.name,),
+        "disk",
+        2,
+    )
+    assert [event.text for event in found.evidence] == list(NPM[::-1])
+    archive.review(found.id, verdict="accepted")
+    assert (file.read_bytes() if file.exists() else None) == text
+    git(repo, "apply", input=found.diff.encode())
+    written = file.read_bytes()
+    assert written.count(b"## Lessons") == 1 and f"- {LINE}".encode() in written.partition(b"## Tests")[0]
+    assert written.count(b"\r") in (0, written.count(b"\n"))
+    assert [(one.status, one.diff) for one in advice(archive)] == [("written", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("Use pnpm for everything.", "written"),
+        ("- Packages: pnpm (not npm)", "written"),
+        ("Run `npm install` first.", "proposed"),
+        ("Never use pnpm.", "proposed"),
+    ],
+)
+def test_a_file_may_say_so_in_other_words(archive, repo, text, status):
+    (repo / "AGENTS.md").write_text(text)
+    assert [one.status for one in advice(told_twice(archive, repo))] == [status]
+
+
+def test_a_file_that_is_not_utf8_is_read_and_gets_no_diff(archive, repo, cli):
+    (repo / "AGENTS.md").write_text("Sé breve.", encoding="utf-16")
+    [found] = advice(told_twice(archive, repo))
+    assert (found.status, found.diff) == ("proposed", None)
+    assert "by hand" in cli("review", "--diff").err
+    (repo / "AGENTS.md").write_text("Never use npm.", encoding="utf-16")
+    assert advice(archive)[0].status == "written"
+
+
+def test_it_shows_whether_the_correction_recurs_since_the_line_was_there(archive, repo):
+    (repo / "AGENTS.md").write_text(f"- {LINE}\n")
+    git(repo, "add", "AGENTS.md")
+    git(repo, "commit", "-m", "Add rules", "--date", "2026-03-04T00:00:00Z")
+    ingest(told_twice(archive, repo), solve(on(5, cwd=str(repo), remote=None), "tax"))
+    [found] = advice(archive)
+    assert (found.status, found.since[:10], found.sessions_since, found.count_since) == ("written", "2026-03-04", 1, 0)
+    [found] = ingest(archive, told(6, "Stop using npm.", cwd=str(repo), remote=None)).report(since="2026-03-06").advice
+    assert (found.status, found.count, found.sessions_since, found.count_since) == ("recurs", 3, 2, 1)
+
+
+def test_without_a_checkout_the_transcripts_show_the_file(archive, repo):
+    text = "# App\n\nBe brief.\n\n## Tests\n\nRun pytest.\n"
+    block = "# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>\nMine.\n\n--- project-doc ---\n\n{}\n</INSTRUCTIONS>"
+    [found] = advice(ingest(archive, told(1, NPM[0]), told(2, NPM[1])))
+    assert found.seen == "nowhere"
+    [found] = advice(ingest(archive, solve(on(3).context(block.format(text)), "tax")))
+    assert (found.seen, found.checkout) == ("transcripts", None)
+    (repo / "AGENTS.md").write_text(f"Added later.\n{text}And this.\n")
+    git(repo, "apply", input=found.diff.encode())
+    edit = on(4).user("Note it.").patch("AGENTS.md", "Be brief.\nDo not use npm.", "Be brief.").assistant("Noted.")
+    [found] = advice(ingest(archive, edit))
+    assert (found.status, found.written, found.since[:10]) == ("written", "Do not use npm.", "2026-03-04")
+
+
+def test_the_current_folder_is_the_checkout_if_it_is_the_projects(archive, repo, monkeypatch):
+    git(repo, "remote", "add", "origin", "git@example.com:dev/app.git")
+    (repo / "src").mkdir()
+    ingest(archive, told(1, NPM[0]), told(2, NPM[1]))
+    monkeypatch.chdir(repo / "src")
+    assert [(one.seen, one.checkout) for one in advice(archive)] == [("disk", str(repo))]
+
+
+@pytest.mark.parametrize(
+    ("files", "targets"),
+    [
+        ({}, ("CLAUDE.md", "AGENTS.md")),
+        ({".claude/CLAUDE.md": "Hi.\n", "AGENTS.override.md": "Hi.\n"}, (".claude/CLAUDE.md", "AGENTS.override.md")),
+        ({"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": "Hi.\n"}, ("AGENTS.md",)),
+        ({"AGENTS.md": "Never use npm.\n"}, ("CLAUDE.md",)),
+        ({".claude/rules/js.md": "Never use npm.\n"}, ("AGENTS.md",)),
+        ({"AGENTS.md": "Hi.\n", "CLAUDE.md": None}, ("AGENTS.md",)),
+    ],
+)
+def test_the_line_goes_where_each_agent_reads(archive, repo, tmp_path, files, targets):
+    for name, text in files.items():
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).write_text(text) if text else os.symlink("AGENTS.md", repo / name)
+    archive.ingest([claude(1, cwd=str(repo)).user(NPM[0]).assistant("Fine.").write(tmp_path / "c")], embed=False)
+    [found] = advice(ingest(archive, told(2, NPM[1], cwd=str(repo), remote=None)))
+    assert found.files == targets
+    git(repo, "apply", input=found.diff.encode())
+    assert advice(archive)[0].status == "written"
+
+
+def test_what_is_only_said_to_a_skill_goes_into_it(archive, repo, tmp_path):
+    skill = repo / ".claude/skills/ship/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("# Ship\n\n1. Tag it.\n")
+    for day in (1, 2):
+        t = claude(day, cwd=str(repo))
+        t.user(f"<command-name>/ship</command-name><command-args>v1.{day}. Never tag @beta.md builds.</command-args>")
+        t.user(f"Base directory for this skill: {skill.parent}\n\n1. Tag it.", isMeta=True).assistant("Shipped.")
+        archive.ingest([t.write(tmp_path / "c")], embed=False)
+    [found] = advice(archive)
+    assert (found.line, found.files) == ("Never tag `beta.md` builds.", (".claude/skills/ship/SKILL.md",))
+    skill.unlink()
+    assert [(one.line[:15], one.files) for one in advice(archive)] == [("With `/ship`: N", ("CLAUDE.md",))]
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        (("Use uv instead of pip.", "Add httpx, and use uv instead of pip please"), ["Use uv instead of pip."]),
+        (("No, use tabs.", "Again: use tabs"), ["Use tabs."]),
+        (
+            ("Don't mock the ledger, because it hides bugs.", "Don't mock the ledger"),
+            ["Don't mock the ledger, because it hides bugs."],
+        ),
+        (("不要使用全局变量", "不要使用全局变量。"), ["不要使用全局变量。"]),
+        (
+            ("Add the cart, write small functions", "Fix the fee, write small functions", "write small functions"),
+            ["Write small functions."],
+        ),
+        (("Never use npm.",), []),
+        (("Never squash fixups.", "Never squash fixups!", "Always squash fixups."), []),
+        (("Open a PR", "Fix the fee, create a PR", "Add tax, create a PR", "Round it, create a PR"), []),
+        (("Don't deploy staging yet.", "Don't deploy staging for now."), []),
+        (("Explain the fee. Don't change any code.", "Explain the tax. Don't change any code."), []),
+        (("The invoices don't render.", "Hm, the invoices don't render."), []),
+        (("Why not use npm?", "Should we never use npm?"), []),
+        (("Write the release post.",) * 3, []),
+    ],
+)
+def test_what_counts_as_a_repeated_correction(archive, said, expected):
+    sessions = [on(day).user(text).assistant("Understood.") for day, text in enumerate(said, 1)]
+    assert lines(ingest(archive, *sessions)) == expected
+
+
+def test_a_correction_in_two_projects_is_not_repeated_in_either(archive):
+    other = told(2, NPM[1], cwd="/home/dev/shop", remote="https://example.com/dev/shop.git")
+    assert lines(ingest(archive, told(1, NPM[0]), other)) == []
+
+
+def test_what_is_asked_for_after_each_change(archive):
+    def session(day, asked):
+        return solve(on(day), f"part{day}").user(asked).patch("CHANGELOG.md", f"- {day}", "-").assistant("Added.")
+
+    ingest(
+        archive, session(1, "Add the rounding of euro totals to the changelog."), session(2, "Fix the changelog link.")
+    )
+    assert lines(archive) == []
+    ingest(archive, session(3, "Can you also update the changelog?"))
+    assert lines(archive) == ["Before you finish a change, update the changelog."]
+
+
+SHIM = "error: target shim binary not found"
+NO_MODULE = "Error: Cannot find module '@prisma/client'"
+LOCK = "fatal: Unable to create '/a/.git/index.lock': File exists."
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        (
+            [("python load.py", SHIM, 1), ("python3 load.py", "2")],
+            f"`python` fails with `{SHIM}`. Use `python3` instead.",
+        ),
+        (
+            [("npm test", NO_MODULE, 1), ("npx prisma generate",), ("npm test", "3 passing")],
+            f"If `npm test` fails with `{NO_MODULE}`, run `npx prisma generate` first.",
+        ),
+        (
+            [("pytest", "E   KeyError: no database url is set", 1), ("DB_URL=sqlite:// pytest", "1 passed in 1s")],
+            "Run `pytest` with `DB_URL=sqlite://`. Without that it fails with `KeyError: no database url is set`.",
+        ),
+        (
+            [("timeout 5 make | tail", "zsh:1: command not found: timeout")],
+            "`timeout` is not installed here, so do not",
+        ),
+        ([("grep -r a --include=*.c | head", "zsh:1: no matches found: --include=*.c")], "such as `'--include=*.c'`"),
+        ([("jq . a", "bash: jq: command not found", 127), ("brew install jq",), ("jq . a", "{}")], "`brew install jq`"),
+        ([("git add a", LOCK, 128), ("rm .git/index.lock",), ("git add a",)], None),
+        ([("python load.py", SHIM, 1)], None),
+    ],
+)
+def test_the_known_cause_of_an_error_in_two_sessions(archive, commands, expected):
+    def session(day):
+        rollout = on(day).user("Run it.")
+        for command in commands:
+            rollout.command(*command)
+        return rollout.assistant("Ran it.")
+
+    assert lines(ingest(archive, session(1))) == []
+    found = lines(ingest(archive, session(2)))
+    assert [expected in line for line in found] == [True] * bool(expected), found
+
+
+def test_one_diff_holds_all_lines_and_a_rejected_one_stays_out(archive, repo, cli):
+    more = [told(day, "Never log tokens.", cwd=str(repo), remote=None) for day in (3, 4)]
+    ingest(told_twice(archive, repo), *more)
+    both = cli("review", "--diff").out
+    assert both.count("\n+- ") == 2 and both.count("@@ -") == 1
+    name = next(one.id for one in advice(archive) if one.line == LINE)
+    assert "I told you" in cli("review", name).out and "+- Never use npm" in cli("review", name).out
+    assert cli("review", name, "--reject").code == 0
+    ingest(archive, told(5, "Never use npm.", cwd=str(repo), remote=None)).rebuild(embed=False)
+    assert [one.line for one in archive.report().advice] == lines(archive) == ["Never log tokens."]
+    assert len(json.loads(cli("review", "--of", "advice", "--label", "any", "--json").out)["candidates"]) == 2
+    assert "several projects" in (ingest(archive, told(6, NPM[0]), told(7, NPM[1])) and cli("review", "--diff").err)
+    with pytest.raises(NotFoundError, match="--of advice"):
+        archive.review("adv-00000000")
+
+
+def test_only_what_no_session_used_is_unused(archive, tmp_path):
+    def session(day, cwd):
+        t = claude(day, cwd=cwd).attachment("skill_listing", content="- lint: Checks style\n- ship: Releases")
+        return t.attachment("deferred_tools_delta", addedNames=["mcp__db__query", "mcp__mail__send"]).user("Go.")
+
+    elsewhere = session(3, "/home/dev/shop").use("Skill", {"skill": "ship"}).result("Launching skill: ship")
+    sessions = (
+        session(1, "/home/dev/app"),
+        session(2, "/home/dev/app"),
+        elsewhere.use("mcp__db__query", {}).result("1"),
+    )
+    archive.ingest([one.write(tmp_path / "c") for one in sessions], embed=False)
+    unused = archive.review(of="advice", project="app").unused
+    assert [(one.kind, one.name, one.sessions) for one in unused] == [("mcp_server", "mail", 2), ("skill", "lint", 2)]
+    assert archive.report(project="app").unused == unused
