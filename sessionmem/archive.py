@@ -496,6 +496,12 @@ class Archive:
         label: str | None = None,
         validation: float = 0.1,
         versions: bool = False,
+        repo: AnyPath | None = None,
+        prove: bool = False,
+        approve: Callable[[tuple[str, ...]], bool] | None = None,
+        setup: str | None = None,
+        timeout: float = 300.0,
+        progress: Progress | None = None,
         project: str | None = None,
         session: str | None = None,
         producer: str | None = None,
@@ -509,11 +515,17 @@ class Archive:
 
         Without `state` or `label`, the three datasets take what is verified or accepted. `validation` is the share of
         session families in their validation split. `versions` adds the earlier versions of raw files.
+
+        For evals, `repo` is the repository that gives starting commits and files. `prove` keeps the cases whose check
+        fails before the solution and passes after it, in scratch clones, after `setup` and within `timeout` seconds.
+        The checks come from transcripts, so none runs unless `approve` is given them all and returns True.
         """
         from sessionmem.answers.export import export
+        from sessionmem.answers.export.types import EvalOptions
 
         filters = _struct(Filters, locals() | {"kind": as_tuple(kind) if kind else None})
-        write = partial(export, format=format, folder=dir, filters=filters, state=state, label=label)
+        evals = EvalOptions(repo, prove, approve, setup, timeout, progress or quiet)
+        write = partial(export, format=format, folder=dir, filters=filters, state=state, label=label, evals=evals)
         if format == "raw" and filters == Filters():  # That needs the log alone.
             return write(self._workspace, validation=validation, versions=versions)
         return self._answer(write, validation=validation, versions=versions)

@@ -26,6 +26,7 @@ _LOG = (
 )  # fmt: skip
 _FIELDS = 8
 _MOST_ANCESTORS = 2000
+_MOST_RECENT = 5
 _LARGEST_FILE = 8_000_000
 
 
@@ -98,12 +99,44 @@ class Repository:
 
         With `whole_merge`, a merge has all that it changes in its first parent.
         """
-        try:
-            found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").strip()
-        except _GitError:
-            return None
+        found = self.resolve(name)
         merges = ("-m", "--first-parent") if whole_merge else ()
-        return next(_revisions(self._git(*_LOG, *merges, "-1", found, "--")), None) if found.isalnum() else None
+        return next(_revisions(self._git(*_LOG, *merges, "-1", found, "--")), None) if found else None
+
+    def resolve(self, name: str) -> str | None:
+        """The whole hash of the commit that it names."""
+        found = self._if_there("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").strip()
+        return found if found.isalnum() else None
+
+    def commit_called(self, subject: str, since: float, until: float) -> str | None:
+        """The first commit with this subject that was made between two times."""
+        limits = (f"--max-age={int(since)}", f"--min-age={int(until)}")
+        log = self._if_there("log", "--all", "--reflog", "--reverse", "--format=%H %s", *limits, "--")
+        return next((name for name, own in re.findall(r"(?m)^(\w+) (.*)", log) if own == subject), None)
+
+    def commits_before(self, time: float, branch: str | None = None) -> list[str]:
+        """The last commits that a branch had by then, or that any had, the newest first."""
+        starts = ("--end-of-options", branch) if branch else ("--branches", "--remotes", "--tags", "HEAD")
+        return self._if_there(
+            "rev-list", f"--min-age={int(time)}", f"--max-count={_MOST_RECENT}", *starts, "--"
+        ).split()
+
+    def head_at(self, time: float) -> str | None:
+        """What was checked out then, if the reflog reaches back so far."""
+        log = self._if_there("log", "--walk-reflogs", "--date=unix", "--format=%H %gd", "HEAD", "--")
+        return next((name for name, at in re.findall(r"(?m)^(\w+) HEAD@\{(\d+)\}", log) if int(at) < time), None)
+
+    def changed(self, earlier: str, later: str) -> list[str]:
+        return self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", earlier, later).split("\0")[:-1]
+
+    def blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
+        """The mode and the bytes of what a commit has at a path. What is no file has no bytes."""
+        entry = self._git("ls-tree", "-z", commit, "--", path).split(maxsplit=3)
+        return (entry[0], self._bytes("cat-file", "blob", entry[2]) if entry[1] == "blob" else b"") if entry else None
+
+    def git_folder(self) -> Path:
+        """Where its commits are kept, which for a worktree is outside `top`."""
+        return (self.top / self._git("rev-parse", "--git-common-dir").rstrip("\n")).resolve()
 
     def history(self, start: str) -> list[tuple[str, str]]:
         """The hashes and subjects of the latest commits at or behind `start`."""
@@ -173,6 +206,9 @@ class Repository:
             return ""
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
+        return self._bytes(*arguments, stdin=stdin).decode(errors="replace")
+
+    def _bytes(self, *arguments: str, stdin: str = "") -> bytes:
         command, environment = git_line(str(self.top), *arguments)
         try:
             done = subprocess.run(
@@ -183,10 +219,10 @@ class Repository:
                 check=False,
             )
         except FileNotFoundError:
-            raise InputError("git is not installed, or not on the PATH. Blame needs it to read commits.") from None
+            raise InputError("git is not installed, or not on the PATH. It is needed to read commits.") from None
         if done.returncode:
             raise _GitError(arguments[0], self.top, done.stderr.decode(errors="replace"))
-        return done.stdout.decode(errors="replace")
+        return done.stdout
 
 
 def git_line(folder: str, *arguments: str) -> tuple[list[str], dict[str, str]]:

@@ -1,17 +1,19 @@
 """`sessionmem export` and `sql`: getting data out."""
 
 import sys
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from sessionmem.answers.episodes import ANY, EPISODE_STATES
 from sessionmem.answers.export import FORMATS, VALIDATION
-from sessionmem.answers.export.types import Exported
+from sessionmem.answers.export.types import TIMEOUT, Exported
 from sessionmem.answers.sql import MOST_ROWS, Rows, Value, as_csv
 from sessionmem.answers.tables import TABLES
-from sessionmem.cli.command import AllFilters, Argument, Invocation, Option, at_most_one, text_or_stdin
+from sessionmem.cli.command import AllFilters, Argument, Invocation, Option, at_most_one, confirm, text_or_stdin
 from sessionmem.terminal import NARROWEST, Printer, cells, clip, count
 
-_UNITS = {"raw": "source file", "parquet": "episode", "markdown": "session"}
+_evals = partial(Option, panel="For evals")
+_UNITS = {"evals": "case", "raw": "source file", "parquet": "episode", "markdown": "session"}
 
 
 def export(
@@ -22,6 +24,11 @@ def export(
     state: Annotated[str | None, Option(f"episodes that are {', '.join(EPISODE_STATES)}, or {ANY}", "STATE")] = None,
     label: Annotated[str | None, Option("episodes with this verdict or tag from `review`", "LABEL")] = None,
     validation: Annotated[float, Option("the share of sessions in a dataset's validation split", "SHARE")] = VALIDATION,
+    repo: Annotated[str | None, _evals("take this repository's tasks, and read their commits from it", "DIR")] = None,
+    prove: Annotated[bool, _evals("keep the cases whose check fails before the solution and passes after")] = False,
+    setup: Annotated[str | None, _evals("run this in each clone before the check, such as `npm ci`", "COMMAND")] = None,
+    timeout: Annotated[float, _evals("how long one run may take", "SECONDS")] = TIMEOUT,
+    yes: Annotated[bool, _evals("run the checks without asking", flags=("--yes", "-y"))] = False,
     **filters: AllFilters,
 ) -> int:
     """Write the original files, a dataset or tables.
@@ -30,8 +37,22 @@ def export(
 
     sessionmem export raw backup
     sessionmem export sft dataset --project . --since March
+    sessionmem export evals cases --repo . --prove
     """
-    wanted = {"state": state, "label": label, **filters}
+
+    def approve(commands: tuple[str, ...]) -> bool:
+        cli.progress.close()
+        out = Printer(sys.stderr)
+        out.wrap(f"These commands come from transcripts. They run as you, in scratch clones of {repo}:")
+        for line in (line for command in commands for line in f"$ {command}".split("\n")):
+            out.line(f"  {line}")
+        out.wrap("They also run the code and the tests that the agent wrote.")
+        if not yes:
+            confirm("Run them?", "Nothing was run.", "Add --yes to run them.")
+        return True
+
+    wanted: dict[str, Any] = {"state": state, "label": label, "repo": repo, **filters}
+    wanted |= {"prove": prove, "approve": approve, "setup": setup, "timeout": timeout, "progress": cli.progress}
     result = cli.archive.export(format, dir, validation=validation, versions=versions, **wanted)
     cli.emit(result, _render)
     return 1 if result.gaps else 0

@@ -1,8 +1,11 @@
 """Running a program on a text, within limits of time and output."""
 
 import os
+import signal
 import subprocess
+import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -30,22 +33,42 @@ class Ran(NamedTuple):
         return self.stopped or f"exit code {self.code}" + (f": {quoted(' '.join(last))}" if last else "")
 
 
-def run(command: str | list[str], text: str, timeout: float, folder: Path | None = None) -> Ran:
+def run(
+    command: str | list[str],
+    text: str,
+    timeout: float,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    *,
+    apart: bool = False,
+) -> Ran:
     """A string is run by the shell.
 
-    The program stays in our process group, so that Ctrl-C reaches it. Its streams are nameless files, not pipes: a
-    server that it leaves running would hold a pipe open.
+    The program stays in our process group, so that Ctrl-C reaches it; with `apart` it has a group of its own, which
+    ends with it. Its streams are nameless files, not pipes: a server that it leaves running would hold a pipe open.
     """
     with TemporaryFile() as given, TemporaryFile() as output, TemporaryFile() as errors:
         given.write(text.encode(errors="replace"))
         given.seek(0)
         shell = isinstance(command, str)
-        with subprocess.Popen(command, shell=shell, cwd=folder, stdin=given, stdout=output, stderr=errors) as process:
+        with subprocess.Popen(
+            command,
+            shell=shell,
+            cwd=folder,
+            stdin=given,
+            stdout=output,
+            stderr=errors,
+            env=environment,
+            start_new_session=apart,
+        ) as process:
             try:
                 stopped = _wait(process, timeout, [output, errors])
             finally:
                 if process.poll() is None:
                     kill(process.pid)
+                if apart and sys.platform != "win32":
+                    with suppress(OSError):
+                        os.killpg(process.pid, signal.SIGKILL)
         return Ran(process.returncode, _read(output), _read(errors), stopped)
 
 

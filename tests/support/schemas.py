@@ -18,6 +18,7 @@ FURTHER = {
     "dataset-sft": "sessionmem.answers.export.chat_types.SftExample",
     "dataset-preference": "sessionmem.answers.export.chat_types.PreferenceExample",
     "dataset-evals": "sessionmem.answers.export.types.EvalCase",
+    "dataset-swebench": "sessionmem.answers.export.types.SweBenchInstance",
     "dataset-refs": "sessionmem.answers.export.types.ExampleRefs",
     "dataset-manifest": "sessionmem.answers.export.types.Manifest",
     "parquet-sessions": "sessionmem.answers.tables.rows.SessionRow",

@@ -121,7 +121,7 @@ def sessions_for(
     provenance: Provenance, repository: Repository, revision: Revision, named: Collection[str]
 ) -> Iterator[SessionWork]:
     """The sessions that are named, were at work at the revision's times, or touched files or subjects like its own."""
-    store, ours = provenance.store, _projects(provenance.store, repository, revision)
+    store, ours = provenance.store, projects_of(provenance.store, repository, revision.hash or "HEAD")
     changed = {path for change in revision.changes for path in (change.path, change.old_path)}
     wanted = [*map(keys.file_name, changed), *map(keys.subject, revision.subjects), keys.commit(revision.hash)]
     involved = {*named, *(episode.session for episode in provenance.touching(wanted))}
@@ -147,14 +147,14 @@ def sessions_for(
             yield SessionWork(session.id, paths.normal(session.cwd or "/"), work, store, kinship, folders)
 
 
-def _projects(store: Store, repository: Repository, revision: Revision) -> set[str]:
+def projects_of(store: Store, repository: Repository, commit: str) -> set[str]:
     """Those that have one of its remotes or its folder, or whose sessions showed one of its commits."""
     known, sessions = store.projects(), store.sessions()
     remotes = {projects.remote_key(projects.of_remote(url)) for url in repository.remotes()}
     ours = {one.project for one in known if projects.remote_key(one.own) in remotes}
     begun_at = repository.known(session.commit for session in sessions if session.commit)
     ours |= {session.project for session in sessions if session.commit in begun_at and session.project}
-    shown = marks.projects_showing(store, repository.history(revision.hash or "HEAD"))
+    shown = marks.projects_showing(store, repository.history(commit))
     return ours | shown | projects.matching(known, str(repository.top))
 
 

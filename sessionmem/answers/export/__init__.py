@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import cast, get_args
 
-from sessionmem.answers.export.types import Exported, ExportedFile, Format
+from sessionmem.answers.export.types import TIMEOUT, EvalOptions, Exported, ExportedFile, Format
 from sessionmem.answers.filters import Filters
 from sessionmem.errors import UsageError
 from sessionmem.pipeline.workspace import Workspace
@@ -23,6 +23,7 @@ def export(
     label: str | None = None,
     validation: float = VALIDATION,
     versions: bool = False,
+    evals: EvalOptions,
 ) -> Exported:
     """Fill a folder. Apart from `raw`, an export replaces an earlier one of its format there, and no other file."""
     target = Path(folder)
@@ -32,6 +33,7 @@ def export(
         raise UsageError(f"The validation share must lie between 0 and 1, not {validation}.")
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is a file. Give a folder.")
+    _check(evals, format)
     if format == "raw":
         if state or label or filters.kind or filters.failed or filters.as_of:
             raise UsageError("`raw` writes whole files. Narrow it by project, session, producer, since or until.")
@@ -40,8 +42,7 @@ def export(
         raise UsageError("Only `raw` has earlier versions to write.")
 
     from sessionmem.answers.episodes import check_state
-    from sessionmem.answers.export import datasets, examples, markdown
-    from sessionmem.answers.export.evals import cases
+    from sessionmem.answers.export import examples, markdown
     from sessionmem.answers.export.job import Job, staged
 
     check_state(state)
@@ -54,10 +55,25 @@ def export(
         elif format == "markdown":
             markdown.write(job, staging)
         elif format == "evals":
-            datasets.write(job, cases.cases(job), staging, validation, cases.FEATURES)
+            from sessionmem.answers.export.evals import write
+
+            write(job, staging, validation, evals)
         else:
             examples.write_dataset(job, staging, validation)
         return job.finish(staging, target)
+
+
+def _check(evals: EvalOptions, format: str) -> None:
+    if format != "evals" and (evals.repo is not None or evals.prove):
+        raise UsageError("Only `evals` takes --repo and --prove.")
+    if not evals.prove and (evals.setup or evals.timeout != TIMEOUT):
+        raise UsageError("--setup and --timeout say how to prove cases. Add --prove.")
+    if evals.prove and evals.repo is None:
+        raise UsageError("Proving runs the checks in clones of a repository. Name it with --repo.")
+    if evals.prove and not callable(evals.approve):
+        raise UsageError("Proving runs commands from transcripts. Give `approve`, a function that is shown them first.")
+    if not evals.timeout > 0:
+        raise UsageError(f"The time limit must be more than 0 seconds, not {evals.timeout:g}.")
 
 
 def _raw(workspace: Workspace, folder: Path, filters: Filters, versions: bool) -> Exported:

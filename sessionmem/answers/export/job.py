@@ -55,7 +55,9 @@ class Job:
         self.dropped: Counter[str] = Counter()
         self.files: list[ExportedFile] = []
         self.settings: dict[str, str] = {}
+        self.advice: dict[str, str] = {}  # what to say if something was left out for a reason
         self._left_out: defaultdict[str, list[str]] = defaultdict(list)
+        self._outputs: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     @property
     def is_dataset(self) -> bool:
@@ -65,8 +67,10 @@ class Job:
     def summaries(self) -> list[EpisodeSummary]:
         return list(summaries(self.workspace, self.filters))
 
-    def leave(self, name: str, reason: str) -> None:
+    def leave(self, name: str, reason: str, output: str = "") -> None:
         self._left_out[reason].append(name)
+        if output:
+            self._outputs[reason][name] = output
 
     def admits(self, name: str, state: str | None, ended: str | None, *labels: Labelled) -> bool:
         """Whether an episode or experience is wanted; if not, why is noted. The first labels with a verdict decide."""
@@ -123,19 +127,22 @@ class Job:
             format=self.format,
             selection={name: anonymous(_plain(value)) for name, value in asked.items() if value},
             selected=tuple(self.selected),
-            left_out=tuple(Omission(why, len(ids), tuple(ids)) for why, ids in sorted(self._left_out.items())),
+            left_out=tuple(
+                Omission(why, len(ids), tuple(ids), self._outputs[why]) for why, ids in sorted(self._left_out.items())
+            ),
             dropped_events=dict(sorted(self.dropped.items())),
             masked=("secrets", "home folders", "e-mail addresses"),
             files=tuple(self.files),
         )
         (staging / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+        nothing = () if self.selected else (f"Nothing was selected. {folder / MANIFEST} says why.",)
         return Exported(
             format=self.format,
             folder=str(folder),
             selected=len(self.selected),
             files=(*self.files, ExportedFile(MANIFEST)),
             left_out={omission.reason: omission.count for omission in manifest.left_out},
-            warnings=() if self.selected else (f"Nothing was selected. {folder / MANIFEST} says why.",),
+            warnings=(*nothing, *dict.fromkeys(self.advice[why] for why in self._left_out if why in self.advice)),
         )
 
 
@@ -149,7 +156,7 @@ def staged(folder: Path, format: Format) -> Iterator[Path]:
 
     No other file is ever replaced or removed.
     """
-    earlier = _earlier_files(folder, format)
+    earlier, is_new = _earlier_files(folder, format), not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix=".export-", dir=folder))
     try:
@@ -164,6 +171,8 @@ def staged(folder: Path, format: Format) -> Iterator[Path]:
             os.replace(staging / name, folder / name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _earlier_files(folder: Path, format: Format) -> set[Path]:
