@@ -12,7 +12,7 @@ from sessionmem.importers.content import as_dict, as_list, as_str, as_time
 from sessionmem.importers.cursor import bubbles
 from sessionmem.importers.cursor.database import Tables
 from sessionmem.importers.cursor.turns import PRODUCER, TOOLS, Turns, call_of, prompt_of
-from sessionmem.importers.lines import UUID, Json, ResumableReader, blocks_text, objects
+from sessionmem.importers.lines import UUID, Json, ResumableReader, blocks_text, objects, trim
 from sessionmem.importers.protocol import Draft, Identity, Item, Reader, Record, Row, SessionDraft
 from sessionmem.model import Origin
 
@@ -28,7 +28,8 @@ _TIME = re.compile(
 )
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WITHHELD = re.compile(r"^\[REDACTED\]$|\[REDACTED\]\Z", re.MULTILINE)
-_OWN_PROMPT = "Briefly inform the user about the task result"  # Cursor's, when work in the background has ended
+_NUDGES = ("Briefly inform the user about the task result", "The above subagent result is already visible")
+_OF_STEP, _MOST_STEPS = ("content", "status"), 100
 _LONGEST_FOLDER = 400
 
 
@@ -65,7 +66,8 @@ class _State(Struct):
     cwd: str | None = None
     turns: Turns = field(default_factory=Turns)
     described: bool = False
-    wraps: bool = False  # whether a prompt has come inside <user_query>
+    wrapping: int = 0  # the most that a prompt has had: 1 for <user_query>, 2 for a line end after that too
+    todos: dict[str, Json] = {}
     reply: Draft | None = None  # the last text, if no call has followed it
     renamed: dict[str, str] = {}  # see `bubbles.read`
 
@@ -104,17 +106,19 @@ class _Reader(ResumableReader[_State]):
                 yield from self._block(at, block)
 
     def _user(self, at: Place, message: Json) -> Iterator[Item]:
+        """Cursor's own prompts are wrapped less than the person's."""
         state, text = self._state, blocks_text(message.get("content")).strip()
         if state.turns.pass_over(message) or not text:
             return
         before, opened, rest = text.partition("<user_query>")
         typed, closed, after = rest.rpartition("</user_query>")
         typed = (typed if closed else rest).strip()
-        state.wraps |= bool(opened)
-        if not state.wraps and not text.startswith("<"):
+        wrapping = bool(opened) + rest.startswith(("\n", "\r"))
+        state.wrapping = max(state.wrapping, wrapping)
+        if not state.wrapping and not text.startswith("<"):
             before, typed = "", text
         at.time = _time(before)
-        if not typed or typed.startswith(_OWN_PROMPT):
+        if not typed or wrapping < state.wrapping or typed.startswith(_NUDGES):
             yield at.draft(state.turns.next("context"), "context", typed or text, "notification" if typed else "system")
             return
         yield from self._name_reply("final")
@@ -131,12 +135,24 @@ class _Reader(ResumableReader[_State]):
             self._state.reply = None
         elif block.get("type") == "tool_use":
             yield from self._name_reply("commentary")
-            call = call_of(at, turns.next("call"), as_str(block.get("name")), block.get("input"))
+            tool, arguments = as_str(block.get("name")).partition("\n")[0], block.get("input")
+            call = call_of(at, turns.next("call"), tool, self._plan(arguments) if tool == "TodoWrite" else arguments)
             call.pending = False
             yield call
         elif text := _WITHHELD.sub("", as_str(block.get("text")).rstrip()).strip():
             self._state.reply = at.draft(turns.next("reply"), "assistant", text)
             yield self._state.reply
+
+    def _plan(self, arguments: object) -> Json:
+        """The whole of it. A call that merges gives only what changed."""
+        fields, todos = as_dict(arguments), self._state.todos
+        if not fields.get("merge"):
+            todos.clear()
+        for number, step in enumerate(map(as_dict, as_list(fields.get("todos")))):
+            name = as_str(step.get("id")) or str(number)
+            todos[name] = todos.get(name, {}) | {key: first(step, key) for key in _OF_STEP if first(step, key)}
+        trim(todos, _MOST_STEPS)
+        return {"todos": [step for step in todos.values() if step.get("status") != "cancelled"]}
 
     def _end(self, at: Place, value: Json) -> Iterator[Item]:
         status, key = as_str(value.get("status")), f"{self._state.turns.turn}:end"

@@ -16,7 +16,6 @@ _SAID: dict[str, tuple[Kind, str | None]] = {
     "notice": ("context", "notification"),
     "summary": ("compaction", None),
 }
-_PATH = ("relativeWorkspacePath", "targetFile", "target_file")
 
 
 def read(record: Record, change: Row, renamed: dict[str, str]) -> Iterator[Item]:
@@ -73,8 +72,8 @@ def _call(at: Place, key: str, fields: Json) -> Draft:
     """A command that failed is `completed` all the same. No exit code is written for a success, so none is sure."""
     status, result = fields.get("status"), as_dict(fields.get("result"))
     arguments = as_dict(fields.get("params")) | as_dict(fields.get("rawArgs"))
-    if path := first(arguments, *_PATH):
-        arguments = {"path": path} | arguments
+    if "finalTodos" in result:  # The call may give only what changed.
+        arguments = {"todos": result["finalTodos"]}
     call = call_of(at, key, first(fields, "name"), arguments or fields.get("rawArgs"))
     if call.kind == "edit" and (after := first(fields, "after")) and fields.get("before") == "":
         call.text = patches.write([patches.addition(call.files[0], after)])

@@ -19,7 +19,7 @@ PRODUCER = "cursor"
 
 TOOLS: calls.Tools = {
     **dict.fromkeys(("Shell", "run_terminal_command_v2", "run_terminal_cmd"), "shell"),
-    **dict.fromkeys(("StrReplace", "edit_file_v2", "search_replace"), "replace"),
+    **dict.fromkeys(("StrReplace", "EditNotebook", "edit_file_v2", "search_replace"), "replace"),
     **dict.fromkeys(("Write", "write"), "write"),
     **dict.fromkeys(("Delete", "delete_file"), "delete"),
     **dict.fromkeys(("ApplyPatch", "apply_patch"), "patch"),
@@ -27,6 +27,7 @@ TOOLS: calls.Tools = {
     **dict.fromkeys(("TodoWrite", "todo_write"), "plan"),
     **dict.fromkeys(("Task", "Subagent", "task_v2"), "task"),
 }
+_PATH = ("relativeWorkspacePath", "targetFile", "target_file", "target_notebook")
 
 
 class Turns(Struct):
@@ -78,4 +79,6 @@ def call_of(at: Place, key: str, tool: str, arguments: object) -> Draft:
     fields = as_dict(arguments)
     if tool == "CallMcpTool" and (server := as_str(fields.get("server"))) and (name := as_str(fields.get("toolName"))):
         tool, arguments = f"mcp__{server}__{name}", fields.get("arguments")
+    elif path := calls.first(fields, *_PATH):
+        arguments = {"path": path} | fields
     return at.call(key, tool, arguments, TOOLS)

@@ -46,7 +46,7 @@ def test_a_decision_in_a_transcript_is_applied_and_never_verified(archive, tmp_p
 def test_only_the_query_is_typed(tmp_path):
     lines = [
         said("user", "<attached_files>a.py</attached_files>\n<user_query>\nWhat is </user_query> for?\n</user_query>"),
-        said("user", "<user_query>Briefly inform the user about the task result and go on.</user_query>"),
+        said("user", "<user_query>The task has ended, so say what came of it.</user_query>"),
         said("user", "Your last answer was cut off."),
         {"type": "turn_ended", "status": "error", "error": "User aborted request"},
     ]
@@ -68,6 +68,15 @@ def test_only_the_query_is_typed(tmp_path):
 )
 def test_a_prompts_time(tmp_path, stamp, time):
     assert read(Chat().user("Hi", f"<timestamp>{stamp}</timestamp>").transcript(tmp_path)).events[0].time == time
+
+
+def test_a_plan_is_whole_also_where_a_call_gives_only_what_changed(tmp_path):
+    steps = [{"id": name, "content": name, "status": "pending"} for name in ("Tax", "Docs")]
+    done = {"merge": True, "todos": [{"id": "Tax", "status": "completed"}]}
+    chat = Chat().user("Plan it.").call("TodoWrite", {"todos": steps}, "todo_write", {}, {"finalTodos": steps})
+    chat.call("TodoWrite", done, "todo_write", done, {"finalTodos": [steps[0] | done["todos"][0], steps[1]]})
+    for path in (chat.transcript(tmp_path), chat.database(tmp_path / "state.vscdb")):
+        assert [draft.text for draft in read(path).events[1:]] == ["[ ] Tax\n[ ] Docs", "[x] Tax\n[ ] Docs"]
 
 
 @pytest.mark.parametrize("store", ["transcript", "database"])
