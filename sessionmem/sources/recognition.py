@@ -29,6 +29,7 @@ Outcome = Feed | Journal | Problem | Skipped
 _Claim = TypeVar("_Claim")
 
 _SUPPORTED = "Give a transcript of an agent that docs/sources.md lists, or JSON messages with a role and content"
+_NO_MESSAGES = "a session database with no messages (a copy needs its -wal file beside it)"
 
 # What the user uploaded to ChatGPT comes back in the export. It is no conversation of theirs, unless an older export.
 _UPLOAD = re.compile(r"(^|/)(file-[A-Za-z0-9]{20,}|file_[0-9a-f]{32})")
@@ -46,6 +47,10 @@ _TRANSCRIPT_NAME = re.compile(r"(^|/)(conversations(-\d+)?\.json|rollout-[^/]*\.
 
 class _Refused(Skipped, frozen=True):
     """By an importer, whose reason says what to do."""
+
+
+class _Unused(Skipped, frozen=True):
+    """An agent's own database, which `ingest` names by itself, before its first conversation."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,8 @@ def recognise(found: Found, known: Known, source: str | None) -> Iterator[Outcom
     origin = Origin(importer="", key=key or "", path=path, name=name, in_folder=not found.named)
     uploaded = not found.named and _UPLOAD.search(name) is not None
     for outcome in _recognise(_Candidate(origin, found.path, zips.Budget(found.size), uploaded=uploaded), known):
-        if isinstance(outcome, Skipped) and found.named and outcome.path == path and not _is_sidecar(found.path):
+        is_named = found.named and not isinstance(outcome, _Unused) and not _is_sidecar(found.path)
+        if isinstance(outcome, Skipped) and is_named and outcome.path == path:
             advice = "" if isinstance(outcome, _Refused) else f". {_SUPPORTED}."
             yield Problem(path, None, outcome.reason + advice)
         else:
@@ -135,12 +141,13 @@ def _database(candidate: _Candidate, known: Known) -> Iterator[Outcome]:
         if claim := _sole(lambda importer: getattr(importer, "database_tables", lambda _: ())(view.columns)):
             name, wanted = claim
             found = Changes(name, cast(ReadsDatabases, registry.importers()[name]), view, wanted)
-            yield _journal(replace(origin, importer=name), known, found.marks(), found.shares, found.news)
+            journal = _journal(replace(origin, importer=name), known, found.marks(), found.shares, found.news)
+            yield journal or _Unused(origin.path, _NO_MESSAGES)
         elif tables.message_tables(view):  # It is read in several passes, which nothing may come between.
             with nullcontext(view) if view.is_copy else connections.snapshot(file) as copy:
                 own, origin = tables.message_tables(copy), replace(origin, importer=RowImporter.name)
                 shares, news = partial(database.shares, own), partial(database.news, own)
-                yield _journal(origin, known, database.marks(own), shares, news)
+                yield _journal(origin, known, database.marks(own), shares, news) or Skipped(origin.path, _NO_MESSAGES)
         else:
             yield Skipped(origin.path, "an SQLite database without the tables of any importer")
 
@@ -151,12 +158,10 @@ def _journal(
     marks: list[str],
     shares: Callable[[list[str]], bool],
     news: Callable[[Past], Iterator[bytes]],
-) -> Journal | Skipped:
+) -> Journal | None:
     archived = known(origin.importer)
     origin = settle(origin, archived, marks, archived.sharing(shares))
-    if not marks and origin.key not in archived.by_key:
-        return Skipped(origin.path, "a session database with no messages (a copy needs its -wal file beside it)")
-    return Journal(origin, news)
+    return Journal(origin, news) if marks or origin.key in archived.by_key else None
 
 
 def _is_sidecar(path: Path) -> bool:
@@ -216,6 +221,8 @@ def _text_feed(raw: Opener, origin: Origin, known: Known) -> Feed | Skipped:
                 attrs = {"pointer": f"/{_wrapper(start)}".rstrip("/")} if cut == "array" else {}
                 origin = replace(origin, importer=claim[0], framing=cut, encoding=encoding, attrs=attrs)
                 return Feed(_identified(origin, claim[1], head, known), opener)
+        elif broken and cut != "array" and _wrapper(start):
+            is_json = False  # whatever its elements are
     if is_json:
         return Skipped(origin.path, "JSON, but not a transcript")
     if expected and (failure or origin.name.endswith(".json")):

@@ -201,6 +201,13 @@ def test_no_credential_reaches_the_archive_or_an_export(archive, home, tmp_path)
     assert_gone(archive, *stores.SECRETS)
 
 
+def test_an_agents_database_without_conversations_is_no_problem(archive, home):
+    stores.taxing().transcript(home)
+    stores.Chat().database(home / ".config/Cursor/User/globalStorage/state.vscdb")
+    result = archive.ingest(embed=False)
+    assert (result.sessions, result.problems, len(result.skipped)) == (1, [], 1)
+
+
 def test_a_row_with_a_folder_gets_its_repository(archive, tmp_path):
     write(tmp_path / "shop/.git/config", b'[remote "origin"]\nurl = https://example.com/dev/shop.git\n')
     path = stores.opencode(tmp_path / "opencode.db", "2.2.5")

@@ -150,6 +150,12 @@ def test_an_export_that_is_too_large_for_a_first_try_keeps_its_session(monkeypat
     assert read(stores.OPENCODE / f"{name}-export.json") == whole
 
 
+def test_a_broken_export_is_called_so(tmp_path):
+    text = (stores.OPENCODE / "1.19.5-export.json").read_bytes().rstrip().removesuffix(b"}") + b",}"
+    [problem] = read(write(tmp_path / "export.json", text)).problems
+    assert problem.startswith("not valid JSON")
+
+
 def test_a_row_that_holds_no_json_is_a_problem_and_costs_only_itself(tmp_path):
     path = stores.opencode(tmp_path / "opencode.db", "1.19.5")
     whole = read(path)
