@@ -58,6 +58,8 @@ class TokenUsage(NamedTuple):
     input: int
     cached: int
     output: int
+    key: str
+    shared: int | None  # the same in every session that holds a copy of the response
 
 
 class SessionFacts(NamedTuple):
@@ -207,9 +209,15 @@ class Store:
         sql = "SELECT DISTINCT producer FROM sessions WHERE owner = ? AND producer IS NOT NULL ORDER BY 1"
         return [name for (name,) in self.database.execute(sql, (self.owner,))]
 
+    def shared_ids(self, session: str) -> dict[int, int]:
+        """By an event's id, the number that its copies in other sessions have too, where the producer tells."""
+        sql = """SELECT id, shared FROM events
+                 WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) AND shared IS NOT NULL"""
+        return dict(self.database.execute(sql, (self.owner, session)).fetchall())
+
     def token_usage(self, session: str) -> list[TokenUsage]:
         """Oldest first."""
-        sql = """SELECT time, model, input, cached, output FROM usage
+        sql = """SELECT time, model, input, cached, output, key, shared FROM usage
                  WHERE session = (SELECT id FROM sessions WHERE owner = ? AND name = ?) AND NOT inherited
                  ORDER BY time, key"""
         return list(map(TokenUsage._make, self.database.execute(sql, (self.owner, session))))

@@ -187,7 +187,8 @@ class Writer:
         return cuts
 
     def _shared(self, name: str | None) -> int | None:
-        return rows.digest(_bytes(f"{self._owner}\0{name}")) if name else None
+        """The same on every machine, so that pooled exports can tell copies."""
+        return rows.digest(_bytes(f"{self._scope.tenant}\0{self._scope.user}\0{name}")) if name else None
 
     def _settle_copies(self) -> None:
         sql = "UPDATE events SET inherited = ?, rev = ? WHERE id = ? RETURNING session, part, episode"

@@ -6,7 +6,7 @@ from sessionmem.answers.tables import TABLES
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- The rest is written by `python -m tests.support.columns`. -->\n"
-PARQUET = ("sessions", "events", "episodes", "entities", "edges")
+PARQUET = ("sessions", "events", "episodes", "entities", "edges", "usage")
 
 
 def _section(table):

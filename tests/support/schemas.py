@@ -26,6 +26,7 @@ FURTHER = {
     "parquet-episodes": "sessionmem.answers.tables.rows.EpisodeRow",
     "parquet-entities": "sessionmem.answers.tables.rows.EntityRow",
     "parquet-edges": "sessionmem.answers.tables.rows.EdgeRow",
+    "parquet-usage": "sessionmem.answers.tables.rows.UsageRow",
     "install": "sessionmem.install.Installation",
     "uninstall": "sessionmem.install.Installation",
 }

@@ -30,25 +30,28 @@ _LEAST_OBJECT_SIZE = 16_777_216
 
 def write(job: Job, folder: Path) -> None:
     chosen = list(job.episodes())
-    job.selected += [summary.episode.ref for summary in chosen]
+    own = [one for one in chosen if not ((first := job.store.event(one.episode.ref)) and first.inherited)]
+    job.selected += [summary.episode.ref for summary in own]
     sessions = {summary.session.id: summary.session for summary in chosen}
     taken = {summary.episode.id: summary.episode.ref for summary in chosen}
     withheld: set[str] = set()  # the refs of the episodes that were not chosen
 
     def events() -> Iterator[rows.EventRow]:
         for name, _ in groupby(job.summaries, key=lambda summary: summary.session.id):
+            ids = job.store.shared_ids(name)
             for position, event in enumerate(job.store.events(name), 1):
                 if event.episode not in taken:
                     withheld.add(event.ref)
                 elif job.event_filter.admits(event) and (kept := job.shareable(as_known(event, job.event_filter))):
-                    yield tables.event_row(kept, sessions[name], taken[event.episode], position)
+                    yield tables.event_row(kept, sessions[name], taken[event.episode], position, ids.get(event.id))
 
     written: dict[str, Iterable[msgspec.Struct]] = {
         "events": events(),
         "sessions": map(tables.session_row, sessions.values()),
-        "episodes": map(tables.episode_row, chosen),
+        "episodes": tables.episode_rows(job.workspace, own),
         "entities": (row for row in tables.entities(job.workspace, job.filters) if not withheld.issuperset(row.refs)),
         "edges": (row for row in tables.edges(job.workspace, job.filters) if withheld.isdisjoint(row.refs)),
+        "usage": (row for row in tables.usage(job.workspace, job.filters) if row.session in sessions),
     }
     with duckdb.connect(config=_OFFLINE | {"temp_directory": str(folder / "spill")}) as connection:
         filled = [name for name, found in written.items() if _write_table(job, connection, TABLES[name], found, folder)]

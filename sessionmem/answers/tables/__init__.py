@@ -1,7 +1,9 @@
 """The archive as flat tables, read on demand for one tenant and user."""
 
+import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -70,7 +72,14 @@ def session_row(session: Session) -> rows.SessionRow:
     return _row(rows.SessionRow, session, commit_hash=session.commit)
 
 
-def event_row(event: StoredEvent, session: Session, episode: str | None, position: int) -> rows.EventRow:
+def _identity(shared: int | None, *own: str) -> str:
+    """From the producer's id where copies keep that, else from what names the row within its session."""
+    return hashlib.sha256(repr(own if shared is None else shared).encode()).hexdigest()[:16]
+
+
+def event_row(
+    event: StoredEvent, session: Session, episode: str | None, position: int, shared: int | None
+) -> rows.EventRow:
     return rows.EventRow(
         ref=event.ref,
         session=session.id,
@@ -87,10 +96,20 @@ def event_row(event: StoredEvent, session: Session, episode: str | None, positio
         undone=event.undone,
         path=event.source.path,
         line=next(iter(event.source.lines), None),
+        identity=_identity(shared, event.ref),
     )
 
 
-def episode_row(summary: EpisodeSummary) -> rows.EpisodeRow:
+def episode_rows(workspace: Workspace, found: Iterable[EpisodeSummary]) -> Iterator[rows.EpisodeRow]:
+    """An episode's identity is that of its first event."""
+    store = workspace.store
+    for name, own in groupby(found, key=lambda summary: summary.session.id):
+        shared = store.shared_ids(name)
+        for summary in own:
+            yield _episode_row(summary, _identity(shared.get(summary.episode.id), summary.episode.ref))
+
+
+def _episode_row(summary: EpisodeSummary, identity: str) -> rows.EpisodeRow:
     return _row(
         rows.EpisodeRow,
         summary.episode,
@@ -101,6 +120,8 @@ def episode_row(summary: EpisodeSummary) -> rows.EpisodeRow:
         files=summary.files,
         verdict=summary.labels.verdict,
         tags=summary.labels.tags,
+        identity=identity,
+        session_events=summary.session.events,
     )
 
 
@@ -114,13 +135,14 @@ def events(workspace: Workspace, filters: Filters) -> Iterator[rows.EventRow]:
     store = workspace.store
     for session in reversed(filters.sessions(store)):
         refs = {episode.id: episode.ref for episode in store.episodes(session.id)}
+        shared = store.shared_ids(session.id)
         for position, event in enumerate(store.events(session.id), 1):
-            yield event_row(event, session, refs.get(event.episode), position)
+            yield event_row(event, session, refs.get(event.episode), position, shared.get(event.id))
 
 
 @_table(rows.EpisodeRow)
 def episodes(workspace: Workspace, filters: Filters) -> Iterator[rows.EpisodeRow]:
-    return map(episode_row, summaries(workspace, filters))
+    return episode_rows(workspace, summaries(workspace, filters))
 
 
 @_table(rows.EntityRow)
@@ -208,4 +230,5 @@ def usage(workspace: Workspace, filters: Filters) -> Iterator[rows.UsageRow]:
         for used in store.token_usage(session.id):
             if event_filter.overlaps(used.time):
                 time, model = used.time or session.started, used.model or session.model
-                yield _row(rows.UsageRow, used, session=session.id, project=session.project, time=time, model=model)
+                given = {"time": time, "model": model, "identity": _identity(used.shared, session.id, used.key)}
+                yield _row(rows.UsageRow, used, session=session.id, project=session.project, **given)

@@ -18,6 +18,7 @@ Project = Annotated[str | None, about("the repository, else the folder")]
 Time = Annotated[str | None, instant("when it happened")]
 Ref = Annotated[str, about("the event's ref, for `show`")]
 Refs = Annotated[tuple[str, ...], about("the refs of its evidence")]
+Identity = Annotated[str, about("the same for its copies, in other sessions and on other machines")]
 Verdict = Annotated[str | None, about("`accepted` or `rejected`, from `review`")]
 Tags = Annotated[tuple[str, ...], about("its tags, from `review`")]
 
@@ -57,6 +58,7 @@ class EventRow(Struct, kw_only=True):
     undone: Annotated[bool, about("rolled back or abandoned")]
     path: Annotated[str, about("the transcript file")]
     line: Annotated[int | None, about("its first line there")]
+    identity: Identity
 
 
 class EpisodeRow(Struct, kw_only=True):
@@ -73,6 +75,8 @@ class EpisodeRow(Struct, kw_only=True):
     files: Annotated[tuple[str, ...], about("the files that it changed")]
     verdict: Verdict
     tags: Tags
+    identity: Identity
+    session_events: Annotated[int, about("how many events its session held; the copy with most is the latest")]
 
 
 class EntityRow(Struct, kw_only=True):
@@ -202,3 +206,4 @@ class UsageRow(Struct, kw_only=True):
     input: Annotated[int, about("input tokens, cached ones included")]
     cached: Annotated[int, about("input tokens read from the cache")]
     output: Annotated[int, about("output tokens")]
+    identity: Identity
