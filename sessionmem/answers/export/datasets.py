@@ -28,6 +28,10 @@ _ALIKE = 0.85
 _COMPARED = 10
 
 
+class UnfitError(Exception):
+    """Something makes no true example. The message is the reason that the manifest gives."""
+
+
 class Example(NamedTuple):
     id: str
     session: str

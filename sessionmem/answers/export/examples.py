@@ -1,17 +1,22 @@
-"""The examples of the datasets: conversations, and pairs of a failed and a good attempt."""
+"""The examples of the datasets: conversations, and pairs of a failed and a working attempt."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from sessionmem.answers.export import chat
-from sessionmem.answers.export.chat_types import Message, PreferenceExample, Prompt, SftExample
-from sessionmem.answers.export.datasets import TOO_LONG, Example, Features, fits, write
-from sessionmem.answers.export.job import Job
-from sessionmem.answers.export.tasks import SolvedTask, solved_tasks
-from sessionmem.answers.provenance import read_provenance
-from sessionmem.derive.experience import Attempt
-from sessionmem.model import StoredEvent
+import msgspec
 
+from sessionmem.answers.export import attempts, chat, tasks
+from sessionmem.answers.export.chat_types import Message, PreferenceExample, Prompt, SftExample
+from sessionmem.answers.export.context import Context, rests_on_unseen
+from sessionmem.answers.export.datasets import TOO_LONG, Example, Features, UnfitError, fits, write
+from sessionmem.answers.export.history import CALLS, History, Task, histories, is_answer, only_urges
+from sessionmem.answers.export.job import Job
+from sessionmem.derive.dialogue import cues, phrasing
+from sessionmem.model import StoredEvent
+from sessionmem.text import prose
+
+_BRIEF = 12  # words
 _MESSAGES = {"list": "json"}
 _FEATURES: dict[str, Features] = {
     "sft": {"messages": _MESSAGES, "tools": _MESSAGES},
@@ -20,94 +25,113 @@ _FEATURES: dict[str, Features] = {
 
 
 def write_dataset(job: Job, folder: Path, validation: float) -> None:
-    examples = conversations(job) if job.format == "sft" else preferences(job)
+    read = conversations if job.format == "sft" else preferences
+    examples = (example for history in histories(job) for example in read(history))
     write(job, examples, folder, validation, _FEATURES[job.format])
 
 
-def conversations(job: Job) -> Iterator[Example]:
-    """Each episode from its request to the agent's last words."""
-    provenance = read_provenance(job.workspace)
-    for summary in job.episodes():
-        name, session = summary.episode.ref, summary.session.id
-        episode = provenance.episode(summary.episode.id)
-        reverted = {edit.ref for edit in episode.work.edits if edit.reverted_by} if episode else set()
-        events = _usable(job, job.store.episode_events(summary.episode.id))
-        first = next((place for place, event in enumerate(events) if event.kind == "user"), len(events))
-        last = max((place for place, event in enumerate(events) if event.kind == "assistant"), default=-1)
-        if not (events := events[first : last + 1]):
-            job.leave(name, "no request from a person with an answer to it")
+def conversations(history: History) -> Iterator[Example]:
+    """Each task from its request to the agent's answer. The talk that a request answers is part of its example."""
+    context, found, covered = Context(history), [], set[str]()
+    for task in reversed(history.tasks):
+        if task.request.ref in covered or not history.admits(
+            history.name(task), task.events, history.state(task.events)
+        ):
             continue
-        unwanted = reverted | {event.ref for event in events if event.kind == "edit" and event.ok is False}
-        for size in chat.OUTPUT_SIZES:
-            messages = chat.messages(events, unwanted, size)
-            if fits(body := SftExample(tuple(messages), chat.tools(messages))):
-                break
-        else:
-            job.leave(name, TOO_LONG)
+        try:
+            if flaw := _flaw(history, task):
+                raise UnfitError(flaw)
+            said, example = context.statement(task.events), None
+            if talk := _talk(history, task):
+                with suppress(UnfitError):
+                    opening = context.conversation(context.statement(talk.events), [*talk.events, *task.events])
+                    example = _conversation(history, task, opening)
+                    covered.add(talk.request.ref)
+            found.append(example or _conversation(history, task, context.conversation(said, task.events)))
+        except UnfitError as reason:
+            history.job.leave(history.name(task), str(reason))
+    return reversed(found)
+
+
+def _flaw(history: History, task: Task) -> str | None:
+    """Why a task is nothing to imitate, if it is not."""
+    steps = [event for event in task.events if event.kind in ("user", "assistant", *CALLS)]
+    after = history.task_of(task.request, 1)
+    if task.mixed:
+        return "the user sent more amid the work"
+    if not is_answer(steps[-1]):
+        return "the agent did not finish its answer"
+    if after and after.request.ref in history.corrections:
+        return "the user corrected it"
+    if only_urges(task.request) or cues.WRAP_UP.opens(phrasing.after_filler(task.request.text)):
+        return "it only finishes earlier work"
+    if rests_on_unseen([event for event in task.events if event.id <= steps[-1].id]):
+        return "the agent acted on something that no export holds"
+    return None
+
+
+def _talk(history: History, task: Task) -> Task | None:
+    """The task before, if it was a question of its own that changed nothing, and this request is a brief reply."""
+    before = history.task_of(task.request, -1)
+    is_reply = tasks.leans(task.request) and prose.length(task.request.text) <= _BRIEF
+    if not (before and is_reply) or tasks.leans(before.request) or _flaw(history, before):
+        return None
+    delivers = history.within(history.work.deliveries, before.events)
+    return before if history.state(before.events) == "answered" and not delivers else None
+
+
+def _conversation(history: History, task: Task, conversation: chat.Conversation) -> Example:
+    unwanted = {edit.ref for edit in history.within(history.work.edits, task.events) if edit.reverted_by}
+    unwanted |= {event.ref for event in task.events if event.kind == "edit" and event.ok is False}
+
+    def body(size: int) -> SftExample:
+        messages = chat.messages(conversation, size, unwanted)
+        return SftExample(tuple(messages), chat.tools(messages, conversation.cwd))
+
+    refs = [event.ref for event in (*conversation.earlier, *conversation.events)]
+    return Example(history.name(task), history.session.id, refs, _fitting(body), _calls(conversation.events))
+
+
+def preferences(history: History) -> Iterator[Example]:
+    """A pair for each failure that was put right."""
+    context, paired = Context(history), set[str]()
+    for failure in attempts.failures(history):
+        if not history.admits(failure.event.ref, [failure.event], failure.state):
             continue
-        yield Example(name, session, [event.ref for event in events], body, _calls(events))
+        try:
+            found = failure.read()
+            if paired.isdisjoint(event.ref for event in found.failed):
+                yield _pair(history, context, failure.event.ref, found)
+                paired.update(event.ref for event in found.failed)
+        except UnfitError as reason:
+            history.job.leave(failure.event.ref, str(reason))
 
 
-def preferences(job: Job) -> Iterator[Example]:
-    """Both sides of a pair start from the state before the first attempt, so each holds all the edits it needs."""
-    for task in solved_tasks(job):
-        failed = [attempt for attempt in task.experience.attempts if attempt.outcome == "failed"]
-        if not failed:
-            job.leave(task.experience.id, "no attempt failed or was corrected")
-            continue
-        events = _usable(job, task.events)
-        start = min(event.id for event in task.events if event.ref == failed[0].refs[0])
-        prompt, chosen = _prompt(events, start), _answer(task, task.experience.attempts[-1], events, start)
-        for number, attempt in enumerate(failed, 1):
-            name, rejected = f"{task.experience.id}.{number}", _answer(task, attempt, events, start)
-            if not (prompt and chosen and rejected) or _calls(chosen) == _calls(rejected):
-                job.leave(name, "the two attempts cannot be told apart")
-                continue
-            asked, good, bad = chat.messages(prompt), _message(chosen), _message(rejected)
-            body = PreferenceExample(Prompt(tuple(asked), chat.tools([*asked, good, bad])), (good,), (bad,))
-            if not fits(body):
-                job.leave(name, TOO_LONG)
-                continue
-            refs = [event.ref for event in (*prompt, *rejected, *chosen)]
-            yield Example(name, task.experience.session, refs, body, _calls([prompt[0], *rejected]))
+def _pair(history: History, context: Context, name: str, found: attempts.Attempts) -> Example:
+    conversation = context.conversation(context.statement(found.prompt), found.prompt, found.working)
+    good, bad = (
+        Message(role="assistant", tool_calls=tuple(chat.call(event, conversation.cwd) for event in calls))
+        for calls in (conversation.then, history.usable(found.failed))
+    )
+    if not (good.tool_calls and bad.tool_calls) or _calls(conversation.then) == _calls(history.usable(found.failed)):
+        raise UnfitError("the two attempts cannot be told apart")
+
+    def body(size: int) -> PreferenceExample:
+        asked = chat.messages(conversation, size)
+        prompt = Prompt(tuple(asked), chat.tools([*asked, good, bad], conversation.cwd))
+        return PreferenceExample(prompt, (good,), (bad,))
+
+    events = (*conversation.earlier, *conversation.events, *found.failed, *found.working)
+    refs = [*(event.ref for event in events), *found.proof]
+    return Example(name, history.session.id, refs, _fitting(body), _calls([found.prompt[0], *found.failed]))
 
 
-def _usable(job: Job, events: Iterable[StoredEvent]) -> list[StoredEvent]:
-    kept = []
-    for event in filter(None, map(job.shareable, events)):
-        if reason := chat.unfit(event):
-            job.dropped[reason] += 1
-        else:
-            kept.append(event)
-    return kept
+def _fitting(body: Callable[[int], msgspec.Struct]) -> msgspec.Struct:
+    """With the longest results that let it fit."""
+    if found := next(filter(fits, map(body, chat.OUTPUT_SIZES)), None):
+        return found
+    raise UnfitError(TOO_LONG)
 
 
-def _prompt(events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
-    """The request and the agent's first look around. Whatever already leans to one attempt is left out."""
-    if not events or events[0].kind != "user":
-        return []
-    stop = min([start, *(event.id for event in events[1:] if event.kind == "user")])
-    prompt = [event for event in events if event.id < stop]
-    while prompt and prompt[-1].kind == "assistant":
-        prompt.pop()
-    return prompt
-
-
-def _answer(task: SolvedTask, attempt: Attempt, events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
-    """The edits that were in place when an attempt was complete; for advice, its message."""
-    own = [edit for edit in task.work.edits if edit.ref in attempt.refs]
-    if not own:
-        return [event for event in events if event.ref == attempt.refs[0]]
-    edits = (edit for edit in task.work.edits if edit.event >= start and edit.place <= own[-1].place)
-    kept = {edit.ref for edit in edits if edit.reverted_at is None or edit.reverted_at > own[-1].place}
-    return [event for event in events if event.ref in kept]
-
-
-def _message(events: Sequence[StoredEvent]) -> Message:
-    if events[0].kind == "assistant":
-        return Message(role="assistant", content=events[0].text.strip())
-    return Message(role="assistant", tool_calls=tuple(map(chat.call, events)))
-
-
-def _calls(events: Iterable[StoredEvent]) -> str:
+def _calls(events: Sequence[StoredEvent]) -> str:
     return "\n".join(event.call for event in events)

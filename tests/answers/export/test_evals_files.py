@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sessionmem.answers.export.evals.files import File, UnfitError, lines_of
+from sessionmem.answers.export.datasets import UnfitError
+from sessionmem.answers.export.evals.files import File, lines_of
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "}\n", "\n", "-- c\n", "@@ d\n"]), max_size=4).map("".join)
 SPLICES = st.lists(st.tuples(st.integers(0, 24), st.integers(0, 2), TEXTS), min_size=1, max_size=4)

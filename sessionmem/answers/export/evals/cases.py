@@ -9,8 +9,9 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from sessionmem.answers.blame.sessions import projects_of
+from sessionmem.answers.export.datasets import UnfitError
 from sessionmem.answers.export.evals import checks
-from sessionmem.answers.export.evals.files import UNSEEN, File, UnfitError
+from sessionmem.answers.export.evals.files import UNSEEN, File
 from sessionmem.answers.export.evals.history import Histories
 from sessionmem.answers.export.evals.replay import HIDDEN, Replay
 from sessionmem.answers.export.evals.span import Span

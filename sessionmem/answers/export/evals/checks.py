@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from sessionmem.answers.export.evals.files import UnfitError
+from sessionmem.answers.export.datasets import UnfitError
 from sessionmem.answers.export.evals.span import Span
 from sessionmem.answers.export.evals.start import Start
 from sessionmem.derive.work import is_outside, paths, shell

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from sessionmem.answers.export.datasets import UnfitError
+
 UNSEEN = "the transcript does not hold enough of a file, and no repository gives it"
 DIFFERS = "a file was not as the starting commit and the edits leave it"
 
@@ -13,10 +15,6 @@ _NO_NEWLINE = "\\ No newline at end of file\n"
 _NUMBERED = re.compile(r"^@@ -(\d{1,9})(,0)?\S* \+.*\n", re.MULTILINE)
 _MOST_LINES = 200_000
 _MOST_COMPARISONS = 250_000
-
-
-class UnfitError(Exception):
-    """A task makes no true case. The message is the reason that the manifest gives."""
 
 
 @dataclass(eq=False, slots=True)

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sessionmem.answers.export.datasets import UnfitError
 from sessionmem.answers.export.evals import checks, results
-from sessionmem.answers.export.evals.files import UnfitError
 from sessionmem.answers.export.job import Job
 from sessionmem.answers.export.types import EvalCase
 from sessionmem.answers.repository import Repository

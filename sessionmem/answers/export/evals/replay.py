@@ -3,8 +3,9 @@
 import re
 from itertools import groupby
 
+from sessionmem.answers.export.datasets import UnfitError
 from sessionmem.answers.export.evals import shell_edits
-from sessionmem.answers.export.evals.files import UNSEEN, File, UnfitError, lines_of
+from sessionmem.answers.export.evals.files import UNSEEN, File, lines_of
 from sessionmem.answers.export.evals.recorded import Recorded, recorded
 from sessionmem.answers.export.evals.shell_edits import BY_SHELL
 from sessionmem.answers.export.evals.span import Span

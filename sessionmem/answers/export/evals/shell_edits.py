@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from sessionmem.answers.export.evals.files import File, UnfitError, lines_of
+from sessionmem.answers.export.datasets import UnfitError
+from sessionmem.answers.export.evals.files import File, lines_of
 from sessionmem.derive.work import paths
 from sessionmem.derive.work.shell import Command
 from sessionmem.derive.work.wrappers import operands, values

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sessionmem.answers.export.evals.files import UnfitError
+from sessionmem.answers.export.datasets import UnfitError
 from sessionmem.answers.export.evals.history import Histories, History
 from sessionmem.answers.export.job import Job
 from sessionmem.answers.export.tasks import SolvedTask

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sessionmem.answers.blame.sessions import CLOCK_SLACK, seconds
-from sessionmem.answers.export.evals.files import File, UnfitError
+from sessionmem.answers.export.datasets import UnfitError
+from sessionmem.answers.export.evals.files import File
 from sessionmem.answers.export.evals.span import Span
 from sessionmem.answers.repository import Repository, squeezed
 from sessionmem.derive.work import Edit, between, is_outside, is_prose, paths

@@ -1,0 +1,119 @@
+"""An `sft` example is one task with the context that it needs."""
+
+import json
+
+import pytest
+
+from tests.support.reflecting import ingest, on, solve
+from tests.support.transcripts import Transcript
+
+OFFER = "Two ways to stop the drift:\n1. Round each line to cents.\n2. Keep the totals as integers."
+DRIFT = "Why do the invoice totals drift by a cent?"
+FILE = "\n".join(f"rate_{number} = lookup_rate({number})" for number in range(600))
+
+
+@pytest.fixture
+def export(archive, tmp_path):
+    """The messages of each example, and the reasons for what was verified and left out."""
+
+    def run(session, **options):
+        left_out = ingest(archive, session).export("sft", tmp_path / "out", validation=0, **options).left_out
+        lines = b"".join(path.read_bytes() for path in (tmp_path / "out").glob("*.jsonl")).splitlines()
+        return [json.loads(line)["messages"] for line in lines], [why for why in left_out if "verified" not in why]
+
+    return run
+
+
+def said(messages):
+    return [message["content"] for message in messages if message["role"] == "user"]
+
+
+def arguments(messages):
+    return [json.loads(call["function"]["arguments"]) for message in messages for call in message.get("tool_calls", ())]
+
+
+def finish(session):
+    return session.command("pytest", "1 passed in 1s").assistant("Done.")
+
+
+def test_each_task_of_an_episode_is_an_example(export):
+    found, _ = export(solve(solve(on(1), "tax"), "fee", "And the fee module must round to whole cents as well."))
+    assert [[name for name in ("tax.py", "fee.py") if name in str(arguments(one))] for one in found] == [
+        ["tax.py"],
+        ["fee.py"],
+    ]
+    assert [len(said(one)) for one in found] == [1, 1]
+
+
+def test_a_reply_comes_with_the_turn_that_it_answers(export):
+    session = on(1).user(DRIFT).command("cat invoice.py", "total = total").assistant(OFFER)
+    [messages], _ = export(solve(session, "invoice", "option 2"), state="any")
+    assert said(messages) == [DRIFT, "option 2"] and messages[3]["content"] == OFFER
+
+
+def test_earlier_work_is_quoted_and_not_trained_on(export):
+    session = on(1).user(DRIFT).patch("invoice.py", "total = float(total)", "total").assistant(OFFER)
+    [messages], _ = export(solve(session, "ledger", "option 2"))
+    quoted = f"<earlier_in_session>\n\n[user]\n{DRIFT}\n\n[assistant]\n{OFFER}\n\n</earlier_in_session>"
+    assert said(messages) == [f"{quoted}\n\noption 2"] and "float" not in str(messages)
+
+
+def test_an_answer_that_the_agent_takes_up_is_quoted(export):
+    session = solve(on(1), "tax", reply="I added the option banker_rounding, with a threshold of five.")
+    session.user("Update the settings schema and the example configuration accordingly.")
+    finish(session.patch("schema.py", "banker_rounding = Option(threshold='five')", "pass"))
+    assert "[assistant]\nI added the option banker_rounding" in said(export(session)[0][1])[0]
+
+
+def test_a_patch_comes_with_the_lines_that_it_changes(export):
+    session = solve(on(1).user("List the rates.").command("cat rates.py", FILE).assistant("Here they are."), "tax")
+    session.user("Make the third hundred of the exchange rates use the cached lookup.")
+    finish(session.patch("rates.py", "rate_300 = cached(300)", "rate_300 = lookup_rate(300)"))
+    [request] = said(export(session)[0][1])
+    assert "[cat rates.py]\n[…" in request and "rate_299 = lookup_rate(299)\nrate_300 = lookup_rate(300)" in request
+    assert "rate_100" not in request
+
+
+def test_a_long_result_keeps_the_lines_that_are_then_changed(export):
+    session = on(1).user("Cache the exchange rates.").command("cat rates.py", FILE)
+    [messages], _ = export(finish(session.patch("rates.py", "rate_300 = cached(300)", "rate_300 = lookup_rate(300)")))
+    parts = messages[2]["content"].split(" characters left out …]\n")
+    assert len(parts) == 3 and "rate_300 = lookup_rate(300)" in parts[1] and parts[2].endswith("(599)")
+
+
+def test_a_check_that_the_user_asks_for_belongs_to_the_task(export):
+    session = on(1).user("Round the tax totals.").patch("tax.py", "round(total)", "total").assistant("Shall I test it?")
+    [messages], _ = export(finish(session.user("yes please")))
+    assert said(messages) == ["Round the tax totals.", "yes please"]
+
+
+def test_calls_say_where_they_ran_and_what_part_they_read(export):
+    session = Transcript().user("Where are the tax totals rounded?")
+    session.use("Read", {"file_path": "/home/dev/app/tax.py", "offset": 40}).result("    40→a = 1\n    41→b = 2")
+    session.fields["cwd"] = "/home/dev/app/tests"
+    [messages], _ = export(session.bash("ls", "test_tax.py").assistant("In tax.py."), state="answered")
+    assert arguments(messages) == [
+        {"path": "~/app/tax.py", "offset": 40, "limit": 2},
+        {"command": "ls", "workdir": "~/app/tests"},
+    ]
+
+
+def begun(request="Round the tax totals."):
+    return on(1).user(request).patch("tax.py", "round(total)", "total")
+
+
+@pytest.mark.parametrize(
+    ("session", "reason"),
+    [
+        (finish(begun().user("Also rename the coupon table.")), "the user sent more amid the work"),
+        (begun().command("pytest", "1 passed in 1s"), "the agent did not finish its answer"),
+        (finish(begun()).user("No, that's wrong: it must round down."), "the user corrected it"),
+        (finish(begun("continue")), "it only finishes earlier work"),
+        (finish(begun("do it")), "the request does not say what to do"),
+        (finish(begun("Make the totals look as in this [image]")), "it rests on an image"),
+        (finish(begun().compact("Rounding.")), "the agent acted on something that no export holds"),
+    ],
+)
+def test_what_is_no_task_to_imitate_is_left_out(export, session, reason):
+    found, reasons = export(session, state="any")
+    assert found == [] and reason in reasons
