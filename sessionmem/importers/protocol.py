@@ -134,7 +134,7 @@ class Undo(Struct, kw_only=True):
     """With a `stop`: the person returned to these events, so they stand again."""
     before: str | None = None
     """For a source that removes what is undone: marks the events of `part` before this time that only its other
-    versions hold, unless they have a higher `revision`."""
+    versions hold, unless they have a higher `revision` or are among `keys`."""
     revision: float = 0
 
 

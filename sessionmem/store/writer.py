@@ -217,12 +217,12 @@ class Writer:
         session, part = self._session(undo.session), well_formed(undo.part)
         where: str
         parameters: tuple[object, ...]
-        if undo.keys is not None:
-            refs = listed(self._ref(undo.session, key) for key in undo.keys)
+        refs = listed(self._ref(undo.session, key) for key in undo.keys or ())
+        if undo.before:
+            where = f"session = ? AND part = ? AND stream != ? AND time < ? AND revision <= ? AND NOT ref {LISTED}"
+            bit, parameters = _UNDONE_POSITION, (session, part, self._stream, undo.before, undo.revision, refs)
+        elif undo.keys is not None:
             bit, where, parameters = _UNDONE_DRAFT, f"ref {LISTED}", (refs,)
-        elif undo.before:
-            bit, where = _UNDONE_POSITION, "session = ? AND part = ? AND stream != ? AND time < ? AND revision <= ?"
-            parameters = (session, part, self._stream, undo.before, undo.revision)
         elif undo.stop is not None:
             bit, where = _UNDONE_POSITION, "session = ? AND stream = ? AND ordinal >= ? AND ordinal < ?"
             parameters = (session, self._stream, _bounded(undo.start), _bounded(undo.stop))
