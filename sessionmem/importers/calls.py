@@ -5,7 +5,7 @@ each of its tools is, and the call gets the kind, name and text that docs/import
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -13,10 +13,11 @@ from msgspec import Struct
 from sessionmem.importers.content import as_dict, as_list, as_str
 from sessionmem.importers.lines import Json, absolute, attach, integer, plan_text, readable, trim, without_base64
 from sessionmem.importers.protocol import Draft, Record
+from sessionmem.importers.wrappers import unwrap
 from sessionmem.model import Kind
 from sessionmem.text import patches
 
-Sort = Literal["shell", "replace", "write", "delete", "patch", "read", "plan", "skill", "task", "form"]
+Sort = Literal["shell", "replace", "write", "delete", "patch", "read", "plan", "skill", "task", "form", "proposal"]
 Tools = Mapping[str, Sort]
 
 MAX_OPEN = 96
@@ -28,6 +29,7 @@ _OLD = ("old_string", "oldString", "old_str", "oldText")
 _NEW = ("new_string", "newString", "new_str", "newText")
 _CONTENT = ("content", "contents", "file_text")
 _HUNK = re.compile(r"^@@ .*", re.MULTILINE)
+_OFFERED_SKILL = re.compile(r"<name>([^<]*)</name>\s*<description>([^<]*)(?:</description>\s*<location>([^<]*))?")
 
 
 class Place(Struct, kw_only=True):
@@ -49,6 +51,14 @@ class Place(Struct, kw_only=True):
     def draft(self, key: str, kind: Kind, text: str, name: str | None = None) -> Draft:
         common = {field: getattr(self, field) for field in self.__struct_fields__[2:]}
         return self.attach(Draft(key=key, kind=kind, text=without_base64(text), name=name, **common))
+
+    def prompt(self, key: str, text: str, name: str | None = None) -> Iterator[Draft]:
+        """What a person sent, after the context that was wrapped around it."""
+        wrappers, typed = unwrap(text)
+        for number, (sort, body) in enumerate(wrappers):
+            yield self.draft(f"{key}:{number}", "context", body, sort)
+        if typed.strip():
+            yield self.draft(key, "user", typed.strip(), name)
 
     def call(self, key: str, tool: str, arguments: object, tools: Tools) -> Draft:
         """A pending call. One whose tool is not in `tools`, or whose arguments do not fit its sort, is a plain tool."""
@@ -108,6 +118,15 @@ def with_diff(edit: Draft, diff: str) -> None:
 def skill_text(name: str, path: str, body: str) -> str:
     """The text of the `context` event that holds a skill's body."""
     return f"<skill>\n<name>{name}</name>\n<path>{path}</path>\n{body.strip()}\n</skill>"
+
+
+def offered_skills(prompt: str) -> str:
+    """The text of the `context` event for the skills that a system prompt lists in `<available_skills>`."""
+    listed = prompt.rpartition("<available_skills>")[2] if "<available_skills>" in prompt else ""
+    return "\n".join(
+        f"- {name}: {' '.join(about.split())}" + (f" (file: {path})" if path.endswith(".md") else "")
+        for name, about, path in _OFFERED_SKILL.findall(listed)
+    )
 
 
 def _shell(draft: Draft, fields: Json) -> None:
@@ -172,8 +191,17 @@ def _task(draft: Draft, fields: Json) -> None:
 
 
 def _form(draft: Draft, fields: Json) -> None:
-    if as_list(fields.get("questions")):
+    if question := first(fields, "question"):
+        options = [{"label": choice} for choice in as_list(fields.get("choices"))]
+        draft.text = f"{draft.name} {readable({'questions': [{'question': question, 'options': options}]})}"
+    if question or as_list(fields.get("questions")):
         draft.name = "AskUserQuestion"
+
+
+def _proposal(draft: Draft, fields: Json) -> None:
+    """A plan that the person is asked to approve."""
+    if plan := first(fields, "plan", "summary"):
+        draft.name, draft.text = "ExitPlanMode", f"{draft.name}\n{plan}"
 
 
 _DESCRIBERS: dict[Sort, Callable[[Draft, Json], None]] = {
@@ -187,4 +215,5 @@ _DESCRIBERS: dict[Sort, Callable[[Draft, Json], None]] = {
     "skill": _skill,
     "task": _task,
     "form": _form,
+    "proposal": _proposal,
 }

@@ -3,13 +3,14 @@
 import ntpath
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from sessionmem.importers.content import _lenient, as_dict, as_list, as_str, as_time, decode, repair, text_of
-from sessionmem.importers.protocol import Draft, Fault, Record
+from sessionmem.importers.protocol import Draft, Fault, Item, Record
 from sessionmem.model import Origin
 
 _State = TypeVar("_State")
@@ -38,6 +39,21 @@ class ResumableReader(Generic[_State]):
 
     def state(self) -> bytes:
         return msgspec.msgpack.encode(self._state)
+
+
+class ObjectReader(ResumableReader[_State]):
+    """A reader of JSON objects, which finds those of a damaged line by their `opening`."""
+
+    opening: re.Pattern[str]
+
+    def read(self, record: Record) -> Iterator[Item]:
+        values, faults = objects(record.data, self.opening)
+        for value in values:
+            yield from self._read(record, value)
+        yield from faults
+
+    def _read(self, record: Record, value: Json) -> Iterable[Item]:
+        raise NotImplementedError
 
 
 def objects(data: bytes, opening: re.Pattern[str]) -> tuple[list[Json], list[Fault]]:

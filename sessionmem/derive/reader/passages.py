@@ -112,7 +112,7 @@ def of_form(event: StoredEvent) -> Iterator[Passage]:
     for question, options in asked:
         yield _passage(event.ref, event.id, "form", question, line := line + 1, ("heading",))
         for place, (label, about) in enumerate(options, 1):
-            taken = re.search(rf'(?:"|, ){re.escape(label)}(?:"|, )', event.output)
+            taken = re.search(rf'(?:"|, |selected: ){re.escape(label)}(?:"|, |$)', event.output)
             layout: tuple[Layout, ...] = ("item", "taken") if taken else ("item",)
             text = f"{label}: {about}" if about else label
             yield _passage(event.ref, event.id, "form", text, line := line + 1, layout, place, place)
