@@ -15,9 +15,13 @@ FALLBACK = "messages"
 _BUILT_IN = (
     ("codex", "CodexImporter"),
     ("claude", "ClaudeImporter"),
+    ("gemini", "GeminiImporter"),
+    ("copilot", "CopilotImporter"),
+    ("pi", "PiImporter"),
     ("opencode", "OpenCodeImporter"),
     ("cursor", "CursorImporter"),
     ("chatgpt", "ChatGPTImporter"),
+    ("claude_ai", "ClaudeAIImporter"),
     ("agents_sdk.dumps", "DumpImporter"),
     ("agents_sdk.rows", "RowImporter"),
     ("agents_sdk.traces", "TraceImporter"),

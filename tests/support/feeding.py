@@ -13,7 +13,7 @@ from sessionmem.importers import Draft, Drop, Fault, Record, SessionDraft, Undo,
 from sessionmem.importers.registry import importers
 from sessionmem.model import Problem
 from sessionmem.sources.protocol import Past
-from tests.support import chats, stores, transcripts
+from tests.support import chats, claude_chats, logs, stores, transcripts
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 SDK = FIXTURES / "agents-sdk"
@@ -62,7 +62,11 @@ class Reading:
             self.usage[item.session, item.key] = item
         elif isinstance(item, Drop):
             self.drafts.pop((item.session, item.key), None)
-        elif isinstance(item, Undo):
+        elif isinstance(item, Undo) and item.stop is not None:
+            for draft in self.drafts.values():
+                if draft.session == item.session and item.start <= draft.ordinal < item.stop:
+                    draft.undone = not item.redo
+        elif isinstance(item, Undo) and not item.before:
             for key in self.drafts.keys() & {(item.session, key) for key in item.keys or ()}:
                 self.drafts[key].undone = True
         elif isinstance(item, Fault):
@@ -131,6 +135,13 @@ def samples():
     return {
         "codex": next((FIXTURES / "codex/0.177.3/basic").glob("*.jsonl")).read_bytes(),
         "claude-code": b"\n".join(transcripts.varied().lines) + b"\n",
+        "gemini-cli": (logs.GEMINI_OLD / "resumed.jsonl").read_bytes(),
+        "gemini-cli/journal": logs.GEMINI_JOURNAL.read_bytes(),
+        "gemini-cli/object": (logs.GEMINI_OLD / "before.json").read_bytes(),
+        "copilot-cli": (logs.COPILOT / logs.COPILOT_ID / "events.jsonl").read_bytes(),
+        "pi": logs.PI_SESSION.read_bytes(),
+        "claude-ai": json.dumps([claude_chats.varied("first"), claude_chats.varied("second")]).encode(),
+        "claude-ai/single": json.dumps(claude_chats.varied(), indent=1).encode(),
         "opencode": (stores.OPENCODE / "1.1.53-export.json").read_bytes(),
         "opencode/version-2": (stores.OPENCODE / "2.2.5-export.json").read_bytes(),
         "opencode/rows": journal(lambda path: stores.opencode(path, "upgraded")),
