@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
+from ntpath import basename
 from operator import attrgetter
 
 from sessionmem.answers.export import chat, excerpts, tasks
@@ -13,12 +14,14 @@ from sessionmem.answers.export.job import shared
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
+UNSEEN = "the agent acted on something that no export holds"
 _MOST_SOURCES = 8
 _FIRST_STEPS = 4
 _TAKEN_UP = 3  # words that show that the agent read something
 _READ = 4000  # characters
 _PICTURE = re.compile(r"(?i)\[image\b|\bscreenshot")
-_UNSEEN = ("notification", "skill", "user_shell")
+_MENTION = re.compile(r"(?<!\S)@(\S+)")
+_INJECTED = ("notification", "skill", "user_shell")
 _ROW = attrgetter("id")
 
 
@@ -29,8 +32,8 @@ class Context:
     def statement(self, events: Sequence[StoredEvent]) -> list[StoredEvent]:
         """A task's request, after the messages that it needs.
 
-        Those are what it refers to, the last answer if the agent takes that up, and with either the request that set
-        the problem.
+        Those are what it refers to, the last answer if the agent takes that up, and after failed checks the request
+        that set the problem.
         """
         history = self._history
         [request] = history.named([events[0].ref])
@@ -42,7 +45,8 @@ class Context:
             answer = [event for event in before.events if is_answer(event)][-1:] if not said[1:] else []
             said[:0] = history.usable(event for event in answer if _is_taken_up(event, steps, request))
         opening = history.opening(Task([request])).request
-        is_needed = said[1:] and opening.id < said[0].id and opening.name != "slash_command"
+        failed = any(check.ok is False for check in history.within(history.work.checks, [opening, request]))
+        is_needed = failed and said[1:] and opening.id < said[0].id and opening.name != "slash_command"
         return [*history.usable([opening]), *said] if is_needed else said
 
     def conversation(
@@ -73,6 +77,8 @@ class Context:
                     seen |= excerpts.lines(source)
                 elif (source := self._source(anchors, event.id)) and source.kind != "edit":
                     raise UnfitError("the working attempt rests on what was read after the failure")
+                elif any(basename(path) in self._attached for path in event.files):
+                    raise UnfitError(UNSEEN)
                 if len(found) > _MOST_SOURCES:
                     raise UnfitError("it rests on too much earlier work")
             seen |= excerpts.lines(event)
@@ -85,6 +91,12 @@ class Context:
         by_row = {event.id: event for event in last}
         best = max(by_row.values(), key=lambda event: (len(anchors & excerpts.lines(event)), event.id), default=None)
         return best if best and excerpts.shows(excerpts.lines(best), anchors) else None
+
+    @cached_property
+    def _attached(self) -> set[str]:
+        """The names of the files that the user mentioned with `@`, which gives them to the agent without a call."""
+        said = (event.text for event in self._history.events if event.kind == "user")
+        return {basename(path.rstrip(".,:;?!)")) for text in said for path in _MENTION.findall(text)}
 
     @cached_property
     def _showing(self) -> dict[str, list[StoredEvent]]:
@@ -103,7 +115,7 @@ def rests_on_unseen(events: Sequence[StoredEvent]) -> bool:
     for place, event in enumerate(events):
         if (
             event.kind == "compaction"
-            or event.name in _UNSEEN
+            or event.name in _INJECTED
             or (event.kind in CALLS and (event.echo or event.pending))
         ):
             return True

@@ -8,7 +8,7 @@ import msgspec
 
 from sessionmem.answers.export import attempts, chat, tasks
 from sessionmem.answers.export.chat_types import Message, PreferenceExample, Prompt, SftExample
-from sessionmem.answers.export.context import Context, rests_on_unseen
+from sessionmem.answers.export.context import UNSEEN, Context, rests_on_unseen
 from sessionmem.answers.export.datasets import TOO_LONG, Example, Features, UnfitError, fits, write
 from sessionmem.answers.export.history import CALLS, History, Task, histories, is_answer, only_urges
 from sessionmem.answers.export.job import Job
@@ -59,14 +59,15 @@ def _flaw(history: History, task: Task) -> str | None:
     after = history.task_of(task.request, 1)
     if task.mixed:
         return "the user sent more amid the work"
-    if not is_answer(steps[-1]):
+    answered = steps[-1].ended or steps[-1].time
+    if not is_answer(steps[-1]) or any(answered and (step.ended or "") > answered for step in steps):
         return "the agent did not finish its answer"
     if after and after.request.ref in history.corrections:
         return "the user corrected it"
     if only_urges(task.request) or cues.WRAP_UP.opens(phrasing.after_filler(task.request.text)):
         return "it only finishes earlier work"
     if rests_on_unseen([event for event in task.events if event.id <= steps[-1].id]):
-        return "the agent acted on something that no export holds"
+        return UNSEEN
     return None
 
 

@@ -52,7 +52,8 @@ def test_a_reply_comes_with_the_turn_that_it_answers(export):
 
 
 def test_earlier_work_is_quoted_and_not_trained_on(export):
-    session = on(1).user(DRIFT).patch("invoice.py", "total = float(total)", "total").assistant(OFFER)
+    session = on(1).user(DRIFT).patch("invoice.py", "total = float(total)", "total")
+    session.command("pytest", "1 failed", 1).assistant(OFFER)
     [messages], _ = export(solve(session, "ledger", "option 2"))
     quoted = f"<earlier_in_session>\n\n[user]\n{DRIFT}\n\n[assistant]\n{OFFER}\n\n</earlier_in_session>"
     assert said(messages) == [f"{quoted}\n\noption 2"] and "float" not in str(messages)
@@ -111,6 +112,7 @@ def begun(request="Round the tax totals."):
         (finish(begun("continue")), "it only finishes earlier work"),
         (finish(begun("do it")), "the request does not say what to do"),
         (finish(begun("Make the totals look as in this [image]")), "it rests on an image"),
+        (solve(on(1), "tax", "Round the totals in @tax.py."), "the agent acted on something that no export holds"),
         (finish(begun().compact("Rounding.")), "the agent acted on something that no export holds"),
     ],
 )
