@@ -1,6 +1,7 @@
 """Failed attempts, each with the calls that work from the same state."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessionmem.answers.export import amending
-from sessionmem.answers.export.datasets import UnfitError
+from sessionmem.answers.export.datasets import TOO_LONG, UnfitError
 from sessionmem.answers.export.history import CALLS, History
 from sessionmem.answers.export.tasks import NOT_ALONE
 from sessionmem.derive.experience import DerivedExperience, rounds
@@ -17,8 +18,10 @@ from sessionmem.model import StoredEvent
 from sessionmem.text import patches
 
 _REACH = 60  # events from a failure to its cause, or to what worked
+_MOST_EVENTS = 1000  # of a prompt
 _LOOKS = 3  # calls between a failed one and its retry
 _ALIKE = 0.7  # the share that a failed call and its retry have in common
+_DROPPED = 5  # words that a retry may lack. With more it does something else
 _FURTHER = 15  # lines that a correction may add elsewhere
 _MISMATCH = re.compile(r"(?i)failed to find|(?:not|n't) (?:be )?f[io]u?nd|found \d+ matches|invalid patch")
 _LOOKING = ("read", "plan", "Grep", "Glob")
@@ -90,7 +93,9 @@ def _prompt(history: History, failed: StoredEvent, working: StoredEvent) -> list
         detour = {ref for edit in undone for ref in (edit.ref, edit.reverted_by)}
         if any(edit.event >= stop and edit.ref not in detour for edit in edits):
             raise UnfitError("the attempt builds on another")
-    events = [event for event in task.events if event.id < stop]
+    if (length := bisect_left(task.events, stop, key=lambda event: event.id)) > _MOST_EVENTS:
+        raise UnfitError(TOO_LONG)
+    events = task.events[:length]
     while events[-1].kind not in ("user", *CALLS):
         events.pop()
     return events
@@ -205,7 +210,7 @@ def _corrects(history: History, retry: StoredEvent, failed: StoredEvent, error: 
     if error.fix and error.fix.how == "detour" and error.fix.success == retry.ref:
         return True
     old, new = _words(failed.call), _words(retry.call)
-    if old == new or len(old & new) < _ALIKE * max(len(old), len(new)):
+    if old == new or len(old - new) > _DROPPED or len(old & new) < _ALIKE * max(len(old), len(new)):
         return False
     before, after = ({run.name for run in history.within(history.work.runs, [event])} for event in (failed, retry))
     return bool(before & after) and (old <= new or not (old - new).isdisjoint(_words(error.message)))

@@ -11,7 +11,7 @@ from sessionmem.answers.export.job import shared
 from sessionmem.model import StoredEvent
 from sessionmem.text import patches
 
-OUTPUT_SIZES = (4000, 1500)
+OUTPUT_SIZES = (24_000, 4000, 1500)
 """The characters that are kept of a result: the first that lets the conversation fit."""
 
 _HOUSEKEEPING = re.compile(r"/(?:compact|clear|model|resume|exit|plugin|reload-plugins)(?:\s|$)")
@@ -28,11 +28,11 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", l
 
 
 class Conversation(NamedTuple):
-    """Masked events. `earlier` are those that it needs from before its request, and `then` the calls that follow it."""
+    """Masked events. `earlier` are those that it needs from before its request, and no cut takes a `needed` line."""
 
     earlier: Sequence[StoredEvent]
     events: Sequence[StoredEvent]
-    then: Sequence[StoredEvent]
+    needed: Set[str]
     cwd: str | None
 
 
@@ -77,8 +77,7 @@ def _arguments(event: StoredEvent, cwd: str | None) -> dict[str, object]:
 
 def messages(conversation: Conversation, size: int, unwanted: Collection[str] = ()) -> list[Message]:
     """Each call is followed by its result. The calls whose refs are `unwanted` get weight 0."""
-    steps = (*conversation.events, *conversation.then)
-    needed = {line for event in steps for hunk in excerpts.anchors(event) for line in hunk}
+    needed = conversation.needed
     found = [Message(role="user", content=_earlier(conversation.earlier, needed))] if conversation.earlier else []
     for event in conversation.events:
         if event.kind in ("user", "assistant"):

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
 from functools import cached_property
 from ntpath import basename
 from operator import attrgetter
@@ -16,6 +17,9 @@ from sessionmem.text import prose
 
 UNSEEN = "the agent acted on something that no export holds"
 _MOST_SOURCES = 8
+_SHOWN = 1 / 3  # the share of a hunk's lines that must have been seen
+_RECENT = 20  # of the events that show a line
+_FEWEST_NAMES = 2  # One may be common knowledge.
 _FIRST_STEPS = 4
 _TAKEN_UP = 3  # words that show that the agent read something
 _READ = 4000  # characters
@@ -28,6 +32,7 @@ _ROW = attrgetter("id")
 class Context:
     def __init__(self, history: History) -> None:
         self._history = history
+        self._by_row = {event.id: event for event in history.events if _tells(event)}
 
     def statement(self, events: Sequence[StoredEvent]) -> list[StoredEvent]:
         """A task's request, after the messages that it needs.
@@ -52,45 +57,58 @@ class Context:
     def conversation(
         self, said: Sequence[StoredEvent], events: Sequence[StoredEvent], then: Sequence[StoredEvent] = ()
     ) -> chat.Conversation:
-        """The events, after what was `said` before them and the earlier results that their patches rest on.
-
-        `then` are the calls that are to follow.
-        """
+        """The events, after what was `said` before them and what else they rest on. The calls `then` are to follow."""
         history, cwd = self._history, self._history.session.cwd
         if any(_PICTURE.search(event.text) for event in events if event.kind in ("user", "assistant")):
             raise UnfitError("it rests on an image")
         before = [event for event in said if event.id < events[0].id]
-        earlier = sorted([*history.usable(self._sources(events, then)), *before], key=_ROW)
-        calls = [*filter(None, map(history.job.shareable, then))]
-        return chat.Conversation(earlier, history.usable(events), calls, cwd and shared(cwd))
+        sources, needed = self._sources(before, [*events, *then])
+        earlier = sorted([*history.usable(sources), *before], key=_ROW)
+        return chat.Conversation(earlier, history.usable(events), set(map(shared, needed)), cwd and shared(cwd))
 
-    def _sources(self, events: Sequence[StoredEvent], then: Sequence[StoredEvent]) -> list[StoredEvent]:
-        """The earlier events that showed the lines which a patch changes, where none of these events does."""
-        seen: set[str] = set()
+    def _sources(
+        self, said: Sequence[StoredEvent], events: Sequence[StoredEvent]
+    ) -> tuple[list[StoredEvent], set[str]]:
+        """The earlier events that showed what the agent goes by, where none of these does; and the lines with it.
+
+        That is the lines which a patch changes, and the names from the code which a patch or a message uses.
+        """
+        seen = {key: line for event in said for key, line in excerpts.shown(event).items()}
         found: list[StoredEvent] = []
-        for event in (event for event in (*events, *then) if event.kind == "user" or _shows_files(event)):
-            for anchors in excerpts.anchors(event):
-                if excerpts.shows(seen, anchors):
-                    continue
-                if source := self._source(anchors, events[0].id):
-                    found.append(source)
-                    seen |= excerpts.lines(source)
-                elif (source := self._source(anchors, event.id)) and source.kind != "edit":
-                    raise UnfitError("the working attempt rests on what was read after the failure")
-                elif any(basename(path) in self._attached for path in event.files):
-                    raise UnfitError(UNSEEN)
-                if len(found) > _MOST_SOURCES:
-                    raise UnfitError("it rests on too much earlier work")
-            seen |= excerpts.lines(event)
-        return found
+        needed: set[str] = set()
 
-    def _source(self, anchors: frozenset[str], before: int) -> StoredEvent | None:
-        """Of the last events to show each of the lines, the one that shows most, if that is enough."""
-        showing = (self._showing.get(line, []) for line in anchors)
-        last = (events[place - 1] for events in showing if (place := bisect_left(events, before, key=_ROW)))
-        by_row = {event.id: event for event in last}
-        best = max(by_row.values(), key=lambda event: (len(anchors & excerpts.lines(event)), event.id), default=None)
-        return best if best and excerpts.shows(excerpts.lines(best), anchors) else None
+        def recall(missing: Set[str], least: float) -> bool:
+            if source := self._source(missing, events[0].id, least):
+                if len(found) == _MOST_SOURCES:
+                    raise UnfitError("it rests on too much earlier work")
+                found.append(source)
+                shown = excerpts.shown(source)
+                seen.update(shown if source.kind not in CALLS else {key: shown[key] for key in missing & shown.keys()})
+            return source is not None
+
+        for event in filter(_tells, events):
+            for anchors in excerpts.anchors(event):
+                least = _SHOWN * len(anchors)
+                if len(anchors & seen.keys()) < least and not recall(anchors, least):
+                    if (read := self._source(anchors, event.id, least)) and read.kind != "edit":
+                        raise UnfitError("the working attempt rests on what was read after the failure")
+                    if any(basename(path) in self._attached for path in event.files):
+                        raise UnfitError(UNSEEN)
+                needed |= anchors
+            names = excerpts.used(event)
+            while recall({name for name in names if name not in seen}, _FEWEST_NAMES):
+                pass
+            needed.update(seen[name] for name in names if name in seen)
+            seen.update((key, line) for key, line in excerpts.shown(event).items() if key not in seen)
+        return found, needed
+
+    def _source(self, keys: Set[str], before: int, least: float) -> StoredEvent | None:
+        """The event before a row number that shows most of the lines or names, if that is enough."""
+        showing = (self._showing.get(key, []) for key in keys)
+        recent = (events[max(stop - _RECENT, 0) : stop] for events in showing for stop in [bisect_left(events, before)])
+        counts = Counter(row for rows in recent for row in rows)
+        best = max(counts, key=lambda row: (counts[row], row), default=0)
+        return self._by_row[best] if counts[best] >= least else None
 
     @cached_property
     def _attached(self) -> set[str]:
@@ -99,14 +117,14 @@ class Context:
         return {basename(path.rstrip(".,:;?!)")) for text in said for path in _MENTION.findall(text)}
 
     @cached_property
-    def _showing(self) -> dict[str, list[StoredEvent]]:
-        """The events that show each line on which some patch rests."""
-        events = self._history.events
-        wanted = {line for event in events for anchors in excerpts.anchors(event) for line in anchors}
-        found: dict[str, list[StoredEvent]] = {}
-        for event in filter(_shows_files, events):
-            for line in excerpts.lines(event) & wanted:
-                found.setdefault(line, []).append(event)
+    def _showing(self) -> dict[str, list[int]]:
+        """For each line or name that the agent goes by somewhere, the row numbers of the events that show it."""
+        events = self._by_row.values()
+        wanted = {key for event in events for keys in (*excerpts.anchors(event), excerpts.used(event)) for key in keys}
+        found: dict[str, list[int]] = {}
+        for event in events:
+            for key in wanted.intersection(excerpts.shown(event)):
+                found.setdefault(key, []).append(event.id)
         return found
 
 
@@ -132,5 +150,7 @@ def _is_taken_up(event: StoredEvent, steps: Sequence[StoredEvent], known: Stored
     return len((prose.topic(event.text[:_READ]) - prose.topic(known.text[:_READ])) & used) >= least
 
 
-def _shows_files(event: StoredEvent) -> bool:
-    return event.kind in CALLS and not (event.echo or (event.kind == "edit" and event.ok is False))
+def _tells(event: StoredEvent) -> bool:
+    """Whether a conversation may hold it, and it shows the code as it was."""
+    is_refused = event.kind == "edit" and event.ok is False
+    return event.kind in ("user", "assistant", *CALLS) and not (event.echo or is_refused or chat.unfit(event))

@@ -17,6 +17,7 @@ from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 _BRIEF = 12  # words
+_REWRITTEN = 0.3
 _MESSAGES = {"list": "json"}
 _FEATURES: dict[str, Features] = {
     "sft": {"messages": _MESSAGES, "tools": _MESSAGES},
@@ -64,11 +65,25 @@ def _flaw(history: History, task: Task) -> str | None:
         return "the agent did not finish its answer"
     if after and after.request.ref in history.corrections:
         return "the user corrected it"
+    if _is_redone(history, task, after):
+        return "part of its change was later taken back or rewritten"
     if only_urges(task.request) or cues.WRAP_UP.opens(phrasing.after_filler(task.request.text)):
         return "it only finishes earlier work"
     if rests_on_unseen([event for event in task.events if event.id <= steps[-1].id]):
         return UNSEEN
     return None
+
+
+def _is_redone(history: History, task: Task, after: Task | None) -> bool:
+    """Whether later work undid one of its edits but not all, or the next task replaced much of what it wrote."""
+    edits = history.within(history.work.edits, task.events)
+    kept = [edit for edit in edits if not edit.reverted_by]
+    if kept and any(edit.reverted_at and edit.reverted_at[0] > task.events[-1].id for edit in edits):
+        return True
+    written = {(edit.path, line) for edit in kept for line in edit.added}
+    following = history.within(history.work.edits, after.events) if after else ()
+    removed = {(edit.path, line) for edit in following for line in edit.removed}
+    return len(written & removed) > _REWRITTEN * len(written)
 
 
 def _talk(history: History, task: Task) -> Task | None:
@@ -82,7 +97,8 @@ def _talk(history: History, task: Task) -> Task | None:
 
 
 def _conversation(history: History, task: Task, conversation: chat.Conversation) -> Example:
-    unwanted = {edit.ref for edit in history.within(history.work.edits, task.events) if edit.reverted_by}
+    edits = history.within(history.work.edits, task.events)
+    unwanted = {edit.ref for edit in edits if edit.reverted_by not in (None, edit.ref)}  # An undoing names itself.
     unwanted |= {event.ref for event in task.events if event.kind == "edit" and event.ok is False}
 
     def body(size: int) -> SftExample:
@@ -110,12 +126,13 @@ def preferences(history: History) -> Iterator[Example]:
 
 def _pair(history: History, context: Context, name: str, found: attempts.Attempts) -> Example:
     conversation = context.conversation(context.statement(found.prompt), found.prompt, found.working)
-    good, bad = (
-        Message(role="assistant", tool_calls=tuple(chat.call(event, conversation.cwd) for event in calls))
-        for calls in (conversation.then, history.usable(found.failed))
-    )
-    if not (good.tool_calls and bad.tool_calls) or _calls(conversation.then) == _calls(history.usable(found.failed)):
+    sides = [[*filter(None, map(history.job.shareable, calls))] for calls in (found.working, found.failed)]
+    if not all(sides) or _calls(sides[0]) == _calls(sides[1]):
         raise UnfitError("the two attempts cannot be told apart")
+    good, bad = (
+        Message(role="assistant", tool_calls=tuple(chat.call(event, conversation.cwd) for event in side))
+        for side in sides
+    )
 
     def body(size: int) -> PreferenceExample:
         asked = chat.messages(conversation, size)

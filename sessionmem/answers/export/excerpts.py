@@ -1,4 +1,4 @@
-"""The lines that a patch rests on, and shortening a result without losing them."""
+"""The lines and names that the agent's steps rest on, and shortening a result without losing them."""
 
 import re
 from collections.abc import Iterator, Set
@@ -7,9 +7,10 @@ from sessionmem.model import StoredEvent
 from sessionmem.text import patches
 
 _PLACE = re.compile(r"\s*+(?:[^\s:]{1,300}?[:-])?\d{1,7}[→\t:|-]")  # what `cat -n` or `grep -n` puts before a line
+_WORD = re.compile(r"[A-Za-z0-9_]{8,}")
+_JOINED = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]")
 _TELLING = 8  # characters. A shorter line, such as `}`, is found anywhere
 _AROUND = 5  # lines
-_SHOWN = 1 / 3
 
 
 def _bare(line: str) -> str:
@@ -17,9 +18,14 @@ def _bare(line: str) -> str:
     return line[place.end() if place else 0 :].lstrip("+- \t").rstrip()
 
 
-def lines(event: StoredEvent) -> set[str]:
-    """What an event shows or writes, line by line, without numbers, signs and indentation."""
-    return set(map(_bare, event.text.split("\n")))
+def shown(event: StoredEvent) -> dict[str, str]:
+    """An event's lines, without numbers, signs and indentation, and the names in them. Each has its first line."""
+    lines = {line: line for line in map(_bare, event.text.split("\n"))}
+    return {name: line for line in reversed(lines) for name in _names(line)} | lines
+
+
+def _names(text: str) -> set[str]:
+    return {word for word in _WORD.findall(text) if _JOINED.search(word)}
 
 
 def anchors(event: StoredEvent) -> Iterator[frozenset[str]]:
@@ -32,8 +38,11 @@ def anchors(event: StoredEvent) -> Iterator[frozenset[str]]:
                 yield found
 
 
-def shows(seen: Set[str], anchors: frozenset[str]) -> bool:
-    return sum(line in seen for line in anchors) >= _SHOWN * len(anchors)
+def used(event: StoredEvent) -> set[str]:
+    """The names from the code that the agent's message speaks of, or that its patch writes."""
+    if event.kind == "edit":
+        return _names("\n".join(line for file in patches.parse(event.call) for line in file.lines("+")))
+    return _names(event.text) if event.kind == "assistant" else set()
 
 
 def shortened(text: str, size: int, needed: Set[str]) -> str:

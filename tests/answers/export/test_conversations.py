@@ -9,7 +9,7 @@ from tests.support.transcripts import Transcript
 
 OFFER = "Two ways to stop the drift:\n1. Round each line to cents.\n2. Keep the totals as integers."
 DRIFT = "Why do the invoice totals drift by a cent?"
-FILE = "\n".join(f"rate_{number} = lookup_rate({number})" for number in range(600))
+FILE = "\n".join(f"rate_{number} = lookup_rate({number})" for number in range(1200))
 
 
 @pytest.fixture
@@ -75,11 +75,31 @@ def test_a_patch_comes_with_the_lines_that_it_changes(export):
     assert "rate_100" not in request
 
 
+def test_names_that_the_agent_knows_from_earlier_come_with_it(export):
+    session = on(1).user("Show the cache.").command("cat cache.py", f"{FILE}\ndef from_cache(max_age_days): ...")
+    solve(session.assistant("Here it is."), "tax").user("Add a module that gives the weekly exchange rates.")
+    [request] = said(export(finish(session.patch("weekly.py", "rates = from_cache(max_age_days=7)")))[0][1])
+    assert "[cat cache.py]" in request and "def from_cache(max_age_days)" in request and "rate_600" not in request
+
+
+def test_a_change_that_the_next_task_rewrites_is_left_out(export):
+    session = solve(on(1), "tax").user("Use the decimal module for the tax totals.")
+    [messages], reasons = export(finish(session.patch("tax.py", "total = Decimal(total)", "total = round_tax(total)")))
+    assert "Decimal" in str(messages) and reasons == ["part of its change was later taken back or rewritten"]
+
+
+def test_taking_back_an_earlier_edit_is_trained_on(export):
+    session = solve(on(1), "tax").user("Move the rounding from the tax module to the ledger.")
+    session.patch("tax.py", "total = total", "total = round_tax(total)").patch("ledger.py", "round(total)", "total")
+    [messages], _ = export(finish(session))
+    assert len(arguments(messages)) == 3 and not any("weight" in message for message in messages)
+
+
 def test_a_long_result_keeps_the_lines_that_are_then_changed(export):
     session = on(1).user("Cache the exchange rates.").command("cat rates.py", FILE)
-    [messages], _ = export(finish(session.patch("rates.py", "rate_300 = cached(300)", "rate_300 = lookup_rate(300)")))
+    [messages], _ = export(finish(session.patch("rates.py", "rate_600 = cached(600)", "rate_600 = lookup_rate(600)")))
     parts = messages[2]["content"].split(" characters left out …]\n")
-    assert len(parts) == 3 and "rate_300 = lookup_rate(300)" in parts[1] and parts[2].endswith("(599)")
+    assert len(parts) == 3 and "rate_600 = lookup_rate(600)" in parts[1] and parts[2].endswith("(1199)")
 
 
 def test_a_check_that_the_user_asks_for_belongs_to_the_task(export):
