@@ -63,7 +63,7 @@ class Context:
             raise UnfitError("it rests on an image")
         before = [event for event in said if event.id < events[0].id]
         sources, needed = self._sources(before, [*events, *then])
-        earlier = sorted([*history.usable(sources), *before], key=_ROW)
+        earlier = sorted([*history.usable(history.named(event.ref for event in sources)), *before], key=_ROW)
         return chat.Conversation(earlier, history.usable(events), set(map(shared, needed)), cwd and shared(cwd))
 
     def _sources(
