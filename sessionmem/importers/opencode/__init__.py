@@ -10,8 +10,9 @@ from sessionmem.importers.content import as_dict, as_list, as_str, as_time, deco
 from sessionmem.importers.lines import Json, ResumableReader, integer
 from sessionmem.importers.opencode import tree
 from sessionmem.importers.opencode.database import Tables
-from sessionmem.importers.opencode.messages import TOOLS, Message, State
+from sessionmem.importers.opencode.messages import Message, State
 from sessionmem.importers.opencode.settings import Setting, folder, is_fork, settings
+from sessionmem.importers.opencode.tools import TOOLS
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, Row, SessionDraft
 from sessionmem.model import Origin
 

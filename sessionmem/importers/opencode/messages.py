@@ -2,35 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
 from sessionmem.importers import calls
 from sessionmem.importers.calls import Place, first, total
 from sessionmem.importers.content import as_dict, as_list, as_str, as_time
-from sessionmem.importers.lines import Json, blocks_text, integer
+from sessionmem.importers.lines import Json, integer
+from sessionmem.importers.opencode import tools
 from sessionmem.importers.opencode.settings import Setting, head
 from sessionmem.importers.protocol import Draft, Fault, Item, Record, SessionDraft, Usage
 from sessionmem.importers.wrappers import unwrap
 from sessionmem.model import Kind
 
-TOOLS: calls.Tools = {
-    **dict.fromkeys(("bash", "shell"), "shell"),
-    **dict.fromkeys(("edit", "multiedit"), "replace"),
-    **dict.fromkeys(("apply_patch", "patch"), "patch"),
-    **dict.fromkeys(("task", "subagent"), "task"),
-    "write": "write",
-    "read": "read",
-    "todowrite": "plan",
-    "skill": "skill",
-    "question": "form",
-}
-
 _CONTENT = ("text", "reasoning", "tool")  # the parts that an upgrade keeps, and so those that keys count
 _PHASES = {"stop": "final", "tool-calls": "commentary"}
 _QUOTED = re.compile(r'"((?:\\"|[^"])*+)"\s*')  # what `opencode run` makes of an argument with a space
-_SHELL_NOTE = re.compile(r"Exited with code -?\d+")
 
 # A finished message outranks an open one. Then version 1 does, of which an upgrade drops some things.
 _FINISHED, _VERSION_1 = 4, 2
@@ -109,7 +96,7 @@ class Message:
         elif kind == "compaction" and fields.get("status") == "completed":
             yield at.draft(f"{self._id}:compaction", "compaction", as_str(fields.get("summary")))
         elif kind == "shell":
-            yield self._user_shell(fields)
+            yield tools.user_shell(at, self._id, fields)
         elif kind == "skill":
             yield at.draft(self._id, "context", calls.skill_text(first(fields, "name", "skill"), "", text), "skill")
         elif call := self._state.background.pop(as_str(as_dict(fields.get("metadata")).get("shellID")), None):
@@ -159,48 +146,21 @@ class Message:
         kept = [(place, part) for place, part in parts.items() if part.get("type") in _CONTENT or "forgotten" in part]
         for number, (place, part) in enumerate(kept):
             key, text = f"{self._id}:{number}", as_str(part.get("text")).strip()
-            time = as_dict(part.get("time")) or as_dict(as_dict(part.get("state")).get("time"))
-            at.time = as_time(time.get("start", time.get("created"))) or at.time
+            at.time = tools.time_of(part, "start", "created") or at.time
             self._point(field, place)
             if part.get("type") == "tool":
-                yield self._call(key, part, as_time(time.get("end", time.get("completed"))))
+                yield self._call(key, part)
             elif text and part.get("type") == "reasoning":
                 yield at.draft(key, "reasoning", text)
             elif text:
                 yield at.draft(key, "assistant", text, phase)
 
-    def _call(self, key: str, part: Json, ended: str | None) -> Draft:
-        """A command that failed is `completed` all the same."""
-        state, tool = as_dict(part.get("state")), first(part, "tool", "name")
-        status, details, arguments = state.get("status"), as_dict(state.get("metadata")), as_dict(state.get("input"))
-        if tool == "skill" and "id" in arguments:
-            arguments = {"name": arguments["id"]}
-        call = self._at.call(key, tool, arguments, TOOLS)
+    def _call(self, key: str, part: Json) -> Draft:
+        call = tools.call_of(self._at, key, part, self._state.background)
         if call.kind == "command" and self._setting.by_user:
             call.name = "user_shell"
         if call.kind == "edit" and self._diffs:
             call.pieces.append((self._at.record.index, self._diffs))
-        blocks = as_list(state.get("content"))
-        if len(blocks) > 1 and _SHELL_NOTE.fullmatch(as_str(as_dict(blocks[-1]).get("text"))):
-            blocks = blocks[:-1]
-        output = as_str(state.get("output")) or blocks_text(blocks) or as_str(details.get("output"))
-        if status == "completed" and details.get("status") == "running" and call.kind == "command":
-            return calls.wait(self._state.background, as_str(details.get("shellID")) or key, call)
-        if status == "completed":
-            self._at.finish(call, output, None if call.kind == "command" else True, integer(details.get("exit")))
-            _restate(call, tool, arguments, details)
-        elif status == "error":
-            self._at.finish(call, "\n".join(filter(None, [_message(state.get("error")), output])), False)
-        call.ended = None if call.pending else ended
-        return call
-
-    def _user_shell(self, fields: Json) -> Draft:
-        call = self._at.call(self._id, "shell", {"command": fields.get("command")}, TOOLS)
-        call.name = "user_shell" if call.kind == "command" else call.name
-        if fields.get("status") != "running":
-            output = fields.get("output")
-            self._at.finish(call, as_str(output) or first(as_dict(output), "output"), None, integer(fields.get("exit")))
-            call.ended = as_time(as_dict(fields.get("time")).get("completed"))
         return call
 
     def _reply(self, fields: Json) -> Iterator[Item]:
@@ -211,7 +171,7 @@ class Message:
             self._point(*["info"] * ("role" in fields), "error")
             is_stop = first(error, "name", "type") in ("MessageAbortedError", "aborted")
             kind: Kind = "context" if is_stop else "other"
-            yield at.draft(f"{self._id}:error", kind, _message(error), "interrupt" if is_stop else "error")
+            yield at.draft(f"{self._id}:error", kind, tools.reason(error), "interrupt" if is_stop else "error")
         if at.inherited or self._setting.upgraded:
             return
         cache = as_dict(tokens.get("cache"))
@@ -227,18 +187,3 @@ class Message:
 
 def _sort(parts: dict[int, Json], kind: str) -> dict[int, Json]:
     return {number: part for number, part in parts.items() if part.get("type") == kind}
-
-
-def _message(error: Any) -> str:
-    fields = as_dict(error)
-    return as_str(error) or first(fields | as_dict(fields.get("data")), "message", "name", "type")
-
-
-def _restate(call: Draft, tool: str, arguments: Json, details: Json) -> None:
-    """The tool's own diff has whole lines, but some are stripped of the indentation that they share."""
-    change = as_dict(details.get("filediff")) or as_dict(next(iter(as_list(details.get("files"))), None))
-    diff = first(change, "patch") or first(details, "diff")
-    if tool == "edit" and "before" in change:
-        calls.with_versions(call, first(change, "before"), first(change, "after"))
-    elif tool == "edit" and all(line in diff for line in first(arguments, "newString").split("\n", 3)[:3]):
-        calls.with_diff(call, diff)

@@ -63,6 +63,15 @@ def test_a_commands_outcome_is_its_exit_code(status, state, expected):
     assert (call.ok, call.exit_code, call.pending, call.cwd) == (*expected, "/shop/api")
 
 
+def test_a_call_that_was_aborted_before_its_arguments_keeps_its_kind():
+    aborted = [tool(name, {}, "error", error="Tool execution aborted") for name in ("bash", "edit", "glob")]
+    assert [(call.kind, call.ok) for call in read(old("assistant", *aborted))] == [
+        ("command", False),
+        ("edit", False),
+        ("tool", False),
+    ]
+
+
 def test_a_command_in_the_background_ends_with_its_notice():
     started = new(
         "assistant", content=[tool("shell", {"command": "make"}, metadata={"status": "running", "shellID": "sh"})]
