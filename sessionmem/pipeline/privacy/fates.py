@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Literal
 
-from sessionmem.importers.protocol import Draft, Fault, Item, Reader, SessionDraft, Spill
+from sessionmem.importers.protocol import Draft, Drop, Fault, Item, Reader, SessionDraft, Spill
 from sessionmem.importers.registry import importers
 from sessionmem.log.entries import Chunk, Entry
 from sessionmem.pipeline import reading
@@ -75,7 +75,7 @@ class Fates:
         self._judge(entry, [(records[number], found) for number, found in items.items()])
         fates = self._fates.values()
         least, most = min(fates, default=_Fate.STRINGS), max(fates, default=_Fate.STRINGS)
-        copied = range(1 - entry.record, _end_of_copy(items) if least is _Fate.INHERITANCE else 0)
+        copied = range(1 - entry.record, self._end_of_copy(items) if least is _Fate.INHERITANCE else 0)
         for number, found in items.items():
             raw, index = records[number], entry.record + number
             drafts = [one for one in found if isinstance(one, Draft) and (index in one.records or not one.pieces)]
@@ -101,7 +101,12 @@ class Fates:
         if self._reader is None and (importer := importers().get(entry.origin.importer)):
             self._reader = importer.reader(entry.origin, self._state)
         reader, records = self._reader, reading.numbered(entry.origin, chunk.records, entry.record, entry.line)
-        return {record.index - entry.record: reading.read(reader, record) if reader else [] for record in records}
+        read = {record.index - entry.record: reading.read(reader, record) if reader else [] for record in records}
+        dropped = {(item.session, item.key) for items in read.values() for item in items if isinstance(item, Drop)}
+        return {  # A draft in pieces that is withdrawn was a copy, and has no words of its own to keep.
+            number: [i for i in items if not (isinstance(i, Draft) and i.pieces and (i.session, i.key) in dropped)]
+            for number, items in read.items()
+        }
 
     def _judge(self, entry: Entry, records: Sequence[tuple[bytes, list[Item]]]) -> None:
         """Settle the fates of a chunk's sessions and events. A later record can show that of an earlier one."""
@@ -166,6 +171,11 @@ class Fates:
         ref = rows.ref_text(rows.ref_number(*entry.stream[:2], draft.session, draft.key)) if erased.events else None
         return "alone" if ref is not None and hash_of(ref) in erased.events else None
 
+    def _end_of_copy(self, items: dict[int, list[Item]]) -> int:
+        drafts = ((number, one) for number, found in items.items() for one in found if isinstance(one, Draft))
+        ends = (number for number, one in drafts if self._gone.get((one.session, one.key)) == "with its session")
+        return max(ends, default=0)
+
     def _is_gone(self, draft: Draft) -> bool:
         return (draft.session, draft.key) in self._gone
 
@@ -226,10 +236,6 @@ class Fates:
             return field.node not in kept and (is_erased or (field.node in gone and field.is_said))
 
         return raw if drafts and len(own) == len(drafts) else without_fields(raw, is_gone)
-
-
-def _end_of_copy(items: dict[int, list[Item]]) -> int:
-    return max((number for number, found in items.items() if any(getattr(i, "inherited", 0) for i in found)), default=0)
 
 
 def _session_of(item: Item) -> str:

@@ -40,7 +40,15 @@ def without_fields(raw: bytes, is_gone: Callable[[Field], bool], spared: Collect
     """The record with `ERASED_TEXT` in the place of some of its content, however broken the rest of it is."""
 
     def change(field: Field) -> str:
-        return ERASED_TEXT if field.name and field.role is not Role.STRUCTURE and is_gone(field) else field.text
+        if not field.name or field.role is Role.STRUCTURE:
+            return field.text
+        if is_gone(field):
+            return ERASED_TEXT
+        is_json = field.name == "arguments"  # A copy of a call may hold them in a string.
+        return "".join(rewritten(field.text, inner, of_a_tool=True)) if is_json else field.text
+
+    def inner(field: Field) -> str:
+        return ERASED_TEXT if field.name and is_gone(field) else field.text
 
     def loose(string: re.Match[str]) -> str:
         is_value = string[2] and not rest.startswith(":", string.end())

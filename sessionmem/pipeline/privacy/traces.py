@@ -67,12 +67,12 @@ def _read_again(
 
 
 def _pieces(record: Record, drafts: Sequence[Draft]) -> list[bytes]:
-    """Each in a list, which makes a string a record too. All of the record if it is damaged, or one of them has it."""
+    """Each in an object, so that a string is a field too. All of the record if it is damaged, or one of them has it."""
     wanted, text = [pieces.pointers(draft, record.index) for draft in drafts], record.data.decode(errors="replace")
     with suppress(ValueError):
         if all(wanted):
             found = pieces.spans(text, {pointer for each in wanted for pointer in each})
-            return [f"[{text[start:end]}]".encode() for start, end in found.values()]
+            return [f'{{"piece":{text[start:end]}}}'.encode() for start, end in found.values()]
     return [record.data]
 
 
