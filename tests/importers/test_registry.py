@@ -9,9 +9,10 @@ import pytest
 from sessionmem.importers.registry import importers
 from tests.support.feeding import CHAT_COMPLETIONS, events, jsonl, read, write
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/importers.md").read_text("utf-8"), re.S)[
-    1
-]
+EXAMPLES = re.findall(
+    r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/importers.md").read_text("utf-8"), re.S
+)
+EXAMPLE = EXAMPLES[0]
 DIARY = jsonl([{"diary": "d1", "entry": 1, "text": "Chose oak."}, {"diary": "d1"}])
 
 
@@ -35,6 +36,14 @@ def test_a_plug_in_is_used_like_a_built_in(install, archive, tmp_path):
     result = archive.ingest([write(tmp_path / "diary.jsonl", DIARY)], embed=False)
     assert [(event.session, event.kind, event.text) for event in events(archive)] == [("d1", "user", "Chose oak.")]
     assert [problem.line for problem in result.problems] == [2]
+
+
+def test_a_plug_in_has_its_folder_found_and_its_sessions_resumed(install, archive, home):
+    install(EXAMPLE + next(code for code in EXAMPLES if "Agent(" in code))
+    write(home / ".diary/work/entries/d1.jsonl", DIARY)
+    write(home / ".diary/work/chat.json", CHAT_COMPLETIONS)
+    assert archive.ingest(embed=False).sessions == 1
+    assert archive.resume("d1").command == ["diary", "--open", "d1"]
 
 
 def test_a_plug_in_that_does_not_load_costs_only_itself(install, tmp_path):
