@@ -23,8 +23,14 @@ _RESENT = 200  # characters from which the same message is a template, and count
 _LEAD_IN = cues.Cue(
     r"""(?:no+|nope|nah|wait|stop|again|yes|yeah|honestly|seriously|remember|reminder|note|ugh)(?=\s*(?:[,.!:;—-]|$))
     (?:as |like )?i(?:'ve| have)?(?: already| just)? (?:said|(?:told|asked) you|keep telling you)(?: before| already)?
-    for the \w+ time|once (?:again|more)|(?:can|could|would|will) you|remember to|to|also|but|btw|fyi|now"""
+    for the \w+ time|once (?:again|more)|(?:can|could|would|will) you|remember to|to|also|but|btw|fyi|now
+    you (?:forgot|need|have) to|don'?t forget to|te dije que|eu disse que|je t'ai dit de"""
 )
+_AGAIN = cues.Cue(r"^again|again(?=\W*$)|(?:said|told you|asked you)(?: \w+)? (?:before|already)|keep telling|many times")
+_REPROACH = cues.Cue(
+    r"why (?:did|do|are|would) you|you keep|you(?:'re| are) still|i didn'?t (?:ask|tell) you to|you(?= \w+ed\b.* again)"
+)
+_EXCEPT = cues.Cue(r"unless|without|until|because|except")
 _TRAILER = re.compile(r"(?i)(?:[\s,]++(?:please|pls|thanks|again|ok))*+[\s.!?,;。！]*+$")
 _BAN = cues.Cue(
     rf"""(?:(?:you|we) (?:should |must |can )?)?(?:{words.NEGATION}|do not|stop|avoid|quit|nada de)
@@ -45,13 +51,15 @@ _ORDER = cues.Cue(
 """Verbs with which people say how to work."""
 _FOR_NOW = cues.Cue(r"for now|yet|this time|right now|today|in this case|these|those|this (?:one|file|pr|branch)", "先")
 _NO_ORDER = cues.Cue(r"know|think|understand|see|worry|care|sure|idea|problem|need|luck|really|quite|exactly|good")
+_MANNER = cues.Cue(r"answer|reply|respond|speak|be|use|follow|stick")
 _VAGUE = prose.topic(
-    "always anymore avoid change codebase ever every go instead make need never prefer project rather repo repository "
-    "still stop sure thing time use want dont"
+    "add always anymore avoid change code codebase create directly dont edit ever every everywhere file go hand include "
+    "instead line make modify need never prefer project put rather repo repository run still stop sure thing time touch "
+    "use want write"
 )
 _CHORES = prose.topic(
-    "add address anything branch check ci close code comment conflict create edit feedback file fix implement "
-    "issue main merge modify new open plan rebase resolve review start touch update work write"
+    "address anything check ci close conflict feedback fix implement issue merge new open plan rebase resolve review "
+    "start update work"
 )
 _DELIVERY = prose.topic("commit push pr amend squash")
 
@@ -66,6 +74,7 @@ class _Remark(NamedTuple):
     about: frozenset[str]
     forbids: bool
     firm: bool  # a rule or a correction
+    head: str  # its first term, which is its verb unless that says little
 
     @property
     def ref(self) -> str:
@@ -98,17 +107,23 @@ def _distinct(messages: Sequence[Typed]) -> Iterator[Typed]:
 
 
 def _remarks(typed: Typed) -> Iterator[_Remark]:
-    complains = bool(cues.CORRECT.search(typed.text[:240]) or cues.REFUSE.opens(phrasing.after_filler(typed.text)))
+    again = any(map(_AGAIN.search, prose.sentences(typed.text)))
+    complains = again or bool(cues.CORRECT.search(typed.text[:240]) or cues.REFUSE.opens(phrasing.after_filler(typed.text)))
     for number, sentence in enumerate(prose.sentences(typed.text)):
-        is_polite = re.search(r"(?i)\b(?:can|could|would|will) you\b", sentence)
-        if prose.length(sentence) > _LONGEST_SENTENCE or (phrasing.is_question(sentence) and not is_polite):
-            continue
-        if _FOR_NOW.search(sentence) or cues.LATER.search(sentence):
+        is_order = re.search(r"(?i)\b(?:can|could|would|will) you\b", sentence) or not phrasing.is_question(sentence)
+        if prose.length(sentence) > _LONGEST_SENTENCE or _FOR_NOW.search(sentence) or cues.LATER.search(sentence):
             continue
         for span in _spans(sentence):
-            for about, forbids, firm in _demands(sentence[slice(*span)], complains):
-                if about - _CHORES - (frozenset() if firm else _DELIVERY):
-                    yield _Remark(typed, number, sentence, span, about, forbids, firm)
+            clause = sentence[slice(*span)]
+            demands = list(_demands(clause, complains)) if is_order else []
+            if not demands and (reproach := _REPROACH.opens(sentence[span[0] :])):
+                demands = [(clause[reproach.end() :], True, False)]
+            elif not demands and again and is_order and not cues.NEGATION.search(clause):
+                demands = [(clause, False, False)]
+            for text, forbids, firm in demands:
+                if (about := _about(text)) - _CHORES - (frozenset() if firm or forbids else _DELIVERY):
+                    head = next(filter(about.__contains__, prose.terms(text.lower())), "")
+                    yield _Remark(typed, number, sentence, span, about, forbids, firm, head)
 
 
 def _spans(sentence: str) -> Iterator[tuple[int, int]]:
@@ -122,22 +137,23 @@ def _spans(sentence: str) -> Iterator[tuple[int, int]]:
             yield end - len(clause), end - len(clause) + len(kept)
 
 
-def _demands(clause: str, complains: bool) -> Iterator[tuple[frozenset[str], bool, bool]]:
+def _demands(clause: str, complains: bool) -> Iterator[tuple[str, bool, bool]]:
     """What a clause asks for or forbids, and whether firmly. "A instead of B" does both."""
     ban, always, instead = _BAN.opens(clause), _ALWAYS.opens(clause), cues.INSTEAD_OF.search(clause)
-    if not (ban or always or _ORDER.opens(clause) or clause.lower().startswith("if ")):
+    if not (ban or always or _is_order(clause)):
         return
     if (ban and _NO_ORDER.opens(clause[ban.end() :])) or len(_about(clause)) > _LONGEST:
         return
     if instead and not ban:
-        yield _about(clause[: instead.start()]), False, True
-        yield _about(clause[instead.end() :]), True, True
+        yield clause[: instead.start()], False, True
+        yield clause[instead.end() :], True, True
     else:
-        yield _about(clause), bool(ban), bool(ban or always or complains)
+        yield clause, bool(ban), bool(ban or always or complains)
 
 
 def _about(clause: str) -> frozenset[str]:
-    return phrasing.substance(clause) - _VAGUE
+    limit = _EXCEPT.search(clause)
+    return phrasing.substance(clause[: limit.start()] if limit and limit.start() else clause) - _VAGUE
 
 
 def _alike_groups(remarks: Sequence[_Remark]) -> list[_Group]:
@@ -158,33 +174,43 @@ def _alike_groups(remarks: Sequence[_Remark]) -> list[_Group]:
 
 
 def _is_alike(one: _Remark, other: _Remark) -> bool:
-    """Whether they ask for the same. To forbid a thing is not to ask for it."""
+    """Whether they ask for the same. To forbid a thing is not to ask for it, nor is "no mocks in tests" "no tests"."""
     shared, both = len(one.about & other.about), len(one.about | other.about)
     within = shared == min(len(one.about), len(other.about)) and both <= shared + 2
-    return one.forbids == other.forbids and (shared >= _ALIKE * both or (within and shared >= 2))
+    is_narrower = within and (shared > 1 or (one.forbids and one.head == other.head))
+    return one.forbids == other.forbids and (shared >= _ALIKE * both or is_narrower)
 
 
 def _is_habit(group: _Group) -> bool:
-    """What is firm needs two sessions or three messages. What is not needs both, beside different requests."""
+    """What is firm needs two sessions or three messages. Any other order needs both, and to be about how to work."""
     spread, firm = len({one.typed.event.session for one in group}) > 1, sum(one.firm for one in group)
     if firm:
         return spread or (firm > 1 and len(group) >= _OFTEN)
-    requests = {prose.topic(one.typed.text) - one.about - _VAGUE for one in group} - {frozenset[str]()}
-    return spread and len(group) >= _OFTEN and len(requests) > 1 and len(group[0].about) > 1
+    orders = [one for one in group if _is_order(one.text[slice(*one.span)])]
+    requests = {prose.topic(one.typed.text) - one.about - _VAGUE for one in orders} - {frozenset[str]()}
+    rides = len(requests) > 1 and len(group[0].about) > 1
+    is_manner = any(_MANNER.opens(one.text[one.span[0] :]) for one in orders)
+    return spread and len(orders) >= _OFTEN and (rides or is_manner)
+
+
+def _is_order(clause: str) -> bool:
+    return bool(_ORDER.opens(clause)) or clause.lower().startswith("if ")
 
 
 def _said_together(groups: Iterator[_Group]) -> list[list[_Group]]:
-    """Groups that come in the same messages make one line: "Never use npm" and "use pnpm"."""
+    """Groups that share a sentence or most messages make one line: "Never use npm" and "use pnpm"."""
     lines: list[list[_Group]] = []
-    line_of: dict[str, int] = {}
+    line_of: dict[object, int] = {}
     for group in sorted(groups, key=len, reverse=True):
-        shared = Counter(line_of[one.ref] for one in group if one.ref in line_of).most_common(1)
-        number = shared[0][0] if shared and shared[0][1] > len(group) / 2 else len(lines)
+        shared = Counter(line_of[one.ref] for one in group if one.ref in line_of)
+        near = [line_of[place] for one in group if (place := (one.ref, one.sentence)) in line_of]
+        number = next(iter(near or [n for n, times in shared.items() if times > len(group) / 2]), len(lines))
         if number == len(lines):
             lines.append([])
         lines[number].append(group)
         for one in group:
             line_of.setdefault(one.ref, number)
+            line_of.setdefault((one.ref, one.sentence), number)
     return lines
 
 
@@ -195,9 +221,12 @@ def _lesson(groups: Sequence[_Group]) -> Lesson:
 
     def merit(own: _Group) -> tuple[object, ...]:
         fuller = any(_extended(one) != one.span for one in own)
-        return len(own), fuller, own[0].firm, sum(usual[one.about] for one in own), own[0].typed.event.time or ""
+        is_rule = any(cue.opens(one.text[one.span[0] :]) for one in own for cue in (_BAN, _ALWAYS))
+        return len(own), fuller, is_rule, sum(usual[one.about] for one in own), own[0].typed.event.time or ""
 
-    sentences = grouped(sorted(max(messages.values(), key=merit), key=lambda one: one.sentence), lambda r: r.sentence)
+    worded = ([one for one in own if any(_demands(one.text[slice(*one.span)], False))] for own in messages.values())
+    best = sorted(max(filter(None, worded), key=merit), key=lambda one: one.sentence)
+    sentences = grouped(best, lambda one: one.sentence)
     occasions = [Occasion(own[0].typed.event, own[0].text[slice(*own[0].span)]) for own in messages.values()]
     skill, *others = {own[0].typed.skill for own in messages.values()}
     return Lesson(
@@ -215,7 +244,7 @@ def _point(remarks: _Group) -> Point:
     text = text[0].upper() + text[1:] if first.replace("'", "").isalpha() else text
     demands = (demand for span in _spans(text) for demand in _demands(text[slice(*span)], complains=False))
     end = "。" if words.is_unspaced(text[-1]) else "."
-    return Point(text + end, tuple(Gist(about, forbids) for about, forbids, _ in demands))
+    return Point(text + end, tuple(Gist(_about(part), forbids) for part, forbids, _ in demands))
 
 
 def _extended(remark: _Remark) -> tuple[int, int]:
@@ -227,7 +256,7 @@ def _extended(remark: _Remark) -> tuple[int, int]:
         start = spans[max(place - 1, 0)][0]
     for span in spans[place + 1 : place + 2]:
         clause = remark.text[slice(*span)]
-        goes_on = r"(?i)(?:not|never|unless|except|it|they|we)\b" + r"|use\b|.*\binstead\b" * remark.forbids
+        goes_on = r"(?i)(?:not|never|unless|except|it|they|we)\b" + r"|us[ae]\b|.*\binstead\b" * remark.forbids
         if cues.BECAUSE.opens(clause) or (remark.firm and re.match(goes_on, clause)):
             end = span[1]
     return start, end

@@ -40,7 +40,7 @@ _READERS = {
     "codex": _Reader(("AGENTS.md",), (), ("CODEX_HOME", "~/.codex")),
     "gemini-cli": _Reader(("GEMINI.md",), (), ("", "~/.gemini")),
 }
-_ANY_OTHER = _Reader(("AGENTS.md",), (".github/copilot-instructions.md", ".cursor/rules/*.mdc"))
+_ANY_OTHER = _Reader(("AGENTS.md", "CLAUDE.md"), (".github/copilot-instructions.md", ".cursor/rules/*.mdc"))
 _OVERRIDE = "AGENTS.override.md"  # Codex reads it in place of AGENTS.md.
 _IMPORT = re.compile(r"(?<!\S)@(?:\./)?([\w./-]{1,200}\.md)\b")
 _LARGEST = 1_000_000  # bytes
@@ -89,12 +89,13 @@ class Files:
     def read_by(self, producer: str) -> Iterator[File]:
         """All that may say something to it already."""
         reader = _READERS.get(producer, _ANY_OTHER)
-        others = (
-            [path for pattern in reader.also for path in sorted(self.checkout.glob(pattern))] if self.checkout else []
-        )
         for file in (self.target(producer), *map(self.get, reader.files)):
             yield from (file, *self._imported(file))
-        yield from (_on_disk(path, path.relative_to(self.checkout or "").as_posix()) for path in others)
+        if top := self.checkout:
+            folders = {Path(one.cwd or "") for one in self._history.sessions.values()}
+            below = [folder / reader.files[0] for folder in folders if top in folder.parents]
+            for path in sorted([*below, *(path for pattern in reader.also for path in top.glob(pattern))]):
+                yield _on_disk(path, path.relative_to(top).as_posix())
         if reader.home:
             own = Path(os.environ.get(reader.home[0]) or reader.home[1]).expanduser() / reader.files[0]
             yield _on_disk(own, str(own))

@@ -52,7 +52,7 @@ def unfinished(reader: ReportReader) -> Section:
 
 def open_idea(idea: Idea) -> Finding:
     same = {name: getattr(idea, name) for name in ("text", "count", "sessions", "project", "evidence")}
-    return Finding(**same, status="left to do", time=idea.last_raised, command=f"sessionmem review {idea.id}")
+    return Finding(**same, status="open idea", time=idea.last_raised, command=f"sessionmem review {idea.id}")
 
 
 def _changes(reader: ReportReader, project: str) -> list[tuple[str, frozenset[str]]]:

@@ -6,6 +6,7 @@ from sessionmem.answers.opening.unfinished import loose_ends
 from sessionmem.answers.report.directions import is_main, open_idea, weight
 from sessionmem.answers.report.reader import Cited, ReportReader
 from sessionmem.answers.report.types import Finding, Section, Summary
+from sessionmem.derive import grouped
 from sessionmem.derive.entities import merged
 from sessionmem.derive.outcome import lasting_work, outcome
 from sessionmem.derive.records import SettledDecision
@@ -14,6 +15,8 @@ from sessionmem.model import Outcome, Session
 from sessionmem.terminal import clip
 
 _SUBJECTS = 4
+_EACH = 2  # decisions of a session
+_MANY = 6
 _Done = tuple[Session, Work, Outcome]
 
 
@@ -24,11 +27,10 @@ def summary(reader: ReportReader) -> Summary:
     ends = ((session, work, outcome(work)) for session, work in reversed(works))
     done = [one for one in ends if one[2].files or one[2].commits or one[2].pull_requests]
     done.sort(key=lambda one: (bool(one[2].pull_requests), len(one[2].commits), one[2].files), reverse=True)
-    standing = [one for one in reversed(reader.decisions) if one.standing == "current" and is_main(one)]
     left = [*_failing_or_planned(reader, led), *_open_pulls(reader, done), *map(open_idea, reader.ideas)]
     return Summary(
         done=reader.section(done, _done, len(led)),
-        decided=reader.section(sorted(standing, key=weight, reverse=True), _decided, len(reader.decisions)),
+        decided=reader.section(_main_decisions(reader), _decided, len(reader.decisions)),
         left_open=Section(len(left), len(left), tuple(left[: reader.limit])),
     )
 
@@ -53,15 +55,25 @@ def _done(reader: ReportReader, found: _Done) -> Finding:
     )
 
 
+def _main_decisions(reader: ReportReader) -> list[SettledDecision]:
+    """Each session's greatest that still stands, and then each one's next. Much work and talk make a great one."""
+
+    def size(decision: SettledDecision) -> float:
+        linked = decision.linked
+        return weight(decision) + min(len(linked.files), _MANY) / 2 + min(len(linked.choice.stated), _MANY) / 2
+
+    standing = (one for one in reversed(reader.decisions) if one.standing == "current" and is_main(one))
+    sessions = grouped(sorted(standing, key=size, reverse=True), lambda one: one.linked.session).values()
+    return [own[place] for place in range(_EACH) for own in sessions if own[place:]]
+
+
 def _decided(reader: ReportReader, decision: SettledDecision) -> Finding:
     linked, choice = decision.linked, decision.linked.choice
-    reason = choice.reason if choice.reason and choice.reason.text not in linked.summary else None
     return reader.finding(
         [linked.session],
-        [(quote.ref, quote.text) for quote in (choice.what, choice.made, reason) if quote],
+        [(quote.ref, quote.text) for quote in (choice.what, choice.made, choice.reason) if quote],
         text=linked.summary,
         status=decision.state,
-        detail=reason and reason.text,
         time=decision.time,
         decision=decision.id,
     )

@@ -37,7 +37,7 @@ def opening(report: Report) -> list[Part]:
     done, decided, left = report.summary.done, report.summary.decided, report.summary.left_open
     return [
         Part("done", "Done", f"in {done.total:,} of {count(done.of, 'session')}", done),
-        Part("decided", "Decided", count(decided.total, "main decision"), decided),
+        Part("decided", "Decided", f"the main {decided.total:,} of {decided.of:,}", decided),
         Part("left_open", "Left open", f"{left.total:,} not seen finished", left),
     ]
 

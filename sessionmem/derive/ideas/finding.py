@@ -16,7 +16,7 @@ from sessionmem.text import prose
 
 _IDEA = ROLES.index("idea")
 _REQUEST = 8  # sentences
-_LIKELY, _LIKELY_IN_PLAN = -6, 0  # eighths of log odds
+_LIKELY = -6  # eighths of log odds
 
 
 def mentions(
@@ -44,9 +44,9 @@ def mentions(
 def _is_likely(text: str, passage: Passage) -> bool:
     """What an agent says while it plans or works is mostly about to be done, so there the reader must be surer."""
     odds = int.from_bytes(passage.roles[_IDEA : _IDEA + 1], signed=True)
-    by_user, is_listed = passage.by == "user", "item" in passage.layout or "nested" in passage.layout
-    is_sure = by_user or odds >= (_LIKELY if passage.place in ("final", "pull request") else _LIKELY_IN_PLAN)
-    return is_sure and wording.is_proposal(text, is_listed=is_listed and odds >= 0, by_user=by_user)
+    by_user = passage.by == "user"
+    is_sure = by_user or odds >= (_LIKELY if passage.place in ("final", "pull request") else 0)
+    return is_sure and wording.is_proposal(text, is_likely=odds >= 0, by_user=by_user)
 
 
 def deeds(session: DerivedSession) -> Iterator[Deed]:

@@ -16,6 +16,12 @@ _PROPOSES = cues.Cue(
     podríamos|se podría|estaría bien|poderíamos|on pourrait|könnten?|можно было бы""",
     "可以|可考慮|可考虑|建议|建議|かもしれ|てもいい",
 )
+_CONDITIONAL = cues.Cue(
+    r"""would|could|might(?! need| see| vary)|ought|deserves?|sometime|\w+ '?d be|\w{2,20}(?:rian?|riamos|riam|rait|raient)
+    \w{2,20}(?:erebbe|irebbe)|waren?|wurden?|musste|sollte|liesse|бы|можно""",
+    "そうです|手もあ|应该|應該|更好",
+)
+"""The mood in which most ideas are put, and much else."""
 _PUTS_OFF = cues.Cue(
     r"""follow.?ups?|future|separately|separate,? (?:\w+ )?(?:pr|change|commit|effort|issue|ticket|pass)|revisit|punt
     outstanding|left (?:for|as|open)(?! you)|still (?:open|stands)|(?:known|remaining) (?:gap|limitation|work|item)s?
@@ -29,7 +35,7 @@ _ORDERS = cues.Cue(
 _HOUSEKEEPING = cues.Cue(
     r"""(?:to|can|should|and) (?:commit|push|merge|rebase|squash|proceed|continue|verify|check)|commit (?:it|th\w+)
     (?:open|create|creat|prepar)\w* (?:a|the|that) (?:[\w-]+ )?pr|worth (?:verifying|checking)|\w+ive check|want me to
-    gh pr|\d+ \w+ later"""
+    do you want|gh pr|\d+ \w+ later"""
 )
 _LEANS = cues.Cue(r"(?:or|but|and|either|only|that|this|these|those|it|they|both|so|once)|[a-d1-9]\)|\d+ \|")
 _REASON = cues.Cue(r"because|since|so(?: that)?|to avoid|which|if|when|unless|once|but|rather than|instead of|e\.g\.")
@@ -37,7 +43,7 @@ _IDLE = prose.topic(
     "able actually add allow also another better build change consider could create day eventually extra follow future "
     "good idea implement improve introduce later let like make maybe need new next nice one option optional perhaps "
     "point possibly probably proper real separate small someday step still suggestion support thing time use useful "
-    "want way work worth would write feat fix chore real via leave park punt revisit separately outstanding"
+    "want way work worth would write feat fix chore real via leave left pr park punt revisit separately outstanding"
 )
 _REMOVES = cues.Cue(r"remov\w+|drop\w*|delet\w+|disabl\w+|revert\w*|stop\w*")
 _OF_PROSE = cues.Cue(r"docs?|document\w*|readme|changelog|guide|adr|tutorial|\w+\.mdx?")
@@ -57,13 +63,13 @@ class Nature(NamedTuple):
     of_tests: bool
 
 
-def is_proposal(text: str, *, is_listed: bool, by_user: bool) -> bool:
-    """Whether it proposes or puts off something that it names. An item of a list needs only to be an order."""
+def is_proposal(text: str, *, is_likely: bool, by_user: bool) -> bool:
+    """Whether it proposes or puts off something that it names. If it `is_likely` an idea, its mood is enough."""
     if len(subject(text)) < _FEWEST_TERMS - by_user or len(text) > _LONGEST or " | " in text:
         return False
     if not by_user and (_LEANS.opens(text) or _HOUSEKEEPING.search(text)):
         return False
-    return _is_cued(text) or bool(is_listed and _ORDERS.opens(text))
+    return _is_cued(text) or bool(is_likely and (_ORDERS.opens(text) or _CONDITIONAL.search(text) or by_user))
 
 
 def _is_cued(text: str) -> bool:
