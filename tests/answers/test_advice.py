@@ -130,6 +130,18 @@ def test_without_a_checkout_the_transcripts_show_the_file(archive, repo):
     assert (found.status, found.written, found.since[:10]) == ("written", "Do not use npm.", "2026-03-04")
 
 
+def test_claude_codes_file_as_it_was_injected_or_read(archive, repo, tmp_path):
+    text = "# App\n\nBe brief.\n\n## Tests\n\nRun pytest.\n"
+    shown = f"# claudeMd\nContents of /home/dev/app/CLAUDE.md (project instructions):\n\n{text}# currentDate\nToday."
+    first = claude(1).user(f"<system-reminder>{shown}</system-reminder>{NPM[0]}").assistant("Fine.")
+    archive.ingest([one.write(tmp_path / "c") for one in (first, claude(2).user(NPM[1]))], embed=False)
+    (repo / "CLAUDE.md").write_text(text)
+    git(repo, "apply", input=advice(archive)[0].diff.encode())
+    read = claude(3).user("Look.").use("Read", {"file_path": "/home/dev/app/CLAUDE.md", "offset": 40})
+    archive.ingest([read.result("    40\tNever use npm.").write(tmp_path / "c")], embed=False)
+    assert [(one.status, one.since[:10]) for one in advice(archive)] == [("written", "2026-03-03")]
+
+
 def test_the_current_folder_is_the_checkout_if_it_is_the_projects(archive, repo, monkeypatch):
     git(repo, "remote", "add", "origin", "git@example.com:dev/app.git")
     (repo / "src").mkdir()
@@ -189,6 +201,13 @@ def test_what_is_only_said_to_a_skill_goes_into_it(archive, repo, tmp_path):
             ("Add the cart, write small functions", "Fix the fee, write small functions", "write small functions"),
             ["Write small functions."],
         ),
+        (
+            ("Please don't add comments to the code.", "Stop adding comments everywhere!"),
+            ["Stop adding comments everywhere."],
+        ),
+        (("Don't push without asking.", "Why did you push?"), ["Don't push without asking."]),
+        (("Always run `make lint`.", "You forgot to run make lint."), ["Always run `make lint`."]),
+        (("Don't touch the tests.", "Don't mock the tests."), []),
         (("Never use npm.",), []),
         (("Never squash fixups.", "Never squash fixups!", "Always squash fixups."), []),
         (("Open a PR", "Fix the fee, create a PR", "Add tax, create a PR", "Round it, create a PR"), []),

@@ -17,7 +17,7 @@ from sessionmem.terminal import clip
 from sessionmem.text import prose
 
 _SHELL = re.compile(
-    r"^(?:\(eval\)|\S{0,40}sh):(?: line)? ?\d*:? ?(?:no matches found: (?P<glob>.+)"
+    r"^(?:\(eval\)|\S{0,40}sh):(?: line)? ?\d{0,6}+:? ?(?:no matches found: (?P<glob>.+)"
     r"|command not found: (?P<zsh>[\w.+-]+)|(?P<bash>[\w.+-]+): (?:command )?not found)$",
     re.MULTILINE,
 )

@@ -26,12 +26,14 @@ _LEAD_IN = cues.Cue(
     for the \w+ time|once (?:again|more)|(?:can|could|would|will) you|remember to|to|also|but|btw|fyi|now
     you (?:forgot|need|have) to|don'?t forget to|te dije que|eu disse que|je t'ai dit de"""
 )
-_AGAIN = cues.Cue(r"^again|again(?=\W*$)|(?:said|told you|asked you)(?: \w+)? (?:before|already)|keep telling|many times")
+_AGAIN = cues.Cue(
+    r"^again|again(?=\W*$)|(?:said|told you|asked you)(?: \w+)? (?:before|already)|keep telling|many times"
+)
 _REPROACH = cues.Cue(
     r"why (?:did|do|are|would) you|you keep|you(?:'re| are) still|i didn'?t (?:ask|tell) you to|you(?= \w+ed\b.* again)"
 )
 _EXCEPT = cues.Cue(r"unless|without|until|because|except")
-_TRAILER = re.compile(r"(?i)(?:[\s,]++(?:please|pls|thanks|again|ok))*+[\s.!?,;。！]*+$")
+_TRAILER = re.compile(r"(?i)(?:[\s,]{1,3}(?:please|pls|thanks|again|ok)){0,3}[\s.!?,;。！]{0,20}$")
 _BAN = cues.Cue(
     rf"""(?:(?:you|we) (?:should |must |can )?)?(?:{words.NEGATION}|do not|stop|avoid|quit|nada de)
     ne \w+ (?:pas|jamais)|(?:i|we) (?:don'?t|do not|never) want
@@ -108,7 +110,9 @@ def _distinct(messages: Sequence[Typed]) -> Iterator[Typed]:
 
 def _remarks(typed: Typed) -> Iterator[_Remark]:
     again = any(map(_AGAIN.search, prose.sentences(typed.text)))
-    complains = again or bool(cues.CORRECT.search(typed.text[:240]) or cues.REFUSE.opens(phrasing.after_filler(typed.text)))
+    complains = again or bool(
+        cues.CORRECT.search(typed.text[:240]) or cues.REFUSE.opens(phrasing.after_filler(typed.text))
+    )
     for number, sentence in enumerate(prose.sentences(typed.text)):
         is_order = re.search(r"(?i)\b(?:can|could|would|will) you\b", sentence) or not phrasing.is_question(sentence)
         if prose.length(sentence) > _LONGEST_SENTENCE or _FOR_NOW.search(sentence) or cues.LATER.search(sentence):

@@ -11,10 +11,11 @@ from sessionmem.model import StoredEvent
 from sessionmem.text import patches
 
 _NAME = re.compile(r"(?:^|/)(?:AGENTS(?:\.override)?|CLAUDE|GEMINI|SKILL)\.md$")
-_CODEX = re.compile(r"<(INSTRUCTIONS|user_instructions)>\n+(.*?)\n*</\1>", re.DOTALL)
+_CODEX = re.compile(r"</?(?:INSTRUCTIONS|user_instructions)>")
 _PROJECT_DOC = "\n\n--- project-doc ---\n\n"  # Before it stands the user's own file.
-_CLAUDE = re.compile(r"^Contents of (\S.*?\.md)(?: \(.*\))?:\n\n", re.MULTILINE)
-_SKILL = re.compile(r"<path>(.+?)</path>\n(.*)\n</skill>", re.DOTALL)
+_CLAUDE = re.compile(r"^Contents of (\S.{0,500}?\.md)(?: \(.{0,200}\))?:\n\n", re.MULTILINE)
+_AFTER_FILES = re.compile(r"\n(?:# [a-z]{1,20}[A-Z]\w{1,20}\n| {1,20}IMPORTANT: )")
+_SKILL = re.compile(r"<path>(.{1,1000}?)</path>\n")
 _NUMBERED = re.compile(r"^ *(\d+)[\t→](.*)", re.MULTILINE)
 _MOST = 0.8
 
@@ -82,14 +83,18 @@ def shown(history: History) -> dict[str, Shown]:
 
 
 def _injected(event: StoredEvent, folder: str) -> Iterator[tuple[str, str]]:
-    if event.name == "instructions" and (block := _CODEX.search(event.text)):
-        yield "AGENTS.md", block[2].rpartition(_PROJECT_DOC)[2].partition("\n\n## Skills\n")[0].rstrip("\n") + "\n"
+    if event.name == "instructions" and (blocks := _CODEX.split(event.text)[1:]):
+        yield "AGENTS.md", _ended(blocks[0].rpartition(_PROJECT_DOC)[2].partition("\n\n## Skills\n")[0])
     elif event.name == "instructions":
         parts = _CLAUDE.split(event.text)
         for path, text in zip(parts[1::2], parts[2::2], strict=True):
-            yield paths.relative(folder, paths.normal(path)), re.split(r"\n+(?:# \w+[A-Z]\w+\n| +IMPORTANT: )", text)[0]
+            yield paths.relative(folder, paths.normal(path)), _ended(_AFTER_FILES.split(text)[0])
     elif event.text.startswith("<skill>") and (skill := _SKILL.search(event.text)):
-        yield paths.relative(folder, paths.normal(skill[1])), skill[2].rstrip("\n") + "\n"
+        yield paths.relative(folder, paths.normal(skill[1])), _ended(event.text[skill.end() :].removesuffix("</skill>"))
+
+
+def _ended(text: str) -> str:
+    return text.strip("\n") + "\n"
 
 
 def _read(event: StoredEvent) -> tuple[str, int] | None:

@@ -34,7 +34,7 @@ _ORDERS = cues.Cue(
 )
 _HOUSEKEEPING = cues.Cue(
     r"""(?:to|can|should|and) (?:commit|push|merge|rebase|squash|proceed|continue|verify|check)|commit (?:it|th\w+)
-    (?:open|create|creat|prepar)\w* (?:a|the|that) (?:[\w-]+ )?pr|worth (?:verifying|checking)|\w+ive check|want me to
+    (?:open|creat|prepar)\w{0,3} (?:a|the|that) (?:[\w-]{1,20} )?pr|worth (?:verifying|checking)|\w+ive check|want me to
     do you want|gh pr|\d+ \w+ later"""
 )
 _LEANS = cues.Cue(r"(?:or|but|and|either|only|that|this|these|those|it|they|both|so|once)|[a-d1-9]\)|\d+ \|")

@@ -15,7 +15,7 @@ from sessionmem.indexes.provenance import outcomes, tables
 from sessionmem.indexes.provenance.tables import corrected_sessions
 from sessionmem.store import OwnerChanges, Store
 
-_RULES = 18
+_RULES = 19
 """Raise it when anything in `derive` gives other results. New weights and kinds of entity are noticed without it."""
 _DERIVE = Path(derive.__file__).parent
 _NOTICED = sorted([*_DERIVE.glob("entities/kinds/*.py"), *_DERIVE.glob("reader/weights.npz")])
