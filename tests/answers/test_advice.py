@@ -268,6 +268,7 @@ LOCK = "fatal: Unable to create '/a/.git/index.lock': File exists."
         ([("jq . a", "bash: jq: command not found", 127), ("brew install jq",), ("jq . a", "{}")], "`brew install jq`"),
         ([("git add a", LOCK, 128), ("rm .git/index.lock",), ("git add a",)], None),
         ([("python load.py", SHIM, 1)], None),
+        ([("ls plans/*.md", "zsh:1: no matches found: plans/*.md", 1)], None),
     ],
 )
 def test_the_known_cause_of_an_error_in_two_sessions(archive, commands, expected):

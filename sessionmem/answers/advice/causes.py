@@ -123,23 +123,20 @@ def _of_the_shell(history: History) -> Iterator[Lesson]:
         met.sort(key=lambda one: one.event.time or "")
         if len({one.event.session for one in met}) < 2:
             continue
-        if not program:
-            text = _of_globs([one.words.partition("found: ")[2] for one in met])
+        if not program and (text := _of_globs([one.words.partition("found: ")[2] for one in met])):
             gists = Gist(prose.topic("quote"), one_of=prose.topic("zsh glob")), Gist(prose.topic("zsh match"))
             yield Lesson("error", (Point(text, gists),), tuple(met))
-        elif not _ran_since(history, program, met[-1].event):
+        elif program and not _ran_since(history, program, met[-1].event):
             text = f"`{program}` is not installed here, so do not call it."
             gists = Gist(prose.topic(program), forbids=True), Gist(prose.topic(f"{program} unavailable"))
             yield Lesson("error", (Point(text, gists),), tuple(met))
 
 
-def _of_globs(globs: Sequence[str]) -> str:
-    """A flag or a query was never meant for the shell."""
+def _of_globs(globs: Sequence[str]) -> str | None:
+    """Only if one was a flag or a query. A pattern for files that are not there would have found nothing anyway."""
     literal = Counter(glob for glob in globs if re.fullmatch(r"-[^`]{1,60}|[^`*]{1,60}\?\w+=[^`]{0,20}", glob))
     cause = "The shell is zsh, where a `*` or `?` that matches no file stops the command with `no matches found`."
-    if literal:
-        return f"{cause} Quote arguments such as `'{literal.most_common(1)[0][0]}'`."
-    return f"{cause} For files that may not exist, give a quoted pattern to `find` or `rg -g`."
+    return f"{cause} Quote arguments such as `'{literal.most_common(1)[0][0]}'`." if literal else None
 
 
 def _was_typed(word: str, event: StoredEvent) -> bool:

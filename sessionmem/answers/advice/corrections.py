@@ -33,7 +33,7 @@ _REPROACH = cues.Cue(
     r"why (?:did|do|are|would) you|you keep|you(?:'re| are) still|i didn'?t (?:ask|tell) you to|you(?= \w+ed\b.* again)"
 )
 _EXCEPT = cues.Cue(r"unless|without|until|because|except")
-_TRAILER = re.compile(r"(?i)(?:[\s,]{1,3}(?:please|pls|thanks|again|ok)){0,3}[\s.!?,;。！]{0,20}$")
+_TRAILER = re.compile(r"(?i)(?:[\s,]{1,3}(?:please|pls|thanks|again|ok)){0,3}[\s.!?,;。！\\]{0,20}$")
 _BAN = cues.Cue(
     rf"""(?:(?:you|we) (?:should |must |can )?)?(?:{words.NEGATION}|do not|stop|avoid|quit|nada de)
     ne \w+ (?:pas|jamais)|(?:i|we) (?:don'?t|do not|never) want
@@ -55,9 +55,9 @@ _FOR_NOW = cues.Cue(r"for now|yet|this time|right now|today|in this case|these|t
 _NO_ORDER = cues.Cue(r"know|think|understand|see|worry|care|sure|idea|problem|need|luck|really|quite|exactly|good")
 _MANNER = cues.Cue(r"answer|reply|respond|speak|be|use|follow|stick")
 _VAGUE = prose.topic(
-    "add always anymore avoid change code codebase create directly dont edit ever every everywhere file go hand include "
-    "instead line make modify need never prefer project put rather repo repository run still stop sure thing time touch "
-    "use want write"
+    "add always anymore avoid change code codebase create directly dont edit ever every everywhere file go hand "
+    "include instead line make modify need never prefer project put rather repo repository run still stop sure thing "
+    "time touch use want write"
 )
 _CHORES = prose.topic(
     "address anything check ci close conflict feedback fix implement issue merge new open plan rebase resolve review "

@@ -1,8 +1,8 @@
 """Merging the mentions of one idea, and finding the deed that carried it out.
 
 To close an idea wrongly is worse than to leave it open. So one statement of later work must name nearly all that the
-idea names, be about little else, and be borne out by the lines that changed. A commit of the idea's own session
-needs only to be mostly in the idea's words.
+idea names, be about little else, and be borne out by the lines that changed. A commit of code in the idea's own
+session needs only to be mostly in the idea's words.
 """
 
 import re
@@ -83,7 +83,8 @@ def _carries_out(deed: Deed, mention: Mention, subject: frozenset[str]) -> bool:
     named, echoed = subject & stated, stated & wording.terms(mention.text)
     if not _agree(mention.text, deed.text) or deed.is_prose > wording.nature(mention.text).of_prose:
         return False
-    is_near = deed.committed_in is not None and deed.committed_in == mention.session and len(named) >= _FEWEST
+    is_own = deed.committed_in is not None and deed.committed_in == mention.session
+    is_near = is_own and len(named) >= _FEWEST and not deed.is_prose
     if is_near and len(echoed) >= max(_FEWEST + 1, _ALL_ABOUT * len(stated)) and not echoed.isdisjoint(deed.shown):
         return True
     fewest = _FEWEST + (mention.anywhere or mention.is_lead)

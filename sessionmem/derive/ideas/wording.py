@@ -17,7 +17,8 @@ _PROPOSES = cues.Cue(
     "可以|可考慮|可考虑|建议|建議|かもしれ|てもいい",
 )
 _CONDITIONAL = cues.Cue(
-    r"""would|could|might(?! need| see| vary)|ought|deserves?|sometime|\w+ '?d be|\w{2,20}(?:rian?|riamos|riam|rait|raient)
+    r"""would|could|might(?! need| see| vary)|ought|deserves?|sometime
+    \w{2,20}(?:rian?|riamos|riam|rait|raient)
     \w{2,20}(?:erebbe|irebbe)|waren?|wurden?|musste|sollte|liesse|бы|можно""",
     "そうです|手もあ|应该|應該|更好",
 )
