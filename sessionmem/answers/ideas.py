@@ -184,5 +184,5 @@ def _prompt(workspace: Workspace, idea: Idea, budget: int) -> str:
             lines.append(f"{'The user' if one.kind == 'user' else 'The agent'} wrote [{one.ref}]:\n{text}")
     block = recall.block("idea", recall.shorten("\n\n".join(lines), max(budget // 2, 60)))
     room = budget - recall.tokens(block)
-    packet = restore(workspace, event.session, room, at=event.ref).text if event and room > 0 else ""
+    packet = restore(workspace, event.session, room, at=event.ref, query=idea.text).text if event and room > 0 else ""
     return "\n".join(filter(None, (block, packet, _HANDOVER)))

@@ -142,7 +142,8 @@ def _quoted(lesson: Lesson) -> tuple[Event, ...]:
 def _passage(occasion: Occasion) -> str:
     event, words = occasion
     if event.kind == "command":
-        return f"{passage(' '.join(event.call.split()), words, _PASSAGE // 2)}\n{words or passage(event.output, '', _PASSAGE // 2)}".strip()
+        call = passage(" ".join(event.call.split()), words, _PASSAGE // 2)
+        return f"{call}\n{words or passage(event.output, '', _PASSAGE // 2)}".strip()
     return passage(event.text, words, _PASSAGE)
 
 
