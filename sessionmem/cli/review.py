@@ -60,7 +60,7 @@ def review(
     sessionmem review --state verified --project .
     sessionmem review s20wr2w357qj --accept --tag auth
     sessionmem review --of idea --project .
-    sessionmem review --of advice --project . --diff | git apply
+    sessionmem review --of advice --project .
     """
     at_most_one({"--accept": accept, "--reject": reject, "--clear": clear})
     at_most_one({"--done": done, "--dismiss": dismiss, "--reopen": reopen})

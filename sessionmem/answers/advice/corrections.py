@@ -229,7 +229,7 @@ def _lesson(groups: Sequence[_Group]) -> Lesson:
         return len(own), fuller, is_rule, sum(usual[one.about] for one in own), own[0].typed.event.time or ""
 
     worded = ([one for one in own if any(_demands(one.text[slice(*one.span)], False))] for own in messages.values())
-    best = sorted(max(filter(None, worded), key=merit), key=lambda one: one.sentence)
+    best = sorted(max((own for own in worded if own), key=merit), key=lambda one: one.sentence)
     sentences = grouped(best, lambda one: one.sentence)
     occasions = [Occasion(own[0].typed.event, own[0].text[slice(*own[0].span)]) for own in messages.values()]
     skill, *others = {own[0].typed.skill for own in messages.values()}
