@@ -49,8 +49,12 @@ def lines(reader: PacketReader, quoter: Quoter, tree: Worktree | None) -> Iterat
 
 
 def _last_edits(reader: PacketReader) -> list[Edit]:
-    """The last edit of each of the repository's files that was not taken back, oldest first."""
-    kept = [edit for edit in reader.work.edits if not edit.reverted_by and not is_outside(edit.path)]
+    """The last edit of each of the repository's files that was not taken back, oldest first.
+
+    If the session's folder is not known, any file may be one of them.
+    """
+    standing = (edit for edit in reader.work.edits if not edit.reverted_by)
+    kept = [edit for edit in standing if not (reader.session.cwd and is_outside(edit.path))]
     last = {path: edit for edit in kept for path in (edit.source if edit.change == "move" else None, edit.path) if path}
     deleted = {path: edit for path, edit in last.items() if edit.change == "delete"}
 

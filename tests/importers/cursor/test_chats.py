@@ -177,3 +177,9 @@ def test_both_stores_give_an_event_the_same_key_and_place(tmp_path_factory, step
     assert [(draft.key, draft.part, draft.text) for draft in written.events] == [
         (draft.key, draft.part, draft.text) for draft in stored.events if draft.kind not in ("reasoning", "compaction")
     ]
+
+
+def test_restore_names_the_changed_files_of_a_chat_whose_folder_is_not_known(archive, tmp_path):
+    chat = Chat().user("List the shows.").call("Write", {"path": "/srv/tv/shows.txt", "contents": "Oz"}, "", {})
+    ingest(archive, write(tmp_path / f"{CHAT}.jsonl", jsonl(chat.lines)))
+    assert "changed: /srv/tv/shows.txt" in archive.restore(CHAT).text
