@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
 from sessionmem.errors import NotFoundError
+from tests.support.feeding import jsonl, write
 from tests.support.reflecting import ingest, on, solve
 from tests.support.transcripts import Transcript
 
@@ -170,6 +173,29 @@ def test_the_line_goes_where_each_agent_reads(archive, repo, tmp_path, files, ta
     assert found.files == targets
     git(repo, "apply", input=found.diff.encode())
     assert advice(archive)[0].status == "written"
+
+
+def test_gemini_reads_its_own_files(archive, repo, tmp_path, monkeypatch):
+    for day, said in enumerate(NPM, 1):
+        start = f"2026-03-0{day}T10:00:00Z"
+        texts = (f"<session_context>\n- **Workspace Directories:**\n  - {repo}\n</session_context>", said)
+        records = [{"sessionId": f"s{day}", "projectHash": sha256(bytes(repo)).hexdigest(), "startTime": start}]
+        records += [{"id": f"m{day}{n}", "timestamp": start, "type": "user", "content": t} for n, t in enumerate(texts)]
+        archive.ingest([write(tmp_path / f"session-{day}.jsonl", jsonl(records))], embed=False)
+    assert [(one.files, one.seen) for one in advice(archive)] == [(("GEMINI.md",), "disk")]
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    (tmp_path / ".gemini").mkdir()
+    (tmp_path / ".gemini/GEMINI.md").write_text("Avoid npm.")
+    assert [one.status for one in advice(archive)] == ["written"]
+
+
+def test_what_other_agents_were_given_counts_as_said(archive, tmp_path):
+    unnamed = claude(3, cwd="/home/dev/shop").attachment("nested_memory", content="Avoid npm.").user("Hi.")
+    archive.ingest([Path(__file__).parents[2] / "fixtures/pi", unnamed.write(tmp_path / "c")], embed=False)
+    said = enumerate((*NPM, "Don't use floats for money.", "No floats for money!"), 1)
+    ingest(archive, *(told(day, text, cwd="/home/dev/shop", remote=None) for day, text in said))
+    written = {one.files: one.written for one in advice(archive)}
+    assert written == {("AGENTS.md",): "Never use floats for money.", ("the injected instructions",): "Avoid npm."}
 
 
 def test_what_is_only_said_to_a_skill_goes_into_it(archive, repo, tmp_path):

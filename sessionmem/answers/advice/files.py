@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessionmem.answers.advice.lessons import History
-from sessionmem.answers.advice.shown import Shown, shown
+from sessionmem.answers.advice.shown import UNNAMED, Shown, shown
 from sessionmem.answers.advice.types import Seen
 from sessionmem.answers.repository import Repository
 from sessionmem.derive.work import is_outside, paths
@@ -28,17 +28,17 @@ class _Reader(NamedTuple):
 
     files: tuple[str, ...]
     also: tuple[str, ...] = ()  # patterns of further files in the project
-    home: tuple[str, str] | None = None  # the variable that moves the user's own file, and its usual folder
+    home: tuple[str, str, str] | None = None  # of the user's own file: a variable, its default, and the rest
 
 
 _READERS = {
     "claude-code": _Reader(
         ("CLAUDE.md", ".claude/CLAUDE.md"),
         ("CLAUDE.local.md", ".claude/rules/*.md"),
-        ("CLAUDE_CONFIG_DIR", "~/.claude"),
+        ("CLAUDE_CONFIG_DIR", "~/.claude", "CLAUDE.md"),
     ),
-    "codex": _Reader(("AGENTS.md",), (), ("CODEX_HOME", "~/.codex")),
-    "gemini-cli": _Reader(("GEMINI.md",), (), ("", "~/.gemini")),
+    "codex": _Reader(("AGENTS.md",), (), ("CODEX_HOME", "~/.codex", "AGENTS.md")),
+    "gemini-cli": _Reader(("GEMINI.md",), (), ("GEMINI_CLI_HOME", "~", ".gemini/GEMINI.md")),
 }
 _ANY_OTHER = _Reader(("AGENTS.md", "CLAUDE.md"), (".github/copilot-instructions.md", ".cursor/rules/*.mdc"))
 _OVERRIDE = "AGENTS.override.md"  # Codex reads it in place of AGENTS.md.
@@ -96,8 +96,10 @@ class Files:
             below = [folder / reader.files[0] for folder in folders if top in folder.parents]
             for path in sorted([*below, *(path for pattern in reader.also for path in top.glob(pattern))]):
                 yield _on_disk(path, path.relative_to(top).as_posix())
+        else:
+            yield self.get(UNNAMED)
         if reader.home:
-            own = Path(os.environ.get(reader.home[0]) or reader.home[1]).expanduser() / reader.files[0]
+            own = Path(os.environ.get(reader.home[0]) or reader.home[1]).expanduser() / reader.home[2]
             yield _on_disk(own, str(own))
 
     def skill(self, name: str) -> File | None:
@@ -137,7 +139,8 @@ class Files:
             is_inside = place.is_relative_to(top.resolve())
             return _on_disk(place, place.relative_to(top.resolve()).as_posix() if is_inside else str(place))
         if known := self._shown.get(path):
-            return File(path, "transcripts", known.text, known.first, known.is_whole, more=known.more)
+            seen: Seen = "nowhere" if known.text is None else "transcripts"
+            return File(path, seen, known.text, known.first, known.is_whole, more=known.more)
         return File(path, "nowhere")
 
     def _imported(self, file: File) -> list[File]:

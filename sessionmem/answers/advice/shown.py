@@ -10,11 +10,16 @@ from sessionmem.derive.work import Edit, Read, is_outside, paths
 from sessionmem.model import StoredEvent
 from sessionmem.text import patches
 
+UNNAMED = "the injected instructions"
+"""Stands for the path where a transcript does not say which file a text is from."""
+
 _NAME = re.compile(r"(?:^|/)(?:AGENTS(?:\.override)?|CLAUDE|GEMINI|SKILL)\.md$")
 _CODEX = re.compile(r"</?(?:INSTRUCTIONS|user_instructions)>")
 _PROJECT_DOC = "\n\n--- project-doc ---\n\n"  # Before it stands the user's own file.
-_CLAUDE = re.compile(r"^Contents of (\S.{0,500}?\.md)(?: \(.{0,200}\))?:\n\n", re.MULTILINE)
-_AFTER_FILES = re.compile(r"\n(?:# [a-z]{1,20}[A-Z]\w{1,20}\n| {1,20}IMPORTANT: )")
+_NAMED = re.compile(
+    r'^Contents of (\S.{0,500}?\.md)(?: \(.{0,200}\))?:\n\n|^<project_instructions path="(.{1,500}?)">\n', re.MULTILINE
+)
+_AFTER_FILES = re.compile(r"\n(?:# [a-z]{1,20}[A-Z]\w{1,20}\n| {1,20}IMPORTANT: |</project_instructions>)")
 _SKILL = re.compile(r"<path>(.{1,1000}?)</path>\n")
 _NUMBERED = re.compile(r"^ *(\d+)[\t→](.*)", re.MULTILINE)
 _MOST = 0.8
@@ -86,9 +91,10 @@ def _injected(event: StoredEvent, folder: str) -> Iterator[tuple[str, str]]:
     if event.name == "instructions" and (blocks := _CODEX.split(event.text)[1:]):
         yield "AGENTS.md", _ended(blocks[0].rpartition(_PROJECT_DOC)[2].partition("\n\n## Skills\n")[0])
     elif event.name == "instructions":
-        parts = _CLAUDE.split(event.text)
-        for path, text in zip(parts[1::2], parts[2::2], strict=True):
-            yield paths.relative(folder, paths.normal(path)), _ended(_AFTER_FILES.split(text)[0])
+        parts = _NAMED.split(event.text)
+        for claude, pi, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+            yield paths.relative(folder, paths.normal(claude or pi)), _ended(_AFTER_FILES.split(text)[0])
+        yield from [] if parts[1:] else [(UNNAMED, event.text)]
     elif event.text.startswith("<skill>") and (skill := _SKILL.search(event.text)):
         yield paths.relative(folder, paths.normal(skill[1])), _ended(event.text[skill.end() :].removesuffix("</skill>"))
 

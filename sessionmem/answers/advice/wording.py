@@ -27,8 +27,8 @@ def standing(advice: Advice) -> str:
         by_hand = ". Add it by hand: a diff needs UTF-8, and a file inside the checkout"
         return f"For {files}{_SEEN[advice.seen] if advice.diff else by_hand}."
     if not advice.since:
-        return f"{files} says so already."
-    since, later = f"{files} has said so since {advice.since[:10]}", count(advice.sessions_since, "session")
+        return f"It is in {files} already."
+    since, later = f"It has been in {files} since {advice.since[:10]}", count(advice.sessions_since, "session")
     if advice.count_since:
         return f"{since}, and it still came up {count(advice.count_since, 'time')} in {later}."
     return f"{since}, and it has not come up in {later}." if advice.sessions_since else f"{since}. No session is later."
