@@ -29,6 +29,7 @@ POLLS = frozenset({"read_bash", "read_powershell"})
 MAX_OUTPUT = 256 * 1024
 
 _EDITOR = {"view": "view", "create": "create", "str_replace": "edit"}  # the commands of `str_replace_editor`
+_FILE = re.compile(r"/session-state/([^/]+)/events\.jsonl$")
 _WORKSPACE = re.compile(r"/session-state/([^/]+)/workspace\.yaml$")
 _TITLE = re.compile(r"^(name|summary): (?:[|>]\S*\r?\n\s*)?(.+)", re.MULTILINE)
 _EXITED = re.compile(r"<[^<>]* with exit code (-?\d{1,10})>")
@@ -47,6 +48,9 @@ class CopilotImporter:
             if event.get("type") == "session.start" and (session := first(data, "sessionId")):
                 cwd = first(as_dict(data.get("context")), "cwd")
                 return Identity(key=f"{PRODUCER}:{session}", attrs={"session": session} | ({"cwd": cwd} if cwd else {}))
+        found = _FILE.search(path.replace("\\", "/"))  # Its first line is damaged.
+        if found and any("parentId" in as_dict(event) for event in head):
+            return Identity(key=f"{PRODUCER}:{found[1]}", attrs={"session": found[1]})
         return None
 
     def side_file(self, path: str) -> Identity | None:
@@ -113,12 +117,14 @@ def _usage(at: Place, key: str, model: str, amounts: list[int], *, shared: bool 
 class _State(Struct):
     started: str = ""
     cwd: str | None = None
-    model: str = ""
+    model: str = ""  # the one that was chosen, for replies that name none
+    replied: str = ""  # the one that gave the last reply
+    is_listed: bool = False
     calls: dict[str, Draft] = {}
     shells: dict[str, Draft] = {}  # commands that went on in the background, by their shell's id
     polls: dict[str, str] = {}  # the shell that each call reads
     agents: dict[str, str] = {}  # subagents' names, by their ids
-    offered: dict[str, str] = {}  # hashes of what the last system prompt gave
+    offered: dict[str, str] = {}  # the key of each text that a system prompt gave, by its hash
     tokens: _Tokens = field(default_factory=_Tokens)
 
 
@@ -132,6 +138,9 @@ class _Reader(ObjectReader[_State]):
         if agent := as_id(value.get("agentId")) or as_id(data.get("parentToolCallId")):
             at.speaker = state.agents.setdefault(agent, first(data, "agentDisplayName", "agentName") or "subagent")
             trim(state.agents, calls.MAX_OPEN)
+        if not state.is_listed:
+            state.is_listed = True
+            yield SessionDraft(id=at.session, producer=PRODUCER)
         key = as_id(value.get("id")) or digest(kind, at.time)
         is_copy = bool(at.time and at.time < state.started)  # A fork begins with its parent's events, ids and all.
         for item in (self._session if kind.startswith("session.") else self._event)(at, key, kind, data):
@@ -172,7 +181,6 @@ class _Reader(ObjectReader[_State]):
         host, name = first(context, "repositoryHost") or "github.com", first(context, "repository")
         return SessionDraft(
             id=at.session,
-            producer=PRODUCER,
             started=self._state.started or None,
             cwd=self._state.cwd,
             repository=self._origin.attrs.get("repository") or (f"https://{host}/{name}" if name else None),
@@ -206,12 +214,13 @@ class _Reader(ObjectReader[_State]):
             yield at.draft(key, "context", first(data, "reason") or kind, "interrupt")
 
     def _system(self, at: Place, key: str, prompt: str) -> Iterator[Draft]:
-        """The prompt comes again and again. Only what differs between projects is kept, and only when it changes."""
-        instructions = "\n\n".join(map(str.strip, _INSTRUCTIONS.findall(prompt)))
+        """Only what differs between projects. A repeat does not replace its first, but is forgotten with it."""
+        instructions, offered = "\n\n".join(map(str.strip, _INSTRUCTIONS.findall(prompt))), self._state.offered
         for name, text in (("instructions", instructions), ("skills", calls.offered_skills(prompt))):
-            if text and self._state.offered.get(name) != digest(text):
-                self._state.offered[name] = digest(text)
-                yield at.draft(f"{key}:{name}", "context", text, name)
+            if text:
+                at.pointer, at.revision = "/data/content", -(digest(text) in offered)
+                yield at.draft(offered.setdefault(digest(text), f"{key}:{name}"), "context", text, name)
+        trim(offered, calls.MAX_OPEN)
 
     def _reply(self, at: Place, key: str, data: Json) -> Iterator[Item]:
         state, requests = self._state, as_list(data.get("toolRequests"))
@@ -226,7 +235,8 @@ class _Reader(ObjectReader[_State]):
         for number, request in enumerate(map(as_dict, requests)):
             at.pointer = f"/data/toolRequests/{number}"
             yield from self._call(at, f"{key}:{number}", request)
-        if model and not at.speaker and not requests:
+        if model and model != state.replied and not at.speaker:
+            state.replied = model
             yield SessionDraft(id=at.session, model=model)
         yield from state.tokens.reply(at, model, total(data, "outputTokens"))
 

@@ -33,11 +33,16 @@ class PiImporter:
     renamed_tools = frozenset(TOOLS)
 
     def identify(self, path: str, head: Sequence[Any]) -> Identity | None:
-        header = next(filter(_is_header, map(as_dict, head)), None)
-        if not header:
+        values, named = [as_dict(value) for value in head], _FILE_NAME.fullmatch(PureWindowsPath(path).name)
+        if header := next(filter(_is_header, values), None):
+            attrs = {"session": header["id"], "cwd": header["cwd"]}
+        elif named and any(
+            value.get("type") == "message" and "role" in as_dict(value.get("message")) for value in values
+        ):
+            attrs = {"session": named[1]}  # Its first line is damaged.
+        else:
             return None
-        attrs = {"session": header["id"], "cwd": header["cwd"]}
-        return Identity(key=f"{PRODUCER}:{header['id']}", attrs=attrs)
+        return Identity(key=f"{PRODUCER}:{attrs['session']}", attrs=attrs)
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
         return _Reader(origin, state, _State())
@@ -86,11 +91,13 @@ class _Reader(ObjectReader[_State]):
 
     def _read(self, record: Record, value: Json) -> Iterator[Item]:
         attrs, tree = self._origin.attrs, self._state.tree
-        if value.get("type") == "session":
-            yield self._session(value)
+        is_header = value.get("type") == "session"
+        if not tree.last:
+            yield self._session(value if is_header else {})
+        if is_header:
             return
         yield from tree.add(attrs["session"], value)
-        at = Place(record=record, session=attrs["session"], cwd=attrs["cwd"], ordinal=tree.last)
+        at = Place(record=record, session=attrs["session"], cwd=attrs.get("cwd"), ordinal=tree.last)
         at.time = as_time(value.get("timestamp"))
         message = as_dict(value.get("message")) or value
         key, written = self._key(value, message), as_id(message.get("timestamp"))
@@ -105,7 +112,8 @@ class _Reader(ObjectReader[_State]):
             spent.input, spent.cached = total(usage, "input", "cacheRead", "cacheWrite"), total(usage, "cacheRead")
             spent.output = total(usage, "output")
             spent.key = digest(written, message.get("responseId"), spent.input, spent.output)
-            yield from [spent] if spent.input or spent.output else []
+            if spent.input or spent.output:
+                yield spent
 
     def _session(self, header: Json) -> SessionDraft:
         attrs = self._origin.attrs
@@ -117,7 +125,7 @@ class _Reader(ObjectReader[_State]):
             parent=parent,
             relation="fork" if parent else None,
             started=as_time(header.get("timestamp")),
-            cwd=attrs["cwd"],
+            cwd=attrs.get("cwd"),
             repository=attrs.get("repository"),
         )
 

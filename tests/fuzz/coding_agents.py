@@ -1,31 +1,33 @@
-"""Fuzz the Codex and Claude Code importers: `python -m tests.fuzz.coding_agents codex|claude -max_total_time=60`.
+"""Fuzz a coding agent's reader: `python -m tests.fuzz.coding_agents NAME -max_total_time=60`.
 
-Needs atheris. Each input damages a sample transcript, which must then be read without an exception, and the same
-with pauses as without.
+Needs atheris. NAME is `codex`, `claude`, `gemini-cli`, `copilot-cli` or `pi`. Each input damages a sample transcript,
+which must then be read without an exception, and the same with pauses as without.
 """
 
 import contextlib
 import json
 import sys
-from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["sessionmem.importers"]):
-    from sessionmem.importers.claude import ClaudeImporter
-    from sessionmem.importers.codex import CodexImporter
+    from sessionmem.importers.registry import importers
 
-from tests.support import readers, transcripts
+    importers()
+
+from tests.support import feeding, readers, transcripts
 
 WINDOW = 16
 
 
 def main():
-    if sys.argv[1] == "codex":
-        paths = sorted((Path(__file__).parents[2] / "fixtures" / "codex").glob("*/*/rollout-*.jsonl"))
-        importer, samples = CodexImporter(), [path.read_bytes().split(b"\n")[:-1] for path in paths]
+    name, origin = sys.argv[1], None
+    if name == "claude":
+        importer, samples = importers()["claude-code"], [transcripts.varied().lines]
     else:
-        importer, samples = ClaudeImporter(), [transcripts.varied().lines]
+        paths = sorted((feeding.FIXTURES / name).rglob("*/rollout-*.jsonl" if name == "codex" else "*.jsonl"))
+        importer, samples = importers()[name], [path.read_bytes().split(b"\n")[:-1] for path in paths]
+        [origin] = feeding.read(paths[0]).origins
 
     def run(data):
         source = atheris.FuzzedDataProvider(data)
@@ -45,7 +47,7 @@ def main():
             with contextlib.suppress(ValueError):
                 head.append(json.loads(line))
         importer.identify("/sample.jsonl", head)
-        assert readers.read(importer, lines, {choose(len(lines))}) == readers.read(importer, lines)
+        assert readers.read(importer, lines, {choose(len(lines))}, origin) == readers.read(importer, lines, (), origin)
 
     atheris.Setup([sys.argv[0], *sys.argv[2:]], run)
     atheris.Fuzz()

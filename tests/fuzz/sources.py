@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["sessionmem"]):
 from tests.support import chats, feeding, readers
 
 SAMPLES = feeding.samples()
-MOST_LINES = 12
+WINDOW = 12  # lines, after the first
 
 
 def cut_anything(data, path):
@@ -61,6 +61,8 @@ def damaging_fields(importer):
             return source.ConsumeIntInRange(0, n - 1)
 
         lines = samples[choose(len(samples))]
+        start = 1 + choose(max(len(lines) - 1, 1))
+        lines = [lines[0], *lines[start : start + WINDOW]]
         values = [*readers.ODD_VALUES, source.ConsumeUnicode(choose(48))]
         for _ in range(choose(8)):
             lines = readers.damage(lines, choose, values)
@@ -74,7 +76,7 @@ def as_lines(data):
     try:
         value = json.loads(data)
     except ValueError:
-        return data.splitlines()[:MOST_LINES]
+        return data.splitlines()
     return feeding.jsonl(value if isinstance(value, list) else [value]).splitlines()
 
 

@@ -62,6 +62,14 @@ def test_what_a_rewind_took_out_of_the_file_stays_as_undone(archive, tmp_path):
     assert events(archive) == found
 
 
+def test_a_system_prompt_is_forgotten_with_its_repeats(archive):
+    ingest(archive, COPILOT / COPILOT_ID)
+    [listed] = [event for event in events(archive) if event.name == "skills"]
+    assert listed.source.lines == (3,)
+    archive.forget(event=listed.ref)
+    assert texts(archive, COPILOT_ID, name="skills") == []
+
+
 def test_only_what_was_typed_is_the_persons(tmp_path):
     said = [
         {"content": "Ship it", "transformedContent": "<current_datetime/> Ship it"},

@@ -1,4 +1,4 @@
-"""Driving the Codex and Claude Code readers directly, and damaging their input."""
+"""Driving coding agents' readers directly, and damaging their input."""
 
 import json
 
@@ -21,9 +21,9 @@ def _origin(importer):
     return Origin(importer=importer.name, key="key", path="/sample.jsonl", name="sample.jsonl")
 
 
-def read(importer, lines, pauses=()):
+def read(importer, lines, pauses=(), origin=None):
     """What the store would end up with, reading on from a saved state before each record in `pauses`."""
-    origin = _origin(importer)
+    origin = origin or _origin(importer)
     reader = importer.reader(origin, None)
     last, others = {}, []
     for index, line in enumerate(lines):

@@ -16,6 +16,8 @@ from sessionmem.model import Origin
 PRODUCER = "gemini-cli"
 MAX_MESSAGES = 10_000
 """How far back a rewind can reach."""
+MAX_VERSIONS = 100
+"""How many lines that repeat one message an event cites."""
 
 _JOURNAL = 2.0**40  # the revision of a journal's events. It takes over from the object, whose revision is its time
 _BURST = 0.1  # Seconds between two messages that were written in one go.
@@ -71,8 +73,8 @@ class _Reader(ObjectReader[_State]):
             yield from self._message(at, "", value)
         elif "messages" in change:
             yield from self._history(at, as_list(change["messages"]))
-        elif title := first(change, "summary"):
-            yield from [] if "kind" in attrs else [SessionDraft(id=at.session, title=title, revision=at.revision)]
+        elif first(change, "summary") and "kind" not in attrs:  # That of a subagent is its result.
+            yield SessionDraft(id=at.session, title=change["summary"], revision=at.revision)
         elif start := state.ordinals.get(as_id(value.get("$rewindTo"))):
             state.rewound = start, state.count + 1
             yield Undo(session=at.session, start=start, stop=state.count + 1)
@@ -138,7 +140,7 @@ class _Reader(ObjectReader[_State]):
         sources = state.sources if key == state.last else {}
         for draft in drafts:
             records, lines, pieces = sources.get(draft.key, ([], [], []))
-            if at.record.index not in records:
+            if at.record.index not in records and len(records) < MAX_VERSIONS:
                 draft.records[:0], draft.lines[:0], draft.pieces[:0] = records, lines, pieces
             draft.part = attrs["started"]
             draft.ordinal = 0 if draft.kind == "compaction" else draft.ordinal  # No rewind takes it back.

@@ -26,7 +26,7 @@ def working_directory(path: str, header: Json, head: list[Json]) -> str | None:
     named += map(as_str, as_list(header.get("directories")))
     registry = as_dict(try_decode(_small_file(project.parent.parent / "projects.json"))) if project else {}
     for folder in (*named, *as_dict(registry.get("projects")), *_folders_of_files(messages)):
-        if hashlib.sha256(folder.encode()).hexdigest() == header["projectHash"]:
+        if hashlib.sha256(folder.encode(errors="replace")).hexdigest() == header["projectHash"]:
             return folder
     return next(filter(None, named), None)
 

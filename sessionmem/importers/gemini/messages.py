@@ -17,7 +17,7 @@ TOOLS: calls.Tools = {
     "read_file": "read",
     "write_todos": "plan",
     "activate_skill": "skill",
-    "invoke_agent": "task",
+    **dict.fromkeys(("invoke_agent", "generalist", "codebase_investigator"), "task"),
     "ask_user": "form",
 }
 OPENINGS = {
