@@ -111,7 +111,7 @@ class Rollout:
 
     def fork(self):
         """A fork by copy: a new header, then this rollout's records with new times."""
-        child = Rollout(cwd=self.cwd, start=(self.clock + timedelta(hours=1)).isoformat(), forked_from_id=self.id)
+        child = type(self)(cwd=self.cwd, start=(self.clock + timedelta(hours=1)).isoformat(), forked_from_id=self.id)
         for line in self.lines:
             record = json.loads(line)
             child.record(record["type"], record["payload"])

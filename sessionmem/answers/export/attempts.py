@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import permutations
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ _DROPPED = 5  # words that a retry may lack. With more it does something else
 _FURTHER = 15  # lines that a correction may add elsewhere
 _MISMATCH = re.compile(r"(?i)failed to find|(?:not|n't) (?:be )?f[io]u?nd|found \d+ matches|invalid patch")
 _LOOKING = ("read", "plan", "Grep", "Glob")
+_CANCELLED = "Sibling tool call errored"  # The call was sent along with the failed one, and did not run.
 _FAR = "too much lies between the attempts"
 _ONLY_ADDS = "the working attempt only adds to the failed one"
 _TANGLED = "the correction cannot be folded into the attempt"
@@ -160,7 +162,8 @@ def _amended(history: History, tried: Sequence[Edit], later: Sequence[Edit], pro
     mistake = written - _lines(working, "+")
     if not mistake:
         raise UnfitError(_ONLY_ADDS)
-    if written & _lines(working, "-") or mistake & _lines(working, " "):
+    cancel = any(_lines([one], "+") & _lines([other], "-") for one, other in permutations(working, 2))
+    if cancel or written & _lines(working, "-") or mistake & _lines(working, " "):
         raise UnfitError(_TANGLED)
     return Attempts(_prompt(history, failed[0], calls[-1]), failed, working, (*proof, *refs))
 
@@ -181,7 +184,10 @@ def _retried(history: History, failed: StoredEvent, error: Error) -> Attempts:
     looks: list[StoredEvent] = []
     for event in history.around(failed, _REACH)[1]:
         if event.kind == failed.kind and event.ok and _corrects(history, event, failed, error):
-            return Attempts([*_prompt(history, failed, event), *looks], [failed], [event])
+            prompt = [*_prompt(history, failed, event), *looks]
+            if failed.kind == "command" and any(one.kind == "user" and error.command in one.text for one in prompt):
+                raise UnfitError("the user asked for the failed call")
+            return Attempts([one for one in prompt if _CANCELLED not in one.output], [failed], [event])
         if event.kind in ("user", *CALLS):
             if len(looks) == _LOOKS or not _only_looks(history, event):
                 break

@@ -14,7 +14,7 @@ from sessionmem.text import patches
 OUTPUT_SIZES = (24_000, 4000, 1500)
 """The characters that are kept of a result: the first that lets the conversation fit."""
 
-_HOUSEKEEPING = re.compile(r"/(?:compact|clear|model|resume|exit|plugin|reload-plugins)(?:\s|$)")
+_HOUSEKEEPING = re.compile(r"/(?:compact|clear|context|cost|model|resume|exit|plugin|reload-plugins)(?:\s|$)")
 _SHARED = {"command": "shell", "edit": "apply_patch"}
 _BOOKKEEPING = ("plan", "TaskUpdate", "ToolSearch")
 _NUMBERED = re.compile(r"(?m)^ {0,6}(\d{1,7})[→\t]")
@@ -28,11 +28,15 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", l
 
 
 class Conversation(NamedTuple):
-    """Masked events. `earlier` are those that it needs from before its request, and no cut takes a `needed` line."""
+    """Masked events. `earlier` are those that it needs from before its request, and no cut takes a `needed` line.
+
+    `unfounded` are the refs of the steps that use what it does not show.
+    """
 
     earlier: Sequence[StoredEvent]
     events: Sequence[StoredEvent]
     needed: Set[str]
+    unfounded: Set[str]
     cwd: str | None
 
 
@@ -86,12 +90,8 @@ def messages(conversation: Conversation, size: int, unwanted: Collection[str] = 
                 text = f"{found.pop().content}\n\n{text}"
             found.append(Message(role=role, content=text))
             continue
-        spoke = found and found[-1].role == "assistant" and not found[-1].tool_calls
         made = call(event, conversation.cwd)
-        content = found.pop().content if spoke else None
-        found.append(
-            Message(role="assistant", content=content, tool_calls=(made,), weight=0 if event.ref in unwanted else None)
-        )
+        found.append(Message(role="assistant", tool_calls=(made,), weight=0 if event.ref in unwanted else None))
         found.append(Message(role="tool", tool_call_id=made.id, content=_result(event, size, needed)))
     return found
 

@@ -1,23 +1,19 @@
 """The examples of the datasets: conversations, and pairs of a failed and a working attempt."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from sessionmem.answers.export import attempts, chat, tasks
+from sessionmem.answers.export import attempts, chat, flaws
 from sessionmem.answers.export.chat_types import Message, PreferenceExample, Prompt, SftExample
-from sessionmem.answers.export.context import UNSEEN, Context, rests_on_unseen
+from sessionmem.answers.export.context import Context
 from sessionmem.answers.export.datasets import TOO_LONG, Example, Features, UnfitError, fits, write
-from sessionmem.answers.export.history import CALLS, History, Task, histories, is_answer, only_urges
+from sessionmem.answers.export.grounding import is_hindsight
+from sessionmem.answers.export.history import History, Task, histories
 from sessionmem.answers.export.job import Job
-from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.model import StoredEvent
-from sessionmem.text import prose
 
-_BRIEF = 12  # words
-_REWRITTEN = 0.3
 _MESSAGES = {"list": "json"}
 _FEATURES: dict[str, Features] = {
     "sft": {"messages": _MESSAGES, "tools": _MESSAGES},
@@ -32,74 +28,21 @@ def write_dataset(job: Job, folder: Path, validation: float) -> None:
 
 
 def conversations(history: History) -> Iterator[Example]:
-    """Each task from its request to the agent's answer. The talk that a request answers is part of its example."""
-    context, found, covered = Context(history), [], set[str]()
-    for task in reversed(history.tasks):
-        if task.request.ref in covered or not history.admits(
-            history.name(task), task.events, history.state(task.events)
-        ):
+    """Each task from its request to the agent's answer."""
+    context = Context(history)
+    for task in history.tasks:
+        if not history.admits(history.name(task), task.events, history.state(task.events)):
             continue
         try:
-            if flaw := _flaw(history, task):
+            if flaw := flaws.flaw(history, task):
                 raise UnfitError(flaw)
-            said, example = context.statement(task.events), None
-            if talk := _talk(history, task):
-                with suppress(UnfitError):
-                    opening = context.conversation(context.statement(talk.events), [*talk.events, *task.events])
-                    example = _conversation(history, task, opening)
-                    covered.add(talk.request.ref)
-            found.append(example or _conversation(history, task, context.conversation(said, task.events)))
+            yield _conversation(history, task, context.conversation(context.statement(task.events), task.events))
         except UnfitError as reason:
             history.job.leave(history.name(task), str(reason))
-    return reversed(found)
-
-
-def _flaw(history: History, task: Task) -> str | None:
-    """Why a task is nothing to imitate, if it is not."""
-    steps = [event for event in task.events if event.kind in ("user", "assistant", *CALLS)]
-    after = history.task_of(task.request, 1)
-    if task.mixed:
-        return "the user sent more amid the work"
-    answered = steps[-1].ended or steps[-1].time
-    if not is_answer(steps[-1]) or any(answered and (step.ended or "") > answered for step in steps):
-        return "the agent did not finish its answer"
-    if after and after.request.ref in history.corrections:
-        return "the user corrected it"
-    if _is_redone(history, task, after):
-        return "part of its change was later taken back or rewritten"
-    if only_urges(task.request) or cues.WRAP_UP.opens(phrasing.after_filler(task.request.text)):
-        return "it only finishes earlier work"
-    if rests_on_unseen([event for event in task.events if event.id <= steps[-1].id]):
-        return UNSEEN
-    return None
-
-
-def _is_redone(history: History, task: Task, after: Task | None) -> bool:
-    """Whether later work undid one of its edits but not all, or the next task replaced much of what it wrote."""
-    edits = history.within(history.work.edits, task.events)
-    kept = [edit for edit in edits if not edit.reverted_by]
-    if kept and any(edit.reverted_at and edit.reverted_at[0] > task.events[-1].id for edit in edits):
-        return True
-    written = {(edit.path, line) for edit in kept for line in edit.added}
-    following = history.within(history.work.edits, after.events) if after else ()
-    removed = {(edit.path, line) for edit in following for line in edit.removed}
-    return len(written & removed) > _REWRITTEN * len(written)
-
-
-def _talk(history: History, task: Task) -> Task | None:
-    """The task before, if it was a question of its own that changed nothing, and this request is a brief reply."""
-    before = history.task_of(task.request, -1)
-    is_reply = tasks.leans(task.request) and prose.length(task.request.text) <= _BRIEF
-    if not (before and is_reply) or tasks.leans(before.request) or _flaw(history, before):
-        return None
-    delivers = history.within(history.work.deliveries, before.events)
-    return before if history.state(before.events) == "answered" and not delivers else None
 
 
 def _conversation(history: History, task: Task, conversation: chat.Conversation) -> Example:
-    edits = history.within(history.work.edits, task.events)
-    unwanted = {edit.ref for edit in edits if edit.reverted_by not in (None, edit.ref)}  # An undoing names itself.
-    unwanted |= {event.ref for event in task.events if event.kind == "edit" and event.ok is False}
+    unwanted = flaws.unwanted(history, conversation)
 
     def body(size: int) -> SftExample:
         messages = chat.messages(conversation, size, unwanted)
@@ -125,10 +68,15 @@ def preferences(history: History) -> Iterator[Example]:
 
 
 def _pair(history: History, context: Context, name: str, found: attempts.Attempts) -> Example:
-    conversation = context.conversation(context.statement(found.prompt), found.prompt, found.working)
     sides = [[*filter(None, map(history.job.shareable, calls))] for calls in (found.working, found.failed)]
     if not all(sides) or _calls(sides[0]) == _calls(sides[1]):
         raise UnfitError("the two attempts cannot be told apart")
+    conversation = context.conversation(context.statement(found.prompt), found.prompt, sides[0])
+    corrections = [call for call in history.named(found.proof) if call.kind == "edit"] or found.working
+    later = history.between(found.failed[0], corrections[-1])
+    known = [*(event.text for event in (*conversation.earlier, *conversation.events)), _calls(found.failed)]
+    if conversation.unfounded or any(is_hindsight(call, known, later) for call in sides[0]):
+        raise UnfitError("the working attempt uses what nothing before the failure shows")
     good, bad = (
         Message(role="assistant", tool_calls=tuple(chat.call(event, conversation.cwd) for event in side))
         for side in sides

@@ -91,7 +91,7 @@ class History:
         for turn in self._turns():
             last = next((event for event in reversed(found[-1].events) if _is_step(event)), None) if found else None
             if last and not is_answer(last) and last.name != "interrupt":
-                found[-1].mixed |= not (last.kind == "user" or last.name in FORMS or only_urges(turn[0]))
+                found[-1].mixed |= not (last.name in FORMS or only_urges(turn[0]))
                 found[-1].events += turn
             elif last and is_answer(last) and self._only_checks(turn) and self.state(found[-1].events) == "applied":
                 found[-1].events += turn
@@ -159,6 +159,10 @@ class History:
         """So many events before one, and after it."""
         place = self._places[event.ref]
         return self.events[max(place - count, 0) : place], self.events[place + 1 : place + 1 + count]
+
+    def between(self, first: StoredEvent, stop: StoredEvent) -> Sequence[StoredEvent]:
+        """The events from one up to another, without that."""
+        return self.events[self._places[first.ref] : self._places[stop.ref]]
 
     def within(self, actions: Sequence[A], events: Sequence[StoredEvent]) -> Sequence[A]:
         """Those of the actions that lie from the first of the events to the last."""

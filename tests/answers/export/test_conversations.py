@@ -4,11 +4,13 @@ import json
 
 import pytest
 
-from tests.support.reflecting import ingest, on, solve
+from tests.support.examples import on
+from tests.support.reflecting import ingest, solve
 from tests.support.transcripts import Transcript
 
 OFFER = "Two ways to stop the drift:\n1. Round each line to cents.\n2. Keep the totals as integers."
 DRIFT = "Why do the invoice totals drift by a cent?"
+UNFOUNDED = "the agent uses what nothing before it shows"
 FILE = "\n".join(f"rate_{number} = lookup_rate({number})" for number in range(1200))
 
 
@@ -46,13 +48,14 @@ def test_each_task_of_an_episode_is_an_example(export):
 
 
 def test_a_reply_comes_with_the_turn_that_it_answers(export):
-    session = on(1).user(DRIFT).command("cat invoice.py", "total = total").assistant(OFFER)
-    [messages], _ = export(solve(session, "invoice", "option 2"), state="any")
-    assert said(messages) == [DRIFT, "option 2"] and messages[3]["content"] == OFFER
+    session = on(1).user(DRIFT).command("rg round", "invoice.py:8:# round").assistant(OFFER)
+    [messages], _ = export(solve(session, "invoice", "option 2"))
+    [request] = said(messages)
+    assert DRIFT in request and OFFER in request and request.endswith("option 2")
 
 
 def test_earlier_work_is_quoted_and_not_trained_on(export):
-    session = on(1).user(DRIFT).patch("invoice.py", "total = float(total)", "total")
+    session = on(1).user(DRIFT).patch("invoice.py", "total = float(total)", "total = total")
     session.command("pytest", "1 failed", 1).assistant(OFFER)
     [messages], _ = export(solve(session, "ledger", "option 2"))
     quoted = f"<earlier_in_session>\n\n[user]\n{DRIFT}\n\n[assistant]\n{OFFER}\n\n</earlier_in_session>"
@@ -62,8 +65,8 @@ def test_earlier_work_is_quoted_and_not_trained_on(export):
 def test_an_answer_that_the_agent_takes_up_is_quoted(export):
     session = solve(on(1), "tax", reply="I added the option banker_rounding, with a threshold of five.")
     session.user("Update the settings schema and the example configuration accordingly.")
-    finish(session.patch("schema.py", "banker_rounding = Option(threshold='five')", "pass"))
-    assert "[assistant]\nI added the option banker_rounding" in said(export(session)[0][1])[0]
+    finish(session.patch("schema.py", "banker_rounding = Option(threshold='five')", "options = []"))
+    assert "[assistant]\nI added the option banker_rounding" in said(export(session)[0][-1])[0]
 
 
 def test_a_patch_comes_with_the_lines_that_it_changes(export):
@@ -90,9 +93,11 @@ def test_a_change_that_the_next_task_rewrites_is_left_out(export):
 
 def test_taking_back_an_earlier_edit_is_trained_on(export):
     session = solve(on(1), "tax").user("Move the rounding from the tax module to the ledger.")
-    session.patch("tax.py", "total = total", "total = round_tax(total)").patch("ledger.py", "round(total)", "total")
+    session.patch("tax.py", "total = total", "total = round_tax(total)").patch(
+        "ledger.py", "round(total)", "total = total"
+    )
     [messages], _ = export(finish(session))
-    assert len(arguments(messages)) == 3 and not any("weight" in message for message in messages)
+    assert len(arguments(messages)) == 4 and not any("weight" in message for message in messages)
 
 
 def test_a_long_result_keeps_the_lines_that_are_then_changed(export):
@@ -103,13 +108,18 @@ def test_a_long_result_keeps_the_lines_that_are_then_changed(export):
 
 
 def test_a_check_that_the_user_asks_for_belongs_to_the_task(export):
-    session = on(1).user("Round the tax totals.").patch("tax.py", "round(total)", "total").assistant("Shall I test it?")
+    session = (
+        on(1)
+        .user("Round the tax totals.")
+        .patch("tax.py", "round(total)", "total = total")
+        .assistant("Shall I test it?")
+    )
     [messages], _ = export(finish(session.user("yes please")))
     assert said(messages) == ["Round the tax totals.", "yes please"]
 
 
 def test_calls_say_where_they_ran_and_what_part_they_read(export):
-    session = Transcript().user("Where are the tax totals rounded?")
+    session = Transcript().user("Where does tax.py round the totals?")
     session.use("Read", {"file_path": "/home/dev/app/tax.py", "offset": 40}).result("    40→a = 1\n    41→b = 2")
     session.fields["cwd"] = "/home/dev/app/tests"
     [messages], _ = export(session.bash("ls", "test_tax.py").assistant("In tax.py."), state="answered")
@@ -119,8 +129,28 @@ def test_calls_say_where_they_ran_and_what_part_they_read(export):
     ]
 
 
+def test_remarks_between_the_calls_are_dropped(export):
+    [messages], _ = export(finish(begun().commentary("The editor says that an import is unused.")))
+    assert [message["content"] for message in messages if message["role"] == "assistant" and "content" in message] == [
+        "Done."
+    ]
+
+
+@pytest.mark.parametrize("removed", ["round(total)", "import os, sys"])
+def test_a_patch_that_broke_the_check_is_not_trained_on(export, removed):
+    session = begun().command("pytest", "NameError: cents\n1 failed in 1s", 1)
+    [messages], _ = export(finish(session.patch("tax.py", "from money import cents", removed)))
+    [mistake] = (message for message in messages if message.get("weight") == 0)
+    assert "+round(total)" in arguments([mistake])[0]["patch"]
+
+
+def test_a_reply_to_a_point_that_is_not_quoted_is_left_out(export):
+    session = on(1).user(DRIFT).assistant(OFFER)
+    assert export(solve(session, "tax", "option 2\nissue1 as well")) == ([], ["the request does not say what to do"])
+
+
 def begun(request="Round the tax totals."):
-    return on(1).user(request).patch("tax.py", "round(total)", "total")
+    return on(1).user(request).patch("tax.py", "round(total)", "total = total")
 
 
 @pytest.mark.parametrize(
@@ -132,7 +162,31 @@ def begun(request="Round the tax totals."):
         (finish(begun("continue")), "it only finishes earlier work"),
         (finish(begun("do it")), "the request does not say what to do"),
         (finish(begun("Make the totals look as in this [image]")), "it rests on an image"),
-        (solve(on(1), "tax", "Round the totals in @tax.py."), "the agent acted on something that no export holds"),
+        (finish(begun().command("pytest", "denied", 1)), "a failed call was repeated unchanged"),
+        (
+            begun().command("npm test", "3 passed\n>>> FULL TURBO").assistant("Done."),
+            "its checks only showed cached results",
+        ),
+        (
+            finish(
+                begun().command("git commit -am Round", "[main 1a2b3c4] Round\n 400 files changed, 9 insertions(+)")
+            ),
+            "it committed files that the session had not changed",
+        ),
+        (
+            finish(begun().patch("tax.py", "round(total, 2)", "round(total)")),
+            "the agent rewrote its change, and no result shows why",
+        ),
+        (
+            finish(on(1).user("Round the totals in @tax.py.").blind("tax.py", "round(total)", "total = total")),
+            UNFOUNDED,
+        ),
+        (finish(on(1).user("Round the tax totals.").patch("tax.py", "round(total)", "}")), UNFOUNDED),
+        (finish(begun().command("cat billing/rounding.md", "To cents.")), UNFOUNDED),
+        (finish(begun().command("git show 9f3c2ab1", "Round")), UNFOUNDED),
+        (finish(begun().command("mail owner@example.org")), UNFOUNDED),
+        (begun().command("pytest", "1 passed in 1s").assistant("The TypeServer warning is false."), UNFOUNDED),
+        (begun().command("pytest", "1 passed in 1s").assistant("All 301 tests pass."), UNFOUNDED),
         (finish(begun().compact("Rounding.")), "the agent acted on something that no export holds"),
     ],
 )

@@ -10,7 +10,8 @@ from sessionmem import Archive
 from sessionmem.masking import anonymous
 from tests.support import schemas
 from tests.support.columns import PARQUET
-from tests.support.reflecting import ingest, on, solve, struggle
+from tests.support.examples import on
+from tests.support.reflecting import ingest, solve, struggle
 
 DATASETS = ("sft", "preference", "evals")
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -40,15 +41,18 @@ def private(tmp_path_factory):
     """A solved task with something private in every sort of event."""
     told = f"Ask owner@example.org, see /home/dev/notes.txt and use {SECRET} there."
     session = on(1, git={"commit_hash": "0" * 40}).context("<environment_context>INJECTED</environment_context>")
-    session.user(f"Fix the crash in the tax module. {told}").command("pytest tests/test_tax.py", f"{told}\n1 failed", 1)
-    session.record("response_item", {"type": "reasoning", "summary": [{"type": "summary_text", "text": "HIDDEN"}]})
-    session.commentary(f"<thinking>HIDDEN</thinking>I'll retry. {told}").patch("tax.py", f"retry() # {told}", "run()")
-    session.command("pytest tests/test_tax.py", "1 failed", 1).commentary("That didn't help. I'll use a lock instead.")
-    session.patch("tax.py", f"lock() # {told}", f"retry() # {told}").command(
-        "pytest tests/test_tax.py", "1 passed in 1s"
+    session.user(f"Fix the crash in tests/test_tax.py. {told}").command(
+        "pytest tests/test_tax.py", f"{told}\n1 failed", 1
     )
+    session.patch("notes.md", told, "No notes yet.", ok=False)
+    session.record("response_item", {"type": "reasoning", "summary": [{"type": "summary_text", "text": "HIDDEN"}]})
+    session.commentary(f"<thinking>HIDDEN</thinking>I'll retry. {told}").patch(
+        "tax.py", "run(retry=True)", "run(once=True)"
+    )
+    session.command("pytest tests/test_tax.py", "1 failed", 1).commentary("That didn't help. I'll use a lock instead.")
+    session.patch("tax.py", "run(lock=True)", "run(retry=True)").command("pytest tests/test_tax.py", "1 passed in 1s")
     with Archive(tmp_path_factory.mktemp("private") / "archive") as archive:
-        yield ingest(archive, session.assistant(f"Fixed. {told}"))
+        yield ingest(archive, session.assistant("Fixed."))
 
 
 @pytest.mark.parametrize("format", DATASETS)
@@ -103,25 +107,25 @@ def test_conversations_follow_the_rules_of_fine_tuning(exported):
 
 def test_a_conversation(archive, tmp_path):
     session = on(1).user("Round the tax totals.").patch("tax.py", "a", "b", ok=False).commentary("Again.")
-    session.patch("tax.py", "round(total)", "total").command("pytest", "1 passed in 1s").assistant("Rounded.")
+    session.patch("tax.py", "round(total)", "total = total").command("pytest", "1 passed in 1s").assistant("Rounded.")
     [example] = examples(ingest(archive, session), "sft", tmp_path / "out")
     assert [(m["role"], m.get("weight")) for m in example["messages"]] == [
         *(("user", None), ("assistant", 0), ("tool", None)),
-        *(("assistant", None), ("tool", None)) * 2,
+        *(("assistant", None), ("tool", None)) * 3,
         ("assistant", None),
     ]
-    assert example["messages"][5]["tool_calls"][0]["function"] == {
+    assert example["messages"][7]["tool_calls"][0]["function"] == {
         "name": "shell",
         "arguments": '{"command": "pytest"}',
     }
-    assert [example["messages"][place]["content"] for place in (3, 6, 7)] == ["Again.", "1 passed in 1s", "Rounded."]
+    assert [example["messages"][place].get("content") for place in (3, 8, 9)] == [None, "1 passed in 1s", "Rounded."]
 
 
 def test_results_are_shortened_until_a_long_conversation_fits(archive, tmp_path):
     session = on(1).user("Round the tax totals.")
-    for number in range(70):
-        session.command(f"cat part{number}.txt", f"w{number} x y z " * 400)
-    session.patch("tax.py", "round(total)", "total").command("pytest", "1 passed in 1s").assistant("Rounded.")
+    for number in range(17):
+        session.command(f"cat part{number}.txt", f"w{number} x y z " * 2000)
+    session.patch("tax.py", "round(total)", "total = total").command("pytest", "1 passed in 1s").assistant("Rounded.")
     [example] = examples(ingest(archive, session), "sft", tmp_path / "out")
     assert (
         "characters left out" in example["messages"][2]["content"] and example["messages"][-1]["content"] == "Rounded."

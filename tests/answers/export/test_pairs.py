@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from sessionmem.answers.export import amending
 from sessionmem.text import patches
-from tests.support.reflecting import FAILED, ingest, on, struggle
+from tests.support.examples import on
+from tests.support.reflecting import FAILED, ingest, struggle
 
 CHECK = "pytest tests/test_invoice.py"
 REQUEST = "The invoice export crashes when the currency is missing. Fix it."
@@ -38,8 +39,8 @@ def update(path, body):
     return patches.write([patches.FilePatch("update", path, f"@@\n{body}")])
 
 
-def failing(added="rate = retry(lookup)"):
-    session = on(1).user(REQUEST).patch("invoice.py", added, "rate = lookup()")
+def failing(added="rate = retry(lookup)", seen=""):
+    session = on(1).user(REQUEST).command("rg DEFAULT", seen).patch("invoice.py", added, "rate = lookup()")
     return session.command(CHECK, FAILED.format("invoice"), 1)
 
 
@@ -55,13 +56,15 @@ def test_the_working_attempt_starts_where_the_failed_one_did(export):
 
 
 def test_what_was_taken_back_is_not_in_the_working_attempt(export):
-    session = failing().command("git checkout -- invoice.py").patch("rates.py", "DEFAULT = 'EUR'", "DEFAULT = None")
+    session = failing(seen="rates.py:3:DEFAULT = None").command("git checkout -- invoice.py")
+    session.patch("rates.py", "DEFAULT = 'EUR'", "DEFAULT = None")
     [(_, rejected, preferred)], _ = export(passing(session))
     assert "retry" in rejected[0] and preferred == [update("rates.py", "-DEFAULT = None\n+DEFAULT = 'EUR'")]
 
 
 def test_an_approach_that_the_user_asked_for_is_not_held_against_their_words(export):
-    session = on(1).user(REQUEST).command(CHECK, FAILED.format("invoice"), 1).assistant("The lookup raises.")
+    session = on(1).user(REQUEST).command("cat invoice.py", "rate = lookup()")
+    session.command(CHECK, FAILED.format("invoice"), 1).assistant("The lookup raises.")
     session.user("cant you just retry it").patch("invoice.py", "rate = retry(lookup)", "rate = lookup()")
     session.command(CHECK, FAILED.format("invoice"), 1).assistant("Retrying didn't help. I could default to euros.")
     session.user("yes do that").patch("invoice.py", "rate = lookup(default='EUR')", "rate = retry(lookup)")
@@ -82,8 +85,14 @@ def test_a_patch_that_did_not_apply_has_the_file_in_its_prompt(export):
     assert prompt == [REQUEST, None, "rate = lookup()"] and "find()" in rejected[0] and "lookup()" in preferred[0]
 
 
-def wrong_flag():
-    return on(1).user(REQUEST).command("ruff check --strict src", "error: unexpected argument '--strict' found", 2)
+def test_a_call_that_was_cancelled_with_the_failed_one_is_not_in_the_prompt(export):
+    session = wrong_flag().command("cat ruff.toml", "Sibling tool call errored")
+    [(prompt, _, _)], _ = export(session.command("ruff check src", "All checks passed!"))
+    assert prompt == [REQUEST]
+
+
+def wrong_flag(request=REQUEST):
+    return on(1).user(request).command("ruff check --strict src", "error: unexpected argument '--strict' found", 2)
 
 
 def weakened():
@@ -104,7 +113,19 @@ def hindsight():
         (passing(failing().patch("invoice.py", "import retry", "import os")), "only adds to the failed one"),
         (passing(failing().command("sed -i 's/retry(lookup)/euros()/' invoice.py")), "by other means than a patch"),
         (weakened(), "only the failing test was changed"),
-        (hindsight(), "what was read after the failure"),
+        (hindsight(), "what nothing before the failure shows"),
+        (
+            passing(
+                failing()
+                .command("cat rates.py", "def in_euros(): ...")
+                .patch("invoice.py", "rate = in_euros()", "rate = retry(lookup)")
+            ),
+            "what nothing before the failure shows",
+        ),
+        (
+            wrong_flag("Run ruff check --strict src").command("ruff check src", "All checks passed!"),
+            "for the failed call",
+        ),
         (failing().command(f"{CHECK} -k other", "1 passed in 0.1s"), "shows no mistake in the call"),
         (wrong_flag().command("ruff format docs", "1 file left unchanged"), "was not put right"),
         (

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support.reflecting import ingest, on, solve
+from tests.support.examples import on
+from tests.support.reflecting import ingest, solve
 
 NAMES = ("tax", "fee", "cart", "stock", "refund", "coupon", "ledger", "payroll")
 
@@ -26,7 +27,7 @@ def out(tmp_path):
 @pytest.fixture
 def taken(archive, out):
     """Exports sft and gives the subjects of what it took. Only the edit of cart was not checked."""
-    unchecked = on(3).user("Rename the cart column.").patch("cart.py", "b", "a").assistant("Renamed.")
+    unchecked = on(3).user("Rename the cart column.").patch("cart.py", "column = b", "column = a").assistant("Renamed.")
     ingest(archive, solve(on(1), "tax"), solve(on(2), "fee"), unchecked)
 
     def run(**options):
@@ -69,7 +70,7 @@ def test_forks_add_only_their_own_work_and_stay_with_their_parents(archive, out)
     splits = {origin["session"]: split for split, origin in origins(out)}
     assert len(splits) == 16 and set(splits.values()) == {"train", "validation"}
     assert [splits[fork.id] for fork in forks] == [splits[parent.id] for parent in parents]
-    assert {len(origin["refs"]) for _, origin in origins(out)} == {4}
+    assert {len(origin["refs"]) for _, origin in origins(out)} == {5}
 
 
 def test_exports_are_deterministic_and_splits_stay_as_the_archive_grows(archive, tmp_path):

@@ -8,7 +8,8 @@ import pytest
 
 from sessionmem import Archive
 from tests.support.consumers import documented, need
-from tests.support.reflecting import ingest, on, struggle
+from tests.support.examples import on
+from tests.support.reflecting import ingest, struggle
 
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 
@@ -48,7 +49,9 @@ def trained(tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.chdir(tmp_path)
     session = on(1).user("Round the tax totals.").patch("tax.py", "MISTAKE", "absent", ok=False)
-    session.tool("lookup", {"query": "cents", "limit": 3}, "FOUND").patch("tax.py", 'round(total, "é")', "total")
+    session.tool("lookup", {"query": "cents", "limit": 3}, "FOUND").patch(
+        "tax.py", 'round(total, "é")', "total = total"
+    )
     session.command("pytest", "1 passed in 1s").assistant("Rounded.")
     chat = on(3).user("What does the tax module round to?").assistant("To whole cents.")
     with Archive(tmp_path / "archive") as archive:
@@ -87,7 +90,7 @@ def test_one_step_on_each_format(trained):
     assert (start != tuned).any() and (tuned != preferring).any()
 
     examples = read("data/sft/train.jsonl")
-    assert len(examples) == 3
+    assert len(examples) == 2
     for example, row in zip(examples, sft.train_dataset, strict=True):
         batch = sft.data_collator([row])
         shown, learned = decode(batch["input_ids"][0]), decode(batch["labels"][batch["labels"] != -100])
