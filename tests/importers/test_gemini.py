@@ -105,6 +105,25 @@ def test_two_files_of_one_session_are_both_kept_in_order(archive, tmp_path):
     assert prompts(events(archive)) == [("Prompt 1", True), ("Prompt 10", True)]
 
 
+CONTEXT = {"text": "<session_context>\nToday is Sunday.\n</session_context>"}
+
+
+def test_the_empty_file_that_a_resume_leaves_changes_nothing_before_it(archive, tmp_path):
+    opening = {"$set": {"messages": [message(1, "user", [CONTEXT], id="same")]}}
+    ingest(archive, journal(tmp_path, opening, message(2, "user", "Hello")))
+    before, later = events(archive), {"$set": {"messages": [message(9, "user", [CONTEXT], id="same")]}}
+    ingest(archive, write(tmp_path / "empty.jsonl", jsonl([HEADER | {"startTime": moment(9)}, later])))
+    assert events(archive)[:2] == before
+    assert archive.sessions().sessions[0].started == before[0].time
+
+
+def test_the_history_that_is_written_again_after_a_refusal(tmp_path):
+    asked, again = message(1, "user", "Remove it"), message(3, "user", [CONTEXT, {"text": "Remove it"}])
+    refused = reply(2, toolCalls=[call("", status="cancelled")])
+    lines = asked, refused, again, {"$set": {"messages": [again]}}, message(4, "user", "Remove it")
+    assert [kind for kind, _ in read(journal(tmp_path, *lines)).said] == ["user", "command", "user"]
+
+
 OLD_SHELL = "Command: make\nDirectory: (root)\nOutput: {}\nError: (none)\nExit Code: {}\nSignal: {}\nBackground PIDs: 1"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from sessionmem.importers.calls import Place, first, total
-from sessionmem.importers.content import as_dict, as_id, as_list, as_time, digest
+from sessionmem.importers.content import as_dict, as_id, as_list, as_time, digest, text_of
 from sessionmem.importers.gemini import folders, messages
 from sessionmem.importers.lines import Json, ObjectReader, seconds, trim
 from sessionmem.importers.protocol import Draft, Drop, Identity, Item, Reader, Record, SessionDraft, Undo, Usage
@@ -85,6 +85,7 @@ class _Reader(ObjectReader[_State]):
             state.copied = 0
 
     def _header(self, at: Place, header: Json) -> Iterator[Item]:
+        """Its `startTime` is only this file's. A resume can leave another file with the session's id."""
         attrs, listed = self._origin.attrs, as_list(header.get("messages"))
         if "messages" in header:
             times = [header.get("lastUpdated"), *(as_dict(message).get("timestamp") for message in listed)]
@@ -95,7 +96,6 @@ class _Reader(ObjectReader[_State]):
             parent=attrs.get("parent"),
             relation="subagent" if "kind" in attrs else None,
             title=None if "kind" in attrs else first(header, "summary") or None,
-            started=attrs["started"] or None,
             cwd=at.cwd,
             repository=attrs.get("repository"),
             revision=at.revision,
@@ -128,7 +128,13 @@ class _Reader(ObjectReader[_State]):
         elif message.get("type") == "user":  # The session's context comes again after a compaction.
             return
         at.ordinal = state.ordinals[key]
-        drafts = list(messages.drafts(at, pointer, key, message, is_task="kind" in attrs))
+        is_context = text_of(message.get("content")).startswith(
+            "<session_context>"
+        )  # Each file has the same id for it.
+        own = f"{key}@{attrs['started']}" if is_context else key
+        drafts = list(messages.drafts(at, pointer, own, message, is_task="kind" in attrs))
+        if is_context and state.prompts:  # The history is written again from its start.
+            state.copied = seconds(at.time)
         words = [digest(draft.text) for draft in drafts if draft.kind == "user"]
         yield from self._retract(at, message)
         if self._is_copy(message, drafts):
@@ -158,7 +164,7 @@ class _Reader(ObjectReader[_State]):
             yield from (Drop(at.session, key) for key in state.sources)
 
     def _is_copy(self, message: Json, drafts: list[Draft]) -> bool:
-        """After a summary, and when it loads a checkpoint, Gemini CLI writes earlier turns again under new ids."""
+        """After a summary, a refusal or `/chat resume`, Gemini CLI writes earlier turns again under new ids."""
         state, time = self._state, seconds(message.get("timestamp"))
         is_copy = bool(state.copied) and abs(time - state.copied) <= 10 * _BURST and not message.get("model")
         if summary := next((digest(draft.text) for draft in drafts if draft.kind == "compaction"), None):
