@@ -3,7 +3,7 @@
 It is SQLite, not DuckDB, because it serves point reads to many processes beside a writer, and opens in a millisecond.
 """
 
-VERSION = 16
+VERSION = 17
 
 GROUPED = "grouped"
 """The key in `meta` of the aliases with which sessions were last grouped into projects. Empty if that is due."""

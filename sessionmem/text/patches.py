@@ -109,7 +109,9 @@ def _hunks(old_text: str, new_text: str) -> Iterator[str]:
     if len(old) * len(new) > _MOST_COMPARISONS:
         yield from ["@@", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
         return
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES):
+    before, after = range(head - start), range(spare - tail, 0)  # As numbers, the context matches only itself.
+    compared = ([*before, *lines[len(before) : len(lines) - len(after)], *after] for lines in (old, new))
+    for group in SequenceMatcher(None, next(compared), next(compared)).get_grouped_opcodes(_CONTEXT_LINES):
         yield "@@"
         for action, old_start, old_end, new_start, new_end in group:
             mark = " " if action == "equal" else "-"

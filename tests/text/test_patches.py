@@ -33,3 +33,11 @@ def test_a_unified_diff_gives_renames_quoted_names_and_lines_that_look_like_head
 def test_a_miscounted_hunk_is_no_unified_diff():
     with pytest.raises(ValueError, match="shorter"):
         patches.parse_unified("--- a/a\n+++ b/a\n@@ -1,5 +1,5 @@\n-x\n+y\n")
+
+
+def test_a_hunk_keeps_its_context_on_both_sides():
+    """The new lines end as the old ones before them do, and `}` alone would not say where they go."""
+    patch = patches.update(
+        "a.go", [("}\n\n// Last\nfunc last() {", "}\n\nfunc added() {\n}\n\n// Last\nfunc last() {")]
+    )
+    assert patch.body == "@@\n }\n \n+func added() {\n+}\n+\n // Last\n func last() {"
