@@ -12,8 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.derive.facts import FactKind, Message, Statement, extract, remembered
-from sessionmem.derive.facts.lexicon import topics
+from sessionmem.derive.facts import VERSION, FactKind, Message, Statement, read, refreshed, remembered
 from sessionmem.importers import application
 from sessionmem.importers.recalls import without_recalls
 from sessionmem.indexes.projection import OwnerProjection
@@ -118,7 +117,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     """
 
     name = "memory"
-    version = 3
+    version = 3 + VERSION
     schema = _SCHEMA + VECTORS
     rows = "entries"
     batch = 200
@@ -245,7 +244,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
 
 def _statement_of(note: Note) -> Statement:
     if note.kind == KEPT:
-        return msgspec.convert(note.body, Statement)
+        return refreshed(msgspec.convert(note.body, Statement))
     fact = msgspec.convert(note.body, Remembered)
     claim = remembered(fact.text)
     return Statement(
@@ -270,7 +269,11 @@ def _rows(
         event = replace(stored, text=without_recalls(stored.text))
         message = Message(event, application.audience(event))
         noted = [each for each in extracted[event.ref] if event.kind == "user" and each.quotes[0][1] in event.text]
-        statements = [each for each in (*extract(message, earlier), *noted) if ERASED_TEXT not in each.text]
+        statements = [
+            each
+            for each in (*read(message, earlier).statements, *map(refreshed, noted))
+            if ERASED_TEXT not in each.text
+        ]
         passages = list(_passages(event))
         for number, text in enumerate(passages):
             yield _passage_row(store.scope, (event.session, position, number), text, message)
@@ -296,7 +299,7 @@ def _passage_row(scope: Scope, place: _Place, text: str, message: Message) -> _R
 def _statement_row(scope: Scope, place: _Place, said: Statement) -> _Row:
     if not said.text:
         return *place, said.ref, VETO, said.audience, said.time or "", 0, 0, "", "", msgspec.json.encode(said)
-    words = _words(scope, said.time, said.text, f"{said.claim.kind} {topics(said.claim.slot, said.text)}")
+    words = _words(scope, said.time, said.text, f"{said.claim.kind} {' '.join(said.claim.subjects[:1])}")
     return *place, said.ref, FACT, said.audience, *words, msgspec.json.encode(said)
 
 

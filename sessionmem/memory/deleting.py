@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.labels import NOTE_KIND as LABEL
 from sessionmem.derive.experience import IMPORTED, RECORDED
-from sessionmem.derive.facts import Belief, Statement
-from sessionmem.derive.facts.beliefs import gist
+from sessionmem.derive.facts import Belief, Statement, gist
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.memory import EXTRACTED, KEPT, REMEMBERED, VETO, MemoryIndex
 from sessionmem.memory.facts import repetitions

@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import cast
 
-from sessionmem.derive.facts import Belief, Statement
-from sessionmem.derive.facts.beliefs import gist
+from sessionmem.derive.facts import Belief, Statement, gist
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.memory import Entry
 from sessionmem.memory.history import Seen

@@ -13,8 +13,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from sessionmem.derive.facts import Belief, Beliefs, Statement
-from sessionmem.derive.facts.beliefs import gist
+from sessionmem.derive.facts import Belief, Beliefs, Statement, gist
 from sessionmem.indexes.memory import FACT, MESSAGES, VETO, Entry, MemoryIndex
 from sessionmem.indexes.projection import IndexDamagedError
 from sessionmem.indexes.semantic.models import Embedder

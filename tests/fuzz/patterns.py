@@ -33,9 +33,7 @@ _MOST_SECONDS = 0.5
 
 CUT_SHORT = {
     "derive.dialogue.turns._WRITES": 2000,
-    "derive.facts.clauses._FOREIGN": 4000,
-    "derive.facts.extract._rewrite": 600,
-    "derive.facts.rules": 300,
+    "derive.facts.spans._FOREIGN": 4000,
     "derive.reader.signals._CODE": 500,
     "derive.work.ci._POLLS": 4000,
     "derive.work.errors._VARIABLE": 240,

@@ -22,7 +22,7 @@ def test_a_fact_is_recalled_alone_with_its_source(memory):
 
 
 def test_what_extraction_misses_is_a_passage(memory):
-    receipt = say(memory, "Ich wohne seit Jahren in Graz.")
+    receipt = say(memory, "Der Zug nach Graz war wieder zu spät.")
     (passage,) = memory.search(user_id="u1", query="Graz").items
     assert (type(passage), passage.evidence[0].ref, receipt.facts) == (Passage, receipt.refs[0], ())
 
@@ -110,7 +110,7 @@ def test_a_retry_saves_nothing(memory):
 
 
 def test_derived_data_is_reproduced_from_the_log(memory):
-    say(memory, "I live in Lisbon.", "Do you prefer tea?")
+    say(memory, "I live in Lisbon.", "Do you prefer window seats?")
     say(memory, "Yes. I moved to Porto.")
     say(memory, "I like jazz.", session_id="t2")
     memory.forget(user_id="u1", session_id="t2", keep_facts=True)

@@ -8,7 +8,7 @@ from sessionmem.derive.facts.statements import SUBJECTS, FactKind
 
 FOLDER = Path(__file__).parents[1] / "exchanges"
 
-_KINDS: dict[str, FactKind] = {"f": "fact", "p": "preference", "c": "constraint"}
+KINDS: dict[str, FactKind] = {"f": "fact", "p": "preference", "c": "constraint"}
 _MARK = re.compile(r"\{(\d+) ([fpc])(!?) (\w+)((?: [>=~]\d+(?:,\d+)*)*)\|([^{}]+)\}")
 
 
@@ -24,6 +24,8 @@ class Mark:
     subject: str
     links: dict["Mark", str]
     """Earlier facts, each with its sign: `>`, `=` or `~`."""
+    single: bool | None = None
+    """Whether its matter has one value at a time, if that is known."""
 
 
 @dataclass
@@ -84,7 +86,9 @@ def _turn(line: str, assistant: str, known: dict[str, Mark]) -> Turn:
         turn.text += line[done : match.start()] + words
         links = {known[other]: link[0] for link in signs.split() for other in link[1:].split(",")}
         end, done = len(turn.text), match.end()
-        known[name] = Mark(end - len(words), end, words, _KINDS[kind], bool(always), subject, links)
+        known[name] = Mark(end - len(words), end, words, KINDS[kind], bool(always), subject, links)
+        if "~" in links.values():
+            known[name].single = False
         turn.marks.append(known[name])
     turn.text += line[done:]
     if re.search("[{}]", turn.text):

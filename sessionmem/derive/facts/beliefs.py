@@ -1,73 +1,15 @@
-"""Statements, and the beliefs that they add up to: a repeat joins its belief, and a correction replaces it."""
+"""The beliefs that statements add up to: a repeat joins its belief, and a sure correction replaces it."""
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
-from typing import Literal
+from typing import NamedTuple
 
-from msgspec import Struct, field
+from sessionmem.derive.facts.comparing import AKIN, SURE, Judge, Traits, compare
+from sessionmem.derive.facts.statements import Statement
 
-from sessionmem.derive.facts import lexicon
-from sessionmem.text.words import terms, words
-
-FactKind = Literal["fact", "preference", "constraint"]
-FactSource = Literal["user", "application"]
-
-_FILLERS = frozenset(terms("always never really like prefer use using get contacted reached things stuff new old lot"))
-# Slots among which "X instead of Y" or "no longer Y" can end a belief in Y.
-_HABITS = frozenset({"prefer", "like", "use", "have", "drive", "drink", "eat", "take", "play", "ended"})
-# Slots that a bare "actually, I prefer X" corrects.
-_REVISABLE = frozenset({"prefer", "use"})
-_TASTES = frozenset({"like", "prefer"})
-_NEVER_ENDED_BY_CHANGE = frozenset({"allergy", "home", "origin", "born", "my name"})
-
-
-class Assertion(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a clause asserts, in a form that can be compared with others.
-
-    Part of the archive's format: add fields with defaults, and never rename or remove one.
-    """
-
-    kind: FactKind
-    slot: str
-    """What it is about: `home`, `like`, `prefer contact`, `my shoe size`."""
-    value: str
-    """The words that fill the slot."""
-    single: bool = False
-    """The slot holds one value at a time, so a new value supersedes the old."""
-    positive: bool = True
-    replaces: str = ""
-    """What the clause says is over: the Y of "X instead of Y", "no longer Y" or "I sold my Y"."""
-    corrects: bool = False
-    """It is worded as a change of mind: "actually", "these days"."""
-    is_instruction: bool = field(default=False, name="standing")
-    """It tells the assistant how to behave, whatever the topic."""
-
-
-class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An assertion as it was made in one message.
-
-    Part of the archive's format: add fields with defaults, and never rename or remove one.
-    """
-
-    id: str
-    claim: Assertion
-    text: str
-    """What is shown: the quote, with the question that it answers or the subject that it left out."""
-    quotes: tuple[tuple[str, str], ...]
-    """Each event's ref with its verbatim words, the user's own first."""
-    session: str
-    time: str | None
-    audience: str = ""
-    source: FactSource = "user"
-    """An application's statement has no quotes."""
-    supersedes: tuple[str, ...] = ()
-    """The ids of statements whose beliefs it ends, whatever its words say."""
-
-    @property
-    def ref(self) -> str:
-        return self.quotes[0][0] if self.quotes else ""
+_NEWEST = 4  # of the beliefs under one key, how many are compared with a statement
+_MOST_RIVALS = 12
 
 
 @dataclasses.dataclass(eq=False)
@@ -76,6 +18,7 @@ class Belief:
 
     statements: list[Statement]
     successor: "Belief | None" = dataclasses.field(default=None, repr=False)
+    predecessors: "list[Belief]" = dataclasses.field(default_factory=list, repr=False)
 
     @property
     def id(self) -> str:
@@ -94,40 +37,126 @@ class Belief:
         return belief
 
 
-class Beliefs:
-    """What statements add up to, when they are added oldest first. The current beliefs have no successor."""
+class _Step(NamedTuple):
+    """What adding one statement did."""
 
-    def __init__(self) -> None:
+    traits: Traits
+    belief: Belief
+    ended: list[Belief]
+    keys: list[str]
+
+
+class Beliefs:
+    """What statements add up to, when they are added oldest first. The current beliefs have no successor.
+
+    A statement is compared with a few of the newest that share a subject or a word, however many there are.
+    """
+
+    def __init__(self, judge: Judge | None = None) -> None:
+        from sessionmem.derive.facts.network import shipped
+
         self.all: list[Belief] = []
-        self._current: defaultdict[str, list[Belief]] = defaultdict(list)  # by slot
-        self._by_statement: dict[str, Belief] = {}
+        self._judge = judge or shipped().judge
+        self._added: list[Statement] = []
+        self._steps: list[_Step | None] = []  # for each of those
+        self._places: dict[str, int] = {}  # by id, of those that count
+        self._vetoed: defaultdict[str, int] = defaultdict(int)
+        self._filed: defaultdict[str, list[int]] = defaultdict(list)
 
     def of(self, name: str) -> Belief | None:
         """The belief that holds the statement with this id."""
-        return self._by_statement.get(name)
+        step = self._steps[self._places[name]] if name in self._places else None
+        return step.belief if step else None
 
-    def add(self, statement: Statement) -> Belief:
-        """An application's statement ends only what it names."""
-        if known := self.of(statement.id):
-            return known
-        assertion, current = statement.claim, self._current
-        ended = [one for one in dict.fromkeys(map(self.of, statement.supersedes)) if one and not one.successor]
-        rivals = [rival for rival in current[assertion.slot] if rival not in ended]
-        belief = next((rival for rival in rivals if _repeats(assertion, rival.latest.claim)), None)
-        if belief is None:
-            belief = Belief([])
-            self.all.append(belief)
-            current[assertion.slot].append(belief)
-        belief.statements.append(statement)
-        self._by_statement[statement.id] = belief
-        if statement.source == "user" and not ended:
-            others = [other for slot in _reach(assertion, current) for other in current[slot] if other is not belief]
-            ended = [other for other in others if _contradicts(assertion, other.latest.claim)]
-            ended = ended or _revised(statement, [rival for rival in rivals if rival is not belief])
-        for other in ended:
-            other.successor = belief
-            current[other.latest.claim.slot].remove(other)
-        return belief
+    def add(self, statement: Statement) -> Belief | None:
+        """Returns the belief that holds it; none for a veto, or for what was vetoed."""
+        if statement.vetoes:
+            self._count(statement.vetoes, 1)
+        self._do(statement)
+        return self.of(statement.id)
+
+    def pop(self) -> None:
+        """Undo the last `add`."""
+        if vetoes := self._undo().vetoes:
+            self._count(vetoes, -1)
+
+    def _count(self, vetoes: tuple[str, ...], change: int) -> None:
+        """Everything since the first of the statements is added again, as if the vetoed ones had never been made."""
+        for name in vetoes:
+            self._vetoed[name] += change
+        first = min((self._places[name] for name in vetoes if name in self._places), default=len(self._added))
+        for statement in reversed([self._undo() for _ in self._added[first:]]):
+            self._do(statement)
+
+    def _do(self, statement: Statement) -> None:
+        place = len(self._added)
+        is_new = self._places.setdefault(statement.id, place) == place
+        step = self._step(statement) if is_new and not (statement.vetoes or self._vetoed.get(statement.id)) else None
+        self._added.append(statement)
+        self._steps.append(step)
+        if step:
+            if not step.belief.statements:
+                self.all.append(step.belief)
+            step.belief.statements.append(statement)
+            step.belief.predecessors += step.ended
+            for belief in step.ended:
+                belief.successor = step.belief
+            for key in step.keys:
+                self._filed[key].append(place)
+
+    def _undo(self) -> Statement:
+        statement = self._added.pop()
+        if self._places[statement.id] == len(self._added):
+            del self._places[statement.id]
+        if step := self._steps.pop():
+            for key in step.keys:
+                self._filed[key].pop()
+            for _ in step.ended:
+                step.belief.predecessors.pop().successor = None
+            step.belief.statements.pop()
+            if not step.belief.statements:
+                self.all.pop()
+        return statement
+
+    def _step(self, statement: Statement) -> _Step:
+        new, claim = Traits.of(statement), statement.claim
+        wording = "=" + statement.text.casefold()
+        slots = [f":{claim.slot}"] if claim.single and claim.positive else []
+        keys = [wording, *slots, *(f"#{name}" for name in claim.subjects[:2]), *sorted(new.gist)]
+        named = [belief for belief in map(self.of, statement.supersedes) if belief and not belief.successor]
+        same = [step.belief for step in self._current([wording])]
+        for step in self._current(slots):
+            (same if step.traits.gist == new.gist else named).append(step.belief)
+        if not same:
+            rivals = self.rivals(new)
+            verdicts = list(zip(rivals, compare(new, [old for _, old in rivals], self._judge), strict=True))
+            same = [belief for (belief, _), verdict in verdicts if verdict.repeats >= SURE]
+            if statement.source == "user" and not (statement.judged or statement.supersedes or same):
+                named += _replaced(new, [(*rival, verdict.replaces) for rival, verdict in verdicts])
+        belief = next((belief for belief in same if belief not in named), None) or Belief([])
+        return _Step(new, belief, list(dict.fromkeys(named)), keys)
+
+    def rivals(self, new: Traits) -> list[tuple[Belief, Traits]]:
+        """The current beliefs that a statement is compared with, newest first."""
+        subjects = new.statement.claim.subjects
+        akin = sorted(AKIN[subjects[0]].difference(subjects)) if subjects else []
+        steps = self._current([*(f"#{name}" for name in (*subjects[:2], *akin)), *sorted(new.gist)])
+        return [(step.belief, step.traits) for step in steps if new.touches(step.traits)]
+
+    def _current(self, keys: list[str]) -> list[_Step]:
+        """The newest under each key, each as it was last said."""
+        places: dict[int, None] = {}
+        for back in range(1, _NEWEST + 1):
+            places.update((filed[-back], None) for key in keys if len(filed := self._filed.get(key, ())) >= back)
+        steps = [(place, step) for place in places if (step := self._steps[place]) and not step.belief.successor]
+        latest = [pair for pair in steps if pair[1].belief.latest is pair[1].traits.statement]
+        return [step for _, step in sorted(latest[:_MOST_RIVALS], key=lambda pair: -pair[0])]
+
+
+def _replaced(new: Traits, rivals: list[tuple[Belief, Traits, float]]) -> list[Belief]:
+    """Of several that it may replace, it ends only those with which it shares a word."""
+    sure = [(belief, old) for belief, old, chance in rivals if chance >= SURE]
+    return [belief for belief, old in sure if len(sure) == 1 or old.gist & new.gist]
 
 
 def resolve(statements: Iterable[Statement]) -> list[Belief]:
@@ -136,81 +165,3 @@ def resolve(statements: Iterable[Statement]) -> list[Belief]:
     for statement in statements:
         beliefs.add(statement)
     return beliefs.all
-
-
-def _reach(assertion: Assertion, slots: Iterable[str]) -> list[str]:
-    """The slots in which an assertion may end a belief."""
-    if assertion.replaces:
-        return list(slots)
-    if not assertion.positive and _family(assertion.slot) in _TASTES:
-        return [slot for slot in slots if _family(slot) in _TASTES]
-    return [assertion.slot]
-
-
-@lru_cache(maxsize=16384)
-def gist(value: str) -> frozenset[str]:
-    """The stems by which two wordings of one value are known to be the same."""
-    return frozenset(terms(value)) - _FILLERS or frozenset(words(value))
-
-
-def _same_value(new: Assertion, old: Assertion) -> bool:
-    if new.single and old.single and "prefer " in new.slot:
-        return lexicon.options(new.value) == lexicon.options(old.value) and (
-            new.positive or gist(new.value) == gist(old.value)
-        )
-    return gist(new.value) == gist(old.value)
-
-
-def _repeats(new: Assertion, old: Assertion) -> bool:
-    return new.positive == old.positive and _same_value(new, old)
-
-
-def _contradicts(new: Assertion, old: Assertion) -> bool:
-    if _whose(new) != _whose(old):
-        return False
-    if new.slot == old.slot:
-        if new.positive and old.positive and new.single and old.single:
-            return True
-        if new.positive != old.positive and gist(new.value) and _overlaps(new, old):
-            return True
-    if not old.positive:
-        return False
-    if not new.positive and {_family(new.slot), _family(old.slot)} == _TASTES:
-        return gist(new.value) == gist(old.value)
-    if not new.replaces or not gist(new.replaces) <= gist(f"{old.slot} {old.value}"):
-        return False
-    if new.slot == "ended":
-        return old.slot not in _NEVER_ENDED_BY_CHANGE and old.slot != "like"
-    return new.slot == old.slot or {_family(new.slot), _family(old.slot)} <= _HABITS
-
-
-def _overlaps(new: Assertion, old: Assertion) -> bool:
-    """A denial ends what is at least as narrow: "not tea" ends "green tea", but "not green tea" leaves "tea"."""
-    denied, held = (old, new) if new.positive else (new, old)
-    if new.single and "prefer " in new.slot and not any(char.isdigit() for char in denied.value):
-        return lexicon.options(denied.value) == lexicon.options(held.value)
-    return gist(denied.value) == gist(held.value) if new.positive else gist(denied.value) <= gist(held.value)
-
-
-def _revised(statement: Statement, rivals: list[Belief]) -> list[Belief]:
-    """The belief that a change of mind replaces when it names no old value: one worded alike, or else the only one."""
-    assertion = statement.claim
-    if not (
-        assertion.corrects and assertion.positive and (assertion.slot in _REVISABLE or assertion.slot.startswith("my "))
-    ):
-        return []
-    rivals = [rival for rival in rivals if rival.latest.claim.positive and rival.latest.ref != statement.ref]
-    alike = [rival for rival in rivals if gist(rival.latest.claim.value) & gist(assertion.value)]
-    if alike or len(rivals) != 1:
-        return alike[-1:]
-    values = (assertion.value, rivals[0].latest.claim.value)
-    return rivals if assertion.slot.startswith("my ") or all(len(gist(value)) == 1 for value in values) else []
-
-
-def _whose(assertion: Assertion) -> str:
-    return assertion.slot.rpartition(": ")[0]
-
-
-@lru_cache(maxsize=4096)
-def _family(slot: str) -> str:
-    return slot.rpartition(": ")[2].partition(" ")[0]
