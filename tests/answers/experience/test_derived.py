@@ -104,7 +104,7 @@ U: that fixed it
         "U: what's next",
         "U: ok, my laptop battery is swollen",
         "U: logs/invoice/total.txt",
-        "U: <system_instruction>Read the plan on the invoice total first.</system_instruction>",
+        "U: <my_preamble>Read the plan on the invoice total first.</my_preamble>",
         "U: push the billing total branch\n$ git push => 0\nA: Pushed. Shall I sum in cents too?\nU: yes, do it",
     ],
 )

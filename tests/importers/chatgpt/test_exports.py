@@ -55,8 +55,7 @@ def test_every_container(tmp_path, files):
 
 def test_claudes_web_export_is_not_taken_for_one(tmp_path):
     path = write(tmp_path / "conversations.json", [{"uuid": "u", "name": "n", "chat_messages": [{"sender": "human"}]}])
-    [problem] = read(path).problems
-    assert problem.startswith("JSON, but not a transcript")
+    assert [origin.importer for origin in read(path).origins] == ["claude-ai"]
 
 
 GOOD = json.dumps(chat("bad").value)
