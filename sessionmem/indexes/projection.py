@@ -5,6 +5,7 @@ store, so catching up, resuming and rebuilding are the same loop, and staleness 
 from damage are in `pipeline.runner`.
 """
 
+import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Generator, Mapping
@@ -177,4 +178,6 @@ def remove_others(folder: Path, names: Container[str]) -> None:
     """Delete everything in a folder that has none of these names."""
     for path in folder.glob("*"):
         if path.name not in names:
-            (shutil.rmtree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)
+            shutil.rmtree(path, ignore_errors=True)  # A thread of tantivy may make its lock file meanwhile.
+            if os.path.lexists(path):
+                (shutil.rmtree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)

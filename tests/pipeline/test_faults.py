@@ -77,7 +77,7 @@ class Scene:
 
     def assert_recovers(self):
         assert self._finish(self.archive, check=True) == self.expected
-        shutil.rmtree(self.archive)
+        shutil.rmtree(self.archive, ignore_errors=True)  # A thread of tantivy may still make its lock file.
 
     def copy(self, source=None):
         source, copy = source or self.folder / "before", self.folder / f"run{next(self._runs)}"

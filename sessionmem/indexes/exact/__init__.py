@@ -37,7 +37,7 @@ class ExactIndex(Projection):
 
         if not after:
             shutil.rmtree(self.folder / _FILES, ignore_errors=True)
-            (self.folder / _FILES).mkdir(mode=0o700)
+            (self.folder / _FILES).mkdir(mode=0o700, exist_ok=True)
         (self.folder / _FILES / ".tantivy-writer.lock").unlink(missing_ok=True)  # A forked child may still hold it.
         with reported_as_damage():
             writer = Writer(open_index(self.folder / _FILES, create=not after), store)
