@@ -8,7 +8,7 @@ from sessionmem.answers.export import chat
 from sessionmem.answers.export.datasets import UnfitError
 from sessionmem.answers.export.history import CALLS, History, Task, is_answer, only_urges
 from sessionmem.derive.dialogue import cues, phrasing
-from sessionmem.derive.work import Edit, is_test
+from sessionmem.derive.work import Edit, is_prose, is_test
 from sessionmem.model import StoredEvent
 
 _REWRITTEN = 0.3
@@ -44,6 +44,9 @@ def flaw(history: History, task: Task) -> str | None:
     passed = history.named(check.ref for check in history.within(history.work.checks, task.events) if check.passed)
     if passed and all(_CACHED.search(check.output) for check in passed):
         return "its checks only showed cached results"
+    edits = history.within(history.work.edits, task.events)
+    if passed and edits and all(is_prose(edit.path) for edit in edits):
+        return "it changed only documents, whose truth no check shows"
     commits = history.within(history.work.commits, task.events)
     if any(commit.stat and commit.stat[0] > len(commit.files) + _STRAY for commit in commits):
         return "it committed files that the session had not changed"

@@ -168,6 +168,14 @@ def begun(request="Round the tax totals."):
             "its checks only showed cached results",
         ),
         (
+            on(1)
+            .user("Describe the cache.")
+            .patch("cache.md", "Seven days.")
+            .command("markdownlint .")
+            .assistant("Done."),
+            "it changed only documents, whose truth no check shows",
+        ),
+        (
             finish(
                 begun().command("git commit -am Round", "[main 1a2b3c4] Round\n 400 files changed, 9 insertions(+)")
             ),
