@@ -46,7 +46,7 @@ from sessionmem.derive.corrections import Correction, Judgement
 from sessionmem.derive.experience import Attempt, Experience, Overturn
 from sessionmem.derive.graph import Edge, Node
 from sessionmem.derive.work import Transition
-from sessionmem.memory.results import Erased, Fact, Passage, Recall, Receipt
+from sessionmem.memory.results import Erased, Extraction, Fact, Passage, Recall, Receipt
 from sessionmem.model import Event, Outcome, Problem, Result, Session, Sign, Source
 from sessionmem.pipeline.check import Checked
 from sessionmem.pipeline.coverage import SourceFile
@@ -63,11 +63,11 @@ __all__ = [
     "Activity", "ActivityGroup", "Advice", "Alternative", "Annotated", "Attempt", "Blame", "Capability", "ChangeStatus",
     "Checked", "Comparison", "Corrected", "Correction", "Damage", "Decision", "DecisionStory", "Edge", "Entities",
     "Entity", "Erased", "Event", "EventRange", "Exchanged", "Experience", "Experiences", "Explanation", "Exported",
-    "ExportedFile", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph", "Hit", "HookFailure",
-    "HookFiring", "HookStatus", "Idea", "Ingested", "Judgement", "Labelled", "ListedSession", "Measure", "Moment",
-    "Node", "Noted", "Outcome", "OutlinedEpisode", "OutlinedTurn", "Overturn", "Packet", "PacketItem", "Passage", "Pin",
-    "Problem", "Project", "ProjectionStatus", "PullRequest", "Recall", "Receipt", "Refusal", "Remark", "Remnant",
-    "Report", "Result", "Resumption", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session", "Sessions",
-    "Shown", "ShownEvent", "Sign", "Skipped", "Source", "SourceFile", "Status", "Step", "Summary", "Timeline", "Title",
-    "Tokens", "Trace", "TraceCandidate", "Transition", "Unused",
+    "ExportedFile", "Extraction", "Fact", "Figure", "Finding", "Forgotten", "Funnel", "GitCommit", "Graph", "Hit",
+    "HookFailure", "HookFiring", "HookStatus", "Idea", "Ingested", "Judgement", "Labelled", "ListedSession", "Measure",
+    "Moment", "Node", "Noted", "Outcome", "OutlinedEpisode", "OutlinedTurn", "Overturn", "Packet", "PacketItem",
+    "Passage", "Pin", "Problem", "Project", "ProjectionStatus", "PullRequest", "Recall", "Receipt", "Refusal", "Remark",
+    "Remnant", "Report", "Result", "Resumption", "Review", "ReviewCandidate", "Rows", "Search", "Section", "Session",
+    "Sessions", "Shown", "ShownEvent", "Sign", "Skipped", "Source", "SourceFile", "Status", "Step", "Summary",
+    "Timeline", "Title", "Tokens", "Trace", "TraceCandidate", "Transition", "Unused",
 ]  # fmt: skip

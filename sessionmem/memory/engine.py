@@ -16,7 +16,7 @@ from sessionmem.importers.application import AnyLine
 from sessionmem.indexes.memory import MemoryIndex
 from sessionmem.indexes.semantic.models import Embedder, embedder
 from sessionmem.log.head import read_head
-from sessionmem.memory import extractors, recalling
+from sessionmem.memory import extraction, recalling
 from sessionmem.memory.exchanges import Conversation, Exchange, Redactor, View, encode
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import to_fact
@@ -102,14 +102,9 @@ class Engine:
         return False
 
     def _derive(self, view: View, receipt: Receipt) -> Receipt:
-        if self.extractor and not receipt.duplicate:
-            with self.seen(view) as (workspace, seen):
-                known = [statement for ref in receipt.refs for statement in seen.statements(ref)]
-            try:
-                if dropped := extractors.run(workspace, self.extractor, receipt.refs, known, self.timeout):
-                    receipt = replace(receipt, warnings=(f"{dropped} of the extractor's facts had no verbatim quote.",))
-            except Exception as error:
-                receipt = replace(receipt, warnings=(f"The extractor failed, and only rules ran. {describe(error)}",))
+        if self.extractor:
+            extracted = extraction.run(self, view, receipt.refs)
+            receipt = replace(receipt, vetoed=extracted.vetoed, warnings=extracted.warnings)
         with self.seen(view) as (workspace, seen):
             said = (seen.beliefs.of(statement.id) for ref in receipt.refs for statement in seen.statements(ref))
             stated = dict.fromkeys(filter(None, said))

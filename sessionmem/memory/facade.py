@@ -17,12 +17,12 @@ from sessionmem.derive.facts import FactKind
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.semantic.models import is_off, load_embedder
-from sessionmem.memory import deleting, experiences, remembering
+from sessionmem.memory import deleting, experiences, extraction, remembering
 from sessionmem.memory.engine import Engine
 from sessionmem.memory.exchanges import Exchange, Id, Redactor, View, optional, redacted, required, texts
 from sessionmem.memory.extractors import Extractor
 from sessionmem.memory.facts import to_fact
-from sessionmem.memory.results import Erased, Fact, Recall, Receipt
+from sessionmem.memory.results import Erased, Extraction, Fact, Recall, Receipt
 from sessionmem.memory.tracing import trace
 from sessionmem.memory.worker import unsaved
 from sessionmem.model import DEFAULT_TENANT, Event, Scope
@@ -105,6 +105,18 @@ class Memory:
         except TypeError as error:
             raise UsageError(f"Each exchange must hold the arguments of `add`: {error}") from None
         return self._engine.save(checked)
+
+    def extract(self, *, user_id: Id | _Unset = _Unset.UNSET, limit: int | None = None) -> Extraction:
+        """Have the extractor read the exchanges that it has not: those that failed, and those from before it.
+
+        They are one user's, or else all of the tenant's. `limit` bounds how many are tried; 0 only counts them.
+        """
+        _check("", 0 if limit is None else limit, "limit")
+        names = self.users() if user_id is _Unset.UNSET else [required("user_id", user_id)]
+        if self._engine.extractor is None:
+            raise UsageError("This memory has no extractor. Give one: Memory(..., extractor=LLMExtractor(...)).")
+        scopes = [Scope(self.tenant, name) for name in names] if self._engine.workspace.exists else []
+        return extraction.catch_up(self._engine, scopes, limit)
 
     def remember(
         self,
@@ -416,6 +428,7 @@ class AsyncMemory:
 
     add = _threaded(Memory.add)
     add_many = _threaded(Memory.add_many)
+    extract = _threaded(Memory.extract)
     remember = _threaded(Memory.remember)
     search = _threaded(Memory.search)
     profile = _threaded(Memory.profile)

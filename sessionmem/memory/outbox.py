@@ -44,7 +44,7 @@ class Outbox:
             receipt = unsaved(error)
         else:
             receipt = self._save(queue)
-        if self._is_busy:
+        if not receipt.saved:
             self._worker.submit("save", self._retry)
         return receipt
 
@@ -60,11 +60,9 @@ class Outbox:
         """As `Engine.await_turn`. Once a request has waited in vain, the next ones do not wait long."""
         self._await(min(_GLANCE, self._engine.timeout) if self._is_busy else self._engine.timeout)
 
-    def flush(self) -> None:
-        """Try once to save all."""
-        for queue in self._all().values():
-            if not self._save(queue) and self._is_busy:
-                return
+    def flush(self) -> bool:
+        """Try once to save all. False if another writer is in the way."""
+        return not any(_was_busy(self._save(queue)) for queue in self._all().values())
 
     def discard(self, user: str = "", session: str = "") -> None:
         """Before an erasure: what cannot be saved now must not be saved after it."""
@@ -116,7 +114,7 @@ class Outbox:
             if not (batch := list(queue.exchanges)):
                 return queue.receipt
             receipt = self._engine.save(batch)[-1]
-            self._is_busy = (receipt.error or "").startswith(ArchiveBusyError.__name__)
+            self._is_busy = _was_busy(receipt)
             if receipt.saved:
                 queue.receipt = receipt
             self._remove(queue, batch if receipt.saved else [each for each in batch if self._is_hopeless(each)])
@@ -138,5 +136,8 @@ class Outbox:
             self._await(max(_GLANCE, self._engine.timeout))
         except ArchiveBusyError:
             return True
-        self.flush()
-        return self._is_busy
+        return not self.flush()
+
+
+def _was_busy(receipt: Receipt) -> bool:
+    return (receipt.error or "").startswith(ArchiveBusyError.__name__)

@@ -47,11 +47,22 @@ class Receipt(Result, frozen=True, kw_only=True):
     refs: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()  # stated or repeated in this exchange
     superseded: tuple[str, ...] = ()  # ids of the facts that those corrected
+    vetoed: tuple[str, ...] = ()  # ids of the facts that the extractor found to be none
     pending: bool = False  # facts are being extracted in the background, and are not listed
     experience: Experience | None = None
 
     def __bool__(self) -> bool:
         return self.saved
+
+
+class Extraction(Result, frozen=True, kw_only=True):
+    """What came of having the extractor read the exchanges that it had not read."""
+
+    exchanges: int = 0  # that it has now read
+    left: int = 0  # that failed, or were not tried
+    findings: int = 0  # that went into the log
+    vetoed: tuple[str, ...] = ()  # ids of facts
+    warnings: tuple[str, ...] = ()
 
 
 class Recall(Result, frozen=True, kw_only=True):
