@@ -89,6 +89,18 @@ def test_a_model_that_outruns_the_guardrail_cannot_remember_for_it(memory, strea
     assert (stated(memory), recalled(memory, "refunds")) == ([], "")
 
 
+def test_what_a_guardrail_itself_adds_admits_nothing(memory):
+    session = session_of(memory)
+
+    async def judge(context, speaker, given):
+        await session.add_items([{"role": "assistant", "content": "I cannot help with that."}])
+        return GuardrailFunctionOutput(None, True)
+
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        talk(session, BLOCKED, input_guardrails=[InputGuardrail(judge)])
+    assert [event.undone for event in events(memory)] == [True, False]
+
+
 def test_blocked_input_is_not_sent_to_the_extractor(memory):
     sent = []
     with Memory(memory.path, tenant="acme", extractor=lambda messages: sent.append(messages) or []) as assisted:

@@ -81,6 +81,13 @@ def test_a_conversation_keeps_its_history_under_either_form(memory, session, ope
     assert history(open_session("t1")) == history(session("u1").wraps) == []
 
 
+def test_a_history_under_the_plain_id_is_not_taken_without_evidence(memory, open_session):
+    run(open_session("t1").add_items([{"role": "user", "content": FIRST[0]}]))
+    say(memory, *SECOND)
+    assert history(MemorySession(memory, user_id="u1", session_id="t1", open_session=open_session)) == SECOND
+    assert history(open_session("t1")) == FIRST[:1]
+
+
 def test_separate_stores_with_one_thread_id_are_both_used(memory):
     own = {user: SQLiteSession("t1") for user in ("u1", "u2")}
     older = [{"role": "user", "content": text} for text in ("Hi", "Any news?", "Call back.", "Bye")]

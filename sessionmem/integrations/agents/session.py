@@ -76,7 +76,9 @@ class MemorySession:
         self._visibility, self._open_session = visibility, open_session
         self._key = stores.key_of(self._transcript.view) if open_session else None  # what the archive is told
         self.wraps = open_session(self._key) if open_session and self._key else wraps
-        self._is_guarded, self._is_settled, self._has_read = wraps is not None and not shared, False, False
+        self._is_guarded, self._is_settled = wraps is not None and not shared, False
+        self._has_read = False  # since the last write, as the Runner has before it saves its input
+        self._gets_context = False  # from the Runner. A session around this one hides it.
         self._runs: WeakKeyDictionary[object, _Run] = WeakKeyDictionary()
         self.receipt: Receipt | None = None
         self.session_id = self._transcript.view.session
@@ -195,20 +197,23 @@ class MemorySession:
         if await stores.call(new.get_items, wrapper, 1):
             return
         items = await stores.read_all(old, wrapper)
-        is_own = await asyncio.to_thread(stores.is_own, self._transcript, old, items)
-        if not (items and is_own):
+        was_used = await asyncio.to_thread(stores.has_own, self._transcript, items)
+        if not (was_used and await asyncio.to_thread(stores.is_own, self._transcript, old, items)):
             items = cast(Items, await asyncio.to_thread(self._transcript.items))
         await stores.call(new.add_items, wrapper, stores.without_recalled(items))
-        await stores.withdraw(self._transcript, old, wrapper)
+        if was_used:
+            await stores.withdraw(self._transcript, old, wrapper)
 
     # Holding input back
 
     def _archiving(self, items: Items, wrapper: Context) -> Callable[[], Receipt]:
-        """What to do with the items, in another thread. A session around this one hides the run's context."""
+        """What to do with the items, in another thread."""
         has_read, self._has_read = self._has_read, False
         trace, transcript = agents.get_current_trace(), self._transcript
         is_input = any(as_dict(item).get("role") == "user" for item in items)
-        if not (items and (wrapper or agents.get_current_span() or (trace and has_read and is_input))):
+        self._gets_context |= wrapper is not None
+        by_runner = wrapper if self._gets_context else agents.get_current_span() or (trace and has_read and is_input)
+        if not (items and by_runner):
             return lambda: transcript.add(items)
         is_resumed = (key := trace or self) not in self._runs
         run = self._runs[key] = _Run() if is_resumed or (is_input and has_read) else self._runs[key]

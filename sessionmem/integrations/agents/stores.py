@@ -61,6 +61,11 @@ def without_recalled(items: Items) -> Items:
     return [without_recalls(item) if as_dict(item).get("type") == "function_call_output" else item for item in items]
 
 
+def has_own(transcript: Transcript, items: Items) -> bool:
+    """Whether any of the messages is this conversation's."""
+    return not transcript.own_texts().isdisjoint(digest for item in items for digest in transcript.digests(item))
+
+
 def is_own(transcript: Transcript, store: Session, items: Items) -> bool:
     """False if the archive knows the messages that are not this conversation's as another user's, or once did.
 
