@@ -18,7 +18,7 @@ from tests.support.endpoints import Endpoint, answer, error
 
 both_clients = pytest.mark.parametrize("kind", [OpenAI, AsyncOpenAI])
 NOTHING = answer('{"facts": []}')
-GRAZ, LINZ = "zx Graz", "qv Linz"  # The reader finds no fact in these.
+GRAZ, LINZ, WELS, WARD = QUESTIONS = "Where is Graz?", "How far is Linz?", "Is Wels big?", "Which ward is open?"
 
 
 @pytest.fixture
@@ -71,6 +71,10 @@ def after_a_rebuild(memory, **scope):
 # What it may say
 
 
+def test_the_reader_alone_finds_no_fact_in_what_these_tests_have_extracted(memory):
+    assert [say(memory, text).facts for text in QUESTIONS] == [()] * 4
+
+
 def test_it_supersedes_a_fact_that_it_is_shown_and_a_rebuild_asks_no_model(assisted, endpoint):
     old = assisted.remember(user_id="u1", text="Orders ship to Oslo.")
     endpoint.responses = [quoting(replaces=[old.text])]
@@ -109,7 +113,7 @@ def test_a_veto_of_an_earlier_fact_lasts_as_long_as_its_conversations_facts(assi
     for session in ("t0", "t1"):
         (fact,) = say(assisted, "I live in Leeds.", session_id=session).facts
     endpoint.responses = [quoting(vetoes=[fact.text], finds=False)]
-    assert say(assisted, "zx", session_id="t2").vetoed == (fact.id,)
+    assert say(assisted, "Hello", session_id="t2").vetoed == (fact.id,)
     assert stated(assisted) == []
     assisted.forget(user_id="u1", session_id="t2", keep_facts=True)
     assert after_a_rebuild(assisted) == []
@@ -139,7 +143,7 @@ def test_a_callable_is_given_the_facts_only_if_it_asks_for_them(memory):
     def judging(messages, *, facts):
         return [Veto(fact=fact.id) for fact in facts]
 
-    for function, text, left in ((released, GRAZ, [GRAZ]), (judging, "zx", [])):
+    for function, text, left in ((released, GRAZ, [GRAZ]), (judging, "Hello", [])):
         with Memory(memory.path, tenant="acme", extractor=function) as assisted:
             assert (say(assisted, text).warnings, stated(assisted)) == ((), left)
 
@@ -165,7 +169,7 @@ def test_a_request_is_bounded_and_keeps_the_ends_of_a_long_message(tmp_path, end
     with Memory(tmp_path / "archive", extractor=extractor(endpoint, max_characters=2000)) as memory:
         for number in range(35):
             memory.remember(user_id="u1", text=f"{'Kayak' if number == 3 else f'Thing{number}'} " * 40)
-        turn = [{"role": "user", "content": "zx kayak"}, {"role": "assistant", "content": "Well. " * 2000}]
+        turn = [{"role": "user", "content": "What is a kayak?"}, {"role": "assistant", "content": "Well. " * 2000}]
         pasted = {"role": "user", "content": f"First. {'log line ' * 5000} Last."}
         memory.add(user_id="u1", messages=[*turn, pasted, *turn * 12])
     assert [len(sent(request)) for request in endpoint.requests] == [19, 8]
@@ -174,7 +178,7 @@ def test_a_request_is_bounded_and_keeps_the_ends_of_a_long_message(tmp_path, end
         earlier = [text for text, fact in known(request).items() if fact["stated"] == "earlier"]
         assert (len(earlier), max(map(len, earlier)) <= 200, "Kayak" in earlier[0]) == (30, True, True)
     texts = [message["text"] for message in sent(endpoint.requests[0])]
-    assert (texts[0], texts[2][:6], texts[2][-5:]) == ("zx kayak", "First.", "Last.")
+    assert (texts[0], texts[2][:6], texts[2][-5:]) == ("What is a kayak?", "First.", "Last.")
 
 
 # Clients
@@ -197,9 +201,9 @@ def test_an_async_client_serves_both_memories_and_its_own_event_loop(tmp_path, e
     asyncio.run(main())
     endpoint.responses = [quoting()]
     with Memory(tmp_path / "archive", **options) as memory:
-        say(memory, "kj Wels")
+        say(memory, WELS)
         memory.flush()
-        assert stated(memory) == [GRAZ, LINZ, "kj Wels"]
+        assert stated(memory) == [GRAZ, LINZ, WELS]
 
 
 @pytest.mark.parametrize(("kind", "transport"), [(OpenAI, DefaultHttpxClient), (AsyncOpenAI, DefaultAsyncHttpxClient)])
@@ -208,7 +212,7 @@ def test_a_client_with_its_own_transport_keeps_it_and_is_pickled_as_a_function(m
     with pytest.raises(UsageError, match="top-level function"):
         pickle.dumps(own)
     made = pickle.loads(pickle.dumps(LLMExtractor(partial(kind, base_url=endpoint.address, api_key="key"), "small")))
-    for each, text in ((own, GRAZ), (own, LINZ), (made, "kj Wels")):
+    for each, text in ((own, GRAZ), (own, LINZ), (made, WELS)):
         with Memory(memory.path, tenant="acme", extractor=each) as assisted:
             assert [fact.text for fact in say(assisted, text).facts] == [text]
     assert [request.headers["X-Proxy"] for request in endpoint.requests] == ["yes", "yes", None]
@@ -302,21 +306,21 @@ def test_older_exchanges_are_read_in_order_and_within_their_scope(assisted, endp
     with Memory(assisted.path, tenant="acme") as plain, Memory(assisted.path, tenant="globex") as other:
         say(plain, LINZ, session_id="a", time="2026-03-01")
         say(plain, GRAZ, session_id="b", time="2026-02-01")
-        say(plain, "wq clinic", session_id="c", time="2026-01-01", agent_id="clinic", visibility="agent")
-        say(plain, "kj Wels", user_id="u2")
-        say(other, "kj Steyr")
+        say(plain, WARD, session_id="c", time="2026-01-01", agent_id="clinic", visibility="agent")
+        say(plain, WELS, user_id="u2")
+        say(other, WELS)
         with pytest.raises(UsageError, match="no extractor"):
             plain.extract()
     endpoint.responses = [quoting(), quoting(), quoting(replaces=[GRAZ]), quoting()]
     steps = [assisted.extract(limit=0), assisted.extract(user_id="u1", limit=2), assisted.extract()]
     assert [(step.exchanges, step.left, step.warnings) for step in steps] == [(0, 4, ()), (2, 1, ()), (2, 0, ())]
     assert [list(known(request)) for request in endpoint.requests] == [[], [], [GRAZ], []]
-    assert (stated(assisted), stated(assisted, agent_id="clinic")) == ([LINZ], ["wq clinic", LINZ])
+    assert (stated(assisted), stated(assisted, agent_id="clinic")) == ([LINZ], [WARD, LINZ])
 
 
 def test_catching_up_passes_over_a_refused_exchange_and_stops_at_an_outage(assisted, endpoint):
     with Memory(assisted.path, tenant="acme") as plain:
-        plain.add(user_id="u1", messages=[{"role": "user", "content": f"zx {number}"} for number in range(6)])
+        plain.add(user_id="u1", messages=[{"role": "user", "content": "Hello"} for _ in range(6)])
     endpoint.responses = [error(503, "down")]
     assert (assisted.extract().left, len(endpoint.requests)) == (6, 3)
     endpoint.responses = [error(400, "filtered")] * 4 + [NOTHING]
