@@ -34,3 +34,12 @@ def test_the_examples_of_experience_run_in_order(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(examples("experience"), {})
     assert (tmp_path / "shared.json").exists()
+
+
+def test_the_examples_of_extractors_run_in_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with openai_mock(answer) as (url, requests):
+        for name, value in (("BASE_URL", url), ("API_KEY", "none"), ("DEFAULT_MODEL", "mine")):
+            monkeypatch.setenv(f"OPENAI_{name}", value)
+        exec(examples("extractors"), {})
+    assert [request["model"] for request in requests] == ["mine"] * 2
