@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.derive.facts import VERSION, FactKind, Message, Statement, read, refreshed, remembered
+from sessionmem.derive.facts import VERSION, FactKind, Message, Statement, named, read, refreshed, remembered
 from sessionmem.importers import application
 from sessionmem.importers.recalls import without_recalls
+from sessionmem.indexes import topics
 from sessionmem.indexes.projection import OwnerProjection
 from sessionmem.indexes.semantic.chunks import pieces
 from sessionmem.indexes.semantic.vectors import VECTORS, VectorProjection, vector_key
@@ -52,13 +53,13 @@ CREATE TABLE marks (
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT, user INT NOT NULL, session TEXT NOT NULL, position INT NOT NULL,
     number INT NOT NULL, ref TEXT NOT NULL, kind TEXT NOT NULL, audience TEXT NOT NULL, time TEXT NOT NULL,
-    length INT NOT NULL, key INT NOT NULL, text TEXT NOT NULL, terms TEXT NOT NULL, statement BLOB
+    length INT NOT NULL, key INT NOT NULL, text TEXT NOT NULL, terms TEXT NOT NULL, topic BLOB, statement BLOB
 );
 CREATE INDEX entries_user ON entries (user);
 CREATE INDEX entries_order ON entries (user, session, position);
 CREATE INDEX entries_key ON entries (key);
 """
-_COLUMNS = "session, position, number, ref, kind, audience, time, length, key, text, terms, statement"
+_COLUMNS = "session, position, number, ref, kind, audience, time, length, key, text, terms, topic, statement"
 _PASSAGE_LENGTH = 600
 _ACTIONS = ("tool", "command", "edit")
 _OWN_TOOLS = ("search_memory", "trace_memory", "remember")
@@ -101,7 +102,13 @@ class Entry(NamedTuple):
     key: int  # of its vector, and so the same for the same text
     text: str
     terms: str  # joined by spaces, with repeats
+    topic: bytes | None  # see `topics`; a veto has none
     statement: Statement | None
+
+    @property
+    def own_terms(self) -> set[str]:
+        """Less those that were added to find it by."""
+        return set(self.terms.split()[: self.length])
 
     @property
     def order(self) -> tuple[str, int, int, int]:
@@ -117,7 +124,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     """
 
     name = "memory"
-    version = 3 + VERSION
+    version = 4 + VERSION
     schema = _SCHEMA + VECTORS
     rows = "entries"
     batch = 200
@@ -157,7 +164,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
                 noted[note.subject].append(msgspec.convert(note.body, Statement).ref)
         for name in sorted({*changes.sessions, *noted}):
             self._follow_session(store, name, noted[name])
-        lone = (_statement_of(note) for note in changes.notes if note.kind in (KEPT, REMEMBERED))
+        lone = (_statement_of(store, note) for note in changes.notes if note.kind in (KEPT, REMEMBERED))
         self._insert(scope, (_statement_row(scope, ("", 0, 0), one) for one in lone if ERASED_TEXT not in one.text))
 
     def clear(self, store: Store) -> None:
@@ -180,6 +187,8 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     def verify(self, store: Store) -> list[str]:
         for (statement,) in self.database.execute("SELECT statement FROM entries WHERE statement IS NOT NULL"):
             _decode_statement(statement)
+        if self.database.number("SELECT 1 FROM entries WHERE length(topic) != ?", topics.TOPIC.itemsize):
+            return ["The stored topics differ in length."]
         return super().verify(store)
 
     def _users(self, store: Store) -> dict[int, Store]:
@@ -242,65 +251,78 @@ class MemoryIndex(VectorProjection, OwnerProjection):
         self.database.connection.executemany(sql, [(user, *row) for row in made])
 
 
-def _statement_of(note: Note) -> Statement:
+def _statement_of(store: Store, note: Note) -> Statement:
     if note.kind == KEPT:
         return refreshed(msgspec.convert(note.body, Statement))
     fact = msgspec.convert(note.body, Remembered)
     claim = remembered(fact.text)
+    always = claim.always if fact.standing is None else fact.standing
     return Statement(
         id=note.id,
-        claim=replace(claim, kind=fact.kind or claim.kind, is_instruction=fact.standing is not False),
+        claim=replace(claim, kind=fact.kind or claim.kind, always=always, is_instruction=fact.standing is not False),
         text=fact.text,
         quotes=(),
         session=fact.session,
         time=fact.time,
         audience=fact.audience,
         source="application",
-        supersedes=tuple(name for name, _ in fact.replaces),
+        supersedes=tuple(dict.fromkeys(each for name, ref in fact.replaces for each in _ids_now(store, name, ref))),
     )
+
+
+def _ids_now(store: Store, name: str, ref: str) -> list[str]:
+    """A statement's id, and those that today's reader gives to the same words."""
+    if not (ref and (event := store.event(ref))):
+        return [name]
+    statements = read(_message(event), _messages_before(store, event)).statements
+    if any(statement.id == name for statement in statements):
+        return [name]
+    return [name, *(statement.id for statement in named(name, statements, lambda _: event.text))]
 
 
 def _rows(
     store: Store, start: int, events: Sequence[StoredEvent], extracted: defaultdict[str, list[Statement]]
 ) -> Iterator[_Row]:
     """The entries of a session's last events, of which the first has the position `start`."""
-    earlier = [Message(event, application.audience(event)) for event in _messages_before(store, events[:1], start)]
-    for position, stored in enumerate(events, start):
-        event = replace(stored, text=without_recalls(stored.text))
-        message = Message(event, application.audience(event))
+    earlier = _messages_before(store, events[0]) if start and events else []
+    for position, message in enumerate(map(_message, events), start):
+        event, reading = message.event, read(message, earlier)
         noted = [each for each in extracted[event.ref] if event.kind == "user" and each.quotes[0][1] in event.text]
-        statements = [
-            each
-            for each in (*read(message, earlier).statements, *map(refreshed, noted))
-            if ERASED_TEXT not in each.text
-        ]
         passages = list(_passages(event))
-        for number, text in enumerate(passages):
-            yield _passage_row(store.scope, (event.session, position, number), text, message)
-        for number, statement in enumerate(statements, len(passages)):
-            yield _statement_row(store.scope, (event.session, position, number), statement)
+        for number, (at, text) in enumerate(passages):
+            topic = topics.of_passage(text, at, reading) if event.kind == "user" else topics.of_reply(text)
+            source = (event.ref, event.kind, message.audience)
+            yield event.session, position, number, *source, *_words(store.scope, event.time, text), topic, None
+        own = [each for each in reading.statements if not any(_overlap(each, other) for other in noted)]
+        for number, statement in enumerate([*own, *map(refreshed, noted)], len(passages)):
+            if ERASED_TEXT not in statement.text:
+                yield _statement_row(store.scope, (event.session, position, number), statement)
         if event.kind in MESSAGES:
             earlier = [*earlier[-1:], message]
 
 
-def _messages_before(store: Store, events: Sequence[StoredEvent], start: int) -> list[StoredEvent]:
+def _overlap(read: Statement, noted: Statement) -> bool:
+    """Whether an extractor has quoted the same words, as it may have before today's reader found them."""
+    own, other = read.quotes[0][1], noted.quotes[0][1]
+    return bool(other) and (own in other or other in own)
+
+
+def _message(event: StoredEvent) -> Message:
+    return Message(replace(event, text=without_recalls(event.text)), application.audience(event))
+
+
+def _messages_before(store: Store, event: StoredEvent) -> list[Message]:
     """The last two."""
-    if not (events and start):
-        return []
-    query = store.query().in_session(events[0].session).own().of_kind(*MESSAGES).before(events[0])
-    return [replace(event, text=without_recalls(event.text)) for event in query.events("session reversed", 2)][::-1]
-
-
-def _passage_row(scope: Scope, place: _Place, text: str, message: Message) -> _Row:
-    event = message.event
-    return *place, event.ref, event.kind, message.audience, *_words(scope, event.time, text), None
+    query = store.query().in_session(event.session).own().of_kind(*MESSAGES).before(event)
+    return list(map(_message, query.events("session reversed", 2)))[::-1]
 
 
 def _statement_row(scope: Scope, place: _Place, said: Statement) -> _Row:
     if not said.text:
-        return *place, said.ref, VETO, said.audience, said.time or "", 0, 0, "", "", msgspec.json.encode(said)
-    words = _words(scope, said.time, said.text, f"{said.claim.kind} {' '.join(said.claim.subjects[:1])}")
-    return *place, said.ref, FACT, said.audience, *words, msgspec.json.encode(said)
+        return *place, said.ref, VETO, said.audience, said.time or "", 0, 0, "", "", None, msgspec.json.encode(said)
+    words = _words(scope, said.time, said.text, " ".join((said.claim.kind, *said.claim.subjects[:1])))
+    topic = topics.of_statement(said)
+    return *place, said.ref, FACT, said.audience, *words, topic, msgspec.json.encode(said)
 
 
 def _words(scope: Scope, time: str | None, text: str, further: str = "") -> _Row:
@@ -314,12 +336,14 @@ def _fingerprint(statements: Sequence[Statement]) -> int:
     return rows.digest(msgspec.json.encode(statements)) if statements else 0
 
 
-def _passages(event: StoredEvent) -> Iterator[str]:
-    """A message in pieces, and of an action only the first few. Reasoning gives none."""
+def _passages(event: StoredEvent) -> Iterator[tuple[int, str]]:
+    """A message in pieces, each with its start, and of an action only the first few. Reasoning gives none."""
     if event.kind not in (*MESSAGES, *_ACTIONS) or event.name in _OWN_TOOLS:
         return
     text = event.text if event.kind in MESSAGES else event.text[: _PASSAGES_OF_AN_ACTION * _PASSAGE_LENGTH]
-    yield from filter(None, (text[start:end].strip() for start, end in pieces(text, _PASSAGE_LENGTH)))
+    for start, end in pieces(text, _PASSAGE_LENGTH):
+        if piece := text[start:end].strip():
+            yield text.index(piece, start), piece
 
 
 def _day(time: str | None) -> str:

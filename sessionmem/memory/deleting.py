@@ -9,7 +9,7 @@ from sessionmem.derive.experience import IMPORTED, RECORDED
 from sessionmem.derive.facts import Belief, Statement, gist
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.memory import EXTRACTED, KEPT, REMEMBERED, VETO, MemoryIndex
-from sessionmem.memory.facts import repetitions
+from sessionmem.memory.facts import named_belief, repetitions
 from sessionmem.memory.history import Histories, Seen
 from sessionmem.memory.results import Erased
 from sessionmem.model import Scope, StoredEvent
@@ -98,10 +98,13 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
 
 def fact(workspace: Workspace, name: str) -> Erased:
     """Erase the words that stated the fact or said it back, and the values that it superseded, lest they return."""
-    beliefs = _seen(workspace).beliefs
-    before = beliefs.all
-    if (target := beliefs.of(name)) is None:
-        raise NotFoundError(f"This user has no fact {name!r}. `Memory.facts` lists them.")
+    seen = _seen(workspace)
+    before = seen.beliefs.all
+    if (target := named_belief(workspace.store, seen, name, None)) is None:
+        raise NotFoundError(
+            f"This user has no fact {name!r}, so nothing was erased. `Memory.facts` lists them. "
+            "Words that are no longer read as a fact go with their conversation."
+        )
     audiences = {statement.audience for statement in target.statements}
     doomed = [
         statement

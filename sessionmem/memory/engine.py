@@ -32,6 +32,7 @@ from sessionmem.times import now
 
 _EMBEDDED_AT_ONCE = 16
 _EMBEDDED_BY_A_SEARCH = 4
+_LONG_HISTORY = 5000  # entries; to search so many takes long enough without embedding any
 _POLL_SECONDS = 0.02
 _RETRIEVAL_LOG = "retrievals.jsonl"
 _LARGEST_LOG = 16 << 20  # then it becomes retrievals.jsonl.1, in place of the one before
@@ -109,8 +110,8 @@ class Engine:
             said = (seen.beliefs.of(statement.id) for ref in receipt.refs for statement in seen.statements(ref))
             stated = dict.fromkeys(filter(None, said))
             facts = tuple(to_fact(workspace.store, belief) for belief in stated)
-            new = {belief for belief in stated if belief.statements[0].ref in receipt.refs}
-            superseded = tuple(belief.id for belief in seen.beliefs.all if belief.successor in new) if new else ()
+            new = [belief for belief in stated if belief.statements[0].ref in receipt.refs]
+            superseded = tuple(old.id for belief in new for old in belief.predecessors)
         self.embed_later(view.scope)
         return replace(receipt, facts=facts, superseded=superseded)
 
@@ -143,7 +144,8 @@ class Engine:
         index = workspace.follow(MemoryIndex, wait=True)
         with self.histories.open(index, view.scope) as history:
             if model and (texts := history.unembedded(index, model, _EMBEDDED_BY_A_SEARCH)):
-                index.embed(model, texts)
+                if len(history.entries) < _LONG_HISTORY:
+                    index.embed(model, texts)
                 if history.unembedded(index, model, 1):
                     self.embed_later(view.scope)
             with workspace.store.snapshot():

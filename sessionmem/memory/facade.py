@@ -203,10 +203,9 @@ class Memory:
         _check(target, token_budget)
 
         def find() -> Recall:
-            found = engine.search(view, target, DEFAULT_BUDGET, [], False)
-            nearest = next((item.id for item in found.items if isinstance(item, Fact)), "")
-            with engine.seen(view) as (workspace, seen):
-                return trace(workspace, seen, view, target.strip(" []"), nearest, token_budget)
+            model = engine.model()
+            with engine.seen(view, model) as (workspace, seen):
+                return trace(workspace, seen, view, target.strip(" []"), model, token_budget)
 
         return engine.recall("trace", find) if target.strip(" []") else Recall()
 

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import cast
 
-from sessionmem.derive.facts import Belief, Statement, gist
+from sessionmem.derive.facts import Belief, Statement, gist, named
 from sessionmem.importers.application import Visibility
 from sessionmem.indexes.memory import Entry
+from sessionmem.log.entries import ERASED_TEXT
 from sessionmem.memory.history import Seen
 from sessionmem.memory.results import Fact
 from sessionmem.store import Store
 from sessionmem.text.prose import split
-from sessionmem.text.words import terms, words
+from sessionmem.text.words import STOPWORDS, terms, words, written
 
 _MOST_CITED = 5  # statements of one fact
+_MOST_TRIED = 1000
 _ADDRESSED = re.compile(r"\byour?\b", re.IGNORECASE)
 
 
@@ -39,8 +42,20 @@ def to_fact(store: Store, belief: Belief) -> Fact:
     )
 
 
-def current_words(seen: Seen, row: int, shown: Collection[Belief] = ()) -> str:
-    """A passage's text, less the words that state a fact which is outdated or `shown`, or say an outdated one back."""
+def named_belief(store: Store, seen: Seen, name: str, most: int | None = _MOST_TRIED) -> Belief | None:
+    """The belief with this id. One that an earlier reader gave out is sought among the `most` oldest statements."""
+
+    def text_of(ref: str) -> str:
+        return event.text if (event := store.event(ref)) else ""
+
+    if known := seen.beliefs.of(name):
+        return known
+    oldest = islice((said for belief in seen.beliefs.all for said in belief.statements), most)
+    return next((seen.beliefs.of(said.id) for said in named(name, oldest, text_of)), None)
+
+
+def current_words(seen: Seen, row: int, shown: Collection[Belief] = (), part: str = "") -> str:
+    """A passage or a `part` of it, less what states an outdated or `shown` fact, or says an outdated one back."""
     entry = seen.history.entries[row]
     request = seen.statements(entry.ref if entry.kind == "user" else seen.request(row))
     outdated = [statement for statement in request if seen.is_outdated(statement)]
@@ -56,15 +71,21 @@ def current_words(seen: Seen, row: int, shown: Collection[Belief] = ()) -> str:
         cuts += repetitions(entry.text, outdated, is_reply=True)
         if _ADDRESSED.search(entry.text):
             cuts += repetitions(entry.text, _old_values(seen, entry), is_reply=False)
-    text = entry.text
+    text = part or entry.text
     for cut in cuts:
         text = text.replace(cut, "…")
     return re.sub(r"…(?:[\s.,!]*…)*[.,!]*", "…", text) if cuts else text
 
 
+def has_words(rest: str) -> bool:
+    """Whether what is left of a passage is worth showing. Beside a cut, one word is not."""
+    words = (word for word in written(rest.replace(ERASED_TEXT, "")) if word.lower() not in STOPWORDS)
+    return any(True for _ in islice(words, "…" in rest, None))
+
+
 def _old_values(seen: Seen, entry: Entry) -> Iterator[Statement]:
     """A statement of each value that the entry holds, which had been stated by then and is outdated now."""
-    entries, said = seen.history.entries, {*entry.terms.split(), *words(entry.text)}
+    entries, said = seen.history.entries, entry.own_terms
     for stem in said & seen.history.by_value.keys():
         for value, rows in seen.history.by_value[stem].items():
             if value <= said and (stated := [entries[row] for row in rows if seen.visible[row]]):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from sessionmem.derive.facts import Belief, Beliefs, Statement, gist
 from sessionmem.indexes.memory import FACT, MESSAGES, VETO, Entry, MemoryIndex
 from sessionmem.indexes.projection import IndexDamagedError
 from sessionmem.indexes.semantic.models import Embedder
+from sessionmem.indexes.topics import TOPIC
 from sessionmem.model import Kind, Scope
 
 Rows = NDArray[np.intp]
@@ -26,7 +27,9 @@ Scores = NDArray[np.float32]
 
 _KINDS = (FACT, VETO, *get_args(Kind))
 _FIELDS = [(name, "i8") for name in ("id", "key", "place")] + [(name, "i4") for name in ("audience", "length")]
-_COLUMNS = np.dtype([*_FIELDS, ("session", "i4"), ("kind", "i1"), ("is_present", "?"), ("scale", "f4")], align=True)
+_FIELDS += [("session", "i4"), ("kind", "i1"), ("asks", "?"), ("is_present", "?"), ("scale", "f4")]
+_COLUMNS = np.dtype(_FIELDS, align=True)
+_NO_TOPIC = bytes(TOPIC.itemsize)
 _MOST_HELD = 100_000  # entries, of all users together
 _LEAST_COUNTED = 50  # entries that a history counts for, however short it is
 _MOST_VIEWS = 4  # of one user, whose beliefs are kept
@@ -36,7 +39,17 @@ _FIRST_FETCH = 64  # vectors
 
 class _Resolved(NamedTuple):
     beliefs: Beliefs
-    last: int  # the row of the last statement that was added, or -1
+    rows: list[int]  # of the statements that were added, in order
+
+
+def _extended(held: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+    """With room to spare behind it, so that not every addition copies all."""
+    room, size = held.base, len(held) + len(new)
+    if room is None or len(room) < size:
+        room = np.empty(size * 5 // 4, held.dtype)
+        room[: len(held)] = held
+    room[len(held) : size] = new
+    return room[:size]
 
 
 class History:
@@ -49,6 +62,7 @@ class History:
     def _start(self, build: object) -> None:
         self.entries: list[Entry] = []
         self.columns = np.empty(0, _COLUMNS)
+        self.topics = np.empty(0, TOPIC)
         self.ranks: Rows = np.empty(0, np.intp)
         """Each row's place in the order in which things were said."""
         self.by_ref: defaultdict[str, list[int]] = defaultdict(list)
@@ -92,9 +106,12 @@ class History:
                     self.by_value[min(value)].setdefault(value, []).append(row)
             audience, session = (codes.setdefault(name, len(codes)) for name in (entry.audience, entry.session))
             place, kind = entry.position << 24 | entry.number, _KINDS.index(entry.kind)
-            fields.append((entry.id, entry.key, place, audience, entry.length, session, kind, True, 0))
+            fields.append(
+                (entry.id, entry.key, place, audience, entry.length, session, kind, entry.text.endswith("?"), True, 0)
+            )
         self.entries += new
-        self.columns = np.concatenate([self.columns, np.array(fields, _COLUMNS)])
+        self.columns = _extended(self.columns, np.array(fields, _COLUMNS))
+        self.topics = _extended(self.topics, np.frombuffer(b"".join(entry.topic or _NO_TOPIC for entry in new), TOPIC))
 
         def order(row: int) -> tuple[object, ...]:
             return self.entries[row].order
@@ -102,14 +119,17 @@ class History:
         rows = range(first, len(self.entries))
         start = bisect_left(self._ordered, min(map(order, rows)), key=order)
         self._ordered[start:] = moved = sorted([*self._ordered[start:], *rows], key=order)
-        self.ranks = np.concatenate([self.ranks, rows])
+        self.ranks = _extended(self.ranks, np.array(rows))
         self.ranks[moved] = range(start, len(self.entries))
         self._unsettle(self.of_kind(FACT, VETO) & (np.arange(len(self.entries)) >= first))
 
     def _unsettle(self, changed: Mask) -> None:
-        """Beliefs stand as long as statements come and go only after the last that they were resolved from."""
+        """Take back all statements from the first that came or went. They are added again when they are needed."""
         rank = self.ranks[changed].min(initial=len(self.entries))
-        self._resolved = {key: one for key, one in self._resolved.items() if self.ranks[one.last] < rank}
+        for beliefs, rows in self._resolved.values():
+            while rows and self.ranks[rows[-1]] >= rank:
+                rows.pop()
+                beliefs.pop()
 
     # Reading
 
@@ -119,13 +139,13 @@ class History:
         allowed[[self._codes[name] for name in audiences or () if name in self._codes]] = True
         visible = self.columns["is_present"] & allowed[self.columns["audience"]]
         key = frozenset(self._audiences if audiences is None else self._audiences.intersection(audiences))
-        beliefs, last = self._resolved.pop(key) if key in self._resolved else (Beliefs(), -1)
-        for row in self._ordered[self.ranks[last] + 1 if last >= 0 else 0 :]:
+        resolved = self._resolved.pop(key) if key in self._resolved else _Resolved(Beliefs(), [])
+        for row in self._ordered[self.ranks[resolved.rows[-1]] + 1 if resolved.rows else 0 :]:
             if (statement := self.entries[row].statement) and visible[row]:
-                beliefs.add(statement)
-                last = row
-        self._resolved = dict([*self._resolved.items(), (key, _Resolved(beliefs, last))][-_MOST_VIEWS:])
-        return Seen(self, visible, beliefs)
+                resolved.beliefs.add(statement)
+                resolved.rows.append(row)
+        self._resolved = dict([*self._resolved.items(), (key, resolved)][-_MOST_VIEWS:])
+        return Seen(self, visible, resolved.beliefs)
 
     def of_kind(self, *kinds: str) -> Mask:
         return np.array([kind in kinds for kind in _KINDS]).take(self.columns["kind"])
@@ -172,6 +192,14 @@ class History:
         self._vectors[rows] = vectors
         self.columns["scale"][rows] = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32).clip(1) ** -0.5
         return len(rows)
+
+    def cosines_between(self, row: int, others: Rows) -> Scores:
+        """It is 0 where a vector is lacking."""
+        scale, found = self.columns["scale"], np.zeros(len(others), np.float32)
+        if scale[row] and (known := scale[others] > 0).any():
+            products = np.einsum("ij,j->i", self._vectors[others[known]], self._vectors[row] * scale[row])
+            found[known] = products * scale[others[known]]
+        return found
 
     def cosines(self, vector: NDArray[np.float32]) -> Scores:
         """Of every row with a unit vector. It is NaN for a row that has no vector."""

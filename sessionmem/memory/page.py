@@ -1,12 +1,12 @@
 """The block of a recall as it fills: one timeline, on which later words stand below earlier ones."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessionmem.answers.recall import block, inert, tokens
+from sessionmem.answers.recall import BYTES_PER_TOKEN, block, inert, tokens
 from sessionmem.derive.facts import Belief
 from sessionmem.indexes.memory import Entry
 from sessionmem.memory.facts import to_fact
@@ -15,94 +15,116 @@ from sessionmem.memory.results import Fact, Passage, Recall
 from sessionmem.store import Store
 
 LABEL = "memory"
-RULE = "Oldest first. Later words win, also those of this conversation."
+RULE = "Oldest first. Later words win."
 _OVERTAKEN = " (see later words)"
+_FRAME = 6  # tokens that a line has at the least, beside its words
 
 
 class Line(NamedTuple):
-    """A fact, or words of a passage. A fact's entry is its latest statement."""
+    """A fact, or words of a passage. A fact's row is that of its latest statement."""
 
     row: int
-    entry: Entry
     text: str
     belief: Belief | None = None
 
     @classmethod
     def of(cls, seen: Seen, belief: Belief) -> "Line":
-        row = seen.history.by_statement[belief.latest.id]
-        return cls(row, seen.history.entries[row], belief.latest.text, belief)
+        return cls(seen.history.by_statement[belief.latest.id], belief.latest.text, belief)
 
-    @property
-    def id(self) -> str:
-        return self.belief.id if self.belief else self.entry.ref
 
-    def worded(self, is_overtaken: bool) -> str:
-        """One line, so that no text can pose as another item."""
-        speaker = self.entry.kind
-        if self.belief:
-            speaker = "user stated" if self.belief.latest.source == "user" else "application noted"
-        return f"- {speaker}: {' '.join(self.text.split())} [{self.id}]{_OVERTAKEN * is_overtaken}"
-
-    @property
-    def sitting(self) -> tuple[str, str]:
-        return self.entry.time[:10], self.entry.session
-
-    @property
-    def heading(self) -> str:
-        day, session = self.sitting
-        if not day:
-            return "Conversation:" if session else "Undated:"
-        return f"Conversation of {day}:" if session else f"On {day}:"
+Chain = dict[Line, list[Line]]
+"""Lines, each with those that are its later words."""
 
 
 class Page:
-    """A line is added together with its later words, and leaves together with them."""
+    """A fact whose words stand in a passage on the page only adds its id to that."""
 
-    def __init__(self, budget: int) -> None:
-        self.lines: list[Line] = []
-        self.spent = tokens(block(LABEL, RULE))
+    def __init__(self, seen: Seen, budget: int) -> None:
+        self.lines: Chain = {}
         self.budget = budget
-        self._later: dict[Line, Sequence[Line]] = {}
-        self._sizes: list[int] = []  # how many lines there were before each addition
+        self._entries = seen.history.entries
+        self._costs: dict[str, int] = {}
+        self.spent = self._frame = tokens(block(LABEL, RULE))
 
-    def add(self, chain: dict[Line, Sequence[Line]]) -> bool:
+    def add(self, links: Iterable[tuple[Line, list[Line]]]) -> bool:
         """Add all of these lines, each given with its later words, or none if they do not fit."""
-        new = [line for line in chain if not self.holds(line)]
-        sittings = {line.sitting for line in self.lines}
-        headings = {line.sitting: line.heading for line in new if line.sitting not in sittings}
-        parts = [*headings.values(), *(line.worded(bool(chain[line])) for line in new), ""]
-        if self.spent + (cost := tokens(inert("\n".join(parts)))) > self.budget:
+        chain: Chain = {}
+        lengths: dict[str, int] = {}
+        shown = {self._entries[line.row].ref for line in self.lines}
+        for line, later in links:  # It stops as soon as the words of new messages alone are too many.
+            chain[line] = later
+            for each in (line, *later):
+                if (ref := self._entries[each.row].ref) not in shown:
+                    lengths[ref] = max(lengths.get(ref, 0), len(each.text))
+            if self.spent + sum(lengths.values()) / BYTES_PER_TOKEN + _FRAME * len(lengths) > self.budget:
+                return False
+        lines = self.lines | {line: [*self.lines.get(line, ()), *later] for line, later in chain.items()}
+        rows = {line.row for line in chain if not line.belief}
+        parts = sorted((line for line in lines if line.row in rows), key=lambda line: len(line.text))
+        for part, whole in combinations(parts, 2):  # A passage is not shown both in part and whole.
+            if part.row == whole.row and part in lines and part.text.strip("…") in whole.text:
+                lines[whole] = [*lines[whole], *lines.pop(part)]
+        if (spent := self._frame + sum(map(self._cost, self._worded(lines)))) > self.budget:
             return False
-        self.spent += cost
-        self._sizes.append(len(self.lines))
-        self.lines += new
-        self._later |= {line: chain[line] for line in new}
+        self.lines, self.spent = lines, spent
         return True
 
-    def holds(self, line: Line) -> bool:
-        return any(other.row == line.row and line.text in other.text for other in self.lines)
+    def has_room(self, line: Line) -> bool:
+        """False if even its own words are surely too many."""
+        is_new = all(self._entries[other.row].ref != self._entries[line.row].ref for other in self.lines)
+        return not is_new or self.spent + len(line.text) / BYTES_PER_TOKEN + _FRAME <= self.budget
 
     def recall(self, store: Store) -> Recall:
-        while self.lines and (cost := tokens(text := block(LABEL, "\n".join(self._worded())))) > self.budget:
-            del self.lines[self._sizes.pop() :]
         if not self.lines:
             return Recall()
+        text = block(LABEL, "\n".join([RULE, *self._worded(self.lines)]))
         items = (self._item(store, line) for line in sorted(self.lines, key=lambda line: line.belief is None))
-        return Recall(items=tuple(filter(None, items)), text=text, tokens=cost)
+        return Recall(items=tuple(filter(None, items)), text=text, tokens=tokens(text))
 
-    def _worded(self) -> Iterator[str]:
-        yield RULE
-        for _, group in groupby(sorted(self.lines, key=lambda line: line.entry.order), key=lambda line: line.sitting):
-            for number, line in enumerate(group):
-                if not number:
-                    yield line.heading
-                yield line.worded(bool(self._later[line]))
+    def _cost(self, text: str) -> int:
+        if text not in self._costs:
+            self._costs[text] = tokens(inert(text) + "\n")
+        return self._costs[text]
+
+    def _worded(self, lines: Chain) -> Iterator[str]:
+        """Each item is one line, so that no text can pose as another item."""
+        entries = self._entries
+        groups = {line: [line] for line in lines}
+        passages = {entries[line.row].ref: line for line in lines if not line.belief}
+        for fact in (line for line in lines if line.belief):
+            if (passage := passages.get(entries[fact.row].ref)) and fact.text in passage.text:
+                groups[passage] += groups.pop(fact)
+        sitting = None
+        for line in sorted(groups, key=lambda line: order(entries[line.row], line)):
+            entry, speaker = entries[line.row], entries[line.row].kind
+            if sitting != (sitting := (entry.time[:10], entry.session)):
+                yield _heading(*sitting)
+            if line.belief:
+                speaker = "user stated" if line.belief.latest.source == "user" else "application noted"
+            later = (one for each in groups[line] for one in lines[each])
+            is_overtaken = any(one.row != line.row and one not in groups[line] for one in later)
+            ids = ", ".join(map(self._id, groups[line]))
+            yield f"- {speaker}: {' '.join(line.text.split())} [{ids}]{_OVERTAKEN * is_overtaken}"
+
+    def _id(self, line: Line) -> str:
+        return line.belief.id if line.belief else self._entries[line.row].ref
 
     def _item(self, store: Store, line: Line) -> Fact | Passage | None:
-        later = tuple(dict.fromkeys(each.id for each in self._later[line]))
+        later = tuple(dict.fromkeys(self._id(each) for each in self.lines[line] if each.row != line.row))
         if line.belief:
             return replace(to_fact(store, line.belief), later=later)
-        if (event := store.event(line.entry.ref)) is None:
+        if (event := store.event(self._id(line))) is None:
             return None
         evidence = (event.cite(line.text),)
         return Passage(id=event.ref, kind=event.kind, text=line.text, time=event.time, evidence=evidence, later=later)
+
+
+def order(entry: Entry, line: Line) -> tuple[object, ...]:
+    """Within a message, words that follow a cut come after its facts."""
+    return entry.time, entry.event, not line.belief and line.text.startswith("…"), entry.number, entry.id
+
+
+def _heading(day: str, session: str) -> str:
+    if not day:
+        return "Undated:"
+    return f"Conversation of {day}:" if session else f"On {day}:"

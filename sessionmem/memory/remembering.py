@@ -13,7 +13,7 @@ from sessionmem.log.entries import ERASED_TEXT
 from sessionmem.masking import mask
 from sessionmem.memory.engine import Engine
 from sessionmem.memory.exchanges import Conversation, View, redacted
-from sessionmem.memory.facts import to_fact
+from sessionmem.memory.facts import named_belief, to_fact
 from sessionmem.memory.results import Fact
 from sessionmem.model import OMITTED_RECALL, Scope
 from sessionmem.pipeline.writing import NOTES_ORIGIN, append, new_note
@@ -41,7 +41,10 @@ def remember(
         if not engine.workspace.exists:
             raise _unknown(replaces)
         with engine.seen(view) as (workspace, seen):
-            if not isinstance(replaces, str) or (old := seen.beliefs.of(replaces.strip(" []"))) is None:
+            if (
+                not isinstance(replaces, str)
+                or (old := named_belief(workspace.store, seen, replaces.strip(" []"))) is None
+            ):
                 raise _unknown(replaces)
             if old.successor:
                 return to_fact(workspace.store, _retried(old, text))

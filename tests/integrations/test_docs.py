@@ -19,12 +19,13 @@ def answer(path, body):
     return response("Noted.") if path.endswith("/responses") else completion('{"facts": []}')
 
 
-@pytest.mark.parametrize(("page", "last_request"), [("memory", "Graz"), ("agents-sdk-integration", "aisle seats")])
+@pytest.mark.parametrize(("page", "last_request"), [("memory", "peanuts"), ("agents-sdk-integration", "aisle seats")])
 def test_the_examples_run_in_order(page, last_request, tmp_path, monkeypatch):
     program = examples(page)
     with openai_mock(answer) as (url, requests):
         monkeypatch.setenv("OPENAI_BASE_URL", url)
         monkeypatch.setenv("OPENAI_API_KEY", "none")
+        monkeypatch.setenv("OPENAI_DEFAULT_MODEL", "mock")
         ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
     assert last_request in str(requests[-1])

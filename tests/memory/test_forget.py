@@ -82,7 +82,7 @@ def test_kept_facts_outlive_their_conversation_until_they_are_forgotten(memory):
     assert memory.forget(user_id="u1", session_id="t1", keep_facts=True).kept == (kayak.id, jazz.id)
     disk = on_disk(memory.path)
     assert (b"overdue" in disk, b"haiku" in disk) == (False, False)
-    (found,) = memory.search(user_id="u1", session_id="t1", query="kayak").items
+    found = memory.search(user_id="u1", session_id="t1", query="kayak").items[0]
     assert (found.id, found.evidence, found.kept_from) == (kayak.id, (), ("t1",))
 
     memory.forget(user_id="u1", fact_id=kayak.id)

@@ -57,8 +57,8 @@ def test_a_correction_leaves_recall_and_stays_in_the_history(memory):
 
 
 def test_what_the_prompt_holds_is_left_out(memory):
-    say(memory, "I like tea.", session_id="t1")
     say(memory, "The tea shop closed.", session_id="t1")
+    say(memory, "I like tea.", session_id="t1")
     assert recalled(memory, "tea", session_id="t1") == ""
     window = [{"role": "user", "content": "The tea shop closed."}]
     found = memory.search(user_id="u1", session_id="t1", query="tea", history=window)
