@@ -124,7 +124,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
     """
 
     name = "memory"
-    version = 4 + VERSION
+    version = 5 + VERSION
     schema = _SCHEMA + VECTORS
     rows = "entries"
     batch = 200

@@ -14,7 +14,7 @@ TOPIC = np.dtype(
         ("lasting", "<f4"),  # the highest chance among its clauses
         ("corrects", "<f4"),
         ("revises", "<f4"),  # that one clause does both
-        ("single", "<f4"),  # that a fact is on a matter which has one value at a time
+        ("single", "<f4"),  # that it is on a matter which has one value at a time
         ("own", "<f4"),  # that it says something lasting which no other entry says
         ("standing", "<f4"),  # how much that matters whatever the topic, from 0 to 1
         ("focus", "<i2", 2),  # the start and end of the clause that is likeliest to change something
@@ -53,6 +53,7 @@ def of_passage(text: str, start: int, reading: Reading) -> bytes:
         lasting=lasting,
         corrects=max(clause.corrects for clause in clauses),
         revises=max(clause.corrects * clause.lasting for clause in clauses),
+        single=max(clauses, key=lambda clause: clause.lasting).single,
         own=max((clause.lasting for clause in missed), default=0),
         standing=_NEARLY * any(clause.always * clause.lasting >= _NEARLY_ALWAYS for clause in missed),
         focus=(focus.start - start, min(focus.end - start, len(text))),

@@ -70,11 +70,11 @@ class Sayings:
         return list(zip(found[order].tolist(), rows[order].tolist(), strict=True))
 
     def _last_changes(self, row: int, first: int, subject: Scores | float) -> Rows:
-        """However crowded a plain subject is, these count. Where it has one value at a time, any other value is one."""
+        """However crowded a subject is that has one value at a time, these count. For a fact, any other value is one."""
         history, changes = self._seen.history, self._own["revises"] >= _PROBABLY
-        if history.topics["lasting"][row] < _PROBABLY:
+        if min(history.topics["lasting"][row], history.topics["single"][row]) < _PROBABLY:
             return np.empty(0, np.intp)
-        if (said := history.entries[row].statement) and history.topics["single"][row] >= _PROBABLY:
+        if said := history.entries[row].statement:
             is_other = np.zeros_like(changes)
             for term in gist(said.claim.value):
                 lacks = np.ones(len(changes) + 1, bool)
