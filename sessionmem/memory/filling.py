@@ -12,6 +12,7 @@ from sessionmem.text.passages import passage as best_part
 _LEADING = 2  # lines that give way to their later words, where any other is passed over
 _MOST_MISSES = 5  # lines that did not fit with their later words
 _STRICTER = 1.5  # for each better line
+_PROBABLE = 0.3  # the chance at which later words give way in their turn
 _SMALLEST_LINE = 16  # tokens
 _SHORTEST_PART = 60  # characters
 
@@ -21,6 +22,7 @@ class Filling:
 
     def __init__(self, seen: Seen, budget: int) -> None:
         self.page, self._later = Page(seen, budget), Later(seen)
+        self._wanted: list[Line] = []  # those that are there for their own sake
         self._misses = 0
 
     @property
@@ -56,7 +58,7 @@ class Filling:
     def add_rest(self, lines: Iterable[Line]) -> None:
         """What room is left goes to these lines, and then to later words that are merely possible."""
         self._add_all(lines, LIKELY)
-        self._add_all(list(self.page.lines), POSSIBLE)
+        self._add_all(dict.fromkeys(self._wanted), POSSIBLE)
 
     def _add_all(self, lines: Iterable[Line], least: float) -> None:
         self._misses = 0
@@ -69,13 +71,16 @@ class Filling:
             return False
         is_added = self.page.add(self._later.chain(line, least))
         self._misses += not is_added
+        self._wanted += [line] * is_added
         return is_added
 
-    def _give_way(self, line: Line) -> None:
-        """Add the line with only its likeliest later words, or else those without it, newest first."""
-        if not self.page.add((chain := dict(self._later.chain(line, PLAUSIBLE, most=1))).items()):
-            for later in sorted(chain.keys() - {line}, key=self._later.order, reverse=True):
-                self.page.add(self._later.chain(later))
+    def _give_way(self, line: Line, least: float = PLAUSIBLE) -> None:
+        """Add the line with only its likeliest later words. If they do not fit together, the same goes for those."""
+        chain = dict(self._later.chain(line, least, 1, _PROBABLE))
+        if not self.page.add(chain.items()):
+            for later in chain[line]:
+                if self._later.order(later) > self._later.order(line):
+                    self._give_way(later, _PROBABLE)
 
 
 def _least(number: int) -> float:

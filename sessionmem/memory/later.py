@@ -26,13 +26,15 @@ class Later:
     def __init__(self, seen: Seen) -> None:
         self._seen, self._history, self._entries = seen, seen.history, seen.history.entries
         self._weighed: dict[int, list[tuple[float, int]]] = {}
-        self._found: dict[tuple[Line, float, int], list[Line]] = {}
+        self._found: dict[tuple[Line, float, int, float], list[Line]] = {}
 
-    def chain(self, line: Line, least: float = LIKELY, most: int = _MOST) -> Iterator[tuple[Line, list[Line]]]:
-        """The line, its later words that have at least this chance, and in turn the last word on each of those."""
+    def chain(
+        self, line: Line, least: float = LIKELY, most: int = _MOST, likely: float = LIKELY
+    ) -> Iterator[tuple[Line, list[Line]]]:
+        """The line with later words of at `least` this chance, and in turn the last `likely` word on each of those."""
         found = [line]
         for each in found:
-            if (key := (line, least, most) if each is line else (each, LIKELY, 0)) not in self._found:
+            if (key := (line, least, most, likely) if each is line else (each, 1, 0, likely)) not in self._found:
                 self._found[key] = self._of(*key)
             yield each, self._found[key]
             found += (one for one in self._found[key] if one not in found)
@@ -44,14 +46,14 @@ class Later:
     def _sayings(self) -> Sayings:
         return Sayings(self._seen)
 
-    def _of(self, line: Line, least: float, most: int) -> list[Line]:
+    def _of(self, line: Line, least: float, most: int, likely: float) -> list[Line]:
         """The likeliest later words, and the newest that are likely."""
         if line.row not in self._weighed:
             self._weighed[line.row] = self._sayings.after(line.row)
         found = self._weighed[line.row]
         rows = [row for chance, row in found[:most] if chance >= least]
-        likely = (row for chance, row in found if chance >= LIKELY)
-        rows += sorted(likely, key=lambda row: self._entries[row].order)[-1:]
+        surer = (row for chance, row in found if chance >= likely)
+        rows += sorted(surer, key=lambda row: self._entries[row].order)[-1:]
         later = (each for row in dict.fromkeys(rows) for each in self._lines(row, line))
         return [each for each in dict.fromkeys([*self._afterthought(line), *later]) if each != line]
 

@@ -11,11 +11,12 @@ from sessionmem.indexes.topics import Topics, overlap, subjects_of
 from sessionmem.memory.history import Rows, Scores, Seen
 
 WEIGHTS = {
-    "bias": -7.4,
+    "bias": -7.1,
     "old is lasting": 2.9,
     "corrects": 0.2,  # The later words take something back.
     "revises": 3.3,  # They do so with something lasting.
-    "subject": 7.4,
+    "subject": 7.0,
+    "other subject": -1.9,  # The reader is sure of both subjects, and they differ.
     "crowded": -3.1,  # The user has said much on the subject, and most of that stands side by side.
     "rare word": 2.0,
     "next": 2.5,  # They come next, and do not stand alone: "no, the other one".
@@ -26,8 +27,10 @@ WEIGHTS = {
 LIKELY, PLAUSIBLE, POSSIBLE = 0.08, 0.02, 0.003
 """The chances from which later words come with any line, take the place of the best line, and fill spare room."""
 
+_UNTIED = 0.01
 _PROBABLY = 0.5
-_SURE_SUBJECT = 0.7
+_SOME_SUBJECT, _SURE_SUBJECT = 0.25, 0.7
+_CLOSE = 0.35  # a cosine
 _COMPARED = 16  # later sayings of one entry whose vectors are compared
 _COMMON = 20  # times; a word that was said more often is no sign
 _NEAR = 20  # sayings, among which the next of the same conversation is sought
@@ -49,6 +52,7 @@ class Sayings:
         self._subjects = subjects_of(topics)
         self._own = {name: topics[name].copy() for name in ("lasting", "corrects", "revises")}
         self._amounts = np.einsum("ij,i->j", self._subjects, self._own["lasting"])[None]  # of each subject
+        self._sureness = self._subjects.max(axis=1)
         self._own["asks"] = self._columns["asks"].astype(np.float32)
         self._holders: dict[str, list[int]] = {}
 
@@ -65,7 +69,11 @@ class Sayings:
             newest = np.flatnonzero(odds > _odds(LIKELY))[-1:]
             places = np.union1d(places[np.argpartition(-odds[places], _COMPARED)[:_COMPARED]], newest)
         rows = self.rows[first + places]
-        found = 1 / (1 + np.exp(-odds[places] - WEIGHTS["vectors"] * self._seen.history.cosines_between(row, rows)))
+        cosines = self._seen.history.cosines_between(row, rows)
+        found = 1 / (1 + np.exp(-odds[places] - WEIGHTS["vectors"] * cosines))
+        # Words that change something, with no sign that it is this, are never more than possible.
+        is_tied = (signs["subject"] >= _SOME_SUBJECT) | (signs["rare word"] > 0) | (signs["next"] >= _FRAGMENT / 2)
+        found = np.where(np.asarray(is_tied)[places] | (cosines >= _CLOSE), found, found / (1 + found / _UNTIED))
         order = np.lexsort((places, found))[::-1]
         return list(zip(found[order].tolist(), rows[order].tolist(), strict=True))
 
@@ -89,6 +97,7 @@ class Sayings:
         first = int(np.searchsorted(self._ranks, history.ranks[row], "right"))
         new = {name: values[first:] for name, values in self._own.items()}
         subjects = subjects_of(old)
+        subject = np.sqrt(np.minimum(overlap(self._subjects[first:], subjects), 1))
         rare = np.zeros(len(self.rows), np.float32)
         for term in history.entries[row].own_terms:
             for place in (places := self._holding(term))[bisect_left(places, first) :]:
@@ -100,7 +109,8 @@ class Sayings:
         signs: dict[str, Scores | float] = {
             "bias": 1,
             "old is lasting": float(old["lasting"]),
-            "subject": np.sqrt(np.minimum(overlap(self._subjects[first:], subjects), 1)),
+            "subject": subject,
+            "other subject": subjects.max() * self._sureness[first:] * np.square(np.square(1 - subject)),
             "crowded": math.log1p(overlap(self._amounts, subjects)[0]),
             "rare word": rare[first:],
             "next": is_next * (1 - new.pop("lasting")),
