@@ -68,11 +68,10 @@ class Person:
                 yield "recalled for their question", self._holds(items, mark), f"{question} -> {mark.words}"
         yield from self._corrections()
         yield from self._replacements()
-        if hasattr(self.memory, "profile"):
-            profile = self.memory.profile(user_id=self.name).items
-            for mark in self.refs:
-                if mark.always and not self._later(mark):
-                    yield "facts that always matter, in the profile", self._holds(profile, mark), mark.words
+        profile = self.memory.profile(user_id=self.name).items
+        for mark in self.refs:
+            if mark.always and not self._later(mark):
+                yield "facts that always matter, in the profile", self._holds(profile, mark), mark.words
 
     def _corrections(self):
         for new in self.refs:

@@ -71,6 +71,8 @@ class Examples:
             if turn.marks and self._happens(0.04):
                 turn = _erased(turn, self._random.choice(turn.marks))
             assistant = turn.assistant or (self._filler("assistant") if self._happens(0.2) else "")
+            if block.language == "en" and self._happens(0.07):
+                turn = replace(_after(self._filler("speaker") + " ", turn, []), assistant=turn.assistant)
             yield self._example(turn, assistant, answers)
 
     def _questions(self) -> Iterator[Example]:
@@ -110,7 +112,7 @@ class Examples:
         targets: list[Target] = []
         for mark in turn.marks:
             if places := [at for at, own in enumerate(marks) if own is mark and tokens[at] not in ".,!。"]:
-                needs = answers and not targets and places[0] < start + 4 and leans(mark.words)
+                needs = answers and not targets and places[0] < start + 6 and leans(mark.words)
                 signs = [mark.always, *(sign in mark.links.values() for sign in ">~="), needs, mark.single]
                 targets.append(
                     Target(places[0], places[-1] + 1, KINDS.index(mark.kind), SUBJECTS.index(mark.subject), signs)
@@ -134,7 +136,7 @@ class Examples:
         return head + self._random.choice((tail[1:], tail[0] + tail, tail[1::-1] + tail[2:], "e" + tail[1:]))
 
     def _filler(self, place: str) -> str:
-        return self._random.choice(self._fillers[place])
+        return self._inventor.filled(self._random.choice(self._fillers[place]))
 
     def _happens(self, chance: float) -> bool:
         return self._random.random() < chance

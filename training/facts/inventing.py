@@ -12,7 +12,7 @@ from training.facts.exchanges import KINDS, Block, Mark, Turn
 FOLDER = Path(__file__).with_name("forms")
 
 _SIGNS = {"change": ">", "add": "~", "again": "=", "same": "="}
-_YOU = {"I'm ": "you're ", "I ": "you ", "my ": "your "}
+_YOU = {"I'm ": ("you're ", "Are you "), "I ": ("you ", "Do you ", "Do you "), "my ": ("your ",)}
 _SELF = re.compile("|".join(_YOU))
 _MATTERS = 4  # of one person
 _ENGLISH = 0.7
@@ -58,9 +58,9 @@ class Inventor:
         choice, forms = self._random.choice, matter.forms
         old, new = self.filled(matter.heading[3]), self.filled(matter.heading[3])
         opening = choice(forms["answer" if "answer" in forms and self._random.random() < 0.2 else "say"])
-        if language == "en" and self._random.random() < 0.05 and (told := _SELF.match(plain := self._plain(matter))):
-            claim = _YOU[told[0]] + plain[told.end() :]
-            opening = choice(self._wrappers[language]["answer"]).replace("X", claim)
+        if language == "en" and self._random.random() < 0.12 and (told := _SELF.match(plain := self._plain(matter))):
+            claim = choice(_YOU[told[0]]) + plain[told.end() :]
+            opening = choice(self._wrappers[language]["answer" if claim[0] == "y" else "ask"]).replace("X", claim)
         first = self._turn(matter, opening, old, old, {})
         yield first
         if self._random.random() < 0.8:

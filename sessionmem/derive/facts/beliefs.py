@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sessionmem.derive.facts.comparing import AKIN, SURE, Judge, Traits, compare
+from sessionmem.derive.facts.comparing import AKIN, Judge, Traits, compare
 from sessionmem.derive.facts.statements import Statement
 
 _NEWEST = 4  # of the beliefs under one key, how many are compared with a statement
@@ -119,6 +119,7 @@ class Beliefs:
         return statement
 
     def _step(self, statement: Statement) -> _Step:
+        """Of several beliefs that it seems to replace, a statement ends only those with which it shares a word."""
         new, claim = Traits.of(statement), statement.claim
         wording = "=" + statement.text.casefold()
         slots = [f":{claim.slot}"] if claim.single and claim.positive else []
@@ -130,9 +131,10 @@ class Beliefs:
         if not same:
             rivals = self.rivals(new)
             verdicts = list(zip(rivals, compare(new, [old for _, old in rivals], self._judge), strict=True))
-            same = [belief for (belief, _), verdict in verdicts if verdict.repeats >= SURE]
+            same = [belief for (belief, _), verdict in verdicts if verdict == "repeats"]
             if statement.source == "user" and not (statement.judged or statement.supersedes or same):
-                named += _replaced(new, [(*rival, verdict.replaces) for rival, verdict in verdicts])
+                ended = [rival for rival, verdict in verdicts if verdict == "replaces"]
+                named += [belief for belief, old in ended if len(ended) == 1 or old.gist & new.gist]
         belief = next((belief for belief in same if belief not in named), None) or Belief([])
         return _Step(new, belief, list(dict.fromkeys(named)), keys)
 
@@ -151,12 +153,6 @@ class Beliefs:
         steps = [(place, step) for place in places if (step := self._steps[place]) and not step.belief.successor]
         latest = [pair for pair in steps if pair[1].belief.latest is pair[1].traits.statement]
         return [step for _, step in sorted(latest[:_MOST_RIVALS], key=lambda pair: -pair[0])]
-
-
-def _replaced(new: Traits, rivals: list[tuple[Belief, Traits, float]]) -> list[Belief]:
-    """Of several that it may replace, it ends only those with which it shares a word."""
-    sure = [(belief, old) for belief, old, chance in rivals if chance >= SURE]
-    return [belief for belief, old in sure if len(sure) == 1 or old.gist & new.gist]
 
 
 def resolve(statements: Iterable[Statement]) -> list[Belief]:

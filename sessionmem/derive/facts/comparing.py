@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sessionmem.derive.facts.statements import SUBJECTS, Statement
 from sessionmem.text.words import NEGATION, terms, words
 
-SURE = 0.85
+_SURE = 0.85
 """The least chance at which one statement replaces or repeats another."""
 
 _FAMILIES = (
@@ -31,10 +31,11 @@ _NO_ALLERGY = re.compile(
     rf"{_DENYING}(?: (?!i\b|im\b|as\b|because|due|cos)\w{{1,20}}){{0,4}} al{{1,2}}[eé]rg", re.IGNORECASE
 )
 _SKETCH_BITS = 128
-_LEAST_OVERLAP = 0.02
+_LEAST_OVERLAP, _LEAST_WITH_A_WORD = 0.15, 0.01
 _UNREAD = (0.0,) * 5
 _FLAGS = {name: tuple(name == other for other in SUBJECTS) for name in ("", *SUBJECTS)}
 
+Verdict = Literal["related", "repeats", "replaces"]
 Judge = Callable[[list[tuple[float, ...]]], list[list[float]]]
 """For each row of `signals`, the chances that both stand, that the new one repeats, and that it replaces."""
 
@@ -52,28 +53,25 @@ class Traits(NamedTuple):
     def of(cls, statement: Statement) -> "Traits":
         claim = statement.claim
         subjects = dict(zip(claim.subjects, claim.chances, strict=True))
-        return cls(
-            statement, subjects, gist(claim.value), frozenset(words(statement.text)), int(claim.sketch or "0", 16)
-        )
+        written = frozenset(words(statement.text))
+        return cls(statement, subjects, gist(claim.value), written, int(claim.sketch or "0", 16))
 
     def overlap(self, other: "Traits") -> float:
         """The chance that they have the same subject."""
-        return sum([self.subjects[name] * other.subjects[name] for name in self.subjects if name in other.subjects])
+        return sum(chance * other.subjects.get(name, 0) for name, chance in self.subjects.items())
 
     def touches(self, other: "Traits") -> bool:
-        """Whether they may be on the same matter."""
-        return not self.gist.isdisjoint(other.gist) or self.overlap(other) >= _LEAST_OVERLAP
-
-
-class Verdict(NamedTuple):
-    repeats: float
-    replaces: float
+        """Whether they may be on the same matter. Only then is the judge asked."""
+        return self.overlap(other) >= (_LEAST_OVERLAP if self.gist.isdisjoint(other.gist) else _LEAST_WITH_A_WORD)
 
 
 def compare(new: Traits, rivals: Sequence[Traits], judge: Judge) -> Iterator[Verdict]:
     """For each rival, newest first. Some things are ruled out, however sure the judge is."""
     for old, (_, repeats, replaces) in zip(rivals, judge(list(signals(new, rivals))) if rivals else (), strict=True):
-        yield Verdict(repeats * _may_repeat(new, old), max(replaces, _turns_round(new, old)) * _may_replace(new, old))
+        if (replaces >= _SURE or _turns_round(new, old)) and _may_replace(new, old):
+            yield "replaces"
+        else:
+            yield "repeats" if repeats >= _SURE and _may_repeat(new, old) else "related"
 
 
 @lru_cache(maxsize=16384)

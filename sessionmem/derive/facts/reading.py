@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 _LIKELY = 0.5
 _LONGEST_AMENDMENT = 200  # characters
+_MOST_OF_IT = 0.6
 _AMENDMENT = re.compile(
     r"\W*(?:\w+\W+){0,3}?(?:I meant?|make (?:that|it)|that should (?:be|say)) "
     r"(?-i:(?P<name>[A-Z]\w+(?: [A-Z]\w+)?)|(?P<number>[$£€]?\d(?:[\d,.:]{0,12}\d)?))(?:, not .{1,40})?[.!]?$",
     re.IGNORECASE,
 )
-_VALUES = {"name": r"(?<= )[A-Z]\w+(?: [A-Z]\w+)*", "number": r"[$£€]?\d(?:[\d,.:]{0,12}\d)?"}
+_VALUES = {"name": r"(?<=\w )[A-Z]\w+(?: [A-Z]\w+)*", "number": r"[$£€]?\d(?:[\d,.:]{0,12}\d)?"}
 _MANNERS = ("style", "language", "name", "pronouns")
 _ORDER = re.compile(r"(?:please |can you |could you )?(?:always|never|don['’]?t|do not)\b|.*\bfrom now on", re.I)
 
@@ -90,29 +91,30 @@ def interpret(message: Message, quote: str, kind: FactKind, subject: str = "") -
 def refreshed(statement: Statement) -> Statement:
     """A stored statement, with what this reader needs to compare it. What its author decided stays."""
     old, new = statement.claim, remembered(statement.text)
-    claim = replace(old, always=new.always, subjects=new.subjects, chances=new.chances, sketch=new.sketch)
-    return replace(statement, claim=replace(claim, manner=new.manner))
+    fields = {name: getattr(new, name) for name in ("always", "subjects", "chances", "manner", "sketch")}
+    return replace(statement, claim=replace(old, **fields))
 
 
 def _amended(message: Message, context: Sequence[StoredEvent], reader: "Network | None") -> Reading | None:
-    """ "Sorry, I meant Porto" puts a name or a number in place of the only one in the user's last statement."""
+    """An amendment, such as "Sorry, I meant Porto", puts a name or a number in place of the only one before it.
+
+    The user's last message must be little more than one statement, and no reply may have offered another value.
+    """
     event, last = message.event, next((before for before in reversed(context) if before.kind == "user"), None)
     if not (last and (match := _AMENDMENT.match(event.text[:_LONGEST_AMENDMENT])) and (shape := match.lastgroup)):
         return None
     stated = read(Message(last), reader=reader).statements
-    values = re.findall(_VALUES[shape], last.text)
-    if (
-        len(stated) != 1
-        or len(values) != 1
-        or values[0] not in stated[0].text
-        or _is_date(values[0]) != _is_date(match[shape])
-    ):
+    if len(stated) != 1 or len(stated[0].text) < _MOST_OF_IT * len(last.text):
         return None
-    text = stated[0].text.replace(values[0], match[shape])
+    values = {value for before in context[context.index(last) :] for value in re.findall(_VALUES[shape], before.text)}
+    if len(values) != 1 or (old := values.pop()) not in stated[0].text or _is_date(old) != _is_date(match[shape]):
+        return None
+    text = stated[0].text.replace(old, match[shape])
     claim = replace(remembered(text), corrects=True)
     statement = replace(_statement(message, claim, text, ((event.ref, match[shape]),)), supersedes=(stated[0].id,))
     subjects = dict(zip(claim.subjects, claim.chances, strict=True))
-    return Reading([statement], [Clause(0, match.end(), 1, claim.kind, subjects, claim.always, 1, 0, 0, 0, 1)])
+    chances = {"lasting": 1, "always": claim.always, "corrects": 1, "adds": 0, "repeats": 0, "answers": 0, "single": 1}
+    return Reading([statement], [Clause(0, match.end(), kind=claim.kind, subjects=subjects, **chances)])
 
 
 def _is_date(name: str) -> bool:

@@ -17,7 +17,8 @@ _LONGEST_STATEMENT = 300
 _LONGEST_QUESTION = 300
 _CONTEXT = 24  # tokens of the question
 _INSIDE = 0.3  # the least chance of a token in a statement
-_LASTING = 0.65  # the least mean chance of its tokens
+_EDGE = 0.12  # and of one at its edge
+_LASTING = 0.6  # the least mean chance of its tokens
 _BY_PLACE, _BY_WORDS = 0.45, 0.6  # how the LSTMs and the bag of words count towards a subject
 _LIKELY_SUBJECT = 0.03
 _POSSIBLE_SUBJECT = 0.005
@@ -31,7 +32,7 @@ _FOREIGN = re.compile(
 )
 _NO_NAME = re.compile(r"\b(?:I|me|my|we|our|always|never)\b|[.!?]", re.IGNORECASE)
 _STOP = re.compile(r"[\n。！？，、；：—]|(?:[.,!?;:…]+|(?<=\s)[-–]+)(?!\S)")
-_DENIAL = re.compile(rf"(?:{NEGATION}|anymore|longer)$", re.IGNORECASE)
+_DENIAL = re.compile(rf"(?!no$)(?:{NEGATION}|anymore)$", re.IGNORECASE)
 _BRACKETS = ("()", "[]", "“”", "«»", "「」")
 
 
@@ -65,12 +66,10 @@ class Scores:
 
     def statements(self) -> Iterator[Clause]:
         done = 0
-        runs = list(self._runs())
+        runs = [run for run in self._runs() if self._inside[run[0] : run[1]].mean() >= _LASTING]
         for (first, last), (limit, _) in pairwise([*runs, (len(self._inside), 0)]):
-            first, last = self._trimmed(*self._widened(first, last, done, limit))
-            span = self._span(first, last) if first < last else None
-            if span and span.lasting >= _LASTING and span.end - span.start <= _LONGEST_STATEMENT:
-                done = last
+            first, done = self._trimmed(*self._widened(first, last, done, limit))
+            if first < done and (span := self._span(first, done)).end - span.start <= _LONGEST_STATEMENT:
                 yield span
 
     def clauses(self) -> Iterator[Clause]:
@@ -99,21 +98,17 @@ class Scores:
                 yield from pairwise([first, *cuts, first + len(rest) + 1])
 
     def _widened(self, first: int, last: int, start: int, end: int) -> tuple[int, int]:
-        """Words are not cut in two, and a denial beside them is not left out: that would turn their sense round."""
-        own, words = self._sheet.own, self._sheet.words
-        for at in range(first - 1, max(start, first - 3) - 1, -1):
-            if self._stops[at] or not own[at]:
-                break
-            first = at if _DENIAL.match(words[at]) and words[at].lower() != "no" else first
-        for at in range(last, min(end, last + 2)):
-            if self._stops[at] or not own[at]:
-                break
-            last = at + 1 if words[at].lower() in ("anymore", "more", "longer") else last
-        while first > start and own[first - 1] and not (self._is_apart(first) or self._stops[first - 1]):
+        """A word too many does less harm than one too few, above all if that is a denial. No word is cut in two."""
+        while first > start and self._belongs(first - 1, first):
             first -= 1
-        while last < end and own[last] and not (self._is_apart(last) or self._stops[last]):
+        while last < end and self._belongs(last, last):
             last += 1
         return first, last
+
+    def _belongs(self, at: int, gap: int) -> bool:
+        """Whether a token goes with the statement beside it. `gap` is the later of the two tokens that meet."""
+        is_likely = self._inside[at] >= _EDGE or bool(_DENIAL.match(self._sheet.words[at]))
+        return self._sheet.own[at] and not self._stops[at] and (is_likely or not self._is_apart(gap))
 
     def _trimmed(self, first: int, last: int) -> tuple[int, int]:
         """Without punctuation at its ends, and without half of a pair of brackets."""

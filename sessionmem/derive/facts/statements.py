@@ -19,9 +19,11 @@ SUBJECTS = (
 )
 
 _ID = re.compile(r"f-[0-9a-f]{12}")
-_WORD = re.compile(r"\w+|[^\w\s]")
-_REACH = 24  # words and signs by which a statement's ends may have moved since its id was given out
-_REACH_IN_CHARACTERS = 300
+_WORD = re.compile(r"[\w'’]+|[^\w\s]")
+_JOINTS = frozenset({"and", "but", "so", "because", "since", "as", "though", "although", "which", "that"})
+_NEAR = 4  # words by which a statement's end may have moved since its id was given out; further only to a clause's end
+_MOST_CUTS = 16
+_REACH = 300  # characters
 
 
 class Clause(NamedTuple):
@@ -97,6 +99,8 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The ids of statements whose beliefs it ends, whatever its words say."""
     vetoes: tuple[str, ...] = ()
     """The ids of statements that are no facts. It is then none itself."""
+    targets: tuple[tuple[str, str], ...] = ()
+    """Each id that an extractor's statement names, with the ref of its message, by which a later reader finds it."""
     judged: bool = False
     """Its author saw the related facts, so it ends only what it names, and other values of a `single` slot."""
 
@@ -130,17 +134,19 @@ def named(name: str, statements: Iterable[Statement], text_of: Callable[[str], s
 
 def _wordings(statement: Statement, text_of: Callable[[str], str]) -> Iterator[str]:
     """With the question that they answer, too, and with the "I" that they share with a clause before them."""
-    if not statement.quotes or (at := (message := text_of(statement.ref)).find(quote := statement.quotes[0][1])) < 0:
+    if not statement.quotes:
         return
-    end = at + len(quote)
-    before = [word.start() for word in _WORD.finditer(message, max(at - _REACH_IN_CHARACTERS, 0), at)][-_REACH:]
-    after = [word.end() for word in _WORD.finditer(message, end, end + _REACH_IN_CHARACTERS)][:_REACH]
-    inside = [word.span() for word in _WORD.finditer(message, at, end)]
-    ends = [last for last in (*(last for _, last in inside), *after) if not message[last - 1 : last + 1].isalnum()]
-    questions = [question for _, question in statement.quotes[1:]]
-    for first in (*before, *(first for first, _ in inside)):
-        is_joined = message[max(first - 4, 0) : first].lower() in ("and ", "but ")
-        for words in (message[first:last] for last in (*ends, len(message)) if last > first):
-            yield words
-            yield from (with_question(words, question) for question in questions)
-            yield from (f"{subject} {words}" for subject in ("I", "i", "We", "we") if is_joined)
+    message, quote = text_of(statement.ref), statement.quotes[0][1]
+    if not quote.strip() or (at := message.find(quote)) < 0:
+        return
+    words = list(_WORD.finditer(message, max(at - _REACH, 0), at + len(quote) + _REACH))
+    own = [number for number, word in enumerate(words) if at < word.end() and word.start() < at + len(quote)]
+    edges = {-1, len(words), *(n for n, word in enumerate(words) if word[0] in _JOINTS or not word[0][0].isalnum())}
+    lasts = [n for n in range(own[0], len(words)) if abs(n - own[-1]) <= _NEAR or n + 1 in edges][:_MOST_CUTS]
+    firsts = [n for n in range(own[-1] + 1) if abs(n - own[0]) <= _NEAR or n - 1 in edges][-_MOST_CUTS:]
+    for first in firsts:
+        subjects = ("I", "i", "We", "we") if first and words[first - 1][0] in ("and", "but") else ()
+        for text in (message[words[first].start() : words[last].end()] for last in lasts if last >= first):
+            yield text
+            yield from (with_question(text, question) for _, question in statement.quotes[1:])
+            yield from (f"{subject} {text}" for subject in subjects)

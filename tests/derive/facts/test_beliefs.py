@@ -72,6 +72,13 @@ def test_a_fact_stands_beside_what_does_not_end_it(old, new):
     assert current(old, new)[:1] == current(old) != []
 
 
+@pytest.mark.parametrize(
+    "before", [["I'm 34 and I'd like a table by the window on the terrace"], ["I have 2 kids", "A: A table for 3?"]]
+)
+def test_an_amendment_of_something_else_changes_no_fact(before):
+    assert current(*before, "Make it 4")[:1] == current(*before) != []
+
+
 def test_repeats_merge_and_an_old_value_can_return():
     beliefs = resolve(statements("I live in Oslo", "I'm based in Oslo", "I live in Rome", "I moved back to Oslo"))
     assert [(len(belief.statements), belief.head.latest.text) for belief in beliefs] == [
