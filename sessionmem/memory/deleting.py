@@ -6,17 +6,21 @@ from collections.abc import Iterator, Sequence
 from sessionmem.answers.experience.reader import ExperienceReader
 from sessionmem.answers.labels import NOTE_KIND as LABEL
 from sessionmem.derive.experience import IMPORTED, RECORDED
-from sessionmem.derive.facts import Belief, Statement, gist
+from sessionmem.derive.facts import Belief, Message, Statement, gist, interpret
 from sessionmem.errors import NotFoundError, UsageError
 from sessionmem.indexes.memory import EXTRACTED, KEPT, REMEMBERED, VETO, MemoryIndex
 from sessionmem.memory.facts import named_belief, repetitions
 from sessionmem.memory.history import Histories, Seen
+from sessionmem.memory.later import Later
+from sessionmem.memory.page import Line
 from sessionmem.memory.results import Erased
+from sessionmem.memory.weighing import PROBABLE
 from sessionmem.model import Scope, StoredEvent
 from sessionmem.pipeline.erasure import forget, forget_owners
 from sessionmem.pipeline.privacy.selection import Selection
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
+from sessionmem.store import Store
 from sessionmem.store.inspection import users
 from sessionmem.text.words import terms
 
@@ -71,14 +75,9 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
     """Facts that were also stated elsewhere remain in any case."""
     session, seen = workspace.store.session(name), _seen(workspace)
     before = seen.beliefs.all
-    vetoes = [entry.statement for entry in seen.history.entries if entry.statement and entry.kind == VETO]
-    durable = [
-        statement
-        for statement in (*(said for belief in before for said in belief.statements), *vetoes)
-        if keep_facts and statement.session == name and not statement.audience.startswith("session:")
-    ]
+    durable = _durable(workspace.store, seen, name) if keep_facts else []
     held = {note.body["id"]: note for note in workspace.store.notes(KEPT)}
-    if new := sorted((said for said in durable if said.id not in held), key=lambda said: said.time or ""):
+    if new := [said for said in durable if said.id not in held]:
         # An erasure knows a note by its id alone, and an extractor's or an application's has that of its statement.
         add_notes(workspace, [(KEPT, _KEPT_SUBJECT, said, f"kept-{said.id}") for said in new], author="memory")
     notes = [] if keep_facts else [note.id for note in held.values() if note.body["session"] == name]
@@ -94,6 +93,27 @@ def conversation(workspace: Workspace, name: str, *, keep_facts: bool) -> Erased
         experiences=experiences - len(workspace.store.notes(RECORDED)),
         kept=tuple(belief.id for belief in before if any(said.id in kept for said in belief.statements)),
     )
+
+
+def _durable(store: Store, seen: Seen, session: str) -> list[Statement]:
+    """What outlives a conversation, oldest first: its facts and vetoes, and its other words that probably correct one.
+
+    Without those, a value that the user took back would be recalled alone.
+    """
+    entries, later = seen.history.entries, Later(seen)
+    found = {
+        row: entry.statement
+        for row, entry in enumerate(entries)
+        if entry.statement and entry.statement.session == session and (entry.kind == VETO or seen.belief(row))
+    }
+    for belief in (belief for belief in seen.beliefs.all if not belief.successor):
+        _, lines = next(later.chain(Line.of(seen, belief), PROBABLE, 1, PROBABLE))
+        for line in (line for line in lines if not line.belief and entries[line.row].session == session):
+            event, words = store.event(entries[line.row].ref), line.text.strip("… ")
+            if event and words in event.text and not seen.statements(event.ref):
+                found[line.row] = interpret(Message(event, entries[line.row].audience), words, "fact")
+    rows = sorted(found, key=lambda row: entries[row].order)
+    return [found[row] for row in rows if not found[row].audience.startswith("session:")]
 
 
 def fact(workspace: Workspace, name: str) -> Erased:
@@ -149,9 +169,13 @@ class _Words:
                 said_back = repetitions(event.text, answered, is_reply=True)
                 for sentence in {*said_back, *repetitions(event.text, self._statements, is_reply=False)}:
                     self._erase(sentence, event)
-            elif any(gist(said.claim.value) <= set(terms(event.text)) for said in answered):
+            elif any(gist(said.claim.value) <= set(terms(event.text)) for said in answered) or self._remembers(event):
                 self._refs.add(event.ref)
         return tuple(sorted(self._texts, key=lambda text: (-len(text), text))), tuple(sorted(self._refs))
+
+    def _remembers(self, event: StoredEvent) -> bool:
+        """Whether it is the call with which a model had one of the facts remembered."""
+        return event.name == "remember" and any(said.text in event.call for said in self._statements)
 
     def _erase(self, words: str, event: StoredEvent | None) -> None:
         """A lone word, or the beginning of another sentence, is too common to be erased everywhere."""
@@ -162,7 +186,7 @@ class _Words:
         elif event is not None:
             closed = re.search(re.escape(words) + r"[.,;!?]", event.text)
             if closed and telling:
-                self._texts.update((closed[0], f"{words} ["))  # The second is how a recall shows it.
+                self._texts.add(closed[0])
             else:
                 self._refs.add(event.ref)
 

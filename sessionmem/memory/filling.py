@@ -6,13 +6,12 @@ from sessionmem.derive.facts import Belief
 from sessionmem.memory.history import Seen
 from sessionmem.memory.later import Later
 from sessionmem.memory.page import Line, Page
-from sessionmem.memory.weighing import LIKELY, PLAUSIBLE, POSSIBLE
+from sessionmem.memory.weighing import LIKELY, PLAUSIBLE, POSSIBLE, PROBABLE
 from sessionmem.text.passages import passage as best_part
 
 _LEADING = 2  # lines that give way to their later words, where any other is passed over
 _MOST_MISSES = 5  # lines that did not fit with their later words
 _STRICTER = 1.5  # for each better line
-_PROBABLE = 0.3  # the chance at which later words give way in their turn
 _SMALLEST_LINE = 16  # tokens
 _SHORTEST_PART = 60  # characters
 
@@ -76,11 +75,11 @@ class Filling:
 
     def _give_way(self, line: Line, least: float = PLAUSIBLE) -> None:
         """Add the line with only its likeliest later words. If they do not fit together, the same goes for those."""
-        chain = dict(self._later.chain(line, least, 1, _PROBABLE))
+        chain = dict(self._later.chain(line, least, 1, PROBABLE))
         if not self.page.add(chain.items()):
             for later in chain[line]:
                 if self._later.order(later) > self._later.order(line):
-                    self._give_way(later, _PROBABLE)
+                    self._give_way(later, PROBABLE)
 
 
 def _least(number: int) -> float:

@@ -24,11 +24,13 @@ WEIGHTS = {
     "vectors": 2.0,
 }
 """Of a logistic formula."""
+PROBABLE = 0.3
+"""The chance from which later words take the place of any line, and are kept with a fact."""
 LIKELY, PLAUSIBLE, POSSIBLE = 0.08, 0.02, 0.003
-"""The chances from which later words come with any line, take the place of the best line, and fill spare room."""
+"""Those from which they come with any line, take the place of the best line, and fill spare room."""
 
 _UNTIED = 0.01
-_PROBABLY = 0.5
+_EVEN = 0.5
 _SOME_SUBJECT, _SURE_SUBJECT = 0.25, 0.7
 _CLOSE = 0.35  # a cosine
 _COMPARED = 16  # later sayings of one entry whose vectors are compared
@@ -78,9 +80,9 @@ class Sayings:
         return list(zip(found[order].tolist(), rows[order].tolist(), strict=True))
 
     def _last_changes(self, row: int, first: int, subject: Scores | float) -> Rows:
-        """However crowded a subject is that has one value at a time, these count. For a fact, any other value is one."""
-        history, changes = self._seen.history, self._own["revises"] >= _PROBABLY
-        if min(history.topics["lasting"][row], history.topics["single"][row]) < _PROBABLY:
+        """However crowded a subject with one value at a time is, these count. For a fact, any other value is one."""
+        history, changes = self._seen.history, self._own["revises"] >= _EVEN
+        if min(history.topics["lasting"][row], history.topics["single"][row]) < _EVEN:
             return np.empty(0, np.intp)
         if said := history.entries[row].statement:
             is_other = np.zeros_like(changes)
@@ -88,7 +90,7 @@ class Sayings:
                 lacks = np.ones(len(changes) + 1, bool)
                 lacks[self._places[history.postings(term)]] = False
                 is_other |= lacks[:-1]
-            changes |= is_other & (self._own["lasting"] >= _PROBABLY)
+            changes |= is_other & (self._own["lasting"] >= _EVEN)
         return np.flatnonzero(changes[first:] & (subject >= _SURE_SUBJECT))[-2:]
 
     def signs(self, row: int) -> tuple[int, dict[str, Scores | float]]:

@@ -13,7 +13,7 @@ from sessionmem.derive.facts import Reading, beliefs
 from sessionmem.indexes import memory as index
 from sessionmem.memory.page import RULE
 from tests.benchmarks.facts import score
-from tests.support.applications import recalled, say
+from tests.support.applications import on_disk, recalled, say
 from tests.support.archives import FIXTURES
 from training.facts.exchanges import load
 
@@ -166,3 +166,14 @@ def test_untidy_corrections_that_nothing_was_fitted_to(monkeypatch):
     shares = {figure: sum(counts for counts, _ in found) / len(found) for figure, found in cases.items()}
     assert shares["corrections that leave the old value alone"] <= 0.1
     assert shares["recalled for their question"] >= 0.85
+
+
+def test_a_kept_fact_keeps_the_words_that_corrected_it(memory, monkeypatch):
+    read = index.read
+    say(memory, OLD)
+    monkeypatch.setattr(index, "read", lambda *given: read(*given)._replace(statements=[]))
+    for text in ("Is the invoice overdue?", NEW):
+        assert say(memory, text).facts == ()
+    memory.forget(user_id="u1", session_id="t1", keep_facts=True)
+    assert in_order(recalled(memory, "Leeds"), "Leeds", "Bergen")
+    assert b"overdue" not in on_disk(memory.path)

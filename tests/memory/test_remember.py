@@ -6,6 +6,8 @@ import pytest
 
 from sessionmem import Archive, ArchiveBusyError, Memory, NotFoundError, UsageError
 from sessionmem.answers.recall import tokens
+from sessionmem.derive.facts import Reading, interpret
+from sessionmem.indexes import memory as index
 from sessionmem.pipeline.runner import lock
 from tests.support.applications import on_disk, recalled, say, stated
 
@@ -74,6 +76,8 @@ def test_a_busy_archive_raises(memory):
 
 
 def test_it_is_forgotten_by_its_id_or_with_its_conversation(memory):
+    call = {"type": "function_call", "call_id": "c1", "name": "remember", "arguments": '{"text": "Kayaks"}'}
+    memory.add(user_id="u1", session_id="t0", messages=[call])
     say(memory, "Hello")
     old = memory.remember(user_id="u1", text="Kayaks")
     new = memory.remember(user_id="u1", text="Owns a canoe", replaces=old.id)
@@ -108,3 +112,15 @@ def test_the_profile_is_what_always_matters_most_important_first(memory):
     assert profile(token_budget=0) == []
     recall = memory.search(user_id="u1", query="Order me the satay", standing=True)
     assert ("peanuts" in str(recall), recall.tokens) == (True, tokens(str(recall)))
+
+
+def test_an_id_and_a_replacement_outlast_a_reader_that_cuts_the_words_otherwise(memory, monkeypatch):
+    (old,) = say(memory, "I live in Leeds these days.").facts
+    new = memory.remember(user_id="u1", text="Has settled in Bergen", replaces=old.id)
+    memory.close()
+    shutil.rmtree(memory.path / "derived")
+    monkeypatch.setattr(index, "read", lambda message, _: Reading([interpret(message, "live in Leeds", "fact")], []))
+    recut, _ = memory.facts(user_id="u1", superseded=True)
+    assert (recut.id != old.id, recut.superseded_by) == (True, new.id)
+    assert "Superseded: live in Leeds" in str(memory.trace(user_id="u1", target=old.id))
+    assert memory.forget(user_id="u1", fact_id=old.id).facts == (recut.id,)
