@@ -253,7 +253,7 @@ class MemoryIndex(VectorProjection, OwnerProjection):
 
 def _statement_of(store: Store, note: Note) -> Statement:
     if note.kind == KEPT:
-        return refreshed(msgspec.convert(note.body, Statement))
+        return _as_now(store, msgspec.convert(note.body, Statement))
     fact = msgspec.convert(note.body, Remembered)
     claim = remembered(fact.text)
     always = claim.always if fact.standing is None else fact.standing
@@ -268,6 +268,13 @@ def _statement_of(store: Store, note: Note) -> Statement:
         source="application",
         supersedes=tuple(dict.fromkeys(each for name, ref in fact.replaces for each in _ids_now(store, name, ref))),
     )
+
+
+def _as_now(store: Store, noted: Statement) -> Statement:
+    """A stored statement, which names others as today's reader does."""
+    if not (names := tuple(each for name, ref in noted.targets for each in _ids_now(store, name, ref))):
+        return refreshed(noted)
+    return refreshed(replace(noted, vetoes=names) if noted.vetoes else replace(noted, supersedes=names))
 
 
 def _ids_now(store: Store, name: str, ref: str) -> list[str]:
@@ -294,7 +301,7 @@ def _rows(
             source = (event.ref, event.kind, message.audience)
             yield event.session, position, number, *source, *_words(store.scope, event.time, text), topic, None
         own = [each for each in reading.statements if not any(_overlap(each, other) for other in noted)]
-        for number, statement in enumerate([*own, *map(refreshed, noted)], len(passages)):
+        for number, statement in enumerate([*own, *(_as_now(store, each) for each in noted)], len(passages)):
             if ERASED_TEXT not in statement.text:
                 yield _statement_row(store.scope, (event.session, position, number), statement)
         if event.kind in MESSAGES:
