@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from sessionmem.derive.facts import Belief, Beliefs, Statement, gist
 from sessionmem.indexes.memory import FACT, MESSAGES, VETO, Entry, MemoryIndex
+from sessionmem.indexes.memory.topics import TOPIC
 from sessionmem.indexes.projection import IndexDamagedError
 from sessionmem.indexes.semantic.models import Embedder
-from sessionmem.indexes.topics import TOPIC
 from sessionmem.model import Kind, Scope
 
 Rows = NDArray[np.intp]

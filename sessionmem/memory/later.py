@@ -7,7 +7,7 @@ true. So a small chance is enough.
 from collections.abc import Iterator
 from functools import cached_property
 
-from sessionmem.indexes.topics import subjects_of
+from sessionmem.indexes.memory.topics import subjects_of
 from sessionmem.memory.facts import current_words, has_words
 from sessionmem.memory.history import Seen
 from sessionmem.memory.page import Line, order

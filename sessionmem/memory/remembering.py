@@ -21,6 +21,7 @@ from sessionmem.text.decoding import well_formed
 from sessionmem.times import now
 
 _LONGEST = 1000  # characters
+_MOST_NAMED = 5  # statements of the fact that is replaced; any one of them finds it
 
 
 def remember(
@@ -48,7 +49,10 @@ def remember(
                 raise _unknown(replaces)
             if old.successor:
                 return to_fact(workspace.store, _retried(old, text))
-            time, replaced = max(time, old.latest.time or ""), [(said.id, said.ref) for said in old.statements]
+            time, replaced = (
+                max(time, old.latest.time or ""),
+                [(said.id, said.ref) for said in old.statements[-_MOST_NAMED:]],
+            )
             audience = audience if visibility else old.latest.audience
     body = Remembered(
         text=text,

@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from sessionmem.derive.facts import asked
-from sessionmem.indexes import topics
-from sessionmem.indexes.memory import FACT, MESSAGES
+from sessionmem.indexes.memory import FACT, MESSAGES, topics
 from sessionmem.indexes.semantic.models import Embedder
 from sessionmem.memory.history import Rows, Scores, Seen
 from sessionmem.text.words import idf, terms, written

@@ -7,7 +7,7 @@ import numpy as np
 
 from sessionmem.derive.facts import gist
 from sessionmem.indexes.memory import FACT
-from sessionmem.indexes.topics import Topics, overlap, subjects_of
+from sessionmem.indexes.memory.topics import Topics, overlap, subjects_of
 from sessionmem.memory.history import Rows, Scores, Seen
 
 WEIGHTS = {

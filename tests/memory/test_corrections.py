@@ -10,7 +10,7 @@ import pytest
 from sessionmem import Memory
 from sessionmem.answers.recall import tokens
 from sessionmem.derive.facts import Reading, beliefs
-from sessionmem.indexes import memory as index
+from sessionmem.indexes.memory import entries as index
 from sessionmem.memory.page import RULE
 from tests.benchmarks.facts import score
 from tests.support.applications import on_disk, recalled, say

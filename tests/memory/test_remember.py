@@ -7,7 +7,7 @@ import pytest
 from sessionmem import Archive, ArchiveBusyError, Memory, NotFoundError, UsageError
 from sessionmem.answers.recall import tokens
 from sessionmem.derive.facts import Reading, interpret
-from sessionmem.indexes import memory as index
+from sessionmem.indexes.memory import entries as index
 from sessionmem.pipeline.runner import lock
 from tests.support.applications import on_disk, recalled, say, stated
 
