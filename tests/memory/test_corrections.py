@@ -23,7 +23,7 @@ OLD, NEW = "I live in Leeds.", "Finally unpacked, we're in Bergen now!"
 @pytest.fixture(autouse=True)
 def nothing_is_replaced(monkeypatch):
     """These tests are of corrections that were not understood as such."""
-    monkeypatch.setattr(beliefs, "SURE", 2)
+    monkeypatch.setattr(beliefs, "compare", lambda new, rivals, judge: ["related"] * len(rivals))
 
 
 @pytest.fixture
