@@ -257,8 +257,8 @@ def _statement(finding: Finding, event: StoredEvent, shown: dict[str, _Shown], i
     said = interpret(Message(event, audience(event)), finding.quote, kind, subject)
     if not is_judge:
         return said
-    ended = tuple(old.id for name in finding.replaces if name in shown for old in shown[name].statements)
-    return replace(said, id=_id("finding", said.id), supersedes=ended, judged=True)
+    ended = {old.id: old.ref for name in finding.replaces if name in shown for old in shown[name].statements}
+    return replace(said, id=_id("finding", said.id), supersedes=tuple(ended), targets=tuple(ended.items()), judged=True)
 
 
 def _vetoes(vetoed: dict[str, _Shown], by_user: dict[str, StoredEvent]) -> Iterator[Statement]:
@@ -266,7 +266,8 @@ def _vetoes(vetoed: dict[str, _Shown], by_user: dict[str, StoredEvent]) -> Itera
     for name, each in vetoed.items():
         event = by_user.get(each.statements[0].ref) or next(iter(by_user.values()))
         blank = interpret(Message(event, audience(event)), "", "fact")
-        yield replace(blank, id=_id("veto", event.ref, name), vetoes=tuple(said.id for said in each.statements))
+        named = {said.id: said.ref for said in each.statements}
+        yield replace(blank, id=_id("veto", event.ref, name), vetoes=tuple(named), targets=tuple(named.items()))
 
 
 def _id(*names: str) -> str:

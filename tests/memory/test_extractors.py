@@ -4,14 +4,18 @@ import asyncio
 import json
 import multiprocessing
 import pickle
+import shutil
 import threading
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 from openai import AsyncOpenAI, DefaultAsyncHttpxClient, DefaultHttpxClient, OpenAI
 
-from sessionmem import Archive, AsyncMemory, Memory, UsageError
+from sessionmem import AsyncMemory, Memory, UsageError
+from sessionmem.derive.facts import read
+from sessionmem.derive.facts.statements import statement_id
 from sessionmem.memory import Finding, LLMExtractor, Veto
 from tests.support.applications import recalled, say, stated
 from tests.support.endpoints import Endpoint, answer, error
@@ -62,8 +66,9 @@ def quoting(replaces=(), vetoes=(), finds=True):
 
 
 def after_a_rebuild(memory, **scope):
-    with Archive(memory.path) as archive:
-        archive.rebuild()
+    """From the log alone, and with no extractor."""
+    memory.close()
+    shutil.rmtree(memory.path / "derived")
     with Memory(memory.path, tenant="acme") as plain:
         return stated(plain, **scope)
 
@@ -119,6 +124,25 @@ def test_a_veto_of_an_earlier_fact_lasts_as_long_as_its_conversations_facts(assi
     assert after_a_rebuild(assisted) == []
     assisted.forget(user_id="u1", session_id="t2")
     assert stated(assisted) == [fact.text]
+
+
+@pytest.mark.parametrize("verdict", ["replaces", "vetoes"])
+def test_a_verdict_holds_when_a_later_reader_cuts_the_words_otherwise(assisted, endpoint, monkeypatch, verdict):
+    (old,) = say(assisted, "I live in Leeds.").facts
+    endpoint.responses = [quoting(**{verdict: [old.text]})]
+    say(assisted, GRAZ, session_id="t2")
+
+    def other_reader(message, earlier):
+        reading = read(message, earlier)
+        name = statement_id(message.event.ref, "live in Leeds")
+        words = {"id": name, "text": "live in Leeds", "quotes": ((message.event.ref, "live in Leeds"),)}
+        reading.statements[:] = [replace(said, **words) for said in reading.statements]
+        return reading
+
+    monkeypatch.setattr("sessionmem.indexes.memory.read", other_reader)
+    assert after_a_rebuild(assisted) == [GRAZ]
+    assisted.forget(user_id="u1", session_id="t2")
+    assert stated(assisted) == ["live in Leeds"]
 
 
 def test_it_neither_sees_nor_touches_what_the_scope_may_not(assisted, endpoint):
