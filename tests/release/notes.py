@@ -97,7 +97,7 @@ def read(folder):
             frame = b"".join(slices if format == 1 else [data[12:-4] for data in slices])
             frame = frame if format == 1 else frame[16 + int.from_bytes(frame[8:12], "little") :]
             *_, body = msgspec.msgpack.decode(zstandard.decompress(frame))
-            yield from map(json.loads, body.split(b"\n")[:-1])
+            yield from (note for note in map(json.loads, body.split(b"\n")[:-1]) if note != {"forgotten": True})
 
 
 if __name__ == "__main__":
