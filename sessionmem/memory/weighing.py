@@ -35,6 +35,7 @@ _SOME_SUBJECT, _SURE_SUBJECT = 0.25, 0.7
 _CLOSE = 0.35  # a cosine
 _COMPARED = 16  # later sayings of one entry whose vectors are compared
 _COMMON = 20  # times; a word that was said more often is no sign
+_SOON = 4  # sayings, within which one that takes something back is nearly the next
 _NEAR = 20  # sayings, among which the next of the same conversation is sought
 _FRAGMENT, _FEW_TERMS = 0.5, 4  # what a message of so few terms counts for, as the next
 
@@ -105,7 +106,8 @@ class Sayings:
             for place in (places := self._holding(term))[bisect_left(places, first) :]:
                 rare[place] = max(rare[place], 1 / max(len(places) - 1, 1))
         is_next, near = np.zeros_like(new["corrects"]), self._columns[first : first + _NEAR]
-        is_next[:1] = new["corrects"][:1]
+        for at, corrects in enumerate(new["corrects"][:_SOON].tolist()):
+            is_next[at] = corrects ** (1 + 3 * at) * (1 - at / _SOON)  # The further on, the surer the reader must be.
         for at in np.flatnonzero(near["session"] == history.columns["session"][row])[:1]:
             is_next[at] = new["corrects"][at] + _FRAGMENT * (near["length"][at] <= _FEW_TERMS)
         signs: dict[str, Scores | float] = {

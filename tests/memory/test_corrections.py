@@ -102,6 +102,7 @@ def test_private_later_words_stay_private(memory):
     [
         ["Book the table for Tuesday.", "no wait, the day after"],
         ["My number is 07700 900123.", "sorry, 132 at the end"],
+        ["table for 4 at the usual place", "what time do you open?", "scrap that, there's 6 of us"],
         ["I live in Leeds. Oh no wait, scrap that, York"],
         ["I live in Leeds.", "Thanks", "We moved to Bergen.", "Thanks", "We have moved again, to Ghent this time"],
     ],
