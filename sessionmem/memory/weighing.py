@@ -105,11 +105,12 @@ class Sayings:
         for term in history.entries[row].own_terms:
             for place in (places := self._holding(term))[bisect_left(places, first) :]:
                 rare[place] = max(rare[place], 1 / max(len(places) - 1, 1))
+        lasting = new.pop("lasting")
         is_next, near = np.zeros_like(new["corrects"]), self._columns[first : first + _NEAR]
         for at, corrects in enumerate(new["corrects"][:_SOON].tolist()):
             is_next[at] = corrects ** (1 + 3 * at) * (1 - at / _SOON)  # The further on, the surer the reader must be.
         for at in np.flatnonzero(near["session"] == history.columns["session"][row])[:1]:
-            is_next[at] = new["corrects"][at] + _FRAGMENT * (near["length"][at] <= _FEW_TERMS)
+            is_next[at] = new["corrects"][at] + _FRAGMENT * (near["length"][at] <= _FEW_TERMS) * (1 - lasting[at])
         signs: dict[str, Scores | float] = {
             "bias": 1,
             "old is lasting": float(old["lasting"]),
@@ -117,7 +118,7 @@ class Sayings:
             "other subject": subjects.max() * self._sureness[first:] * np.square(np.square(1 - subject)),
             "crowded": math.log1p(overlap(self._amounts, subjects)[0]),
             "rare word": rare[first:],
-            "next": is_next * (1 - new.pop("lasting")),
+            "next": is_next * (1 - new["revises"]),
         }
         return first, signs | new
 
