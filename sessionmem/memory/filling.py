@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 
+from sessionmem.answers.recall import tokens
 from sessionmem.derive.facts import Belief
 from sessionmem.memory.history import Seen
-from sessionmem.memory.later import Later
+from sessionmem.memory.later import MOST, Later
 from sessionmem.memory.page import Line, Page
 from sessionmem.memory.weighing import LIKELY, PLAUSIBLE, POSSIBLE, PROBABLE
 from sessionmem.text.passages import passage as best_part
 
 _LEADING = 2  # lines that give way to their later words, where any other is passed over
 _MOST_MISSES = 5  # lines that did not fit with their later words
+_MOST_SPARE = 4  # later messages of one line, where there is room
 _STRICTER = 1.5  # for each better line
+_VENTURED_SHARE = 0.08  # of the budget, beyond which later words that are not likely wait for spare room
 _SMALLEST_LINE = 16  # tokens
 _SHORTEST_PART = 60  # characters
 
@@ -22,7 +25,7 @@ class Filling:
     def __init__(self, seen: Seen, budget: int) -> None:
         self.page, self._later = Page(seen, budget), Later(seen)
         self._wanted: list[Line] = []  # those that are there for their own sake
-        self._misses = 0
+        self._misses = self._ventured = 0
 
     @property
     def _is_full(self) -> bool:
@@ -38,7 +41,7 @@ class Filling:
         for number, line in enumerate(lines):
             if self._is_full or (number and self.page.spent > self.page.budget * share):
                 break
-            if not self._add(line, max(_least(number), least)) and number < _LEADING:
+            if not self._add(line, max(self._least(number), least)) and number < _LEADING:
                 self._give_way(line)
 
     def add_passages(self, lines: Iterable[Line], query: str) -> None:
@@ -47,7 +50,7 @@ class Filling:
         for number, line in enumerate(lines):
             if self._is_full:
                 break
-            if not self._add(line, _least(number)) and not number:
+            if not self._add(line, self._least(number)) and not number:
                 length = len(line.text)
                 while not self._add(line._replace(text=best_part(line.text, query, length)), PLAUSIBLE):
                     if (length := length * 3 // 4) < _SHORTEST_PART:
@@ -57,21 +60,29 @@ class Filling:
     def add_rest(self, lines: Iterable[Line]) -> None:
         """What room is left goes to these lines, and then to later words that are merely possible."""
         self._add_all(lines, LIKELY)
-        self._add_all(dict.fromkeys(self._wanted), POSSIBLE)
+        self._add_all(dict.fromkeys(self._wanted), POSSIBLE, _MOST_SPARE)
 
-    def _add_all(self, lines: Iterable[Line], least: float) -> None:
+    def _add_all(self, lines: Iterable[Line], least: float, most: int = MOST) -> None:
         self._misses = 0
         for line in lines:
             if not self._is_full:
-                self._add(line, least)
+                self._add(line, least, most)
 
-    def _add(self, line: Line, least: float) -> bool:
+    def _add(self, line: Line, least: float, most: int = MOST) -> bool:
         if not self.page.has_room(line):
             return False
-        is_added = self.page.add(self._later.chain(line, least))
+        before = self.page.spent
+        is_added = self.page.add(self._later.chain(line, least, most))
         self._misses += not is_added
         self._wanted += [line] * is_added
+        self._ventured += max(self.page.spent - before - tokens(line.text) - _SMALLEST_LINE, 0)
         return is_added
+
+    def _least(self, number: int) -> float:
+        """The chance that later words need, for the line that has `number` better ones."""
+        if self._ventured > _VENTURED_SHARE * self.page.budget:
+            return LIKELY
+        return min(POSSIBLE * _STRICTER ** min(number, 20), LIKELY)
 
     def _give_way(self, line: Line, least: float = PLAUSIBLE) -> None:
         """Add the line with only its likeliest later words. If they do not fit together, the same goes for those."""
@@ -80,8 +91,3 @@ class Filling:
             for later in chain[line]:
                 if self._later.order(later) > self._later.order(line):
                     self._give_way(later, PROBABLE)
-
-
-def _least(number: int) -> float:
-    """The chance that later words need, for the line that has `number` better ones."""
-    return min(POSSIBLE * _STRICTER ** min(number, 20), LIKELY)

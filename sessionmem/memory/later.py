@@ -14,7 +14,7 @@ from sessionmem.memory.page import Line, order
 from sessionmem.memory.weighing import LIKELY, Sayings
 from sessionmem.text.passages import excerpt
 
-_MOST = 3  # later messages of one line, beside the newest that is likely
+MOST = 2  # later messages of one line, beside the newest that is likely
 _WHOLE_MESSAGE = 200  # characters; a longer one is shown in part
 _CORRECTS = 0.5
 _SAME_SUBJECT = 0.1
@@ -29,7 +29,7 @@ class Later:
         self._found: dict[tuple[Line, float, int, float], list[Line]] = {}
 
     def chain(
-        self, line: Line, least: float = LIKELY, most: int = _MOST, likely: float = LIKELY
+        self, line: Line, least: float = LIKELY, most: int = MOST, likely: float = LIKELY
     ) -> Iterator[tuple[Line, list[Line]]]:
         """The line with later words of at `least` this chance, and in turn the last `likely` word on each of those."""
         found = [line]
@@ -83,12 +83,12 @@ class Later:
         return self._part(row, start, end)
 
     def _part(self, row: int, start: int, end: int) -> list[Line]:
-        """The facts in the words around a place of a passage, and those words if they say more."""
+        """The words around a place of a passage, or just their facts if they say no more. An outdated one gives way."""
         seen, entry = self._seen, self._entries[row]
         text = excerpt(entry.text, start, end, _WHOLE_MESSAGE)
         stated = (seen.beliefs.of(said.id) for said in seen.statements(entry.ref) if said.quotes[0][1] in text)
         beliefs = list(filter(None, stated))
-        lines = [Line.of(seen, belief.head) for belief in beliefs]
         if beliefs and not has_words(current_words(seen, row, beliefs, text)):
-            return lines
-        return [*lines, Line(row, current_words(seen, row, (), text))]
+            return [Line.of(seen, belief.head) for belief in beliefs]
+        successors = (Line.of(seen, belief.head) for belief in beliefs if belief.successor)
+        return [Line(row, current_words(seen, row, (), text)), *successors]

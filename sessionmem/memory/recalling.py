@@ -15,11 +15,11 @@ from sessionmem.memory.scoring import best_rows, called_for, in_context, matches
 from sessionmem.text.words import terms
 
 _WEAKEST_FACT = 0.6  # as a share of the best score among facts and messages
-_WEAKEST_SURE_FACT = 0.4  # as a share of the best among facts
+_WEAKEST_SURE_FACT = 0.5
 _WEAKEST_PASSAGE = 0.3
 _LEFT_OUT = 0.5  # what the score of a passage that is left out counts for, as the best
 _SURE_FACTS = 3
-_WEAKEST_CALL, _SURE_CALL = 0.002, 0.1  # how much a subject is called for, to come last and to come among the first
+_WEAKEST_CALL, _SURE_CALL = 0.002, 0.25  # how much a subject is called for, to come last and to come among the first
 _MOST_CALLED = 12
 _PROFILE_SHARE = 0.3  # of a search's budget, beyond which the profile waits for the facts that match
 _UNASKED = 0.01  # the chance that the profile's later words need, since they are in every prompt
@@ -97,12 +97,12 @@ def _facts(seen: Seen, scores: Scores, called: Scores) -> list[Line]:
     for row in best_rows(seen, scores * seen.history.of_kind(FACT), _MOST_CANDIDATES):
         if belief := seen.belief(row):
             found.setdefault(belief.head, float(scores[row]))
-    # An earlier wording of the question can outscore every answer, so the best facts are measured by each other.
-    best_fact, best = max(found.values(), default=0), scores.max(initial=0)
+    # An earlier wording of the question can outscore every answer, so the best few facts need less.
+    best = scores.max(initial=0)
     return [
         Line.of(seen, belief)
         for number, (belief, score) in enumerate(found.items())
-        if score >= (_WEAKEST_SURE_FACT * best_fact if number < _SURE_FACTS else _WEAKEST_FACT * best)
+        if score >= best * (_WEAKEST_SURE_FACT if number < _SURE_FACTS else _WEAKEST_FACT)
     ]
 
 
