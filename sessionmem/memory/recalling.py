@@ -11,7 +11,7 @@ from sessionmem.memory.facts import current_words, has_words
 from sessionmem.memory.filling import Filling
 from sessionmem.memory.history import Scores, Seen
 from sessionmem.memory.page import Line, Page
-from sessionmem.memory.scoring import best_rows, called_for, in_context, matches
+from sessionmem.memory.scoring import best_rows, called_for, coverage, in_context, matches
 from sessionmem.text.words import terms
 
 _WEAKEST_FACT = 0.6  # as a share of the best score among facts and messages
@@ -20,6 +20,7 @@ _WEAKEST_PASSAGE = 0.3
 _LEFT_OUT = 0.5  # what the score of a passage that is left out counts for, as the best
 _SURE_FACTS = 3
 _WEAKEST_CALL, _SURE_CALL = 0.002, 0.25  # how much a subject is called for, to come last and to come among the first
+_FEW_WORDS = 0.34  # as a share of the query's
 _MOST_CALLED = 12
 _PROFILE_SHARE = 0.3  # of a search's budget, beyond which the profile waits for the facts that match
 _UNASKED = 0.01  # the chance that the profile's later words need, since they are in every prompt
@@ -53,6 +54,8 @@ def search(seen: Seen, prompt: Prompt, query: str, budget: int, model: Embedder 
     facts = [line for line in _facts(seen, scores, called) if not prompt.holds(line)]
     needed = _lines(seen, prompt, called * (called >= _WEAKEST_CALL), _MOST_CALLED)
     surely_needed = _lines(seen, prompt, called * (called >= _SURE_CALL), _SURE_FACTS)
+    if coverage(seen, query) <= _FEW_WORDS:  # Then the matches are likely to be chance.
+        surely_needed = needed
     filling.add_best(always, _PROFILE_SHARE, _UNASKED)
     first = dict.fromkeys([*facts[:_SURE_FACTS], *surely_needed, *facts])
     filling.add_best(first, _FACTS_SHARE + _PROFILE_SHARE * bool(always))

@@ -54,6 +54,12 @@ def called_for(seen: Seen, query: str) -> Scores:
     return scores if len(written(query)) > _KEYWORDS else scores * (scores >= _PLAINLY_CALLED)
 
 
+def coverage(seen: Seen, query: str) -> float:
+    """The largest share of the query's words that one entry has."""
+    words = _bm25(seen, query) > 0
+    return float(words.sum(axis=0).max(initial=0)) / max(len(words), 1)
+
+
 def _bm25(seen: Seen, query: str) -> Scores:
     """A row of scores for each term. The best entry's add up to 1."""
     lengths, total = seen.history.columns["length"], int(seen.visible.sum())
