@@ -11,7 +11,7 @@ from sessionmem.memory.weighing import LIKELY, PLAUSIBLE, POSSIBLE, PROBABLE
 from sessionmem.text.passages import passage as best_part
 
 _LEADING = 2  # lines that give way to their later words, where any other is passed over
-_MOST_MISSES = 5  # lines that did not fit with their later words
+_MOST_MISSES = 3  # lines that did not fit with their later words
 _MOST_SPARE = 4  # later messages of one line, where there is room
 _STRICTER = 1.5  # for each better line
 _VENTURED_SHARE = 0.08  # of the budget, beyond which later words that are not likely wait for spare room

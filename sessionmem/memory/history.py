@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
@@ -216,6 +216,7 @@ class Seen:
     history: History
     visible: Mask
     beliefs: Beliefs
+    scored: dict[str, Scores] = field(default_factory=dict)  # the words of each query
 
     @cached_property
     def turns(self) -> Rows:

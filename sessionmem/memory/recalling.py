@@ -26,7 +26,7 @@ _PROFILE_SHARE = 0.3  # of a search's budget, beyond which the profile waits for
 _UNASKED = 0.01  # the chance that the profile's later words need, since they are in every prompt
 _FACTS_SHARE = 0.5  # of the budget, beyond which facts wait for the passages
 _MOST_CANDIDATES = 200
-_MOST_CHECKED = 50  # passages, for whether they match only through words that are cut out
+_MOST_CHECKED = 20  # passages, for whether they match only through words that are cut out
 
 
 class Prompt:

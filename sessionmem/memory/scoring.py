@@ -49,7 +49,7 @@ def called_for(seen: Seen, query: str) -> Scores:
     """
     wanted, known = topics.chances(asked(query)), seen.history.topics
     rows = np.flatnonzero(seen.visible & (known["own"] >= _NEARLY_LASTING))
-    found, scores = known[rows], np.zeros(len(known), np.float32)
+    found, scores = known.take(rows), np.zeros(len(known), np.float32)
     scores[rows] = topics.overlap(topics.subjects_of(found), wanted) * found["own"] * wanted.sum() ** _DOUBT
     return scores if len(written(query)) > _KEYWORDS else scores * (scores >= _PLAINLY_CALLED)
 
@@ -62,6 +62,8 @@ def coverage(seen: Seen, query: str) -> float:
 
 def _bm25(seen: Seen, query: str) -> Scores:
     """A row of scores for each term. The best entry's add up to 1."""
+    if query in seen.scored:
+        return seen.scored[query]
     lengths, total = seen.history.columns["length"], int(seen.visible.sum())
     average = max(lengths[seen.visible].sum() / max(total, 1), 1)
     wanted = list(dict.fromkeys(terms(query)))[-_MOST_TERMS:]
@@ -71,7 +73,7 @@ def _bm25(seen: Seen, query: str) -> Scores:
         rows, counts = np.unique(found[seen.visible[found]], return_counts=True)
         rarity = idf(len(rows), total - len(rows))
         own[rows] = rarity * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths[rows] / average))
-    return scores / (scores.sum(axis=0).max(initial=0) or 1)
+    return seen.scored.setdefault(query, scores / (scores.sum(axis=0).max(initial=0) or 1))
 
 
 def in_context(seen: Seen, query: str, own: Scores, void: Collection[int]) -> Scores:
@@ -83,7 +85,7 @@ def in_context(seen: Seen, query: str, own: Scores, void: Collection[int]) -> Sc
     if not len(turns):
         return scores
     counts = ~np.isin(turns, list(void))
-    sessions, words = seen.history.columns["session"][turns], _bm25(seen, query)[:, turns] * counts
+    sessions, words = seen.history.columns["session"][turns], _bm25(seen, query).take(turns, axis=1) * counts
     score = own[turns] * counts + (_passed(words, sessions, _LENT) - words).clip(0).sum(axis=0)
     score, best = score + _passed(score, sessions, _NEIGHBOURS), score
     opens = np.diff(sessions, prepend=-1) != 0

@@ -70,7 +70,7 @@ class Sayings:
         places = np.flatnonzero(odds > _odds(POSSIBLE) - WEIGHTS["vectors"])
         if len(places) > _COMPARED:
             newest = np.flatnonzero(odds > _odds(LIKELY))[-1:]
-            places = np.union1d(places[np.argpartition(-odds[places], _COMPARED)[:_COMPARED]], newest)
+            places = np.array([*{*places[np.argpartition(-odds[places], _COMPARED)[:_COMPARED]], *newest}])
         rows = self.rows[first + places]
         cosines = self._seen.history.cosines_between(row, rows)
         found = 1 / (1 + np.exp(-odds[places] - WEIGHTS["vectors"] * cosines))
@@ -82,9 +82,10 @@ class Sayings:
 
     def _last_changes(self, row: int, first: int, subject: Scores | float) -> Rows:
         """However crowded a subject with one value at a time is, these count. For a fact, any other value is one."""
-        history, changes = self._seen.history, self._own["revises"] >= _EVEN
+        history = self._seen.history
         if min(history.topics["lasting"][row], history.topics["single"][row]) < _EVEN:
             return np.empty(0, np.intp)
+        changes = self._own["revises"] >= _EVEN
         if said := history.entries[row].statement:
             is_other = np.zeros_like(changes)
             for term in gist(said.claim.value):
