@@ -52,9 +52,9 @@ def load(path: Path) -> list[Block]:
     blocks: list[Block] = []
     known: dict[str, Mark] = {}
     assistant = ""
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        sign, _, rest = line.strip().replace("\\n", "\n").partition(" ")
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
+            sign, _, rest = line.decode("utf-8-sig").strip().replace("\\n", "\n").partition(" ")
             if sign == "#":
                 blocks.append(Block(rest.partition(" ")[0]))
                 known, assistant = {}, ""
@@ -72,6 +72,8 @@ def load(path: Path) -> list[Block]:
             raise ValueError(f"{path}, line {number}: No fact {error} comes before it in its block.") from None
         except IndexError:
             raise ValueError(f"{path}, line {number}: Open a block first, with `# LANGUAGE SETTING`.") from None
+        except UnicodeDecodeError:
+            raise ValueError(f"{path}, line {number}: Save the file as UTF-8.") from None
         except ValueError as error:
             raise ValueError(f"{path}, line {number}: {error}") from None
     return blocks

@@ -69,7 +69,10 @@ class Inventor:
         role = choice(["change", "change", "change", "again", "say", "say" if is_single else "add", "same", ""])
         if not role or old == new or "$" not in opening:
             return
-        if role in forms and role != "say" and self._random.random() < 0.7:
+        beside = [form for form in forms["say"] if "$" not in form]
+        if is_single and beside and role == "say" and self._random.random() < 0.4:
+            role, form = "add", choice(beside)
+        elif role in forms and role != "say" and self._random.random() < 0.7:
             form = choice(forms[role])
         elif role == "change" and not is_single:
             return
@@ -107,7 +110,7 @@ class Inventor:
         subject, kind = matter.heading[:2]
         words = words.rstrip()
         mark = Mark(len(before), len(before) + len(words), words, KINDS[kind[0]], "!" in kind, subject, links)
-        mark.single = matter.heading[2] == "one" and ("\1" in form or None)
+        mark.single = matter.heading[2] == "one" and ("\1" in form or "\2" in form)
         return Turn(before + words + after, [mark], assistant)
 
     def filled(self, form: str) -> str:

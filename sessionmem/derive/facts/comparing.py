@@ -30,6 +30,8 @@ _ALLERGY = re.compile(r"al{1,2}[eé]rg|anaphyla|аллерг|过敏|アレルギ
 _NO_ALLERGY = re.compile(
     rf"{_DENYING}(?: (?!i\b|im\b|as\b|because|due|cos)\w{{1,20}}){{0,4}} al{{1,2}}[eé]rg", re.IGNORECASE
 )
+_DEFINITE = re.compile(r"\d| [A-Z]\w")
+_BODILY = frozenset({"diet", "health", "medication", "access"})
 _SKETCH_BITS = 128
 _LEAST_OVERLAP, _LEAST_WITH_A_WORD = 0.15, 0.01
 _UNREAD = (0.0,) * 5
@@ -56,6 +58,11 @@ class Traits(NamedTuple):
         written = frozenset(words(statement.text))
         return cls(statement, subjects, gist(claim.value), written, int(claim.sketch or "0", 16))
 
+    @property
+    def is_single(self) -> bool:
+        """Whether its matter plainly has one value at a time."""
+        return (self.statement.claim.manner or _UNREAD)[1] >= _SURE
+
     def overlap(self, other: "Traits") -> float:
         """The chance that they have the same subject."""
         return sum(chance * other.subjects.get(name, 0) for name, chance in self.subjects.items())
@@ -68,7 +75,7 @@ class Traits(NamedTuple):
 def compare(new: Traits, rivals: Sequence[Traits], judge: Judge) -> Iterator[Verdict]:
     """For each rival, newest first. Some things are ruled out, however sure the judge is."""
     for old, (_, repeats, replaces) in zip(rivals, judge(list(signals(new, rivals))) if rivals else (), strict=True):
-        if (replaces >= _SURE or _turns_round(new, old)) and _may_replace(new, old):
+        if (replaces >= _SURE or _turns_round(new, old) or _swaps(new, old)) and _may_replace(new, old):
             yield "replaces"
         else:
             yield "repeats" if repeats >= _SURE and _may_repeat(new, old) else "related"
@@ -114,15 +121,31 @@ def _turns_round(new: Traits, old: Traits) -> bool:
     return claim.positive != earlier.positive and new.gist == old.gist and new.overlap(old) >= 0.5
 
 
+def _swaps(new: Traits, old: Traits) -> bool:
+    """The same sentence but for its value, on a matter that plainly has one value at a time."""
+    if len(new.words ^ old.words) != 2 or not len(new.gist - old.gist) == len(old.gist - new.gist) == 1:
+        return False
+    return new.overlap(old) >= _SURE and all(one.statement.claim.positive and one.is_single for one in (new, old))
+
+
 def _may_repeat(new: Traits, old: Traits) -> bool:
     """The newest wording is the one that is shown, so it must say all that the old one did."""
     return new.statement.claim.positive == old.statement.claim.positive and old.gist <= new.gist
 
 
 def _may_replace(new: Traits, old: Traits) -> bool:
-    """An allergy ends only when all of it is denied. And a few words amend a long statement, but do not replace it."""
+    """An allergy ends only when all of it is denied. A few words amend a long statement, but do not replace it.
+
+    Another bodily need ends only by a change that names it, or that gives another value for a matter that has just one.
+    Without a word of change, nothing ends in its own message, and a name or a number does not yield to vaguer words.
+    """
     said, earlier = new.statement, old.statement
-    if said.ref == earlier.ref and not said.claim.corrects:
+    is_change = said.claim.corrects or said.claim.positive != earlier.claim.positive
+    is_vaguer = _DEFINITE.search(earlier.claim.value) and not _DEFINITE.search(said.claim.value)
+    if not is_change and (is_vaguer or said.ref == earlier.ref):
+        return False
+    is_aimed = bool(new.gist & old.gist) or (new.is_single and old.is_single)
+    if _BODILY.intersection(earlier.claim.subjects[:1]) and not (is_change and is_aimed):
         return False
     if old.subjects.get("allergy", 0) >= 0.3 or _ALLERGY.search(earlier.text):
         return old.gist <= new.gist and bool(_NO_ALLERGY.search(said.text) or _NO_ALLERGY.search(earlier.text))

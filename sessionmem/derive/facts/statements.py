@@ -46,7 +46,7 @@ class Clause(NamedTuple):
     """It is on a matter that has one value at a time."""
 
 
-class Assertion(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Assertion(Struct, frozen=True, kw_only=True):
     """What a clause asserts, in a form that can be compared with others.
 
     Part of the archive's format: add fields with defaults, and never rename or remove one.

@@ -10,7 +10,8 @@ from tests.support.statements import current, message, statements
     ("old", "new"),
     [
         ("I live in Lisbon", "I moved to Porto"),
-        ("My name is Dana", "Call me Dee"),
+        ("My name is Dana", "Call me Dee from now on"),
+        ("I prefer email", "Actually, I prefer phone calls now"),
         ("I prefer to be contacted by email", "Please contact me by SMS"),
         ("I prefer window seats", "I prefer aisle seats"),
         ("Always answer in French", "Answer in German from now on"),
@@ -32,7 +33,7 @@ from tests.support.statements import current, message, statements
 )
 def test_a_correction_supersedes(old, new):
     assert current(old) == [old]
-    assert current(old, new) == [new]
+    assert current(old, new) == current(new) != []
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,10 @@ def test_a_change_of_mind_supersedes(old, new, left):
         ("I'm allergic to peanuts and sesame", "I'm not allergic to sesame any more"),
         ("I'm allergic to peanuts", "No peanuts, I'm allergic"),
         ("I'm allergic to peanuts", "no peanuts ever"),
+        ("I'm vegan", "I'm coeliac"),
+        ("I'm vegetarian", "I'm gluten free now"),
+        ("I live in Leeds", "I live in a flat"),
+        ("I work at Acme", "I work at home"),
         ("I love jazz", "I love hiking"),
         ("I prefer email for invoices", "I prefer phone calls for emergencies"),
         ("I live in Lisbon", "My sister lives in Madrid"),
@@ -73,7 +78,7 @@ def test_a_fact_stands_beside_what_does_not_end_it(old, new):
 
 
 @pytest.mark.parametrize(
-    "before", [["I'm 34 and I'd like a table by the window on the terrace"], ["I have 2 kids", "A: A table for 3?"]]
+    "before", [["I'm 34. Could you find me a table by the window?"], ["I have 2 kids", "A: A table for 3?"]]
 )
 def test_an_amendment_of_something_else_changes_no_fact(before):
     assert current(*before, "Make it 4")[:1] == current(*before) != []

@@ -77,6 +77,7 @@ def test_a_statement_that_answers_nothing_stands_alone():
         ["My password is Hunter22"],
         ["My key is [secret]"],
         ["Call me Monday please"],
+        ["A: Nora: What did you think of it?", "Gareth: Wow, Nora! That was quick."],
         ["My neighbour is allergic to cats"],
         ["A long paste.\n\n" + "I live in Oslo. " * 300],
         [" \n"],
