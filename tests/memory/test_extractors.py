@@ -139,7 +139,7 @@ def test_a_verdict_holds_when_a_later_reader_cuts_the_words_otherwise(assisted, 
         reading.statements[:] = [replace(said, **words) for said in reading.statements]
         return reading
 
-    monkeypatch.setattr("sessionmem.indexes.memory.read", other_reader)
+    monkeypatch.setattr("sessionmem.indexes.memory.entries.read", other_reader)
     assert after_a_rebuild(assisted) == [GRAZ]
     assisted.forget(user_id="u1", session_id="t2")
     assert stated(assisted) == ["live in Leeds"]
