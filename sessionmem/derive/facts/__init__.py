@@ -11,7 +11,7 @@ from sessionmem.derive.facts.comparing import AKIN, gist
 from sessionmem.derive.facts.reading import Message, Reading, asked, interpret, read, refreshed, remembered
 from sessionmem.derive.facts.statements import Assertion, Clause, FactKind, FactSource, Statement, named
 
-_RULES = 1
+_RULES = 2
 """Raise it when `read` gives other results. New weights are noticed without it."""
 VERSION = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.npz")))), _RULES) % 2**29
 
