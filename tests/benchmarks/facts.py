@@ -12,6 +12,7 @@ the last, and the questions are asked at the end.
 """
 
 import argparse
+import random
 import tempfile
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -124,14 +125,24 @@ def score(blocks, *, embed):
     return cases
 
 
+def diluted(blocks, count):
+    """The blocks with `count` messages that state nothing, drawn from all of them, after each of their own."""
+    idle = [turn for block in blocks for turn in block.turns if not turn.marks and not turn.assistant]
+    draw = random.Random(1).sample
+    for block in blocks:
+        block.turns[:] = [each for turn in block.turns for each in (turn, *draw(idle, count))]
+    return blocks
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--no-embed", action="store_true", help="skip the run with the embedding model")
     parser.add_argument("-v", "--verbose", action="store_true", help="list the cases that went wrong")
+    parser.add_argument("--dilute", type=int, default=0, metavar="N", help="add N idle messages after each one")
     args = parser.parse_args()
     try:
-        blocks = [block for path in args.files for block in load(path)]
+        blocks = diluted([block for path in args.files for block in load(path)], args.dilute)
     except (OSError, ValueError) as error:
         parser.error(str(error))
     for embed in (False,) if args.no_embed else (False, True):
