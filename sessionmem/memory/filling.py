@@ -59,10 +59,10 @@ class Filling:
 
     def add_rest(self, lines: Iterable[Line]) -> None:
         """What room is left goes to these lines, and then to later words that are merely possible."""
-        self._add_all(lines, LIKELY)
+        self._add_all(lines, PLAUSIBLE, MOST)
         self._add_all(dict.fromkeys(self._wanted), POSSIBLE, _MOST_SPARE)
 
-    def _add_all(self, lines: Iterable[Line], least: float, most: int = MOST) -> None:
+    def _add_all(self, lines: Iterable[Line], least: float, most: int) -> None:
         self._misses = 0
         for line in lines:
             if not self._is_full:
@@ -85,8 +85,8 @@ class Filling:
         return min(POSSIBLE * _STRICTER ** min(number, 20), LIKELY)
 
     def _give_way(self, line: Line, least: float = PLAUSIBLE) -> None:
-        """Add the line with only its likeliest later words. If they do not fit together, the same goes for those."""
-        chain = dict(self._later.chain(line, least, 1, PROBABLE))
+        """Add the line with only its plausible later words. If they do not fit together, the same goes for those."""
+        chain = dict(self._later.chain(line, least, MOST, PROBABLE))
         if not self.page.add(chain.items()):
             for later in chain[line]:
                 if self._later.order(later) > self._later.order(line):

@@ -26,7 +26,7 @@ WEIGHTS = {
 """Of a logistic formula."""
 PROBABLE = 0.3
 """The chance from which later words take the place of any line, and are kept with a fact."""
-LIKELY, PLAUSIBLE, POSSIBLE = 0.08, 0.02, 0.003
+LIKELY, PLAUSIBLE, POSSIBLE = 0.08, 0.006, 0.003
 """Those from which they come with any line, take the place of the best line, and fill spare room."""
 
 _UNTIED = 0.01
