@@ -23,7 +23,8 @@ class Filling:
     """The better a line answers, the more a model will rely on it, and the smaller a chance its later words need."""
 
     def __init__(self, seen: Seen, budget: int) -> None:
-        self.page, self._later = Page(seen, budget), Later(seen)
+        self._later = Later(seen)
+        self.page = Page(seen, budget, self._later.overtaken)
         self._wanted: list[Line] = []  # those that are there for their own sake
         self._misses = self._ventured = 0
 

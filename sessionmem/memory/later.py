@@ -27,6 +27,8 @@ class Later:
         self._seen, self._history, self._entries = seen, seen.history, seen.history.entries
         self._weighed: dict[int, list[tuple[float, int]]] = {}
         self._found: dict[tuple[Line, float, int, float], list[Line]] = {}
+        self.overtaken: set[Line] = set()
+        """The lines met so far whose later words are likely to bear on them."""
 
     def chain(
         self, line: Line, least: float = LIKELY, most: int = MOST, likely: float = LIKELY
@@ -55,7 +57,10 @@ class Later:
         surer = (row for chance, row in found if chance >= likely)
         rows += sorted(surer, key=lambda row: self._entries[row].order)[-1:]
         later = (each for row in dict.fromkeys(rows) for each in self._lines(row, line))
-        return [each for each in dict.fromkeys([*self._afterthought(line), *later]) if each != line]
+        afterthought = self._afterthought(line)
+        if afterthought or (found and found[0][0] >= LIKELY):
+            self.overtaken.add(line)
+        return [each for each in dict.fromkeys([*afterthought, *later]) if each != line]
 
     def _afterthought(self, line: Line) -> list[Line]:
         """The line's own passage, if that goes on to take something back."""

@@ -1,6 +1,6 @@
 """The block of a recall as it fills: one timeline, on which later words stand below earlier ones."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -37,9 +37,13 @@ Chain = dict[Line, list[Line]]
 
 
 class Page:
-    """A fact whose words stand in a passage on the page only adds its id to that."""
+    """A fact whose words stand in a passage on the page only adds its id to that.
 
-    def __init__(self, seen: Seen, budget: int) -> None:
+    Only `overtaken` lines point to their later words: a pointer casts doubt, which a mere chance must not.
+    """
+
+    def __init__(self, seen: Seen, budget: int, overtaken: Container[Line]) -> None:
+        self._overtaken = overtaken
         self.lines: Chain = {}
         self.budget = budget
         self._entries = seen.history.entries
@@ -101,7 +105,7 @@ class Page:
                 yield _heading(*sitting)
             if line.belief:
                 speaker = "user stated" if line.belief.latest.source == "user" else "application noted"
-            later = (one for each in groups[line] for one in lines[each])
+            later = (one for each in groups[line] if each in self._overtaken for one in lines[each])
             is_overtaken = any(one.row != line.row and one not in groups[line] for one in later)
             ids = ", ".join(map(self._id, groups[line]))
             yield f"- {speaker}: {' '.join(line.text.split())} [{ids}]{_OVERTAKEN * is_overtaken}"

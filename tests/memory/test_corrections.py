@@ -178,3 +178,11 @@ def test_a_kept_fact_keeps_the_words_that_corrected_it(memory, monkeypatch):
     memory.forget(user_id="u1", session_id="t1", keep_facts=True)
     assert in_order(recalled(memory, "Leeds"), "Leeds", "Bergen")
     assert b"overdue" not in on_disk(memory.path)
+
+
+def test_words_that_are_beside_the_point_cast_no_doubt(memory):
+    for day, text in enumerate(("I'm allergic to peanuts", "my gym is on Albion St", "nah, teal these days"), 1):
+        said = [{"role": "user", "content": text}]
+        memory.add(user_id="u", session_id=f"s{day}", messages=said, time=f"2026-01-0{day}T00:00:00Z")
+    lines = str(memory.search(user_id="u", query="Am I allergic to anything?")).splitlines()
+    assert [line.endswith("]") for line in lines if "peanuts" in line] == [True]
