@@ -135,6 +135,11 @@ def inbox(workspace: Workspace, filters: Filters | None = None) -> Inbox:
     return Inbox(read_provenance(workspace, filters), filters or Filters())
 
 
+def check_state(state: str) -> None:
+    if state not in STATES:
+        raise UsageError(f"{state!r} is no state of an idea. Choose from {', '.join(STATES)}.")
+
+
 def mark(workspace: Workspace, names: Sequence[str], state: str, by: str | None) -> None:
     """Put the user's word on each mention into the log, as a correction. That finds its subject under any later rules.
 
@@ -142,8 +147,7 @@ def mark(workspace: Workspace, names: Sequence[str], state: str, by: str | None)
     """
     from sessionmem.pipeline.writing import add_notes, login
 
-    if state not in STATES:
-        raise UsageError(f"{state!r} is no state of an idea. Choose from {', '.join(STATES)}.")
+    check_state(state)
     found, said = inbox(workspace), {"kind": "idea", "judgement": "corrected", "state": STATES[state]}
     mentions = [one for name in names for one in found.mentions(name)]
     bodies = [(one.refs[0], said | {"name": None if found.pin(one) else one.name}) for one in mentions]

@@ -197,7 +197,13 @@ class Reader(Protocol):
 
 
 class Importer(Protocol):
-    """One producer's format. It may also have an `agent`, and the members of any protocol below."""
+    """One producer's format. It may also have the methods of `ReadsDatabases`, and any of these:
+
+    - `agent`, an `Agent`.
+    - `side_file(path)`, which claims a file by its path alone, with an `Identity` that has a `key`. The path has `/`
+      between its parts, also after a zip's name. The file is one record, and its `origin.framing` is `text`.
+    - `renamed_tools`, the tools whose calls it gives a shared name, so that `report` does not list them as unused.
+    """
 
     name: str
     version: int
@@ -208,16 +214,6 @@ class Importer(Protocol):
 
     def reader(self, origin: Origin, state: bytes | None) -> Reader:
         """A reader at the stream's start, or where `state` was taken."""
-
-
-class HasSideFiles(Protocol):
-    """An importer whose producer keeps parts of a session in files that only their path shows to be such."""
-
-    def side_file(self, path: str) -> Identity | None:
-        """Claim a file, with a `key`, by its path, which has `/` between its parts, also after a zip's name.
-
-        It is archived whole, as one record. The reader knows it by `origin.framing == "text"`.
-        """
 
 
 class ReadsDatabases(Protocol):
@@ -235,10 +231,3 @@ class ReadsDatabases(Protocol):
         Give a row all that is needed to read it, since it comes again alone when it changes. To one that has a `cwd`,
         ingest adds that folder's git `repository`.
         """
-
-
-class RenamesTools(Protocol):
-    """An importer that gives some tools' calls a shared name, such as `shell`."""
-
-    renamed_tools: Collection[str]
-    """Their own names, so that `report` does not list them as unused."""

@@ -1,6 +1,5 @@
 """Running an extractor: what it is shown, checking what it says, and the exchanges that it has yet to read."""
 
-import hashlib
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sessionmem.derive.facts import Belief, Message, Statement, interpret
+from sessionmem.derive.facts.statements import statement_id
 from sessionmem.importers.application import audience
 from sessionmem.importers.content import as_str
 from sessionmem.indexes.memory import EXTRACTED, FACT, MESSAGES
@@ -270,8 +270,8 @@ def _vetoes(vetoed: dict[str, _Shown], by_user: dict[str, StoredEvent]) -> Itera
         yield replace(blank, id=_id("veto", event.ref, name), vetoes=tuple(named), targets=tuple(named.items()))
 
 
-def _id(*names: str) -> str:
-    return "f-" + hashlib.sha256("\0".join(names).encode()).hexdigest()[:12]
+def _id(kind: str, *names: str) -> str:
+    return statement_id(kind, "\0".join(names))
 
 
 def _write(workspace: Workspace, timeout: float, read: Sequence[StoredEvent], statements: Sequence[Statement]) -> bool:

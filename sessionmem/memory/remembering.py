@@ -75,7 +75,7 @@ def remember(
 
 
 def as_saved(engine: Engine, text: object) -> str:
-    """As they are saved."""
+    """A fact's words, redacted and masked. Raises `UsageError` if none are left."""
     if not isinstance(text, str):
         raise UsageError(f"text must be the fact in words. It was {type(text).__name__}.")
     words = mask(well_formed(redacted(text, engine.redact))).strip()

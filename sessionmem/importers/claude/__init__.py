@@ -6,10 +6,11 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from sessionmem.importers.calls import total
 from sessionmem.importers.claude import prompts, tools
 from sessionmem.importers.claude.state import Cursor, State
 from sessionmem.importers.content import as_dict, as_id, as_list, as_str, try_decode
-from sessionmem.importers.lines import UUID, Json, ResumableReader, blocks_text, integer, objects, trim, without_base64
+from sessionmem.importers.lines import UUID, Json, ResumableReader, blocks_text, objects, trim, without_base64
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft, Spill, Usage
 from sessionmem.model import Origin
 from sessionmem.times import iso
@@ -227,13 +228,10 @@ def _assistant(at: Cursor, value: Json) -> None:
 
 
 def _usage(at: Cursor, key: str, model: str, tokens: Json) -> Usage:
-    fresh, written, cached, output = (
-        integer(tokens.get(f"{name}_tokens")) or 0
-        for name in ("input", "cache_creation_input", "cache_read_input", "output")
-    )
     is_unique = key.startswith("msg_") or len(key) >= UNIQUE_ID
     usage = Usage(session=at.session, key=key, time=at.time, model=model or None, shared=is_unique)
-    usage.input, usage.cached, usage.output = fresh + written + cached, cached, output
+    usage.input = total(tokens, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    usage.cached, usage.output = total(tokens, "cache_read_input_tokens"), total(tokens, "output_tokens")
     return usage
 
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import PureWindowsPath
 
+from sessionmem.importers.calls import skill_text
 from sessionmem.importers.claude import tools
 from sessionmem.importers.claude.state import Cursor
 from sessionmem.importers.claude.tools import tag
@@ -126,7 +127,7 @@ def _meta(at: Cursor, text: str) -> None:
         path, own = f"{folder}/SKILL.md", PureWindowsPath(folder).name
         name = name if name.rpartition(":")[2] == own else own
     if name:
-        at.draft("context", f"<skill>\n<name>{name}</name>\n<path>{path}</path>\n{text.strip()}\n</skill>", "skill")
+        at.draft("context", skill_text(name, path, text), "skill")
     else:
         at.draft("context", text, "system")
 

@@ -10,7 +10,7 @@ import msgspec
 from sessionmem.importers.codex import calls, goals, lineage, messages, open_calls, voice
 from sessionmem.importers.codex.state import Cursor, State
 from sessionmem.importers.content import as_dict, as_list, as_str
-from sessionmem.importers.lines import UUID, Json, ResumableReader, integer, objects
+from sessionmem.importers.lines import UUID, Json, ObjectReader, ResumableReader, integer, objects
 from sessionmem.importers.protocol import Fault, Identity, Item, Reader, Record, SessionDraft, Usage
 from sessionmem.model import Origin
 from sessionmem.times import iso
@@ -75,15 +75,14 @@ def _bare_cwd(values: list[Json]) -> str:
     return next((cwd[1] for text in texts if (cwd := re.search("<cwd>([^<]+)</cwd>", text))), "")
 
 
-class IndexReader(ResumableReader[None]):
+class IndexReader(ObjectReader[None]):
     """session_index.jsonl names threads. history.jsonl only repeats prompts, so it gives nothing."""
 
-    def read(self, record: Record) -> Iterable[Item]:
-        values, faults = objects(record.data, OPENING)
-        for value in values:
-            if (session := as_str(value.get("id"))) and (title := as_str(value.get("thread_name"))):
-                yield SessionDraft(id=session, title=title)
-        yield from faults
+    opening = OPENING
+
+    def _read(self, record: Record, value: Json) -> Iterable[Item]:
+        if (session := as_str(value.get("id"))) and (title := as_str(value.get("thread_name"))):
+            yield SessionDraft(id=session, title=title)
 
 
 class _Summary(TypedDict, total=False):

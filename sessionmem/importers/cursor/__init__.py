@@ -12,7 +12,7 @@ from sessionmem.importers.content import as_dict, as_list, as_str, as_time
 from sessionmem.importers.cursor import bubbles
 from sessionmem.importers.cursor.database import Tables
 from sessionmem.importers.cursor.turns import PRODUCER, TOOLS, Turns, call_of, prompt_of
-from sessionmem.importers.lines import UUID, Json, ResumableReader, blocks_text, objects, trim
+from sessionmem.importers.lines import UUID, Json, ObjectReader, blocks_text, trim
 from sessionmem.importers.protocol import Draft, Identity, Item, Reader, Record, Row, SessionDraft
 from sessionmem.model import Origin
 
@@ -21,7 +21,6 @@ _PLACE = re.compile(
          (?:/(?P<parent>{UUID})/subagents/(?P<child>[^/.]+) | (?:/{UUID})?/(?P<own>{UUID}))[^/]*$""",
     re.VERBOSE,
 )
-_OPENING = re.compile(r'\{"(?:role":"(?:user|assistant)"|type":"turn_ended")')
 _TIME = re.compile(
     r"<timestamp>\w{1,9}, (\w{3})\w{0,6} (\d\d?), (\d{4}), (\d\d?):(\d\d)\s([AP])M "
     r"\(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
@@ -72,18 +71,17 @@ class _State(Struct):
     renamed: dict[str, str] = {}  # see `bubbles.read`
 
 
-class _Reader(ResumableReader[_State]):
-    def read(self, record: Record) -> Iterator[Item]:
-        values, faults = objects(record.data, _OPENING)
-        for value in values:
-            if row := Row.of(value):
-                yield from bubbles.read(record, row, self._state.renamed)
-            else:
-                for item in self._line(record, value):
-                    if isinstance(item, Draft) and not item.part:
-                        item.part = self._state.turns.order()
-                    yield item
-        yield from faults
+class _Reader(ObjectReader[_State]):
+    opening = re.compile(r'\{"(?:role":"(?:user|assistant)"|type":"turn_ended")')
+
+    def _read(self, record: Record, value: Json) -> Iterator[Item]:
+        if row := Row.of(value):
+            yield from bubbles.read(record, row, self._state.renamed)
+            return
+        for item in self._line(record, value):
+            if isinstance(item, Draft) and not item.part:
+                item.part = self._state.turns.order()
+            yield item
 
     def _line(self, record: Record, value: Json) -> Iterator[Item]:
         state, attrs, blocks = self._state, self._origin.attrs, _blocks(value)

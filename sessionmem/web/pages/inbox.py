@@ -1,6 +1,6 @@
 """The inbox of ideas."""
 
-from sessionmem.answers.ideas import STATES
+from sessionmem.answers.ideas import STATES, check_state
 from sessionmem.derive import grouped
 from sessionmem.errors import UsageError
 from sessionmem.web.pages.session import startable
@@ -12,8 +12,7 @@ _ROWS = 100  # on a page
 def ideas(visit: Visit) -> Reply:
     filters, page = visit.texts("project", "producer", "since", "until", "topic"), max(visit.number("page", 1), 1)
     state, leads = visit.text("state") or "open", bool(visit.text("leads"))
-    if state not in STATES:
-        raise UsageError(f"{state!r} is no state of an idea. Choose from {', '.join(STATES)}.")
+    check_state(state)
     found = visit.archive.review(of="idea", state="any", leads=leads, **filters)
     states = grouped((one.idea for one in found.candidates if one.idea), lambda idea: idea.state)
     listed = next((own for name, own in states.items() if name == state), [])

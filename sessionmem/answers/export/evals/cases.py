@@ -31,6 +31,7 @@ from sessionmem.answers.export.types import EvalCase
 from sessionmem.answers.repository import Repository
 from sessionmem.derive.work import Check, between, is_prose, is_test
 from sessionmem.errors import InputError
+from sessionmem.importers.agent import is_folder
 from sessionmem.masking import anonymous
 from sessionmem.model import StoredEvent
 from sessionmem.store import projects
@@ -160,7 +161,7 @@ def _files(span: Span, replay: Replay, start: Start) -> list[File]:
 def _repository_at(folder: str) -> Repository | None:
     """The one that tracks the folder, and does not merely lie above it."""
     with suppress(InputError, OSError, ValueError):
-        if not folder.startswith("//") and Path(folder).is_absolute():  # Looking at a network share would log in to it.
+        if is_folder(folder):
             found = Repository(folder)
             inner = Path(folder).resolve().relative_to(found.top)
             return found if not inner.parts or found.blob("HEAD", inner.as_posix()) else None
