@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessionmem.answers.advice import causes, corrections, follow_ups, patch
+from sessionmem.answers.advice import causes, corrections, follow_ups, obstacles, patch, places, programs, sandbox
 from sessionmem.answers.advice.files import File, Files
 from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point
 from sessionmem.answers.advice.types import STATES, Advice
@@ -70,13 +70,18 @@ def one_diff(chosen: Sequence[Piece]) -> str | None:
 
 
 def _lessons(history: History) -> Iterator[Lesson]:
-    """A request that both rides along and follows up is told once."""
+    """A request that both rides along and follows up is told once, and so is an error with two explanations."""
     follow = list(follow_ups.lessons(history))
     told = {(one.event.ref, prose.topic(one.words)) for lesson in follow for one in lesson.occasions}
     for lesson in corrections.lessons(history):
         if sum((one.event.ref, prose.topic(one.words)) in told for one in lesson.occasions) < 2:
             yield lesson
-    yield from (*follow, *causes.lessons(history))
+    yield from follow
+    explained: set[str] = set()
+    for kind in (causes, programs, sandbox, obstacles, places):
+        found = [one for one in kind.lessons(history) if explained.isdisjoint(met.event.ref for met in one.occasions)]
+        explained.update(met.event.ref for one in found for met in one.occasions)
+        yield from found
 
 
 def _piece(history: History, files: Files, lesson: Lesson, labels: Labels) -> Piece:

@@ -1,16 +1,22 @@
 """What advice is drawn from, and the form in which it is found."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from sessionmem.answers.advice.types import Source
 from sessionmem.answers.provenance import Provenance
 from sessionmem.derive.dialogue import phrasing
-from sessionmem.derive.work import Work
+from sessionmem.derive.work import Run, Work, between, errors
 from sessionmem.model import Session, StoredEvent
+from sessionmem.terminal import clip
 
+SHELL = r"^(?:\(eval\)|\S{0,40}sh):(?: line)? ?\d{0,6}+:? ?"
+"""How a shell's own complaint begins."""
+OFTEN = 3
 _COMMAND = re.compile(r"[/$]([\w:.-]+)(?:\s+|$)")
+_TRAPPINGS = re.compile(r"^[^\s\\/]*[\\/]\S*:(?: line \d+:)? | \[[a-z, ]+\]$")
 _LONGEST_TYPED = 1500  # characters
 
 
@@ -44,6 +50,21 @@ class Lesson(NamedTuple):
     skill: str | None = None  # if it was only ever said to this skill
 
 
+def recurs(met: Sequence[Occasion]) -> bool:
+    """Whether it was in two sessions, or in several commands that were not just tried again."""
+    return len({one.event.session for one in met}) > 1 or len({one.event.call for one in met}) >= OFTEN
+
+
+def program_of(run: Run) -> str:
+    """As it was typed, without its folder."""
+    return "".join(run.words[:1]).rpartition("/")[2]
+
+
+def as_code(message: str, longest: int = 110) -> str:
+    """A program's message, fit to stand in a line."""
+    return f"`{clip(_TRAPPINGS.sub('', message), longest).replace('`', chr(39))}`"
+
+
 class Typed(NamedTuple):
     """A user's own words, and the skill or command that they were given to."""
 
@@ -62,6 +83,26 @@ class History:
     @cached_property
     def works(self) -> dict[str, Work]:
         return {name: self.provenance.work(name) for name in self.sessions}
+
+    @cached_property
+    def commands(self) -> list[StoredEvent]:
+        """Oldest first."""
+        every = (event for name in self.sessions for event in self.store.events(name, ("command",)))
+        return sorted((event for event in every if event.is_evidence), key=lambda event: event.time or "")
+
+    def runs_of(self, event: StoredEvent) -> Sequence[Run]:
+        return between(self.works[event.session].runs, (event.id, -1), (event.id + 1, -1))
+
+    def worked(self, run: Run) -> bool:
+        """Whether it succeeded. Behind a pipe, it is enough that the line did and shows no error."""
+        event = self.provenance.event(run.ref) if run.ok is None else None
+        return bool(event.ok and not errors.known_message(event.output) if event else run.ok)
+
+    def worked_after(self, failure: StoredEvent, name: str) -> list[Run]:
+        """The later successes of a program, or of one of its subcommands."""
+        runs = (run for work in self.works.values() for run in work.runs if name in (run.name, program_of(run)))
+        later = (run for run in runs if run.ref != failure.ref and (run.time or "") > (failure.time or ""))
+        return list(filter(self.worked, later))
 
     @cached_property
     def typed(self) -> list[Typed]:

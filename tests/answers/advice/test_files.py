@@ -1,18 +1,17 @@
-"""Advice: which lines are proposed, for which file, and that their diffs apply."""
+"""Advice: which file a line is for, whether it says so already, and that the diffs apply."""
 
 import json
 import os
 import subprocess
-from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
 from sessionmem.errors import NotFoundError
+from tests.support.advising import advice, claude, lines
 from tests.support.feeding import jsonl, write
 from tests.support.reflecting import ingest, on, solve
-from tests.support.transcripts import Transcript
 
 NPM = ("No, don't use npm.", "I told you: never use npm, use pnpm!")
 LINE = "Never use npm, use pnpm."
@@ -36,20 +35,6 @@ def told(day, correction, **meta):
 
 def told_twice(archive, repo):
     return ingest(archive, *(told(day, said, cwd=str(repo), remote=None) for day, said in enumerate(NPM, 1)))
-
-
-def advice(archive, **wanted):
-    return [one.advice for one in archive.review(of="advice", **wanted).candidates]
-
-
-def lines(archive):
-    return [one.line for one in advice(archive)]
-
-
-def claude(day, **fields):
-    transcript = Transcript(**fields)
-    transcript.clock = datetime(2026, 3, day, 10, tzinfo=UTC)
-    return transcript
 
 
 @pytest.mark.parametrize(
@@ -191,7 +176,7 @@ def test_gemini_reads_its_own_files(archive, repo, tmp_path, monkeypatch):
 
 def test_what_other_agents_were_given_counts_as_said(archive, tmp_path):
     unnamed = claude(3, cwd="/home/dev/shop").attachment("nested_memory", content="Avoid npm.").user("Hi.")
-    archive.ingest([Path(__file__).parents[2] / "fixtures/pi", unnamed.write(tmp_path / "c")], embed=False)
+    archive.ingest([Path(__file__).parents[3] / "fixtures/pi", unnamed.write(tmp_path / "c")], embed=False)
     said = enumerate((*NPM, "Don't use floats for money.", "No floats for money!"), 1)
     ingest(archive, *(told(day, text, cwd="/home/dev/shop", remote=None) for day, text in said))
     written = {one.files: one.written for one in advice(archive)}
@@ -213,100 +198,9 @@ def test_what_is_only_said_to_a_skill_goes_into_it(archive, repo, tmp_path):
     assert [(one.line[:15], one.files) for one in advice(archive)] == [("With `/ship`: N", ("CLAUDE.md",))]
 
 
-@pytest.mark.parametrize(
-    ("said", "expected"),
-    [
-        (("Use uv instead of pip.", "Add httpx, and use uv instead of pip please"), ["Use uv instead of pip."]),
-        (("No, use tabs.", "Again: use tabs"), ["Use tabs."]),
-        (
-            ("Don't mock the ledger, because it hides bugs.", "Don't mock the ledger"),
-            ["Don't mock the ledger, because it hides bugs."],
-        ),
-        (("不要使用全局变量", "不要使用全局变量。"), ["不要使用全局变量。"]),
-        (
-            ("Add the cart, write small functions", "Fix the fee, write small functions", "write small functions"),
-            ["Write small functions."],
-        ),
-        (
-            ("Please don't add comments to the code.", "Stop adding comments everywhere!"),
-            ["Stop adding comments everywhere."],
-        ),
-        (("Don't push without asking.", "Why did you push?"), ["Don't push without asking."]),
-        (("Always run `make lint`.", "You forgot to run make lint."), ["Always run `make lint`."]),
-        (("Don't touch the tests.", "Don't mock the tests."), []),
-        (("Never use npm.",), []),
-        (("Never squash fixups.", "Never squash fixups!", "Always squash fixups."), []),
-        (("Open a PR", "Fix the fee, create a PR", "Add tax, create a PR", "Round it, create a PR"), []),
-        (("Don't deploy staging yet.", "Don't deploy staging for now."), []),
-        (("Explain the fee. Don't change any code.", "Explain the tax. Don't change any code."), []),
-        (("The invoices don't render.", "Hm, the invoices don't render."), []),
-        (("Why not use npm?", "Should we never use npm?"), []),
-        (("Write the release post.",) * 3, []),
-    ],
-)
-def test_what_counts_as_a_repeated_correction(archive, said, expected):
-    sessions = [on(day).user(text).assistant("Understood.") for day, text in enumerate(said, 1)]
-    assert lines(ingest(archive, *sessions)) == expected
-
-
 def test_a_correction_in_two_projects_is_not_repeated_in_either(archive):
     other = told(2, NPM[1], cwd="/home/dev/shop", remote="https://example.com/dev/shop.git")
     assert lines(ingest(archive, told(1, NPM[0]), other)) == []
-
-
-def test_what_is_asked_for_after_each_change(archive):
-    def session(day, asked):
-        return solve(on(day), f"part{day}").user(asked).patch("CHANGELOG.md", f"- {day}", "-").assistant("Added.")
-
-    ingest(
-        archive, session(1, "Add the rounding of euro totals to the changelog."), session(2, "Fix the changelog link.")
-    )
-    assert lines(archive) == []
-    ingest(archive, session(3, "Can you also update the changelog?"))
-    assert lines(archive) == ["Before you finish a change, update the changelog."]
-
-
-SHIM = "error: target shim binary not found"
-NO_MODULE = "Error: Cannot find module '@prisma/client'"
-LOCK = "fatal: Unable to create '/a/.git/index.lock': File exists."
-
-
-@pytest.mark.parametrize(
-    ("commands", "expected"),
-    [
-        (
-            [("python load.py", SHIM, 1), ("python3 load.py", "2")],
-            f"`python` fails with `{SHIM}`. Use `python3` instead.",
-        ),
-        (
-            [("npm test", NO_MODULE, 1), ("npx prisma generate",), ("npm test", "3 passing")],
-            f"If `npm test` fails with `{NO_MODULE}`, run `npx prisma generate` first.",
-        ),
-        (
-            [("pytest", "E   KeyError: no database url is set", 1), ("DB_URL=sqlite:// pytest", "1 passed in 1s")],
-            "Run `pytest` with `DB_URL=sqlite://`. Without that it fails with `KeyError: no database url is set`.",
-        ),
-        (
-            [("timeout 5 make | tail", "zsh:1: command not found: timeout")],
-            "`timeout` is not installed here, so do not",
-        ),
-        ([("grep -r a --include=*.c | head", "zsh:1: no matches found: --include=*.c")], "such as `'--include=*.c'`"),
-        ([("jq . a", "bash: jq: command not found", 127), ("brew install jq",), ("jq . a", "{}")], "`brew install jq`"),
-        ([("git add a", LOCK, 128), ("rm .git/index.lock",), ("git add a",)], None),
-        ([("python load.py", SHIM, 1)], None),
-        ([("ls plans/*.md", "zsh:1: no matches found: plans/*.md", 1)], None),
-    ],
-)
-def test_the_known_cause_of_an_error_in_two_sessions(archive, commands, expected):
-    def session(day):
-        rollout = on(day).user("Run it.")
-        for command in commands:
-            rollout.command(*command)
-        return rollout.assistant("Ran it.")
-
-    assert lines(ingest(archive, session(1))) == []
-    found = lines(ingest(archive, session(2)))
-    assert [expected in line for line in found] == [True] * bool(expected), found
 
 
 def test_one_diff_holds_all_lines_and_a_rejected_one_stays_out(archive, repo, cli):

@@ -1,0 +1,54 @@
+"""Advice from what the user keeps saying."""
+
+import pytest
+
+from tests.support.advising import lines
+from tests.support.reflecting import ingest, on, solve
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        (("Use uv instead of pip.", "Add httpx, and use uv instead of pip please"), ["Use uv instead of pip."]),
+        (("No, use tabs.", "Again: use tabs"), ["Use tabs."]),
+        (
+            ("Don't mock the ledger, because it hides bugs.", "Don't mock the ledger"),
+            ["Don't mock the ledger, because it hides bugs."],
+        ),
+        (("不要使用全局变量", "不要使用全局变量。"), ["不要使用全局变量。"]),
+        (
+            ("Add the cart, write small functions", "Fix the fee, write small functions", "write small functions"),
+            ["Write small functions."],
+        ),
+        (
+            ("Please don't add comments to the code.", "Stop adding comments everywhere!"),
+            ["Stop adding comments everywhere."],
+        ),
+        (("Don't push without asking.", "Why did you push?"), ["Don't push without asking."]),
+        (("Always run `make lint`.", "You forgot to run make lint."), ["Always run `make lint`."]),
+        (("Don't touch the tests.", "Don't mock the tests."), []),
+        (("Never use npm.",), []),
+        (("Never squash fixups.", "Never squash fixups!", "Always squash fixups."), []),
+        (("Open a PR", "Fix the fee, create a PR", "Add tax, create a PR", "Round it, create a PR"), []),
+        (("Don't deploy staging yet.", "Don't deploy staging for now."), []),
+        (("Explain the fee. Don't change any code.", "Explain the tax. Don't change any code."), []),
+        (("The invoices don't render.", "Hm, the invoices don't render."), []),
+        (("Why not use npm?", "Should we never use npm?"), []),
+        (("Write the release post.",) * 3, []),
+    ],
+)
+def test_what_counts_as_a_repeated_correction(archive, said, expected):
+    sessions = [on(day).user(text).assistant("Understood.") for day, text in enumerate(said, 1)]
+    assert lines(ingest(archive, *sessions)) == expected
+
+
+def test_what_is_asked_for_after_each_change(archive):
+    def session(day, asked):
+        return solve(on(day), f"part{day}").user(asked).patch("CHANGELOG.md", f"- {day}", "-").assistant("Added.")
+
+    ingest(
+        archive, session(1, "Add the rounding of euro totals to the changelog."), session(2, "Fix the changelog link.")
+    )
+    assert lines(archive) == []
+    ingest(archive, session(3, "Can you also update the changelog?"))
+    assert lines(archive) == ["Before you finish a change, update the changelog."]
