@@ -4,13 +4,24 @@ It depends on those files as they are now, so it is worked out when it is asked 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessionmem.answers.advice import causes, corrections, follow_ups, obstacles, patch, places, programs, sandbox
+from sessionmem.answers.advice import (
+    causes,
+    corrections,
+    follow_ups,
+    obstacles,
+    patch,
+    places,
+    programs,
+    riders,
+    sandbox,
+)
 from sessionmem.answers.advice.files import File, Files
 from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point
 from sessionmem.answers.advice.types import STATES, Advice
@@ -70,13 +81,14 @@ def one_diff(chosen: Sequence[Piece]) -> str | None:
 
 
 def _lessons(history: History) -> Iterator[Lesson]:
-    """A request that both rides along and follows up is told once, and so is an error with two explanations."""
-    follow = list(follow_ups.lessons(history))
-    told = {(one.event.ref, prose.topic(one.words)) for lesson in follow for one in lesson.occasions}
-    for lesson in corrections.lessons(history):
-        if sum((one.event.ref, prose.topic(one.words)) in told for one in lesson.occasions) < 2:
-            yield lesson
-    yield from follow
+    """What is found in two ways is told in the first."""
+    told: defaultdict[str, set[str]] = defaultdict(set)
+    for source in (follow_ups, riders, corrections):
+        for lesson in source.lessons(history):
+            if sum(prose.topic(one.words) <= told[one.event.ref] for one in lesson.occasions) < 2:
+                yield lesson
+                for one in lesson.occasions:
+                    told[one.event.ref] |= prose.topic(" ".join([one.words, *(own.text for own in lesson.points)]))
     explained: set[str] = set()
     for kind in (causes, programs, sandbox, obstacles, places):
         found = [one for one in kind.lessons(history) if explained.isdisjoint(met.event.ref for met in one.occasions)]

@@ -6,20 +6,19 @@ worded as a rule, corrects the agent, or rides along with different requests.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, Typed
+from sessionmem.answers.advice import lasting
+from sessionmem.answers.advice.lessons import OFTEN, Gist, History, Lesson, Occasion, Point, Typed
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.reach import REACH
 from sessionmem.text import prose, words
 
 _LONGEST = 14  # words of substance
-_LONGEST_SENTENCE = 40  # words
+_LONGEST_SETTING = 6  # words
 _ALIKE = 0.6
-_OFTEN = 3  # messages
-_RESENT = 200  # characters from which the same message is a template, and counts once
 _LEAD_IN = cues.Cue(
     r"""(?:no+|nope|nah|wait|stop|again|yes|yeah|honestly|seriously|remember|reminder|note|ugh)(?=\s*(?:[,.!:;—-]|$))
     (?:as |like )?i(?:'ve| have)?(?: already| just)? (?:said|(?:told|asked) you|keep telling you)(?: before| already)?
@@ -35,7 +34,8 @@ _REPROACH = cues.Cue(
 _EXCEPT = cues.Cue(r"unless|without|until|because|except")
 _TRAILER = re.compile(r"(?i)(?:[\s,]{1,3}(?:please|pls|thanks|again|ok)){0,3}[\s.!?,;。！\\]{0,20}$")
 _BAN = cues.Cue(
-    rf"""(?:(?:you|we) (?:should |must |can )?)?(?:{words.NEGATION}|do not|stop|avoid|quit|nada de)
+    rf"""(?!can|wo|do?es|did|is|are)(?:{words.NEGATION}|do not|stop|avoid|quit|nada de)|(?:make|add|use|leave) no
+    (?:you|we) (?:should |must |can )?(?:{words.NEGATION}|do not)
     ne \w+ (?:pas|jamais)|(?:i|we) (?:don'?t|do not|never) want
     (?:\S+ ){{1,5}}(?:must|should)(?: not| never|n'?t)""",
     ".{0,8}(?:不要|不能|不用|禁止|别|別)|.{0,30}(?:しないで|禁止)",
@@ -51,7 +51,6 @@ _ORDER = cues.Cue(
     name|format|search|wait|cite|sort|wrap|indent"""
 )
 """Verbs with which people say how to work."""
-_FOR_NOW = cues.Cue(r"for now|yet|this time|right now|today|in this case|these|those|this (?:one|file|pr|branch)", "先")
 _NO_ORDER = cues.Cue(r"know|think|understand|see|worry|care|sure|idea|problem|need|luck|really|quite|exactly|good")
 _MANNER = cues.Cue(r"answer|reply|respond|speak|be|use|follow|stick")
 _VAGUE = prose.topic(
@@ -59,11 +58,6 @@ _VAGUE = prose.topic(
     "include instead line make modify need never prefer project put rather repo repository run still stop sure thing "
     "time touch use want write"
 )
-_CHORES = prose.topic(
-    "address anything check ci close conflict feedback fix implement issue merge new open plan rebase resolve review "
-    "start update work"
-)
-_DELIVERY = prose.topic("commit push pr amend squash")
 
 
 class _Remark(NamedTuple):
@@ -87,7 +81,7 @@ _Group = list[_Remark]
 
 
 def lessons(history: History) -> Iterator[Lesson]:
-    remarks = [remark for typed in _distinct(history.typed) for remark in _remarks(typed)]
+    remarks = [remark for typed in lasting.distinct(history.typed) for remark in _remarks(typed)]
     groups = _alike_groups(remarks)
     last_firm = {(one.about, one.forbids): one.typed.event.time or "" for one in remarks if one.firm}
     standing = (
@@ -98,16 +92,6 @@ def lessons(history: History) -> Iterator[Lesson]:
     return map(_lesson, _said_together(standing))
 
 
-def _distinct(messages: Sequence[Typed]) -> Iterator[Typed]:
-    """Without a long message that was sent before, or one that was sent again at once."""
-    seen, last = set[str](), ("", "")
-    for typed in messages:
-        if (typed.event.session, typed.text) != last and (len(typed.text) < _RESENT or typed.text not in seen):
-            yield typed
-        seen.add(typed.text)
-        last = typed.event.session, typed.text
-
-
 def _remarks(typed: Typed) -> Iterator[_Remark]:
     again = any(map(_AGAIN.search, prose.sentences(typed.text)))
     complains = again or bool(
@@ -115,9 +99,7 @@ def _remarks(typed: Typed) -> Iterator[_Remark]:
     )
     for number, sentence in enumerate(prose.sentences(typed.text)):
         is_order = re.search(r"(?i)\b(?:can|could|would|will) you\b", sentence) or not phrasing.is_question(sentence)
-        if prose.length(sentence) > _LONGEST_SENTENCE or _FOR_NOW.search(sentence) or cues.LATER.search(sentence):
-            continue
-        for span in _spans(sentence):
+        for span in _spans(sentence) if lasting.may_last(sentence) else ():
             clause = sentence[slice(*span)]
             demands = list(_demands(clause, complains)) if is_order else []
             if not demands and (reproach := _REPROACH.opens(sentence[span[0] :])):
@@ -125,7 +107,7 @@ def _remarks(typed: Typed) -> Iterator[_Remark]:
             elif not demands and again and is_order and not cues.NEGATION.search(clause):
                 demands = [(clause, False, False)]
             for text, forbids, firm in demands:
-                if (about := _about(text)) - _CHORES - (frozenset() if firm or forbids else _DELIVERY):
+                if (about := _about(text)) - lasting.CHORES - (frozenset() if firm or forbids else lasting.DELIVERY):
                     head = next(filter(about.__contains__, prose.terms(text.lower())), "")
                     yield _Remark(typed, number, sentence, span, about, forbids, firm, head)
 
@@ -189,12 +171,13 @@ def _is_habit(group: _Group) -> bool:
     """What is firm needs two sessions or three messages. Any other order needs both, and to be about how to work."""
     spread, firm = len({one.typed.event.session for one in group}) > 1, sum(one.firm for one in group)
     if firm:
-        return spread or (firm > 1 and len(group) >= _OFTEN)
+        return spread or (firm > 1 and len(group) >= OFTEN)
     orders = [one for one in group if _is_order(one.text[slice(*one.span)])]
     requests = {prose.topic(one.typed.text) - one.about - _VAGUE for one in orders} - {frozenset[str]()}
     rides = len(requests) > 1 and len(group[0].about) > 1
     is_manner = any(_MANNER.opens(one.text[one.span[0] :]) for one in orders)
-    return spread and len(orders) >= _OFTEN and (rides or is_manner)
+    usual = max(Counter(one.about for one in orders).values(), default=0)  # Else its object is the request.
+    return spread and usual >= OFTEN and (rides or is_manner)
 
 
 def _is_order(clause: str) -> bool:
@@ -232,23 +215,26 @@ def _lesson(groups: Sequence[_Group]) -> Lesson:
     best = sorted(max((own for own in worded if own), key=merit), key=lambda one: one.sentence)
     sentences = grouped(best, lambda one: one.sentence)
     occasions = [Occasion(own[0].typed.event, own[0].text[slice(*own[0].span)]) for own in messages.values()]
-    skill, *others = {own[0].typed.skill for own in messages.values()}
+    before = Counter(word for own in messages.values() for word in prose.topic(own[0].text[: own[0].span[0]]))
+    setting = {word for word, times in before.items() if times >= max(OFTEN, _ALIKE * len(messages))} - lasting.CHORES
     return Lesson(
         "correction",
-        tuple(map(_point, sentences.values())),
+        tuple(_point(own, setting) for own in sentences.values()),
         tuple(sorted(occasions, key=lambda one: one.event.time or "")),
-        skill=None if others else skill,
+        skill=lasting.skill_of(own[0].typed for own in messages.values()),
     )
 
 
-def _point(remarks: _Group) -> Point:
-    spans = [_extended(remark) for remark in remarks]
-    text = remarks[0].text[min(start for start, _ in spans) : max(end for _, end in spans)]
-    first = text.partition(" ")[0]
-    text = text[0].upper() + text[1:] if first.replace("'", "").isalpha() else text
+def _point(remarks: _Group, setting: Set[str]) -> Point:
+    """It begins where its sentence does if that opens with the `setting`: words that mostly came before it."""
+    spans, sentence = [_extended(remark) for remark in remarks], remarks[0].text
+    start, end = min(start for start, _ in spans), max(end for _, end in spans)
+    text = sentence[start:end]
     demands = (demand for span in _spans(text) for demand in _demands(text[slice(*span)], complains=False))
-    end = "。" if words.is_unspaced(text[-1]) else "."
-    return Point(text + end, tuple(Gist(_about(part), forbids) for part, forbids, _ in demands))
+    if setting & prose.topic(sentence[:start]) and prose.length(sentence[:start]) <= _LONGEST_SETTING:
+        start = next(_spans(sentence))[0]
+    gists = tuple(Gist(_about(part), forbids) for part, forbids, _ in demands)
+    return Point(lasting.as_sentence(sentence[start:end]), gists)
 
 
 def _extended(remark: _Remark) -> tuple[int, int]:
@@ -260,7 +246,7 @@ def _extended(remark: _Remark) -> tuple[int, int]:
         start = spans[max(place - 1, 0)][0]
     for span in spans[place + 1 : place + 2]:
         clause = remark.text[slice(*span)]
-        goes_on = r"(?i)(?:not|never|unless|except|it|they|we)\b" + r"|us[ae]\b|.*\binstead\b" * remark.forbids
+        goes_on = r"(?i)(?:not|never|unless|except|if|it|they|we)\b" + r"|us[ae]\b|.*\binstead\b" * remark.forbids
         if cues.BECAUSE.opens(clause) or (remark.firm and re.match(goes_on, clause)):
             end = span[1]
     return start, end

@@ -14,17 +14,18 @@ from sessionmem.derive.reach import REACH, during
 from sessionmem.derive.work import Work, is_outside, is_prose, is_test
 from sessionmem.text import prose
 
-_UPKEEP = "update add create write run rerun bump regenerate"
+_UPKEEP = "update add create write run bump regenerate"
+_ORDER = rf"(?P<order>(?P<verb>{_UPKEEP.replace(' ', '|')}) .*?)(?:[ ,]+(?:too|also|as well|please|now))?"
 _ASKS = re.compile(
     r"(?i)(?:(?:also|and|now|then|ok|okay|great|good|please|can|could|you|we|should|shall|\w\w we|did|need|to|forgot"
-    rf"|don'?t forget|remember|let'?s|always)\b[ ,]*)*+(?P<order>(?P<verb>{_UPKEEP.replace(' ', '|')}) .*?)"
-    r"(?:[ ,]+(?:too|also|as well|please|again|now))?[ .!?]*"
+    rf"|don'?t forget|remember|let'?s|always|do|does|is|it|necessary)\b[ ,]*)*+{_ORDER}[ .!?]*"
 )
 _GENERAL = prose.topic(
     f"{_UPKEEP} accordingly bugfix change entry feature file fix latest md missing new recent reflect simple suite unit"
 )
 _KEEPS_UP = prose.topic(f"{_UPKEEP} keep sync date include must need require")
 _SYNONYMS = {"documentation": "doc", "linter": "lint", "typechecker": "type", "typecheck": "type"}
+_NOT_NEW = cues.Cue("again|re-?run")  # The agent had not left that out.
 _LONGEST = 300  # characters of a sentence
 
 
@@ -32,7 +33,7 @@ class _Ask(NamedTuple):
     typed: Typed
     order: str  # the sentence from its verb on
     names: frozenset[str]  # the things that it asks for; a check's begins with "run "
-    particular: int  # how many of its words are about one change alone
+    particular: frozenset[str]  # its other words, which may be about one change alone
     is_question: bool
     follows: bool  # the session had changed a file by then
 
@@ -44,10 +45,11 @@ def lessons(history: History) -> Iterator[Lesson]:
     by_name = grouped(((name, ask) for ask in asks for name in sorted(ask.names)), lambda pair: pair[0])
     left = {name for name, own in by_name.items() if len({ask.typed.event.session for _, ask in own}) > 1}
     times = Counter(name for ask in asks for name in ask.names)
-    general = [ask for ask in reversed(asks) if ask.follows and ask.particular <= 1]
+    spread = Counter(word for word, _ in {(word, ask.typed.event.session) for ask in asks for word in ask.particular})
+    general = [ask for ask in reversed(asks) if ask.follows and all(spread[word] > 1 for word in ask.particular)]
     general.sort(key=lambda ask: " this " in ask.order)
-    for best in sorted(general, key=lambda ask: (ask.particular, -sum(times[name] for name in ask.names & left))):
-        if best.names <= left:
+    for best in sorted(general, key=lambda ask: (len(ask.particular), -sum(times[name] for name in ask.names & left))):
+        if best.names <= left and len(best.particular) <= 1:
             left -= best.names
             yield _lesson(best, [ask for ask in asks if ask.names & best.names])
 
@@ -71,20 +73,26 @@ def _name(text: str) -> str:
 def _asks(typed: Typed, work: Work, known: frozenset[str]) -> Iterator[_Ask]:
     follows = any(not is_outside(edit.path) for edit in during(work.edits, 0, typed.event.id, last=REACH))
     for sentence in prose.sentences(typed.text):
-        if len(sentence) > _LONGEST or cues.LATER.search(sentence) or not (asked := _ASKS.fullmatch(sentence)):
+        if (
+            len(sentence) > _LONGEST
+            or _NOT_NEW.search(sentence)
+            or cues.LATER.search(sentence)
+            or not (asked := _ASKS.fullmatch(sentence))
+        ):
             continue
-        order, prefix = asked["order"], "run " * asked["verb"].lower().endswith("run")
+        order, prefix = asked["order"], "run " * asked["verb"].lower().startswith("run")
         tokens = [re.sub(r"(?i)\.mdx?\W*$", "", token) for token in order.split()[1:]]
         spellings = [*tokens, *map(" ".join, pairwise(tokens))]
         if named := [spelling for spelling in spellings if prefix + _name(spelling) in known]:
             rest = phrasing.substance(order) - _GENERAL - phrasing.substance(" ".join(named))
             is_question = phrasing.is_question(sentence) and not re.search(r"(?i)\b(?:can|could|did) ", sentence)
-            yield _Ask(typed, order, frozenset(prefix + _name(one) for one in named), len(rest), is_question, follows)
+            yield _Ask(typed, order, frozenset(prefix + _name(one) for one in named), rest, is_question, follows)
 
 
 def _lesson(best: _Ask, asks: Sequence[_Ask]) -> Lesson:
     things = prose.topic(best.order) - _GENERAL
-    order = ("check whether you need to " if best.is_question else "") + best.order[0].lower() + best.order[1:]
+    order, deictic = re.subn(r"\bthis\b(?=$| (?:to|in|into)\b)", "it", best.order[0].lower() + best.order[1:])
+    order = f"check whether you need to {order}" if best.is_question or deictic else order
     verbs = prose.topic("run") if min(best.names).startswith("run ") else _KEEPS_UP - prose.topic("run")
     point = Point(f"Before you finish a change, {order}.", (Gist(things, False, verbs),))
     occasions = {ask.typed.event.ref: Occasion(ask.typed.event, ask.order) for ask in asks}

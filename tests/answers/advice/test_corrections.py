@@ -5,6 +5,10 @@ import pytest
 from tests.support.advising import lines
 from tests.support.reflecting import ingest, on, solve
 
+TASKS = ("Split the orders table", "Drop the legacy coupons", "Index invoices by customer")
+SIZES = ("Another", "Long", "Risky")
+RIDER = "Antworte knapp und ohne Fachwörter."
+
 
 @pytest.mark.parametrize(
     ("said", "expected"),
@@ -26,6 +30,20 @@ from tests.support.reflecting import ingest, on, solve
         ),
         (("Don't push without asking.", "Why did you push?"), ["Don't push without asking."]),
         (("Always run `make lint`.", "You forgot to run make lint."), ["Always run `make lint`."]),
+        (("Make no guesses about prices.", "Do not make guesses about prices"), ["Do not make guesses about prices."]),
+        (
+            [f"{lead} migration, write a rollback script: {task}" for lead, task in zip(SIZES, TASKS, strict=True)],
+            ["Risky migration, write a rollback script."],
+        ),
+        ([f"{task}. {RIDER}" for task in TASKS], [RIDER]),
+        ([f"{task}. {RIDER} Cite exact line numbers." for task in TASKS], [f"{RIDER} Cite exact line numbers."]),
+        ([f"{TASKS[0]}. {RIDER}"] * 3, []),
+        ([f"{task}. Worker heartbeat failed after nine tries." for task in TASKS], []),
+        ([f"{task}. Commit, push and open a new PR." for task in TASKS], []),
+        (("Cannot resolve package 'zod'.", "Cannot resolve package 'zod' either"), []),
+        (("TypeError: no route matches", "Error: no route matches"), []),
+        (("Think harder about fees.", "Think harder about fees and taxes", "Think harder: the cart is slow"), []),
+        ([f"{task}, write it into AGENTS.md" for task in TASKS], []),
         (("Don't touch the tests.", "Don't mock the tests."), []),
         (("Never use npm.",), []),
         (("Never squash fixups.", "Never squash fixups!", "Always squash fixups."), []),
@@ -52,3 +70,19 @@ def test_what_is_asked_for_after_each_change(archive):
     assert lines(archive) == []
     ingest(archive, session(3, "Can you also update the changelog?"))
     assert lines(archive) == ["Before you finish a change, update the changelog."]
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        (("does it need to add tests?", "Add tests for the fee"), ["check whether you need to add tests"]),
+        (("add this to the docs", "Update the docs on fees"), ["check whether you need to add it to the docs"]),
+        (("Run the smoke tests", "Run the smoke tests please"), ["run the smoke tests"]),
+        (("Run the smoke tests", "Run the browser tests"), []),
+        (("Run the tests again", "Rerun the tests"), []),
+    ],
+)
+def test_a_follow_up_is_worded_to_fit_any_change(archive, asked, expected):
+    sessions = [solve(on(day), f"part{day}").user(text) for day, text in enumerate(asked, 1)]
+    ingest(archive, *(one.patch("docs/a.md", "A").patch("tests/test_a.py", "a = 1") for one in sessions))
+    assert lines(archive) == [f"Before you finish a change, {order}." for order in expected]
