@@ -276,6 +276,7 @@ class Archive:
         requests: AnyPath | None = None,
         responses: AnyPath | None = None,
         model: str | None = None,
+        of: str = "decisions",
         about: str | None = None,
         again: bool = False,
         limit: int | None = None,
@@ -298,7 +299,8 @@ class Archive:
         This sends masked dialogue to that model without asking; `dry_run` tells what and where. The model is
         `using="codex"`, a `command`, an `endpoint`, or else that of `config.toml`. Or write `requests` for a batch, and
         read its `responses`. The filters are those of `search`; `about` leaves the episodes that this target of `trace`
-        leads to. `limit` counts requests, and `size` the tokens of transcript in each.
+        leads to. `limit` counts requests, and `size` the tokens of transcript in each. With `of="advice"` it reads
+        each project's typed messages instead, for `review(of="advice")`.
         """
         from sessionmem.answers.annotate import Way, annotate
         from sessionmem.answers.annotate.choosing import Wanted

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sessionmem import results
 
 _LISTED = 10
+_NONE_WAITS = {"decisions": "No episode waits for a model.", "advice": "No project has messages that wait for a model."}
 
 _model = partial(Option, panel="Your model")
 Deep = Annotated[bool, _model("first have it read the episodes that the target leads to")]
@@ -33,6 +34,7 @@ def annotate(
     jobs: Annotated[int, _model("requests at a time", "N", min=1)] = 1,
     timeout: Annotated[float | None, _model("how long one request may take (default: 600)", "SECONDS")] = None,
     yes: Yes = False,
+    of: Annotated[str, Option("what to look for", "SORT", ("decisions", "advice"))] = "decisions",
     dry_run: Annotated[bool, Option("only say what would be sent")] = False,
     limit: Annotated[int | None, Option("at most N requests, the newest session's first", "N", min=1)] = None,
     size: Annotated[int | None, Option("tokens of transcript in a request (default: 40000)", "TOKENS")] = None,
@@ -42,14 +44,15 @@ def annotate(
     """Have your own model find the decisions, with every quote checked.
 
     Name it by --with codex, --command or --endpoint. It says what it will send and where, and asks first. No episode
-    is sent twice.
+    is sent twice. With --of advice it reads only what you typed in each project, for what you keep repeating.
 
     sessionmem annotate --project . --since 2026-03-01 --dry-run
     sessionmem annotate --requests batch.jsonl
+    sessionmem annotate --of advice --project . --with codex
     """
     given: dict[str, Any] = {"using": with_, "command": command, "endpoint": endpoint, "model": model, **filters}
     given |= {"requests": requests, "responses": responses, "jobs": jobs, "timeout": timeout}
-    given |= {"limit": limit, "size": size, "again": again}
+    given |= {"of": of, "limit": limit, "size": size, "again": again}
     if dry_run or requests is not None or responses is not None:
         result = cli.archive.annotate(dry_run=dry_run, progress=cli.progress, **given)
     else:
@@ -76,16 +79,21 @@ def asked(cli: Invocation, yes: bool, given: dict[str, Any]) -> "results.Annotat
 
 
 def _amount(result: "results.Annotated") -> str:
-    episodes = f"{count(result.episodes, 'episode')} of {count(result.sessions, 'session')}"
-    return f"{episodes}: {count(result.requests, 'request')}, about {result.tokens:,} tokens"
+    what = "your messages" if result.of == "advice" else count(result.episodes, "episode")
+    size = f"{count(result.requests, 'request')}, about {result.tokens:,} tokens"
+    return f"{what} of {count(result.sessions, 'session')}: {size}"
 
 
 def _render_plan(out: Printer, plan: "results.Annotated", verb: str = "This would send") -> None:
     if not plan.requests:
-        out.wrap("No episode waits for a model.")
+        out.wrap(_NONE_WAITS[plan.of])
         return
-    out.wrap(f"{verb} {_amount(plan)}. The answers add about half as many.")
-    out.wrap("dialogue, plans, commit texts and a line for each action, with secrets masked", lead="What   ")
+    if plan.of == "advice":
+        out.wrap(f"{verb} {_amount(plan)}.")
+        out.wrap("only what you typed, with secrets masked", lead="What   ")
+    else:
+        out.wrap(f"{verb} {_amount(plan)}. The answers add about half as many.")
+        out.wrap("dialogue, plans, commit texts and a line for each action, with secrets masked", lead="What   ")
     if plan.destination:
         out.wrap(plan.destination, lead="Where  ")
 
@@ -99,10 +107,12 @@ def _render_requests(out: Printer, result: "results.Annotated") -> None:
 
 def render(out: Printer, result: "results.Annotated") -> None:
     if result.kept or result.refused:
-        found = (count(getattr(result, f"{noun}s"), noun) for noun in ("decision", "constraint", "idea"))
-        out.wrap(f"Kept {count(result.kept, 'answer')}", f": {', '.join(found)}." if result.kept else ".")
+        found = ", ".join(count(getattr(result, f"{noun}s"), noun) for noun in ("decision", "constraint", "idea"))
+        if result.of == "advice":
+            found = f"{count(result.advice, 'line')} of advice, which `review --of advice` shows"
+        out.wrap(f"Kept {count(result.kept, 'answer')}", f": {found}." if result.kept else ".")
     elif not result.already:
-        out.wrap("No episode waits for a model.")
+        out.wrap(_NONE_WAITS[result.of])
     if result.already:
         out.wrap(f"In the archive already: {count(result.already, 'answer')}.")
     if result.citations or result.refused_citations:

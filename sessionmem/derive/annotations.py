@@ -55,8 +55,19 @@ class AnnotatedDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     checks: tuple[str, ...] = ()
 
 
+class AnnotatedAdvice(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a user kept saying in a project. The line is a model's own words: show it as written by that model."""
+
+    line: str
+    key_words: str = ""  # that a file has in one sentence if it says so already
+    said: tuple[Cited, ...]  # one for each message
+
+
 class Annotation(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The answer to one request, without what was refused. Its note's subject is the session."""
+    """The answer to one request, without what was refused. Its note's subject is the session.
+
+    One that looked for `advice` has no `events`. Its `context` is of several sessions, and its subject is the last.
+    """
 
     model: str = ""
     events: tuple[str, ...] = ()  # the refs of those that it is about
@@ -67,6 +78,7 @@ class Annotation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     decisions: tuple[AnnotatedDecision, ...] = ()
     constraints: tuple[Cited, ...] = ()
     ideas: tuple[Cited, ...] = ()
+    advice: tuple[AnnotatedAdvice, ...] = ()
 
 
 def shown(body: dict[str, Any]) -> list[str]:

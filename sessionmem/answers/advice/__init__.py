@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessionmem.answers.advice import (
+    annotated,
     causes,
     corrections,
     follow_ups,
@@ -80,7 +81,11 @@ def one_diff(chosen: Sequence[Piece]) -> str | None:
     return "".join(patch.diff(file, [line for _, line in own]) or "" for file, own in lines.items()) or None
 
 
-def _lessons(history: History) -> Iterator[Lesson]:
+def _lessons(history: History) -> list[Lesson]:
+    return [*annotated.beside(history, _of_the_user(history)), *_of_errors(history)]
+
+
+def _of_the_user(history: History) -> Iterator[Lesson]:
     """What is found in two ways is told in the first."""
     told: defaultdict[str, set[str]] = defaultdict(set)
     for source in (follow_ups, riders, corrections):
@@ -89,9 +94,13 @@ def _lessons(history: History) -> Iterator[Lesson]:
                 yield lesson
                 for one in lesson.occasions:
                     told[one.event.ref] |= prose.topic(" ".join([one.words, *(own.text for own in lesson.points)]))
+
+
+def _of_errors(history: History) -> Iterator[Lesson]:
+    """A failure has only its first explanation."""
     explained: set[str] = set()
-    for kind in (causes, programs, sandbox, obstacles, places):
-        found = [one for one in kind.lessons(history) if explained.isdisjoint(met.event.ref for met in one.occasions)]
+    for source in (causes, programs, sandbox, obstacles, places):
+        found = [one for one in source.lessons(history) if explained.isdisjoint(o.event.ref for o in one.occasions)]
         explained.update(met.event.ref for one in found for met in one.occasions)
         yield from found
 
@@ -111,12 +120,13 @@ def _piece(history: History, files: Files, lesson: Lesson, labels: Labels) -> Pi
                 lacking.setdefault(skill or files.target(producer), []).append(point)
     points = [point for point in lesson.points if not lacking or any(point in own for own in lacking.values())]
     line = (f"With `/{lesson.skill}`: " if lesson.skill and not skill else "") + " ".join(one.text for one in points)
-    ids = tuple(map(_id, occasions))
+    ids = tuple(map(_id, (*occasions, *lesson.former)))
     named = list(lacking) or [file for file, _ in written[:1]]
     advice = Advice(
         id=ids[0],
         source=lesson.source,
         line=_safe(line),
+        model=lesson.model,
         status="proposed",
         project=history.project,
         files=tuple(file.path for file in named),
@@ -134,6 +144,7 @@ def _piece(history: History, files: Files, lesson: Lesson, labels: Labels) -> Pi
         return piece._replace(advice=replace(advice, diff=one_diff([piece])))
     since = max(files.since(*found) or "" for found in written) or None
     begun = {name for name, session in history.sessions.items() if since and (session.started or "") > since}
+    begun &= begun if lesson.read is None else lesson.read
     again = [one for one in occasions if one.event.session in begun]  # Agents read the files when a session begins.
     led = [name for name in begun if history.sessions[name].relation != "subagent"]
     told = {"since": since, "sessions_since": len(led), "count_since": len(again)}

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
 from sessionmem.answers.advice.types import Source
 from sessionmem.answers.provenance import Provenance
+from sessionmem.derive.annotations import NOTE_KIND, Annotation
 from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.work import Run, Work, between, errors
 from sessionmem.model import Session, StoredEvent
@@ -48,6 +51,9 @@ class Lesson(NamedTuple):
     occasions: tuple[Occasion, ...]  # oldest first
     remedies: tuple[Occasion, ...] = ()  # what shows an error's cause or its fix
     skill: str | None = None  # if it was only ever said to this skill
+    model: str | None = None  # that worded it
+    read: frozenset[str] | None = None  # the sessions in which it was looked for, if not all
+    former: tuple[Occasion, ...] = ()  # those of the lessons whose place it took
 
 
 def recurs(met: Sequence[Occasion]) -> bool:
@@ -83,6 +89,13 @@ class History:
     @cached_property
     def works(self) -> dict[str, Work]:
         return {name: self.provenance.work(name) for name in self.sessions}
+
+    @cached_property
+    def annotations(self) -> list[Annotation]:
+        """Those of `annotate --of advice`, oldest first."""
+        notes = (note for name in self.sessions for note in self.store.notes(NOTE_KIND, name))
+        own = sorted((note for note in notes if not note.body.get("events")), key=lambda note: note.time)
+        return [msgspec.convert(note.body, Annotation) for note in own]
 
     @cached_property
     def commands(self) -> list[StoredEvent]:

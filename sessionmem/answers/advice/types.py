@@ -37,6 +37,7 @@ class Advice(Struct, frozen=True, kw_only=True):
     sessions_since: int = 0
     count_since: int = 0
     labels: Labelled = Labelled()
+    model: str | None = None  # the one that worded the line, if `annotate` found it
 
 
 class Unused(Struct, frozen=True, kw_only=True):

@@ -18,7 +18,8 @@ _KINDS = {"skill": "Skills", "mcp_server": "MCP servers"}
 
 def grounds(advice: Advice) -> str:
     spread = f"{advice.count} times in {count(len(advice.sessions), 'session')} of {folder_name(advice.project)}"
-    return f"{_CAME_UP[advice.source]} {spread}" + (f", last on {advice.time[:10]}" if advice.time else "")
+    last = f", last on {advice.time[:10]}" if advice.time else ""
+    return f"{_CAME_UP[advice.source]} {spread}{last}" + (f" (worded by {advice.model})" if advice.model else "")
 
 
 def standing(advice: Advice) -> str:

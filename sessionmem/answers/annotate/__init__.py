@@ -10,7 +10,8 @@ from threading import Thread
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessionmem.answers.annotate.choosing import Wanted, caught_up, read_before, waiting
+from sessionmem.answers.annotate import projects
+from sessionmem.answers.annotate.choosing import Wanted, caught_up, is_answered, waiting
 from sessionmem.answers.annotate.requests import Request, find, speaking_ref
 from sessionmem.answers.annotate.script import script
 from sessionmem.answers.annotate.tally import Annotated, Refusal, Tally
@@ -76,7 +77,7 @@ def annotate(workspace: Workspace, wanted: Wanted, way: Way, *, dry_run: bool, p
 
 def _plan(workspace: Workspace, wanted: Wanted, model: str | None) -> Annotated:
     """What would be sent. Nothing is."""
-    tally = Tally(workspace)
+    tally = Tally(workspace, wanted.of)
     for request in waiting(workspace, wanted, model):
         tally.sent(request)
     return tally.result(None, None)
@@ -89,7 +90,7 @@ def _write_requests(workspace: Workspace, wanted: Wanted, path: str | os.PathLik
         with open(path, "rb") as file:
             if (start := file.read(200)).strip() and b'"method"' not in start:
                 raise UsageError(f"{path} holds no requests, and is not overwritten. To read answers, use --responses.")
-    tally, unsent = Tally(workspace), waiting(workspace, wanted, model := model or batch.DEFAULT_MODEL)
+    tally, unsent = Tally(workspace, wanted.of), waiting(workspace, wanted, model := model or batch.DEFAULT_MODEL)
     batch.write_requests(path, (tally.sent(request).prompt for request in unsent), model)
     return tally.result(model, os.path.abspath(path))
 
@@ -109,10 +110,11 @@ def _read_responses(
         entries = script(provenance, session) if session else []
         for reply in own:
             progress("Checking answers", done := done + 1, len(replies))
-            if (request := find(reply.id, session or "", entries)) is None:
+            request = find(reply.id, session, entries) if session else projects.find(provenance, reply.id)
+            if request is None:
                 unknown = "this archive has no such request, or its events have changed or been forgotten since"
                 tally.refused.append(Refusal(reply.id[:64], session, reply.failure or unknown))
-            elif read_before(provenance, request.session, again, model or reply.model) >= request.refs:
+            elif is_answered(provenance, request, again, model or reply.model):
                 tally.counts["already"] += 1
             else:
                 tally.answered(tally.sent(request), replace(reply, model=model or reply.model), model)
@@ -124,7 +126,7 @@ def _read_responses(
 def _ask(workspace: Workspace, wanted: Wanted, model: Model, jobs: int, total: int, progress: Progress) -> Annotated:
     """Each answer is in the log as soon as it is checked, so a run that is cut short has lost nothing."""
     with lock(workspace.root, "annotate"):  # Two runs at once would pay for the same episodes.
-        tally = Tally(workspace)
+        tally = Tally(workspace, wanted.of)
         unsent = takewhile(lambda _: tally.refused_in_a_row < _PATIENCE, waiting(workspace, wanted, model.name))
         progress(stage := f"Asking {model.name}", 0, total)
         try:

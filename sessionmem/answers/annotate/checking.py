@@ -1,24 +1,29 @@
 """Checking a model's answer word for word against what it was shown. Only what passes is kept."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from sessionmem.answers.advice.lessons import OFTEN
+from sessionmem.answers.annotate.projects import ProjectRequest
 from sessionmem.answers.annotate.prompt import MOST_QUESTIONS, MOST_QUOTES
 from sessionmem.answers.annotate.requests import Request
 from sessionmem.answers.annotate.script import SHORT_REF, Entry, runs
 from sessionmem.derive import grouped
-from sessionmem.derive.annotations import AnnotatedDecision, Annotation, Cited
+from sessionmem.derive.annotations import AnnotatedAdvice, AnnotatedDecision, Annotation, Cited
 from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.reader.quoting import Quoted, Quotes
 from sessionmem.masking import mask
 from sessionmem.terminal import clip
+from sessionmem.text import prose
 
 T = TypeVar("T")
 
-_TITLE, _QUESTION, _NAME = 80, 200, 80  # characters
+_TITLE, _QUESTION, _NAME, _ADVICE = 80, 200, 80, 400  # characters
+_ADDRESS = re.compile(r"[\w-]{2,}\.[a-z]{2,}\b", re.ASCII)
 
 
 class RefusedError(Exception):
@@ -32,6 +37,10 @@ class _Answer(Struct, kw_only=True):
     ideas: list[msgspec.Raw] | None = None
 
 
+class _AdviceAnswer(Struct):
+    advice: list[msgspec.Raw]
+
+
 class Checker:
     """For one answer. It counts the quotes and the refs that it kept and refused."""
 
@@ -43,16 +52,13 @@ class Checker:
 
     def annotation(self, text: str, model: str) -> Annotation:
         """Raises `RefusedError` if the answer is malformed, or mostly invented."""
-        try:
-            answer = msgspec.json.decode(text, type=_Answer)
-        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-            raise RefusedError(_malformed(error)) from None
+        if isinstance(self._request, ProjectRequest):
+            return self._of_project(self._request, _decoded(text, _AdviceAnswer), model)
+        answer = _decoded(text, _Answer)
         decisions = self._each(self._decision(raw) for raw in answer.decisions)
         constraints = self._each(self._constraint(self._read(raw, Cited)) for raw in answer.constraints or ())
         ideas = self._each(self._cited(self._read(raw, Cited)) for raw in answer.ideas or ())
-        if self.refused > self.kept or (answer.decisions and not decisions):
-            invented = f"{self.refused} of its {self.refused + self.kept} citations do not stand in the transcript"
-            raise RefusedError(self._fault or invented)
+        self._refuse_if_invented(bool(answer.decisions) and not decisions)
         return Annotation(
             model=_line(model, _NAME),
             events=tuple(entry.ref for entry in self._request.entries),
@@ -63,6 +69,30 @@ class Checker:
             constraints=constraints,
             ideas=ideas,
         )
+
+    def _of_project(self, request: ProjectRequest, answer: _AdviceAnswer, model: str) -> Annotation:
+        advice = self._each(self._advice(request, self._read(raw, AnnotatedAdvice)) for raw in answer.advice)
+        self._refuse_if_invented(False)
+        shown = tuple(entry.ref for entry in request.entries)
+        return Annotation(model=_line(model, _NAME), context=shown, whole=self._is_whole, advice=advice)
+
+    def _advice(self, request: ProjectRequest, given: AnnotatedAdvice | None) -> AnnotatedAdvice | None:
+        """It must have been said again, and its line must draw on those messages and name nothing that they do not."""
+        if given is None:
+            return None
+        said = {cited.ref: cited for cited in filter(None, map(self._cited, given.said))}
+        text = " ".join(passage.text for entry in request.entries if entry.ref in said for passage in entry.passages)
+        line, terms = _line(given.line, _ADVICE), prose.topic(text)
+        is_repeated = len({request.sessions[ref] for ref in said}) > 1 or len(said) >= OFTEN
+        is_theirs = terms & prose.topic(line) and all(name in text.casefold() for name in _names(line))
+        if not (is_repeated and is_theirs and len(given.line) <= _ADVICE):
+            return None
+        return AnnotatedAdvice(line=line, key_words=_line(given.key_words, _TITLE), said=tuple(said.values()))
+
+    def _refuse_if_invented(self, is_empty: bool) -> None:
+        if is_empty or self.refused > self.kept:
+            invented = f"{self.refused} of its {self.refused + self.kept} citations do not stand in the transcript"
+            raise RefusedError(self._fault or invented)
 
     def _each(self, found: Iterable[T | None]) -> tuple[T, ...]:
         every = list(found)
@@ -127,6 +157,19 @@ class Checker:
 
     def _named(self, ref: str) -> list[Entry]:
         return [entry for run in self._runs.get(ref.strip("[] ").lower()[:SHORT_REF], ()) for entry in run]
+
+
+def _decoded(text: str, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise RefusedError(_malformed(error)) from None
+
+
+def _names(line: str) -> list[str]:
+    """The words of its code, and its files and addresses. `<name>` stands for any."""
+    code = re.sub(r"<[^<>]*>", " ", " ".join(re.findall("`([^`]+)`", line)))
+    return [name.casefold() for name in (*re.findall(r"[A-Za-z][\w-]+", code), *_ADDRESS.findall(line))]
 
 
 def _malformed(error: Exception) -> str:

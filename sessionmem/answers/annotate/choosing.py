@@ -1,4 +1,4 @@
-"""Which episodes wait for a model."""
+"""Which episodes or projects wait for a model."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -6,6 +6,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sessionmem.answers.annotate import projects
 from sessionmem.answers.annotate.requests import Request, requests
 from sessionmem.answers.annotate.script import script
 from sessionmem.answers.filters import Filters
@@ -15,6 +16,7 @@ from sessionmem.errors import UsageError
 from sessionmem.indexes.provenance import ProvenanceIndex
 from sessionmem.pipeline.workspace import Workspace
 
+SUBJECTS = ("decisions", "advice")
 _SMALLEST = 500  # tokens of transcript in a request
 _EPISODES_FOR_A_QUESTION = 3
 
@@ -23,6 +25,7 @@ class Wanted(Struct, frozen=True, kw_only=True):
     """Which episodes to send, and in what portions."""
 
     filters: Filters
+    of: str = "decisions"
     about: str | None = None
     again: bool = False
     limit: int | None = None
@@ -41,7 +44,18 @@ def read_before(provenance: Provenance, session: str, again: bool, model: str | 
     if not again:
         return provenance.annotated(session)
     notes = provenance.store.notes(NOTE_KIND, session)
-    return {ref for note in notes if model in (note.author, note.body.get("model")) for ref in note.body["events"]}
+    return {
+        ref for note in notes if model in (note.author, note.body.get("model")) for ref in note.body.get("events", ())
+    }
+
+
+def is_answered(provenance: Provenance, request: Request, again: bool, model: str | None) -> bool:
+    """Whether any model has read all that it shows, or with `again` this one."""
+    if not isinstance(request, projects.ProjectRequest):
+        return read_before(provenance, request.session, again, model) >= request.refs
+    notes = provenance.store.notes(NOTE_KIND, request.session)
+    own = (note.body for note in notes if not again or model in (note.author, note.body.get("model")))
+    return any(not body.get("events") and request.refs <= set(body.get("context", ())) for body in own)
 
 
 def waiting(workspace: Workspace, wanted: Wanted, model: str | None = None) -> Iterator[Request]:
@@ -49,6 +63,10 @@ def waiting(workspace: Workspace, wanted: Wanted, model: str | None = None) -> I
     size = workspace.config.annotate.size if wanted.size is None else wanted.size
     if size < _SMALLEST:
         raise UsageError(f"A size of {size} tokens holds too little. Give at least {_SMALLEST}.")
+    if wanted.of not in SUBJECTS:
+        raise UsageError(f"A model cannot look for {wanted.of!r}. Choose from {' and '.join(SUBJECTS)}.")
+    if wanted.of == "advice":
+        return islice(_of_projects(workspace, wanted, size, model), wanted.limit)
     provenance = caught_up(workspace, replace(wanted.filters, as_of=None))
     store, passing = provenance.store, wanted.filters.resolve(provenance.store)
     if wanted.about is None:
@@ -68,3 +86,14 @@ def waiting(workspace: Workspace, wanted: Wanted, model: str | None = None) -> I
 
     names = (name for name in reversed(provenance.chosen) if name in sessions)
     return islice((request for name in names for request in of_session(name)), wanted.limit)
+
+
+def _of_projects(workspace: Workspace, wanted: Wanted, size: int, model: str | None) -> Iterator[Request]:
+    """Only those with a folder, since advice is for a file there."""
+    if wanted.about or replace(wanted.filters, project=None, since=None, until=None) != Filters():
+        raise UsageError("Advice is drawn from all of a project's messages. Choose by --project, --since and --until.")
+    provenance = caught_up(workspace, wanted.filters)
+    for project in dict.fromkeys(one.project for one in reversed(provenance.chosen.values()) if one.cwd):
+        request = projects.latest(provenance, project, size) if project else None
+        if request and not is_answered(provenance, request, wanted.again, model):
+            yield request

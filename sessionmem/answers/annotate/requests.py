@@ -15,7 +15,6 @@ from sessionmem.llm import Prompt
 _ID = re.compile(r"(?:[0-9a-z]{12}-){4}[0-9a-f]{8}")
 _CONTEXT = 0.12  # of a request's size
 _FULL = 0.6  # the share of its size from which a request may end, where an episode or a turn does
-_INSTRUCTIONS = recall.tokens(Prompt("", INSTRUCTIONS, "", SCHEMA).with_schema())
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,10 @@ class Request:
     def refs(self) -> set[str]:
         return {entry.ref for entry in self.entries}
 
+    @property
+    def episodes(self) -> set[tuple[str, int]]:
+        return {(self.session, entry.episode) for entry in self.entries}
+
     @cached_property
     def prompt(self) -> Prompt:
         earlier = f"Earlier, for context. List what it holds only if it is settled below.\n{written(self.context)}\n\n"
@@ -47,7 +50,7 @@ class Request:
 
     @property
     def tokens(self) -> int:
-        return _INSTRUCTIONS + recall.tokens(self.prompt.text)
+        return recall.tokens(self.prompt.with_schema()) + recall.tokens(self.prompt.text)
 
 
 def requests(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sessionmem.answers.annotate.checking import Checker, RefusedError
 from sessionmem.answers.annotate.choosing import caught_up
+from sessionmem.answers.annotate.projects import ProjectRequest
 from sessionmem.answers.annotate.requests import Request
 from sessionmem.derive.annotations import NOTE_KIND
 from sessionmem.errors import ArchiveBusyError
@@ -17,6 +18,8 @@ from sessionmem.model import Result
 from sessionmem.pipeline.privacy.annotations import erased_texts
 from sessionmem.pipeline.workspace import Workspace
 from sessionmem.pipeline.writing import add_notes
+
+_FOUND = ("decisions", "constraints", "ideas", "advice")
 
 
 class Refusal(Struct, frozen=True):
@@ -46,19 +49,22 @@ class Annotated(Result, frozen=True, kw_only=True):
     refused_citations: int = 0
     input_tokens: int = 0  # as the model's server counted them, where it says
     output_tokens: int = 0
+    of: str = "decisions"  # or "advice"
+    advice: int = 0  # lines
 
 
 class Tally:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, of: str = "decisions") -> None:
         self._workspace, self._epoch = workspace, caught_up(workspace).store.epoch
         self.counts: Counter[str] = Counter()
         self.refused: list[Refusal] = []
-        self.refused_in_a_row = 0
+        self.refused_in_a_row, self._of = 0, of
         self._episodes: set[tuple[str, int]] = set()
 
     def sent(self, request: Request) -> Request:
         self.counts.update(requests=1, tokens=request.tokens)
-        self._episodes.update((request.session, entry.episode) for entry in request.entries)
+        self._episodes |= request.episodes
+        self._of = "advice" if isinstance(request, ProjectRequest) else self._of  # A batch's answers tell it.
         return request
 
     def answered(self, request: Request, reply: Reply, asked: str | None) -> None:
@@ -81,7 +87,7 @@ class Tally:
         erased = erased_texts(self._workspace.store, (*annotation.context, *annotation.events)) or 0
         note = (NOTE_KIND, request.session, replace(annotation, erased=erased), None)
         add_notes(self._workspace, [note], author=asked or annotation.model)
-        self.counts.update({name: len(getattr(annotation, name)) for name in ("decisions", "constraints", "ideas")})
+        self.counts.update({name: len(getattr(annotation, name)) for name in _FOUND})
         self.counts.update(kept=1, citations=checker.kept)
         self.refused_in_a_row = 0
 
@@ -97,5 +103,6 @@ class Tally:
             sessions=len({session for session, _ in self._episodes}),
             episodes=len(self._episodes),
             refused=tuple(self.refused),
+            of=self._of,
             **counts,
         )
