@@ -221,6 +221,8 @@ def _render_advice(out: Printer, result: Review) -> None:
     print_unused(out, result.unused)
     ways = "`review ID` shows a line's evidence, `review ID --diff | git apply` adds it, and --reject drops it."
     out.wrap(ways if result.total else "No correction, and no error with a known cause, came up again.", style="dim")
+    if not any(one.advice and one.advice.model for one in result.candidates):
+        out.wrap("With a model of yours, `annotate --of advice` finds far more of what you repeat.", style="dim")
 
 
 def _render_list(out: Printer, result: Review) -> None:

@@ -7,10 +7,10 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, as_code
+from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, as_code, program_of
 from sessionmem.derive import grouped
 from sessionmem.derive.ways_round import way_round
-from sessionmem.derive.work import Error, Fix, Run, between
+from sessionmem.derive.work import Error, Fix, Run, between, paths
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
@@ -21,8 +21,8 @@ _FEWEST_TERMS = 3  # "exit status 1" names no error in particular
 
 def lessons(history: History) -> Iterator[Lesson]:
     errors = [e for work in history.works.values() for e in work.errors if e.source in ("check", "command")]
-    clear = (error for error in errors if error.clear and not error.is_circumstance)
-    for met in grouped(clear, lambda error: error.signature).values():
+    own = (error for error in errors if not error.is_circumstance)
+    for met in grouped(own, lambda error: error.signature).values():
         if len({error.session for error in met}) > 1 and (lesson := _remedied(history, met)):
             yield lesson
 
@@ -50,14 +50,19 @@ def _point(history: History, error: Error, fix: Fix) -> Point | None:
         return None
     later = between(runs, (success.id, -1), (success.id + 1, -1))
     name, fails = failed.name, f"fails with {as_code(error.message)}"
-    if fix.how == "detour" and (other := _stand_in(failed, later)):
+    if move := re.fullmatch(r"Ran the same line after `cd (.+)`", fix.done):
+        name = name if error.clear else program_of(failed)
+        folder = paths.relative(paths.normal(history.sessions[error.session].cwd or ""), paths.normal(move[1]))
+        where = f"in `{folder}`" if folder else "at the project's top, and mind that an earlier `cd` still holds"
+        text, key = f"Run `{name}` {where}. Elsewhere it {fails}.", f"{name} {posixpath.basename(folder) or 'cd'}"
+    elif not error.clear:
+        return None
+    elif fix.how == "detour" and (other := _stand_in(failed, later)):
         name = _without_files(failed, other)
         text, key = f"`{name}` {fails}. Use `{_without_files(other, failed)}` instead.", other.words[0]
     elif fix.how == "commands" and _PREPARES.fullmatch(fix.done) and not _REPAIRS.search(fix.done):
         key = _as_typed(fix.done.removeprefix("Ran ").strip("`"), history.provenance.event(fix.refs[-1]))
         text = f"If `{name}` {fails}, run `{key}` first."
-    elif fix.how == "rerun" and (move := re.fullmatch(r"Ran the same line after `cd (.+)`", fix.done)):
-        text, key = f"Run `{name}` in `{move[1]}`. Elsewhere it {fails}.", f"{name} {posixpath.basename(move[1])}"
     elif fix.how == "rerun" and (added := _settings(failed, later, fix)):
         text, key = f"Run `{name}` with `{added}`. Without that it {fails}.", added
     else:

@@ -1,12 +1,12 @@
 """What the user keeps telling the agent about how to work.
 
 A request such as "open a PR" comes often too, but says when to act, which no file can. So a clause counts only if it is
-worded as a rule, corrects the agent, or rides along with different requests.
+worded as a rule, corrects the agent, or says in what manner to work. Any other order loses its meaning out of context.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sessionmem.answers.advice import lasting
@@ -17,7 +17,6 @@ from sessionmem.derive.reach import REACH
 from sessionmem.text import prose, words
 
 _LONGEST = 14  # words of substance
-_LONGEST_SETTING = 6  # words
 _ALIKE = 0.6
 _LEAD_IN = cues.Cue(
     r"""(?:no+|nope|nah|wait|stop|again|yes|yeah|honestly|seriously|remember|reminder|note|ugh)(?=\s*(?:[,.!:;—-]|$))
@@ -26,7 +25,8 @@ _LEAD_IN = cues.Cue(
     you (?:forgot|need|have) to|don'?t forget to|te dije que|eu disse que|je t'ai dit de"""
 )
 _AGAIN = cues.Cue(
-    r"^again|again(?=\W*$)|(?:said|told you|asked you)(?: \w+)? (?:before|already)|keep telling|many times"
+    r"""^again|(?<!try )(?<!trying )again(?=\W*$)|(?:said|told you|asked you)(?: \w+)? (?:before|already)
+    keep telling|many times"""
 )
 _REPROACH = cues.Cue(
     r"why (?:did|do|are|would) you|you keep|you(?:'re| are) still|i didn'?t (?:ask|tell) you to|you(?= \w+ed\b.* again)"
@@ -38,7 +38,7 @@ _BAN = cues.Cue(
     (?:you|we) (?:should |must |can )?(?:{words.NEGATION}|do not)
     ne \w+ (?:pas|jamais)|(?:i|we) (?:don'?t|do not|never) want
     (?:\S+ ){{1,5}}(?:must|should)(?: not| never|n'?t)""",
-    ".{0,8}(?:不要|不能|不用|禁止|别|別)|.{0,30}(?:しないで|禁止)",
+    ".{0,8}(?:不要(?![でだなと])|不能|不用|禁止|别|別)|.{0,30}(?:しないで|禁止)",
 )
 _ALWAYS = cues.Cue(
     r"""(?:(?:you|we) (?:should )?)?always(?! (?:\w+[^su]s|\w+[^be]ed)\b)|(?:\S+ ){1,5}(?:must|should always)|make sure
@@ -48,7 +48,7 @@ _ALWAYS = cues.Cue(
 _ORDER = cues.Cue(
     r"""use|do(?! (?:we|you|i|they)\b)|make|add|write|run|keep|commit|ask|be|answer|reply|respond|speak|explain|follow
     spawn|test|verify|put|work|think|create|document|show|read|include|mention|review|say|leave|stay|stick|squash|sign
-    name|format|search|wait|cite|sort|wrap|indent"""
+    name|format|search|wait (?:for|until)|cite|sort|wrap|indent"""
 )
 """Verbs with which people say how to work."""
 _NO_ORDER = cues.Cue(r"know|think|understand|see|worry|care|sure|idea|problem|need|luck|really|quite|exactly|good")
@@ -168,16 +168,13 @@ def _is_alike(one: _Remark, other: _Remark) -> bool:
 
 
 def _is_habit(group: _Group) -> bool:
-    """What is firm needs two sessions or three messages. Any other order needs both, and to be about how to work."""
+    """A rule, or a correction made twice, needs two sessions or three messages. A manner of working needs both."""
     spread, firm = len({one.typed.event.session for one in group}) > 1, sum(one.firm for one in group)
-    if firm:
+    clauses = [one.text[slice(*one.span)] for one in group]
+    if firm > 1 or any(is_rule for clause in clauses for *_, is_rule in _demands(clause, complains=False)):
         return spread or (firm > 1 and len(group) >= OFTEN)
-    orders = [one for one in group if _is_order(one.text[slice(*one.span)])]
-    requests = {prose.topic(one.typed.text) - one.about - _VAGUE for one in orders} - {frozenset[str]()}
-    rides = len(requests) > 1 and len(group[0].about) > 1
-    is_manner = any(_MANNER.opens(one.text[one.span[0] :]) for one in orders)
-    usual = max(Counter(one.about for one in orders).values(), default=0)  # Else its object is the request.
-    return spread and usual >= OFTEN and (rides or is_manner)
+    manners = Counter(one.about for one, clause in zip(group, clauses, strict=True) if _MANNER.opens(clause))
+    return spread and max(manners.values(), default=0) >= OFTEN
 
 
 def _is_order(clause: str) -> bool:
@@ -215,26 +212,19 @@ def _lesson(groups: Sequence[_Group]) -> Lesson:
     best = sorted(max((own for own in worded if own), key=merit), key=lambda one: one.sentence)
     sentences = grouped(best, lambda one: one.sentence)
     occasions = [Occasion(own[0].typed.event, own[0].text[slice(*own[0].span)]) for own in messages.values()]
-    before = Counter(word for own in messages.values() for word in prose.topic(own[0].text[: own[0].span[0]]))
-    setting = {word for word, times in before.items() if times >= max(OFTEN, _ALIKE * len(messages))} - lasting.CHORES
     return Lesson(
         "correction",
-        tuple(_point(own, setting) for own in sentences.values()),
+        tuple(map(_point, sentences.values())),
         tuple(sorted(occasions, key=lambda one: one.event.time or "")),
         skill=lasting.skill_of(own[0].typed for own in messages.values()),
     )
 
 
-def _point(remarks: _Group, setting: Set[str]) -> Point:
-    """It begins where its sentence does if that opens with the `setting`: words that mostly came before it."""
-    spans, sentence = [_extended(remark) for remark in remarks], remarks[0].text
-    start, end = min(start for start, _ in spans), max(end for _, end in spans)
-    text = sentence[start:end]
+def _point(remarks: _Group) -> Point:
+    spans = [_extended(remark) for remark in remarks]
+    text = remarks[0].text[min(start for start, _ in spans) : max(end for _, end in spans)]
     demands = (demand for span in _spans(text) for demand in _demands(text[slice(*span)], complains=False))
-    if setting & prose.topic(sentence[:start]) and prose.length(sentence[:start]) <= _LONGEST_SETTING:
-        start = next(_spans(sentence))[0]
-    gists = tuple(Gist(_about(part), forbids) for part, forbids, _ in demands)
-    return Point(lasting.as_sentence(sentence[start:end]), gists)
+    return Point(lasting.as_sentence(text), tuple(Gist(_about(part), forbids) for part, forbids, _ in demands))
 
 
 def _extended(remark: _Remark) -> tuple[int, int]:

@@ -34,7 +34,6 @@ class _Ask(NamedTuple):
     order: str  # the sentence from its verb on
     names: frozenset[str]  # the things that it asks for; a check's begins with "run "
     particular: frozenset[str]  # its other words, which may be about one change alone
-    is_question: bool
     follows: bool  # the session had changed a file by then
 
 
@@ -85,15 +84,15 @@ def _asks(typed: Typed, work: Work, known: frozenset[str]) -> Iterator[_Ask]:
         spellings = [*tokens, *map(" ".join, pairwise(tokens))]
         if named := [spelling for spelling in spellings if prefix + _name(spelling) in known]:
             rest = phrasing.substance(order) - _GENERAL - phrasing.substance(" ".join(named))
-            is_question = phrasing.is_question(sentence) and not re.search(r"(?i)\b(?:can|could|did) ", sentence)
-            yield _Ask(typed, order, frozenset(prefix + _name(one) for one in named), rest, is_question, follows)
+            yield _Ask(typed, order, frozenset(prefix + _name(one) for one in named), rest, follows)
 
 
 def _lesson(best: _Ask, asks: Sequence[_Ask]) -> Lesson:
     things = prose.topic(best.order) - _GENERAL
-    order, deictic = re.subn(r"\bthis\b(?=$| (?:to|in|into)\b)", "it", best.order[0].lower() + best.order[1:])
-    order = f"check whether you need to {order}" if best.is_question or deictic else order
-    verbs = prose.topic("run") if min(best.names).startswith("run ") else _KEEPS_UP - prose.topic("run")
+    order = re.sub(r"\bthis\b(?=$| (?:to|in|into)\b)", "it", best.order[0].lower() + best.order[1:])
+    is_check = min(best.names).startswith("run ")
+    order = order if is_check else f"check whether you need to {order}"  # Not every change needs it.
+    verbs = prose.topic("run") if is_check else _KEEPS_UP - prose.topic("run")
     point = Point(f"Before you finish a change, {order}.", (Gist(things, False, verbs),))
     occasions = {ask.typed.event.ref: Occasion(ask.typed.event, ask.order) for ask in asks}
     return Lesson("follow-up", (point,), tuple(occasions.values()))

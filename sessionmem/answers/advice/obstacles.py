@@ -28,6 +28,12 @@ _USAGE = re.compile(
 )
 _HOOK = re.compile(r"(?:<tool_use_error>)?\S*PreToolUse\S* hook .{0,300}?\]: (?P<reason>\S.*)")
 _COMMIT_RULE = re.compile(r"^✖ +(?P<rule>.{1,120}?)(?:, current length is \d+)? \[[a-z-]+\]$", re.M)
+_LINT_RULE = re.compile(
+    r"(?m):\d+(?::\d+)?:? (?:error )?(?P<first>[A-Z]{1,4}\d{3,4})(?:/[\w/-]+)? (?:\[\*\] )?"
+    r"(?P<after>[^\n\[]{0,200}[^\s\[])"
+    r"|^ +\d+:\d+ +error +(?P<before>\S.{0,200}?)  +(?P<last>[@\w/-]+)$"
+)
+"""As markdownlint, Ruff and flake8 print it, or as ESLint does."""
 _TOO_LONG = re.compile(
     r"(?:Exit code \d+\n)?(?i:command timed out after) [\d .a-z]+|<tool_use_error>Blocked: sleep \d+"
 )
@@ -36,7 +42,8 @@ _ENDS = 4000  # characters at each end of an output
 
 
 def lessons(history: History) -> Iterator[Lesson]:
-    for kind in (_of_zsh, _of_usage, _of_hooks, _of_commit_rules, _of_time_limits, _of_the_index_lock):
+    kinds = (_of_zsh, _of_usage, _of_hooks, _of_commit_rules, _of_commit_hooks, _of_time_limits, _of_the_index_lock)
+    for kind in kinds:
         for points, met in kind(history):
             if points and recurs(met):
                 yield Lesson("error", tuple(points), tuple(met))
@@ -59,10 +66,13 @@ def _met(found: Sequence[_Said]) -> list[Occasion]:
 def _of_zsh(history: History) -> _Found:
     """What would have worked in bash."""
     found = [
-        (e, said) for e, said in _saying(history, _ZSH.search) if said[said.lastindex or 0].split("/")[-1] in e.call
+        (event, said)
+        for event, said in _saying(history, _ZSH.search)
+        if said[said.lastindex or 0].rpartition("/")[2] in event.call
+        and (not said["glob"] or _LITERAL.fullmatch(said["glob"]))
     ]
     traps: list[tuple[str, tuple[Gist, ...]]] = []
-    if literal := Counter(said["glob"] for _, said in found if _LITERAL.fullmatch(said["glob"] or "")):
+    if literal := Counter(said["glob"] for _, said in found if said["glob"]):
         text = "a `*`, `?` or `[` that matches no file stops the command with `no matches found`."
         gists = Gist(prose.topic("quote"), one_of=prose.topic("zsh glob")), Gist(prose.topic("zsh match"))
         traps.append((f"{text} Quote arguments such as `'{literal.most_common(1)[0][0]}'`.", gists))
@@ -116,6 +126,15 @@ def _of_commit_rules(history: History) -> _Found:
     yield [Point(f"In a commit message, {rule}.", (Gist(prose.topic(rule)),)) for rule in rules], _met(found)
 
 
+def _of_commit_hooks(history: History) -> _Found:
+    """A linter's rule that keeps stopping commits. Outside a hook, to break and mend one is the usual way of work."""
+    found = (one for one in _saying(history, _LINT_RULE.search) if "git commit" in one[0].call and one[0].ok is False)
+    for rule, own in grouped(found, lambda one: one[1]["first"] or one[1]["last"]).items():
+        said = own[-1][1]
+        text = f"The commit hook enforces `{rule}`: {as_code(said['after'] or said['before'])}."
+        yield [Point(text, (Gist(prose.topic(rule)),))], _met(own)
+
+
 def _of_time_limits(history: History) -> _Found:
     def slow(event: StoredEvent) -> str:
         """What took the time, if the line shows it."""
@@ -126,7 +145,7 @@ def _of_time_limits(history: History) -> _Found:
     for name, own in grouped(found, lambda one: slow(one[0])).items():
         text = f"`{name}` can outlast a command's time limit. Give it a longer one, or run it in the background."
         if name == "sleep":
-            text = "A command that waits with `sleep` is blocked or times out. Run such a wait in the background."
+            text = "A long wait with `sleep` gets cut off. Run it in the background, or keep it short."
         gist = Gist(prose.topic(name), one_of=prose.topic("background timeout"))
         yield [Point(text, (gist,))] * bool(name), _met(own)
 

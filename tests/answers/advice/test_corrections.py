@@ -6,7 +6,6 @@ from tests.support.advising import lines
 from tests.support.reflecting import ingest, on, solve
 
 TASKS = ("Split the orders table", "Drop the legacy coupons", "Index invoices by customer")
-SIZES = ("Another", "Long", "Risky")
 RIDER = "Antworte knapp und ohne Fachwörter."
 
 
@@ -20,10 +19,11 @@ RIDER = "Antworte knapp und ohne Fachwörter."
             ["Don't mock the ledger, because it hides bugs."],
         ),
         (("不要使用全局变量", "不要使用全局变量。"), ["不要使用全局变量。"]),
-        (
-            ("Add the cart, write small functions", "Fix the fee, write small functions", "write small functions"),
-            ["Write small functions."],
-        ),
+        (("Add the cart, be brief", "Fix the fee, be brief", "be brief"), ["Be brief."]),
+        (("Big feature, write a plan first", "New feature: write a plan first", "Risky, write a plan first"), []),
+        (("No, write the exporter first.", "Write the exporter first."), []),
+        (("Wait a moment, is it on?", "Wait a moment. Can we try again?"), []),
+        (("確認は不要です。", "確認は不要です"), []),
         (
             ("Please don't add comments to the code.", "Stop adding comments everywhere!"),
             ["Stop adding comments everywhere."],
@@ -31,10 +31,6 @@ RIDER = "Antworte knapp und ohne Fachwörter."
         (("Don't push without asking.", "Why did you push?"), ["Don't push without asking."]),
         (("Always run `make lint`.", "You forgot to run make lint."), ["Always run `make lint`."]),
         (("Make no guesses about prices.", "Do not make guesses about prices"), ["Do not make guesses about prices."]),
-        (
-            [f"{lead} migration, write a rollback script: {task}" for lead, task in zip(SIZES, TASKS, strict=True)],
-            ["Risky migration, write a rollback script."],
-        ),
         ([f"{task}. {RIDER}" for task in TASKS], [RIDER]),
         ([f"{task}. {RIDER} Cite exact line numbers." for task in TASKS], [f"{RIDER} Cite exact line numbers."]),
         ([f"{TASKS[0]}. {RIDER}"] * 3, []),
@@ -69,7 +65,7 @@ def test_what_is_asked_for_after_each_change(archive):
     )
     assert lines(archive) == []
     ingest(archive, session(3, "Can you also update the changelog?"))
-    assert lines(archive) == ["Before you finish a change, update the changelog."]
+    assert lines(archive) == ["Before you finish a change, check whether you need to update the changelog."]
 
 
 @pytest.mark.parametrize(

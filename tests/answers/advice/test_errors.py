@@ -8,6 +8,8 @@ from tests.support.reflecting import ingest, on
 SHIM = "error: target shim binary not found"
 NO_MODULE = "Error: Cannot find module '@prisma/client'"
 NO_HTTPX = "ModuleNotFoundError: No module named 'httpx'"
+NO_MANIFEST = "npm error enoent Could not read package.json: Error: ENOENT: no such file or directory"
+COMMIT = "git add web/a.ts && git commit -m A"
 NO_FILE = "cat: src/db.rs: No such file or directory"
 DENIED = "error: cannot open '.git/FETCH_HEAD': Operation not permitted"
 LOCK = "fatal: Unable to create '/a/.git/index.lock': File exists."
@@ -63,6 +65,23 @@ def ran(day, *commands):
         (
             [("git commit -m 'Fix: A'", "⧗   input: Fix: A\n✖   type must be lower-case [type-case]", 1)],
             "In a commit message, type must be lower-case.",
+        ),
+        (
+            [
+                (
+                    "git commit -m A",
+                    "a.md:4 error MD041/first-line First line should be a heading [Context: a]",
+                    1,
+                )
+            ],
+            "The commit hook enforces `MD041`: `First line should be a heading`.",
+        ),
+        ([("git commit -m A", "a.ts\n  3:1  error  Unexpected console statement  no-console", 1)], "`no-console`"),
+        ([("ruff check", "a.py:1:8: F401 [*] `os` imported but unused", 1)], None),
+        ([("npm test", NO_MANIFEST, 1), ("cd /home/dev/app/web && npm test", "3 passing")], "Run `npm test` in `web`."),
+        (
+            [(COMMIT, "fatal: pathspec 'web/a.ts' did not match any files", 128), (f"cd /home/dev/app && {COMMIT}",)],
+            "Run `git` at the project's top",
         ),
         ([("npm run e2e", "command timed out after 10000 milliseconds", 124)], "`npm run e2e` can outlast"),
         ([("cat src/db.rs", NO_FILE, 1), ("cat core/src/db.rs", "fn a() {}")], "That file is `core/src/db.rs`."),
