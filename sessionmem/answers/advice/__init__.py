@@ -4,7 +4,7 @@ It depends on those files as they are now, so it is worked out when it is asked 
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
@@ -65,8 +65,9 @@ def pieces(chosen: Provenance, whole: Provenance) -> list[Piece]:
         others = [one.id for one in sessions if one.id not in chosen.chosen][:-_EARLIER]
         history = History(whole, project, [one for one in sessions if one.id not in others])
         files = Files(history)
-        for lesson in _lessons(history):
-            piece = _piece(history, files, lesson, labels)
+        lessons = _lessons(history)
+        for lesson, ids in zip(lessons, _ids(lessons), strict=True):
+            piece = _piece(history, files, lesson, ids, labels)
             came_up = any(one.event.session in chosen.chosen and is_chosen(one.event.time) for one in lesson.occasions)
             found += [piece] if came_up or not piece.lacking else []
     found.sort(key=lambda piece: (len(piece.advice.sessions), piece.advice.count), reverse=True)
@@ -105,7 +106,7 @@ def _of_errors(history: History) -> Iterator[Lesson]:
         yield from found
 
 
-def _piece(history: History, files: Files, lesson: Lesson, labels: Labels) -> Piece:
+def _piece(history: History, files: Files, lesson: Lesson, ids: tuple[str, ...], labels: Labels) -> Piece:
     occasions = lesson.occasions
     sessions = tuple(dict.fromkeys(one.event.session for one in occasions))
     skill = files.skill(lesson.skill) if lesson.skill else None
@@ -120,7 +121,6 @@ def _piece(history: History, files: Files, lesson: Lesson, labels: Labels) -> Pi
                 lacking.setdefault(skill or files.target(producer), []).append(point)
     points = [point for point in lesson.points if not lacking or any(point in own for own in lacking.values())]
     line = (f"With `/{lesson.skill}`: " if lesson.skill and not skill else "") + " ".join(one.text for one in points)
-    ids = tuple(map(_id, (*occasions, *lesson.former)))
     named = list(lacking) or [file for file, _ in written[:1]]
     advice = Advice(
         id=ids[0],
@@ -153,10 +153,13 @@ def _piece(history: History, files: Files, lesson: Lesson, labels: Labels) -> Pi
     )
 
 
-def _id(occasion: Occasion) -> str:
-    return (
-        PREFIX + blake2b(f"{occasion.event.ref} {occasion.words}".encode(errors="replace"), digest_size=4).hexdigest()
-    )
+def _ids(lessons: Sequence[Lesson]) -> Iterator[tuple[str, ...]]:
+    """One for each occasion. Where two lessons rest on the same words, the line tells them apart."""
+    every = [dict.fromkeys(f"{o.event.ref} {o.words}" for o in (*one.occasions, *one.former)) for one in lessons]
+    uses = Counter(key for keys in every for key in keys)
+    for lesson, keys in zip(lessons, every, strict=True):
+        own = (key if uses[key] == 1 else f"{key} {lesson.points[0].text}" for key in keys)
+        yield tuple(PREFIX + blake2b(key.encode(errors="replace"), digest_size=4).hexdigest() for key in own)
 
 
 def _quoted(lesson: Lesson) -> tuple[Event, ...]:

@@ -15,17 +15,17 @@ from sessionmem.derive.work import Work, is_outside, is_prose, is_test
 from sessionmem.text import prose
 
 _UPKEEP = "update add create write run bump regenerate"
-_ORDER = rf"(?P<order>(?P<verb>{_UPKEEP.replace(' ', '|')}) .*?)(?:[ ,]+(?:too|also|as well|please|now))?"
+_ORDER = rf"(?P<order>(?P<verb>{_UPKEEP.replace(' ', '|')}) .*?)(?:[ ,]{{1,3}}(?:too|also|as well|please|now))?"
 _ASKS = re.compile(
     r"(?i)(?:(?:also|and|now|then|ok|okay|great|good|please|can|could|you|we|should|shall|\w\w we|did|need|to|forgot"
-    rf"|don'?t forget|remember|let'?s|always|do|does|is|it|necessary)\b[ ,]*)*+{_ORDER}[ .!?]*"
+    rf"|don'?t forget|remember|let'?s|always|do|does|is|it|necessary)\b[ ,]*)*+{_ORDER}[ .!?]{{0,9}}"
 )
 _GENERAL = prose.topic(
     f"{_UPKEEP} accordingly bugfix change entry feature file fix latest md missing new recent reflect simple suite unit"
 )
 _KEEPS_UP = prose.topic(f"{_UPKEEP} keep sync date include must need require")
 _SYNONYMS = {"documentation": "doc", "linter": "lint", "typechecker": "type", "typecheck": "type"}
-_NOT_NEW = cues.Cue("again|re-?run")  # The agent had not left that out.
+_AGAIN = cues.Cue("again")  # Then the agent had not left that out.
 _LONGEST = 300  # characters of a sentence
 
 
@@ -72,17 +72,13 @@ def _name(text: str) -> str:
 def _asks(typed: Typed, work: Work, known: frozenset[str]) -> Iterator[_Ask]:
     follows = any(not is_outside(edit.path) for edit in during(work.edits, 0, typed.event.id, last=REACH))
     for sentence in prose.sentences(typed.text):
-        if (
-            len(sentence) > _LONGEST
-            or _NOT_NEW.search(sentence)
-            or cues.LATER.search(sentence)
-            or not (asked := _ASKS.fullmatch(sentence))
-        ):
+        if len(sentence) > _LONGEST or cues.LATER.search(sentence) or not (asked := _ASKS.fullmatch(sentence)):
             continue
         order, prefix = asked["order"], "run " * asked["verb"].lower().startswith("run")
         tokens = [re.sub(r"(?i)\.mdx?\W*$", "", token) for token in order.split()[1:]]
         spellings = [*tokens, *map(" ".join, pairwise(tokens))]
-        if named := [spelling for spelling in spellings if prefix + _name(spelling) in known]:
+        named = [spelling for spelling in spellings if prefix + _name(spelling) in known]
+        if named and not _AGAIN.search(order):
             rest = phrasing.substance(order) - _GENERAL - phrasing.substance(" ".join(named))
             yield _Ask(typed, order, frozenset(prefix + _name(one) for one in named), rest, follows)
 

@@ -21,10 +21,9 @@ _ZSH = re.compile(
 _LITERAL = re.compile(r"-[^`]{1,60}|[^`*]{1,60}\?\w+=[^`]{0,20}|[^`*]{0,60}\[[\w.]+\][^`*]{0,40}")
 """A flag, a query or a name in brackets. A pattern for files that are not there would have found nothing anyway."""
 _USAGE = re.compile(
-    r"(?i)^.{0,80}?(?:(?:unknown|unrecognized|unexpected|invalid|illegal|no such) (?:flag|option|argument|switch"
-    r"|JSON field|command|subcommand)s?|missing script|script not found|no rule to make target)"
-    r"(?: --(?= ))?:? ['\"`‘]?(?P<word>-{0,2}\w(?:[\w:.-]{0,40}\w)?).{0,120}$",
-    re.M,
+    r"(?:(?:[Uu]n(?:known|recognized|expected)|[Ii](?:nvalid|llegal)|[Nn]o such) (?:flag|option|argument|switch"
+    r"|JSON field|command|subcommand)s?|[Mm]issing script|Script not found|No rule to make target)"
+    r"(?: --(?= ))?:? ['\"`‘]?(?P<word>-{0,2}\w(?:[\w:.-]{0,40}\w)?)['\"`’]?"
 )
 _HOOK = re.compile(r"(?:<tool_use_error>)?\S*PreToolUse\S* hook .{0,300}?\]: (?P<reason>\S.*)")
 _COMMIT_RULE = re.compile(r"^✖ +(?P<rule>.{1,120}?)(?:, current length is \d+)? \[[a-z-]+\]$", re.M)

@@ -16,7 +16,7 @@ _MOST_CALLS = 20
 _STRAY = 3  # files of a commit, such as a lock file
 _TELLING = 8  # characters. A shorter line is found anywhere
 _INJECTED = ("notification", "skill", "user_shell", "ExitPlanMode")
-_CACHED = re.compile(r"FULL TURBO|\A(?:ok .*\(cached\)\s*)+\Z")
+_CACHED = re.compile(r"FULL TURBO|\A(?:ok .*\(cached\)\s*+)++\Z")
 
 
 def flaw(history: History, task: Task) -> str | None:

@@ -99,6 +99,14 @@ def test_it_takes_the_place_of_the_rules_lines_and_keeps_the_users_word(archive)
     assert lines(ingest(archive, session(6, "Never log tokens!"))) == ["Never log tokens."]
 
 
+def test_two_lines_from_the_same_words_are_judged_apart(archive):
+    [shown] = requested(archive, of="advice")
+    both = [{"line": line, "said": list(map(shown.cite, SAID))} for line in (LINE, "Do the French page first.")]
+    archive.annotate(responses=responses(archive.path.parent, {shown.id: {"advice": both}}))
+    archive.review(advice(archive)[1].id, verdict="rejected")
+    assert lines(archive) == [LINE]
+
+
 def test_only_sessions_that_the_model_read_show_whether_it_recurs(archive):
     ingest(
         archive, on(4).user("Note it.").patch("AGENTS.md", "Keep the languages of a page in step.").assistant("Noted.")
