@@ -144,7 +144,8 @@ def _piece(history: History, files: Files, lesson: Lesson, ids: tuple[str, ...],
         return piece._replace(advice=replace(advice, diff=one_diff([piece])))
     since = max(files.since(*found) or "" for found in written) or None
     begun = {name for name, session in history.sessions.items() if since and (session.started or "") > since}
-    begun &= begun if lesson.read is None else lesson.read
+    if lesson.read is not None:
+        begun &= lesson.read
     again = [one for one in occasions if one.event.session in begun]  # Agents read the files when a session begins.
     led = [name for name in begun if history.sessions[name].relation != "subagent"]
     told = {"since": since, "sessions_since": len(led), "count_since": len(again)}

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, as_code, program_of
 from sessionmem.derive import grouped
 from sessionmem.derive.ways_round import way_round
-from sessionmem.derive.work import Error, Fix, Run, between, paths
+from sessionmem.derive.work import Error, Fix, Run, paths
 from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
@@ -20,8 +20,8 @@ _FEWEST_TERMS = 3  # "exit status 1" names no error in particular
 
 
 def lessons(history: History) -> Iterator[Lesson]:
-    errors = [e for work in history.works.values() for e in work.errors if e.source in ("check", "command")]
-    own = (error for error in errors if not error.is_circumstance)
+    every = (error for work in history.works.values() for error in work.errors)
+    own = (error for error in every if error.source in ("check", "command") and not error.is_circumstance)
     for met in grouped(own, lambda error: error.signature).values():
         if len({error.session for error in met}) > 1 and (lesson := _remedied(history, met)):
             yield lesson
@@ -44,11 +44,10 @@ def _remedied(history: History, errors: Sequence[Error]) -> Lesson | None:
 
 
 def _point(history: History, error: Error, fix: Fix) -> Point | None:
-    runs, success = history.works[error.session].runs, history.provenance.event(fix.success)
-    failed = next(iter(between(runs, (error.event, error.step - 1), (error.event, error.step + 1))), None)
+    failed, success = history.failed_run(error), history.provenance.event(fix.success)
     if not (failed and failed.words and success) or fix.how == "edits":
         return None
-    later = between(runs, (success.id, -1), (success.id + 1, -1))
+    later = history.runs_of(success)
     name, fails = failed.name, f"fails with {as_code(error.message)}"
     if move := re.fullmatch(r"Ran the same line after `cd (.+)`", fix.done):
         name = name if error.clear else program_of(failed)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sessionmem.answers.advice import lasting
-from sessionmem.answers.advice.lessons import OFTEN, Gist, History, Lesson, Occasion, Point, Typed
+from sessionmem.answers.advice.lessons import OFTEN, Gist, History, Lesson, Occasion, Point, Typed, is_spread
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.reach import REACH
@@ -169,7 +169,7 @@ def _is_alike(one: _Remark, other: _Remark) -> bool:
 
 def _is_habit(group: _Group) -> bool:
     """A rule, or a correction made twice, needs two sessions or three messages. A manner of working needs both."""
-    spread, firm = len({one.typed.event.session for one in group}) > 1, sum(one.firm for one in group)
+    spread, firm = is_spread(one.typed.event for one in group), sum(one.firm for one in group)
     clauses = [one.text[slice(*one.span)] for one in group]
     if firm > 1 or any(is_rule for clause in clauses for *_, is_rule in _demands(clause, complains=False)):
         return spread or (firm > 1 and len(group) >= OFTEN)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, Typed
+from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, Typed, is_spread
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import cues, phrasing
 from sessionmem.derive.reach import REACH, during
@@ -42,7 +42,7 @@ def lessons(history: History) -> Iterator[Lesson]:
     known = frozenset(name for work in history.works.values() for name in _companions(work))
     asks = [ask for typed in history.typed for ask in _asks(typed, history.works[typed.event.session], known)]
     by_name = grouped(((name, ask) for ask in asks for name in sorted(ask.names)), lambda pair: pair[0])
-    left = {name for name, own in by_name.items() if len({ask.typed.event.session for _, ask in own}) > 1}
+    left = {name for name, own in by_name.items() if is_spread(ask.typed.event for _, ask in own)}
     times = Counter(name for ask in asks for name in ask.names)
     spread = Counter(word for word, _ in {(word, ask.typed.event.session) for ask in asks for word in ask.particular})
     general = [ask for ask in reversed(asks) if ask.follows and all(spread[word] > 1 for word in ask.particular)]
@@ -74,7 +74,7 @@ def _asks(typed: Typed, work: Work, known: frozenset[str]) -> Iterator[_Ask]:
     for sentence in prose.sentences(typed.text):
         if len(sentence) > _LONGEST or cues.LATER.search(sentence) or not (asked := _ASKS.fullmatch(sentence)):
             continue
-        order, prefix = asked["order"], "run " * asked["verb"].lower().startswith("run")
+        order, prefix = asked["order"], "run " * (asked["verb"].lower() == "run")
         tokens = [re.sub(r"(?i)\.mdx?\W*$", "", token) for token in order.split()[1:]]
         spellings = [*tokens, *map(" ".join, pairwise(tokens))]
         named = [spelling for spelling in spellings if prefix + _name(spelling) in known]

@@ -1,7 +1,7 @@
 """What advice is drawn from, and the form in which it is found."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from sessionmem.answers.advice.types import Source
 from sessionmem.answers.provenance import Provenance
 from sessionmem.derive.annotations import NOTE_KIND, Annotation
 from sessionmem.derive.dialogue import phrasing
-from sessionmem.derive.work import Run, Work, between, errors
+from sessionmem.derive.work import Error, Run, Work, between, errors
 from sessionmem.model import Session, StoredEvent
 from sessionmem.terminal import clip
 
@@ -56,9 +56,14 @@ class Lesson(NamedTuple):
     former: tuple[Occasion, ...] = ()  # those of the lessons whose place it took
 
 
+def is_spread(events: Iterable[StoredEvent]) -> bool:
+    """Whether they are of two sessions or more."""
+    return len({event.session for event in events}) > 1
+
+
 def recurs(met: Sequence[Occasion]) -> bool:
     """Whether it was in two sessions, or in several commands that were not just tried again."""
-    return len({one.event.session for one in met}) > 1 or len({one.event.call for one in met}) >= OFTEN
+    return is_spread(one.event for one in met) or len({one.event.call for one in met}) >= OFTEN
 
 
 def program_of(run: Run) -> str:
@@ -105,6 +110,13 @@ class History:
 
     def runs_of(self, event: StoredEvent) -> Sequence[Run]:
         return between(self.works[event.session].runs, (event.id, -1), (event.id + 1, -1))
+
+    def runs_after(self, event: StoredEvent, most: int) -> Sequence[Run]:
+        return between(self.works[event.session].runs, (event.id + 1, -1), first=most)
+
+    def failed_run(self, error: Error) -> Run | None:
+        step = (error.event, error.step - 1), (error.event, error.step + 1)
+        return next(iter(between(self.works[error.session].runs, *step)), None)
 
     def worked(self, run: Run) -> bool:
         """Whether it succeeded. Behind a pipe, it is enough that the line did and shows no error."""

@@ -6,7 +6,7 @@ hides a failure; so the command line must hold what the message complains of.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise, repeat
 
 from sessionmem.answers.advice.lessons import SHELL, Gist, History, Lesson, Occasion, Point, as_code, recurs
@@ -52,8 +52,8 @@ _Found = Iterator[tuple[list[Point], list[Occasion]]]
 _Said = tuple[StoredEvent, re.Match[str]]
 
 
-def _saying(history: History, find: Callable[[str], re.Match[str] | None]) -> Iterator[_Said]:
-    for event in history.commands:
+def _saying(commands: Iterable[StoredEvent], find: Callable[[str], re.Match[str] | None]) -> Iterator[_Said]:
+    for event in commands:
         if said := find(event.output[:_ENDS]) or find(event.output[_ENDS:][-_ENDS:]):
             yield event, said
 
@@ -66,7 +66,7 @@ def _of_zsh(history: History) -> _Found:
     """What would have worked in bash."""
     found = [
         (event, said)
-        for event, said in _saying(history, _ZSH.search)
+        for event, said in _saying(history.commands, _ZSH.search)
         if said[said.lastindex or 0].rpartition("/")[2] in event.call
         and (not said["glob"] or _LITERAL.fullmatch(said["glob"]))
     ]
@@ -86,7 +86,7 @@ def _of_zsh(history: History) -> _Found:
 
 def _of_usage(history: History) -> _Found:
     """A flag, a field or a task that a program does not have, and has not gained since."""
-    found = list(_saying(history, _USAGE.search))
+    found = list(_saying(history.commands, _USAGE.search))
     refused = {event.ref for event, _ in found}
     named = grouped(found, lambda one: (_given(history, one[0], one[1]["word"]), one[1]["word"]))
     for (name, word), own in named.items():
@@ -111,7 +111,7 @@ def _given(history: History, event: StoredEvent, word: str) -> str | None:
 
 
 def _of_hooks(history: History) -> _Found:
-    found = [(event, said) for event, said in _saying(history, _HOOK.match) if not event.ok]
+    found = _saying((event for event in history.commands if not event.ok), _HOOK.match)
     for own in grouped(found, lambda one: errors.signature(one[1]["reason"])).values():
         reason = own[-1][1]["reason"]
         text = f"Keep to what a hook enforces. It refuses commands with {as_code(reason, 200)}."
@@ -120,14 +120,15 @@ def _of_hooks(history: History) -> _Found:
 
 def _of_commit_rules(history: History) -> _Found:
     """Those that commitlint names."""
-    found = [(event, said) for event, said in _saying(history, _COMMIT_RULE.search) if "git commit" in event.call]
+    found = list(_saying((event for event in history.commands if "git commit" in event.call), _COMMIT_RULE.search))
     rules = dict.fromkeys(said["rule"] for _, said in found)
     yield [Point(f"In a commit message, {rule}.", (Gist(prose.topic(rule)),)) for rule in rules], _met(found)
 
 
 def _of_commit_hooks(history: History) -> _Found:
     """A linter's rule that keeps stopping commits. Outside a hook, to break and mend one is the usual way of work."""
-    found = (one for one in _saying(history, _LINT_RULE.search) if "git commit" in one[0].call and one[0].ok is False)
+    stopped = (event for event in history.commands if event.ok is False and "git commit" in event.call)
+    found = _saying(stopped, _LINT_RULE.search)
     for rule, own in grouped(found, lambda one: one[1]["first"] or one[1]["last"]).items():
         said = own[-1][1]
         text = f"The commit hook enforces `{rule}`: {as_code(said['after'] or said['before'])}."
@@ -140,13 +141,14 @@ def _of_time_limits(history: History) -> _Found:
         names = {run.name for run in history.runs_of(event)}
         return "sleep" if re.search(r"\bsleep \d", event.call) else names.pop() if len(names) == 1 else ""
 
-    found = (one for one in _saying(history, _TOO_LONG.match) if not one[0].ok)
+    found = _saying((event for event in history.commands if not event.ok), _TOO_LONG.match)
     for name, own in grouped(found, lambda one: slow(one[0])).items():
         text = f"`{name}` can outlast a command's time limit. Give it a longer one, or run it in the background."
         if name == "sleep":
             text = "A long wait with `sleep` gets cut off. Run it in the background, or keep it short."
         gist = Gist(prose.topic(name), one_of=prose.topic("background timeout"))
-        yield [Point(text, (gist,))] * bool(name), _met(own)
+        if name:
+            yield [Point(text, (gist,))], _met(own)
 
 
 def _of_the_index_lock(history: History) -> _Found:
@@ -154,6 +156,6 @@ def _of_the_index_lock(history: History) -> _Found:
     gits = (event for event in history.commands if event.call.startswith("git "))
     pairs = (pair for pair in pairwise(gits) if (pair[1].time or "") < (pair[0].ended or ""))
     parallel = {event.ref for pair in pairs if pair[0].session == pair[1].session for event in pair}
-    found = [(event, said) for event, said in _saying(history, _LOCKED.search) if event.ref in parallel]
+    found = list(_saying((event for event in history.commands if event.ref in parallel), _LOCKED.search))
     text = "Run git commands one after another, never as parallel calls: they collide on `.git/index.lock`."
     yield [Point(text, (Gist(prose.topic("git parallel")), Gist(prose.topic("index.lock"))))], _met(found)

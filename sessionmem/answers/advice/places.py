@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point
+from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, is_spread
 from sessionmem.derive import grouped
 from sessionmem.derive.reach import REACH
 from sessionmem.derive.work import Edit, Read, between, is_outside, paths
@@ -19,7 +19,7 @@ def lessons(history: History) -> Iterator[Lesson]:
     there = {one.path for work in works for one in work.edits} | {one.path for work in works for one in work.reads}
     for path, own in grouped(_missed(history), lambda one: one[0]).items():
         met, found = [one for _, one, _ in own], {one.path: one for _, _, others in own for one in others}
-        if path not in there and len({one.event.session for one in met}) > 1 and len(found) == 1:
+        if path not in there and is_spread(one.event for one in met) and len(found) == 1:
             [(right, opened)] = found.items()
             point = Point(f"There is no `{path}`. That file is `{right}`.", (Gist(prose.topic(right)),))
             shown = tuple(Occasion(event, right) for event in [history.provenance.event(opened.ref)] if event)

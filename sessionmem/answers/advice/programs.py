@@ -4,10 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sessionmem.answers.advice.lessons import SHELL, Gist, History, Lesson, Occasion, Point, as_code, program_of
+from sessionmem.answers.advice.lessons import (
+    SHELL,
+    Gist,
+    History,
+    Lesson,
+    Occasion,
+    Point,
+    as_code,
+    is_spread,
+    program_of,
+)
 from sessionmem.derive import grouped
 from sessionmem.derive.work import Run, between
-from sessionmem.model import StoredEvent
 from sessionmem.text import prose
 
 _MISSING = re.compile(rf"{SHELL}(?:command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found)$", re.M)
@@ -31,7 +40,7 @@ def lessons(history: History) -> Iterator[Lesson]:
         since = history.worked_after(met[-1].event, name)
         leads = [_lead(history, run) for run in since]
         lead = _lead(history, way) if way else None
-        if "" in leads or not (len({one.event.session for one in met}) > 1 or (lead and leads.count(lead) > _KEPT_UP)):
+        if "" in leads or not (is_spread(one.event for one in met) or (lead and leads.count(lead) > _KEPT_UP)):
             continue
         if way and lead and (worked := history.provenance.event(way.ref)):
             fails = "is not on the `PATH`" if is_missing else f"fails with {as_code(met[-1].words)}"
@@ -48,26 +57,22 @@ def _missing(history: History) -> Iterator[_Failure]:
         if " found" in event.output and (said := _MISSING.search(event.output)):
             name = said[1] or said[2]
             if name in event.call and f"`{name}" not in event.call:
-                later = [run for run in _following(history, event) if program_of(run) == name]
+                later = [run for run in history.runs_after(event, _NEXT) if program_of(run) == name]
                 yield _Failure(Occasion(event, said[0]), name, True, _led(history, later))
 
 
 def _failed(history: History) -> Iterator[_Failure]:
     """Where the very same words worked with something before them, and nothing was changed or installed in between."""
-    for work in history.works.values():
-        for error in work.errors:
-            event = history.provenance.event(error.ref) if error.clear and not error.is_circumstance else None
-            if event and event.kind == "command" and not _MISSING.search(event.output):
-                for failed in (run for run in history.runs_of(event) if run.step == error.step):
-                    again = [run for run in _following(history, event) if run.words[1:] == failed.words[1:]]
-                    way = _led(history, [run for run in again if run.name == failed.name])
-                    is_direct = way and not between(work.edits, error.place, way.place, first=1)
-                    if is_direct and _lead(history, failed) == "" and not error.fixed_by:
-                        yield _Failure(Occasion(event, error.message), failed.name, False, way)
-
-
-def _following(history: History, event: StoredEvent) -> Sequence[Run]:
-    return between(history.works[event.session].runs, (event.id + 1, -1), first=_NEXT)
+    for error in (error for work in history.works.values() for error in work.errors):
+        if not error.clear or error.is_circumstance or error.fixed_by:
+            continue
+        event, failed = history.provenance.event(error.ref), history.failed_run(error)
+        if not (event and failed) or _MISSING.search(event.output) or _lead(history, failed) != "":
+            continue
+        later = history.runs_after(event, _NEXT)
+        way = _led(history, [run for run in later if (run.name, run.words[1:]) == (failed.name, failed.words[1:])])
+        if way and not between(history.works[error.session].edits, error.place, way.place, first=1):
+            yield _Failure(Occasion(event, error.message), failed.name, False, way)
 
 
 def _led(history: History, runs: Sequence[Run]) -> Run | None:

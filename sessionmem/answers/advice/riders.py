@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sessionmem.answers.advice import lasting
-from sessionmem.answers.advice.lessons import OFTEN, Gist, History, Lesson, Occasion, Point, Typed
+from sessionmem.answers.advice.lessons import OFTEN, Gist, History, Lesson, Occasion, Point, Typed, is_spread
 from sessionmem.derive import grouped
 from sessionmem.derive.dialogue import phrasing
 from sessionmem.derive.work import errors
@@ -19,7 +19,7 @@ def lessons(history: History) -> Iterator[Lesson]:
     often = (own for own in grouped(every, lambda pair: pair[0].casefold()).values() if len(own) >= OFTEN)
     for together in grouped(often, lambda own: tuple(typed.event.ref for _, typed in own)).values():
         texts, messages = [own[-1][0] for own in together], [typed for _, typed in together[0]]
-        if len({one.event.session for one in messages}) > 1 and _rides(texts, messages):
+        if is_spread(one.event for one in messages) and _rides(texts, messages):
             points = tuple(Point(lasting.as_sentence(text), (Gist(prose.topic(text)),)) for text in texts)
             occasions = tuple(Occasion(one.event, texts[0]) for one in messages)
             yield Lesson("correction", points, occasions, skill=lasting.skill_of(messages))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, as_code, program_of
+from sessionmem.answers.advice.lessons import Gist, History, Lesson, Occasion, Point, as_code, is_spread, program_of
 from sessionmem.derive import grouped
-from sessionmem.derive.work import Error, Run, between
+from sessionmem.derive.work import Error, Run
 from sessionmem.text import prose
 
 _DENIED = re.compile(
@@ -27,7 +27,7 @@ def lessons(history: History) -> Iterator[Lesson]:
     denials = (one for work in history.works.values() for error in work.errors for one in _denial(history, error))
     for name, own in grouped(denials, lambda one: program_of(one.run)).items():
         cured = [(one, event) for one in own if one.again and (event := history.provenance.event(one.again.ref))]
-        if cured and len({one.met.event.session for one in own}) > 1:
+        if cured and is_spread(one.met.event for one in own):
             names = list(dict.fromkeys(f"`{one.run.name}`" for one in own))[-_NAMED:]
             last, worked = cured[-1]
             said = as_code(last.met.words if len(names) == 1 else _DENIED.findall(last.met.words)[0])
@@ -40,7 +40,7 @@ def lessons(history: History) -> Iterator[Lesson]:
 def _denial(history: History, error: Error) -> Iterator[_Denial]:
     event = history.provenance.event(error.ref) if _DENIED.search(error.message) else None
     if event and (runs := [run for run in history.runs_of(event) if run.step <= error.step]):
-        later = between(history.works[error.session].runs, (error.event + 1, -1), first=_NEXT)
+        later = history.runs_after(event, _NEXT)
         repeats = [(run, history.provenance.event(run.ref)) for run in later if run.words == runs[-1].words]
         through = (run for run, own in repeats if own and own.ok and not _DENIED.search(own.output))
         yield _Denial(Occasion(event, error.message), runs[-1], next(through, None))

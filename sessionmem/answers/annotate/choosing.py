@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,19 +44,21 @@ def read_before(provenance: Provenance, session: str, again: bool, model: str | 
     """The refs of the events that any model has read, or with `again` that this one has."""
     if not again:
         return provenance.annotated(session)
-    notes = provenance.store.notes(NOTE_KIND, session)
-    return {
-        ref for note in notes if model in (note.author, note.body.get("model")) for ref in note.body.get("events", ())
-    }
+    return {ref for body in _answers(provenance, session, again, model) for ref in body.get("events", ())}
 
 
 def is_answered(provenance: Provenance, request: Request, again: bool, model: str | None) -> bool:
     """Whether any model has read all that it shows, or with `again` this one."""
     if not isinstance(request, projects.ProjectRequest):
         return read_before(provenance, request.session, again, model) >= request.refs
-    notes = provenance.store.notes(NOTE_KIND, request.session)
-    own = (note.body for note in notes if not again or model in (note.author, note.body.get("model")))
+    own = _answers(provenance, request.session, again, model)
     return any(not body.get("events") and request.refs <= set(body.get("context", ())) for body in own)
+
+
+def _answers(provenance: Provenance, session: str, again: bool, model: str | None) -> Iterator[dict[str, Any]]:
+    """The bodies of a session's annotations by any model, or with `again` by this one."""
+    notes = provenance.store.notes(NOTE_KIND, session)
+    return (note.body for note in notes if not again or model in (note.author, note.body.get("model")))
 
 
 def waiting(workspace: Workspace, wanted: Wanted, model: str | None = None) -> Iterator[Request]:
