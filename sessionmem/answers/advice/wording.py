@@ -17,7 +17,8 @@ _KINDS = {"skill": "Skills", "mcp_server": "MCP servers"}
 
 
 def grounds(advice: Advice) -> str:
-    spread = f"{advice.count} times in {count(len(advice.sessions), 'session')} of {folder_name(advice.project)}"
+    times, sessions = count(advice.count, "time"), count(len(advice.sessions), "session")
+    spread = f"{times} in {sessions} of {folder_name(advice.project)}"
     last = f", last on {advice.time[:10]}" if advice.time else ""
     return f"{_CAME_UP[advice.source]} {spread}{last}" + (f" (worded by {advice.model})" if advice.model else "")
 

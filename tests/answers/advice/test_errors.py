@@ -104,6 +104,7 @@ def test_a_way_round_that_was_kept_up_needs_no_second_failure(archive):
     uses = [(f"mise exec -- go test ./{name}", "ok") for name in "abcd"]
     [found] = advice(ingest(archive, ran(1, ("go version", "zsh:1: command not found: go", 127), *uses)))
     assert found.line.endswith("Call it as `mise exec -- go`.") and "mise exec" in found.evidence[-1].text
+    assert "1 time in 1 session" in archive.review(of="advice").candidates[0].rule
     assert lines(ingest(archive, ran(2, ("go version", "go1.24")))) == []
 
 
